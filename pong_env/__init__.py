@@ -1,0 +1,15 @@
+"""The game: its rules, compiled kernels, observations and drawing."""
+
+from typing import TYPE_CHECKING
+
+from ..utils.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .env import PongEnv
+    from .rules import Rules
+    from .transforms import Transform
+
+__all__ = ["PongEnv", "Rules", "Transform"]
+__getattr__ = lazy_exports(
+    __name__, {"env": ["PongEnv"], "rules": ["Rules"], "transforms": ["Transform"]}
+)

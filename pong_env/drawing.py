@@ -1,0 +1,114 @@
+"""The court at full size and in colour, for people."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw, ImageFont
+
+from . import kernels as k
+from .court import Court
+from .rules import Rules
+
+BACKGROUND, BAR, NET, BALL, LEFT, RIGHT, CAPTION = range(7)
+COLOURS = [
+    (16, 20, 28),
+    (32, 38, 52),
+    (52, 60, 78),
+    (255, 255, 255),
+    (86, 180, 233),
+    (240, 160, 50),
+    (160, 168, 184),
+]
+HEADER = 36
+
+
+class Scene(NamedTuple):
+    """One game at one moment, in court coordinates."""
+
+    x: float
+    y: float
+    vx: float
+    vy: float
+    left: float
+    right: float
+
+    @classmethod
+    def of(cls, court: Court, game: int = 0) -> "Scene":
+        return cls(*court.state[: k.PADDLE_VY, game].tolist())
+
+
+def leaving(scene: Scene) -> Iterator[Scene]:
+    """The frames in which a missed ball flies on past the paddle and out of the court."""
+    while abs(scene.x) < 132:
+        y, vy = scene.y + scene.vy, scene.vy
+        if abs(y) > k.WALL:
+            y, vy = (2 * float(k.WALL) - abs(y)) * (1 if y > 0 else -1), -vy
+        scene = scene._replace(x=scene.x + scene.vx, y=y, vy=vy)
+        yield scene
+
+
+@functools.cache
+def _font(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
+    try:
+        return ImageFont.truetype("DejaVuSans.ttf", size - 1)  # it has accents; Pillow's has few
+    except OSError:
+        return ImageFont.load_default(size)
+
+
+class Painter:
+    """Draws scenes as palette images, under a bar with the names, the score and a caption."""
+
+    def __init__(
+        self, rules: Rules, names: tuple[str, str] = ("", ""), caption: str = "", scale: int = 1
+    ) -> None:
+        self.names, self.caption, self.scale = names, caption, scale
+        self.heights = rules.left_paddle_height, rules.right_paddle_height
+        self.size = 256 * scale, (256 + HEADER) * scale
+        self._backdrop: tuple[object, Image.Image] | None = None
+
+    def draw(self, scene: Scene, score: tuple[int, int] = (0, 0)) -> Image.Image:
+        text = (score, self.names, self.caption)
+        if self._backdrop is None or self._backdrop[0] != text:
+            self._backdrop = text, self._draw_backdrop(score)
+        image = self._backdrop[1].copy()
+        self._fill(image, -112, scene.left, 8, self.heights[0], LEFT)
+        self._fill(image, 112, scene.right, 8, self.heights[1], RIGHT)
+        self._fill(image, scene.x, scene.y, 8, 8, BALL)
+        return image
+
+    def _fill(
+        self, image: Image.Image, x: float, y: float, width: float, height: float, colour: int
+    ) -> None:
+        left = round((x - width / 2 + 128) * self.scale)
+        top = round((y - height / 2 + 128 + HEADER) * self.scale)
+        right, bottom = left + round(width * self.scale), top + round(height * self.scale)
+        image.paste(colour, (left, top, right, bottom))
+
+    def _draw_backdrop(self, score: tuple[int, int]) -> Image.Image:
+        image = Image.new("P", self.size, BACKGROUND)
+        image.putpalette([channel for colour in COLOURS for channel in colour])
+        self._fill(image, 0, -128 - HEADER / 2, 256, HEADER, BAR)
+        for y in range(-120, 128, 16):
+            self._fill(image, 0, y, 2, 8, NET)
+        self._write(image, self.names[0], 6, 12, "lm", LEFT, 13, 92)
+        self._write(image, self.names[1], 250, 12, "rm", RIGHT, 13, 92)
+        self._write(image, f"{score[0]} : {score[1]}", 128, 12, "mm", BALL, 15, 64)
+        self._write(image, self.caption, 128, 28, "mm", CAPTION, 11, 248)
+        return image
+
+    def _write(
+        self,
+        image: Image.Image,
+        text: str,
+        x: int,
+        y: int,
+        anchor: str,
+        colour: int,
+        size: int,
+        room: int,
+    ) -> None:
+        font, text = _font(size * self.scale), " ".join(text.split())[:80]
+        while font.getlength(text) > room * self.scale:
+            text = text[:-2] + "…"
+        ImageDraw.Draw(image).text((x * self.scale, y * self.scale), text, colour, font, anchor)

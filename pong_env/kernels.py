@@ -1,0 +1,322 @@
+"""The game, compiled, for many games at once.
+
+`state` is float32 [field, game] and `counts` is int32 [field, game]. A frame is a few passes over
+the games, each simple enough to vectorise, and then one pass for the rare balls on a contact line.
+"""
+
+import numpy as np
+
+from ..utils.jit import kernel
+
+f32, i32, u64 = np.float32, np.int32, np.uint64
+Row = np.ndarray  # float32 [games]
+
+WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)
+STAY, UP, DOWN = 0, 1, 2
+
+# Rows of `state`. Add the side, 0 for left and 1 for right, to PADDLE, PADDLE_VY and REWARD.
+X, Y, VX, VY, PADDLE, PADDLE_VY, REWARD, STATE_ROWS = 0, 1, 2, 3, 4, 6, 8, 10
+# Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
+# GAME, and then the game's number.
+STATUS, AGE, HITS, OWNER, MEMBER, GAME = 0, 1, 2, 4, 6, 8
+ACTION, SERVES, QUOTA, COUNT_ROWS = 8, 10, 11, 12
+LIVE, LEFT_WON, RIGHT_WON, DRAWN, UNSERVED = range(5)
+UNLIMITED = -1
+# Rows of `keys`, uint64: the game's stream, this point's key from it, and the serve's key.
+STREAM, POINT, TICKET = range(3)
+# Columns of `rules`, float32 [side, column].
+SPEED_UP, FRAME_LIMIT, PADDLE_SPEED, PADDLE_HEIGHT, WIN, LOSS, HIT = range(7)
+# Entries of `tally`, int64. Add the side to DECISIONS.
+FRAMES, LOGGED, DECISIONS, TALLY_SIZE = 0, 1, 2, 4
+RANDOM, TRACKER, PREDICTOR = range(3)
+
+
+@kernel
+def mix(key: np.uint64, number: int) -> np.uint64:
+    """Entry `number` of the SplitMix64 stream that starts at `key`."""
+    z = key + (u64(number) + u64(1)) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    return z ^ (z >> u64(31))
+
+
+@kernel
+def uniform(key: np.uint64, number: int) -> np.float32:
+    return f32(mix(key, number) >> u64(40)) * f32(2.0**-24)
+
+
+@kernel
+def keys_of(key: np.uint64, numbers: np.ndarray) -> np.ndarray:
+    return np.array([mix(key, number) for number in numbers], dtype=u64)
+
+
+@kernel
+def uniforms(keys: np.ndarray, number: int) -> np.ndarray:
+    return np.array([uniform(key, number) for key in keys], dtype=f32)
+
+
+@kernel
+def luck(keys: np.ndarray, counts: np.ndarray, side: int, game: int) -> np.float32:
+    """A side's random number for this frame of this point. A serve uses the first few."""
+    return uniform(keys[POINT, game], 8 + 2 * counts[AGE, game] + side)
+
+
+@kernel
+def noise(keys: np.ndarray, counts: np.ndarray, side: int, games: np.ndarray) -> np.ndarray:
+    out = np.empty(len(games), f32)
+    for i, game in enumerate(games):
+        out[i] = luck(keys, counts, side, game)
+    return out
+
+
+@kernel
+def _flags(games: int) -> np.ndarray:
+    return np.zeros((games + 7) // 8 * 8, np.uint8)
+
+
+@kernel
+def _flagged(flags: np.ndarray) -> np.ndarray:
+    """The places of rare flags. Most words of eight are passed over in one step."""
+    words = flags.view(u64)
+    marked, games = np.empty(len(words), np.int64), np.empty(len(flags), np.int64)
+    count = found = u64(0)
+    for word in range(len(words)):
+        marked[count] = word
+        count += u64(words[word] != 0)
+    for word in marked[:count]:
+        for game in range(8 * word, 8 * word + 8):
+            games[found] = game
+            found += u64(flags[u64(game)])
+    return games[:found]
+
+
+@kernel
+def place_balls(state: np.ndarray, keys: np.ndarray, games: np.ndarray) -> None:
+    for game in games:
+        ticket = keys[TICKET, game]
+        state[:REWARD, game] = 0
+        state[Y, game] = f32(128) * uniform(ticket, 0) - f32(64)
+        state[VX, game] = 3 if uniform(ticket, 1) < 0.5 else -3
+        state[VY, game] = f32(6) * uniform(ticket, 2) - f32(3)
+
+
+@kernel
+def serve(state: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Start a point in every game that is waiting and has quota left. Returns those games."""
+    status, quota = counts[STATUS], counts[QUOTA]
+    waiting = _flags(len(status))
+    for game in range(len(status)):
+        waiting[game] = (status[game] != i32(LIVE)) & (quota[game] != i32(0))
+    games = _flagged(waiting)
+    for game in games:
+        keys[POINT:, game] = mix(keys[STREAM, game], counts[SERVES, game])
+        counts[:OWNER, game] = 0
+        counts[SERVES, game] += 1
+        quota[game] = max(quota[game] - 1, UNLIMITED)
+    place_balls(state, keys, games)
+    return games
+
+
+@kernel
+def _targets(script: int, mirror: f32, x: Row, y: Row, vx: Row, vy: Row) -> Row:
+    """The y that the tracker or the predictor heads for. `mirror` is -1 on the right."""
+    if script == TRACKER:
+        return y
+    targets, period = np.empty(len(y), f32), f32(4) * WALL
+    for i in range(len(y)):
+        unfolded = y[i] + vy[i] * (-CONTACT * mirror - x[i]) / vx[i] - WALL
+        crossing = abs(unfolded - np.floor(unfolded / period) * period - f32(2) * WALL) - WALL
+        targets[i] = crossing * f32(mirror * vx[i] < 0)
+    return targets
+
+
+@kernel
+def _toward(gap: f32, frameskip: int) -> np.int32:
+    slack = f32(2 * frameskip)
+    return i32(i32(gap < -slack) * UP + i32(gap > slack) * DOWN)
+
+
+@kernel
+def scripted_actions(script: int, frameskip: int, obs: np.ndarray) -> np.ndarray:
+    x, y, own = obs[:, 0] * f32(128), obs[:, 1] * f32(128), obs[:, 4] * f32(128)
+    gaps = _targets(script, f32(1), x, y, obs[:, 2] * f32(16), obs[:, 3] * f32(16)) - own
+    return np.array([_toward(gap, frameskip) for gap in gaps], dtype=np.int64)
+
+
+@kernel
+def _due_mask(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray:
+    status, age, owners = counts[STATUS], counts[AGE], counts[OWNER + side]
+    mask, skip = np.empty(len(status), np.bool_), f32(frameskip)
+    for game in range(len(status)):
+        on_beat = np.floor(f32(age[game]) / skip) * skip == f32(age[game])  # `%` is not vectorised
+        mask[game] = (status[game] == i32(LIVE)) & (owners[game] == i32(owner)) & on_beat
+    return mask
+
+
+@kernel
+def due(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray:
+    """The live games of one policy in which it decides on the coming frame."""
+    mask = _due_mask(counts, side, owner, frameskip)
+    games, found = np.empty(len(mask), np.int64), u64(0)
+    for game in range(len(mask)):
+        games[found] = game
+        found += u64(mask[game])
+    return games[:found]
+
+
+@kernel
+def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np.ndarray) -> int:
+    """Let a scripted player decide in those of its games where it is due. Returns how many."""
+    side, owner, script, frameskip = row[0], row[1], row[2], row[3]
+    mask, actions = _due_mask(counts, side, owner, frameskip), counts[ACTION + side]
+    if script == RANDOM:
+        for game in range(len(mask)):
+            if mask[game]:
+                actions[game] = int(3 * luck(keys, counts, side, game))
+    else:
+        targets = _targets(script, f32(1 - 2 * side), state[X], state[Y], state[VX], state[VY])
+        paddle = state[PADDLE + side]
+        for game in range(len(mask)):
+            old, new = actions[game], _toward(targets[game] - paddle[game], frameskip)
+            actions[game] = new if mask[game] else old
+    decisions = 0
+    for game in range(len(mask)):
+        decisions += mask[game]
+    return decisions
+
+
+@kernel
+def _move_paddles(state: np.ndarray, counts: np.ndarray, rules: np.ndarray, side: int) -> None:
+    y, vy = state[PADDLE + side], state[PADDLE_VY + side]
+    actions, status = counts[ACTION + side], counts[STATUS]
+    speed, edge = rules[side, PADDLE_SPEED], f32(128) - rules[side, PADDLE_HEIGHT] / f32(2)
+    for game in range(len(y)):
+        old, old_vy, live = y[game], vy[game], status[game] == i32(LIVE)
+        push = f32(actions[game] == i32(DOWN)) - f32(actions[game] == i32(UP))
+        new = min(max(old + push * speed, -edge), edge)
+        y[game] = new if live else old
+        vy[game] = new - old if live else old_vy
+
+
+@kernel
+def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.ndarray) -> int:
+    """Move and bounce. Flags the balls on a line or out of time; returns the frames played."""
+    xs, ys, vxs, vys = state[X], state[Y], state[VX], state[VY]
+    status, ages = counts[STATUS], counts[AGE]
+    played = 0
+    for game in range(len(xs)):
+        x, y, vx, vy, live = xs[game], ys[game], vxs[game], vys[game], status[game] == i32(LIVE)
+        line = CONTACT if vx > f32(0) else -CONTACT
+        share = (line - x) / vx
+        new_x = line if share <= f32(1) else x + vx
+        new_y = y + vy * min(share, f32(1))
+        inside = min(max(new_y, -WALL), WALL)
+        xs[game] = new_x if live else x
+        ys[game] = inside + (inside - new_y) if live else y
+        vys[game] = -vy if live & (inside != new_y) else vy
+    for game in range(len(xs)):
+        live = status[game] == i32(LIVE)
+        ages[game] += live
+        played += live
+        flags[game] = live & ((abs(xs[game]) == CONTACT) | (ages[game] >= i32(limit)))
+    return played
+
+
+@kernel
+def _meet_paddle(state: np.ndarray, counts: np.ndarray, rules: np.ndarray, game: int) -> None:
+    vx = state[VX, game]
+    side = 1 if vx > 0 else 0
+    reach = rules[side, PADDLE_HEIGHT] / f32(2) + f32(4)
+    offset = (state[Y, game] - state[PADDLE + side, game]) / reach
+    if abs(offset) <= 1:
+        speed = min(rules[side, SPEED_UP] * abs(vx), TOP_SPEED)
+        slope = min(max(state[VY, game] / abs(vx) + offset, -TOP_SLOPE), TOP_SLOPE)
+        state[VX, game] = -speed if side else speed
+        state[VY, game] = slope * speed
+        state[REWARD + side, game] += rules[side, HIT]
+        counts[HITS + side, game] += 1
+    else:
+        state[REWARD + side, game] += rules[side, LOSS]
+        state[REWARD + 1 - side, game] += rules[1 - side, WIN]
+        counts[STATUS, game] = LEFT_WON if side else RIGHT_WON
+
+
+@kernel
+def advance(
+    state: np.ndarray,
+    counts: np.ndarray,
+    keys: np.ndarray,
+    rules: np.ndarray,
+    scripts: np.ndarray,
+    frames: int,
+    tally: np.ndarray,
+    log: np.ndarray,
+) -> None:
+    """Play `frames` frames of every live game. A game whose point ends stays as it ended.
+
+    `scripts` has a row (side, owner, script, frameskip) for each scripted player. Finished points
+    are appended to `log`, which needs a free row per game.
+    """
+    flags, limit = _flags(state.shape[1]), int(rules[0, FRAME_LIMIT])
+    for _ in range(frames):
+        for row in scripts:
+            tally[DECISIONS + row[0]] += _run_script(state, counts, keys, row)
+        _move_paddles(state, counts, rules, 0)
+        _move_paddles(state, counts, rules, 1)
+        tally[FRAMES] += _move_balls(state, counts, limit, flags)
+        for game in _flagged(flags):
+            if abs(state[X, game]) == CONTACT:
+                _meet_paddle(state, counts, rules, game)
+            if counts[STATUS, game] == LIVE and counts[AGE, game] >= limit:
+                counts[STATUS, game] = DRAWN
+            if counts[STATUS, game] != LIVE:
+                for field in range(GAME):
+                    log[tally[LOGGED], field] = counts[field, game]
+                log[tally[LOGGED], GAME] = game
+                tally[LOGGED] += 1
+
+
+@kernel
+def end_flags(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Terminated and truncated, for a flat array of statuses."""
+    terminated, truncated = np.empty(len(status), np.bool_), np.empty(len(status), np.bool_)
+    for i in range(len(status)):
+        terminated[i] = (status[i] == i32(LEFT_WON)) | (status[i] == i32(RIGHT_WON))
+        truncated[i] = status[i] == i32(DRAWN)
+    return terminated, truncated
+
+
+@kernel
+def are_actions(actions: np.ndarray) -> bool:
+    bad = False
+    for i in range(len(actions)):
+        bad |= u64(actions[i]) > u64(DOWN)
+    return not bad
+
+
+@kernel
+def observe(state: np.ndarray, side: int, games: np.ndarray | None) -> np.ndarray:
+    """The state observation, float32 [n, 8], of `games`, or of all games."""
+    x, y, vx, vy = state[X], state[Y], state[VX], state[VY]
+    own, own_vy = state[PADDLE + side], state[PADDLE_VY + side]
+    other, other_vy = state[PADDLE + 1 - side], state[PADDLE_VY + 1 - side]
+    mirror, count = f32(1 - 2 * side), len(x) if games is None else len(games)
+    out = np.empty(count * 8, f32)
+    for i in range(count):
+        game = u64(i if games is None else games[i])
+        out[8 * i] = x[game] * mirror * f32(1 / 128)
+        out[8 * i + 1] = y[game] * f32(1 / 128)
+        out[8 * i + 2] = vx[game] * mirror * f32(1 / 16)
+        out[8 * i + 3] = vy[game] * f32(1 / 16)
+        out[8 * i + 4] = own[game] * f32(1 / 128)
+        out[8 * i + 5] = own_vy[game] * f32(1 / 4)
+        out[8 * i + 6] = other[game] * f32(1 / 128)
+        out[8 * i + 7] = other_vy[game] * f32(1 / 4)
+    return out.reshape(count, 8)
+
+
+@kernel
+def copy_games(source: np.ndarray, copy: np.ndarray, games: np.ndarray) -> None:
+    for game in games:
+        for row in range(len(source)):
+            copy[row, game] = source[row, game]

@@ -1,0 +1,69 @@
+"""Pixel observations, drawn directly at their small size."""
+
+import numpy as np
+
+from ..utils.jit import kernel
+from ..utils.state import Stateful
+from . import kernels as k
+from .court import Court
+
+
+@kernel
+def _draw_box(image: np.ndarray, x: float, y: float, width: float, height: float) -> None:
+    """Add to each pixel its share of a rectangle, given by its centre in court coordinates."""
+    size = len(image)
+    scale = size / 256
+    left, right = (x - width / 2 + 128) * scale, (x + width / 2 + 128) * scale
+    top, bottom = (y - height / 2 + 128) * scale, (y + height / 2 + 128) * scale
+    for row in range(max(int(top), 0), min(int(np.ceil(bottom)), size)):
+        tall = min(bottom, row + 1) - max(top, row)
+        for column in range(max(int(left), 0), min(int(np.ceil(right)), size)):
+            wide = min(right, column + 1) - max(left, column)
+            image[row, column] = min(image[row, column] + int(255 * tall * wide + 0.5), 255)
+
+
+@kernel
+def _draw(
+    history: np.ndarray, games: np.ndarray, own_height: float, other_height: float, out: np.ndarray
+) -> None:
+    for i, game in enumerate(games):
+        for age in range(history.shape[1]):
+            image, seen = out[i, age], history[game, age]
+            _draw_box(image, seen[0], seen[1], 8.0, 8.0)
+            _draw_box(image, -112.0, seen[2], 8.0, own_height)
+            _draw_box(image, 112.0, seen[3], 8.0, other_height)
+
+
+@kernel
+def _remember(
+    history: np.ndarray, stamps: np.ndarray, games: np.ndarray, obs: np.ndarray, now: np.ndarray
+) -> None:
+    stack = history.shape[1]
+    for i, game in enumerate(games):
+        new_point = stamps[0, game] != now[0, i]
+        if not new_point and stamps[1, game] == now[1, i]:
+            continue
+        stamps[0, game], stamps[1, game] = now[0, i], now[1, i]
+        for age in range(stack):
+            for slot, column in enumerate((0, 1, 4, 6)):
+                fresh = new_point or age == stack - 1
+                history[game, age, slot] = (
+                    128 * obs[i, column] if fresh else history[game, age + 1, slot]
+                )
+
+
+class Camera(Stateful):
+    """One side's last `stack` images of each game, kept as the positions that they show."""
+
+    def __init__(self, games: int, stack: int) -> None:
+        self.history = np.zeros((games, stack, 4), np.float32)
+        self.stamps = np.full((2, games), -1, np.int32)
+
+    def look(self, court: Court, side: int, games: np.ndarray, size: int) -> np.ndarray:
+        """Add the present frame, once however often asked. Returns uint8 [n, stack, size, size]."""
+        now = np.stack([court.counts[k.SERVES][games], court.counts[k.AGE][games]])
+        _remember(self.history, self.stamps, games, k.observe(court.state, side, games), now)
+        images = np.zeros((len(games), self.history.shape[1], size, size), np.uint8)
+        heights = court.table[:, k.PADDLE_HEIGHT].tolist()
+        _draw(self.history, games, heights[side], heights[1 - side], images)
+        return images

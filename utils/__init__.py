@@ -1,0 +1,1 @@
+"""The leaves of the project. Internal: nothing here is part of the public surface."""

@@ -1,0 +1,42 @@
+"""The errors that users are meant to read."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class UserError(ValueError):
+    """A mistake in what the user asked for. The message names the cause and the fix."""
+
+
+class DamagedFile(UserError):
+    """A file that is cut short, empty or not one of ours."""
+
+
+class RunFailed(RuntimeError):
+    """Work that was asked for properly and could not go on."""
+
+
+class MissingExtra(UserError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> UserError:
+    """The error for a misspelt name: it offers the nearest valid one, or else all of them."""
+    names = list(valid)
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        return UserError(f"Unknown {what} '{name}'. Did you mean '{nearest[0]}'?")
+    return UserError(f"Unknown {what} '{name}'. Choose from: {', '.join(names)}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.replace("_", "-")
+        raise MissingExtra(
+            f"This needs the '{extra}' extra. Run: pip install {package}"
+            f'  (or, in a pongbox checkout: pip install ".[{extra}]")'
+        ) from error

@@ -1,0 +1,17 @@
+"""Package exports that load on first use, so that `--help` never waits for numba or torch."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+
+def lazy_exports(package: str, modules: dict[str, list[str]]) -> Callable[[str], Any]:
+    """A module-level `__getattr__` that finds each name in the submodule that lists it."""
+    homes = {name: module for module, names in modules.items() for name in names}
+
+    def load(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module '{package}' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+
+    return load

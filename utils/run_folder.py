@@ -1,0 +1,104 @@
+"""Where things are in a run folder, and who may write to it."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from .atomic import numbered_folder, sweep_partials
+from .errors import UserError
+
+_EPOCH = re.compile(r"epoch_(\d{6,})")
+
+
+def epoch_number(path: Path) -> int | None:
+    """The epoch that a folder is named after, if it is."""
+    match = _EPOCH.fullmatch(path.name)
+    return int(match[1]) if match else None
+
+
+def spread(items: list[int], most: int) -> list[int]:
+    """At most `most` evenly spaced items, the first and last among them."""
+    if len(items) <= most:
+        return items
+    return [items[round(i * (len(items) - 1) / (most - 1))] for i in range(most)]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def create(cls, out: Path | None, name: str, parent: Path = Path("saves")) -> "RunFolder":
+        """Claim `out`, which must be new or empty, or else a fresh `parent/name-N`."""
+        try:
+            if out is None:
+                return cls(numbered_folder(parent, name))
+            out.mkdir(parents=True, exist_ok=True)
+            if any(out.iterdir()):
+                raise FileExistsError
+            (out / "gifs").mkdir()  # fails for the second of two runs started together
+        except FileExistsError:
+            raise UserError(
+                f"'{out or parent}' already exists and is never overwritten. "
+                "Give another --out, or continue a run with --resume."
+            ) from None
+        except OSError as error:
+            raise UserError(
+                f"Cannot make a run folder at '{out or parent}': {error.strerror}. "
+                "Give another --out."
+            ) from None
+        return cls(out)
+
+    @classmethod
+    def open(cls, path: str | Path) -> "RunFolder":
+        run = cls(Path(path).expanduser())
+        if not run.path.is_dir():
+            raise UserError(f"There is no run folder '{path}'.")
+        if not run.epochs():
+            raise UserError(f"'{path}' is not a run folder: it has no saved epoch.")
+        return run
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    def epoch(self, number: int) -> Path:
+        return self.path / f"epoch_{number:06d}"
+
+    def gif(self, number: int) -> Path:
+        return self.path / "gifs" / f"epoch_{number:06d}.gif"
+
+    def epochs(self) -> list[int]:
+        """The saved epochs, oldest first."""
+        numbers = (epoch_number(path) for path in self.path.glob("epoch_*") if path.is_dir())
+        return sorted(number for number in numbers if number is not None)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the run's only writer. The system lifts the lock if the process dies."""
+        lock = filelock.FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise UserError(
+                f"'{self.path}' is being trained by another process. Wait for it, or use --fork."
+            ) from None
+        try:
+            (self.path / "gifs").mkdir(exist_ok=True)
+            sweep_partials(self.path)
+            sweep_partials(self.path / "gifs")
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,158 @@
+"""Frozen, validated settings that accept values as people type them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from .errors import UserError, unknown
+
+
+def plain_name(name: str) -> str:
+    """Names are alike whatever their case, and `-` is `_`."""
+    return name.strip().lower().replace("-", "_")
+
+
+def parse_pairs(text: str) -> dict[str, str]:
+    """`a=1, b=2` as a dict. A part without `=` continues the value before it: `hidden=64,64`."""
+    pairs: dict[str, str] = {}
+    key = None
+    for part in filter(str.strip, text.split(",")):
+        name, equals, value = part.partition("=")
+        if equals:
+            key = plain_name(name)
+            if key in pairs:
+                raise UserError(f"'{key}' is given twice in '{text}'. Keep one.")
+            pairs[key] = value.strip()
+        elif key is None:
+            raise UserError(f"Expected key=value, not '{part.strip()}'.")
+        else:
+            pairs[key] += "," + part.rstrip()
+    return pairs
+
+
+def _split_sizes(value: Any) -> Any:
+    if isinstance(value, str):
+        parts = re.split(r"[x×,\s]+|(?<=\d)-", value.lower().strip("[]() "))
+        return [] if parts in ([""], ["none"]) else parts
+    return [value] if isinstance(value, int) else value
+
+
+Sizes = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=4096)], ...],
+    BeforeValidator(_split_sizes),
+    Field(max_length=8),
+]
+
+
+def _kinds(annotation: Any) -> set[Any]:
+    """The plain types and literal values that an annotation admits."""
+    if get_origin(annotation) is Annotated:
+        return _kinds(get_args(annotation)[0])
+    if get_origin(annotation) is Literal:
+        return {Literal, *get_args(annotation)}
+    if get_origin(annotation) in (tuple, list, dict) or not get_args(annotation):
+        return {annotation}
+    return set().union(*map(_kinds, get_args(annotation)))
+
+
+def _as_typed(value: Any, field: FieldInfo) -> Any:
+    """Read `1e6`, `1_000`, `None` and ` Pixels` the way the field needs them."""
+    kinds = _kinds(field.annotation)
+    if isinstance(value, bool) and kinds & {int, float} and bool not in kinds:
+        return str(value)  # which is then refused, rather than read as 0 or 1
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if plain_name(text) in kinds:
+        return plain_name(text)
+    if type(None) in kinds and text.lower() == "none":
+        return None
+    if int in kinds:
+        try:
+            number = Decimal(text)
+            if number.is_finite() and number.adjusted() < 30 and number == int(number):
+                return int(number)
+        except InvalidOperation:
+            pass
+    return text
+
+
+def _allowed(field: FieldInfo) -> str:
+    words = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+    bounds = [
+        f"{word} {getattr(rule, name):,}"
+        for rule in field.metadata
+        for name, word in words.items()
+        if hasattr(rule, name)
+    ]
+    return " and ".join(bounds)
+
+
+def as_text(value: Any) -> str:
+    """A value as it would be typed in a spec."""
+    if isinstance(value, tuple | list):
+        return "x".join(map(str, value)) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+class Settings(BaseModel):
+    """The base of every settings class. Declare each field as `Field(default, description=...)`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], what: str) -> Self:
+        """Validate `values`, or raise a UserError that speaks of `what`'s settings."""
+        clean: dict[str, Any] = {}
+        for key, value in values.items():
+            name = plain_name(key)
+            if name not in cls.model_fields:
+                raise unknown(f"{what} setting", key, cls.model_fields)
+            if name in clean:
+                raise UserError(f"The {what} setting '{name}' is given twice. Keep one.")
+            clean[name] = _as_typed(value, cls.model_fields[name])
+        try:
+            return cls(**clean)
+        except ValidationError as error:
+            raise UserError(cls._explain(error, clean, what)) from None
+
+    @classmethod
+    def _explain(cls, error: ValidationError, values: Mapping[str, Any], what: str) -> str:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not problem["loc"]:
+            return reason
+        name = str(problem["loc"][0])
+        allowed = _allowed(cls.model_fields[name])
+        if allowed and problem["type"].startswith(("greater", "less")):
+            reason = f"it should be {allowed}"
+        return f"Bad {what} setting {name}={as_text(values.get(name))}: {reason.rstrip('.')}."
+
+    @classmethod
+    def describe(cls) -> Iterator[tuple[str, str, str]]:
+        """The name, default and meaning of each setting, for help and the docs."""
+        for name, field in cls.model_fields.items():
+            choices = sorted(kind for kind in _kinds(field.annotation) if isinstance(kind, str))
+            meaning = (field.description or "") + (f" ({', '.join(choices)})" if choices else "")
+            yield name, as_text(field.default), meaning
+
+    def changes_from(self, other: "Settings") -> dict[str, Any]:
+        """The settings whose values differ from `other`'s."""
+        before = other.model_dump()
+        return {key: value for key, value in self.model_dump().items() if before.get(key) != value}
+
+
+def setting(owner: type[Settings], name: str, default: Any) -> Any:
+    """An inherited field with another default, keeping its range and help text."""
+    field = owner.model_fields[name]
+    bounds = {
+        bound: getattr(rule, bound)
+        for rule in field.metadata
+        for bound in ("ge", "gt", "le", "lt")
+        if hasattr(rule, bound)
+    }
+    return Field(default, description=field.description, **bounds)
