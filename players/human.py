@@ -1,0 +1,26 @@
+"""A person at the keyboard."""
+
+from typing import Any
+
+import numpy as np
+
+from .base import Player, PlayerSettings
+from .policy import Policy
+
+
+class HumanPolicy(Policy):
+    """The window sets `action` from the keys that are held."""
+
+    action = 0
+
+    def act(self, obs: Any) -> np.ndarray:
+        return np.full(len(obs), self.action)
+
+
+class Human(Player):
+    """You, on W and S or the arrow keys, in `pongbox play` and `pongbox watch`."""
+
+    Settings = PlayerSettings
+
+    def policy(self, sample: bool = False) -> Policy:
+        return HumanPolicy(self.settings.frameskip)

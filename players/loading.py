@@ -1,0 +1,143 @@
+"""From a spec to a player that is ready to play."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..pong_env.rules import Rules
+from ..utils.errors import UserError, unknown
+from ..utils.run_folder import RunFolder, epoch_number
+from ..utils.settings import plain_name
+from ..utils.tensor_file import read_tree
+from ..utils.user_code import find_class, split_reference
+from .base import CODE_SETTINGS, Learner, Player
+from .checkpoint import Code, identity, load_replay, recorded_rules, unpack
+from .policy import Policy
+from .registry import CHAMPION, all_names, player_class
+from .specs import Spec, Usage
+
+PlayerLike = str | os.PathLike[str] | dict[str, Any] | Spec | Player
+
+
+@dataclass
+class Entrant:
+    """A player, and how it was asked to take part."""
+
+    player: Player
+    label: str
+    usage: Usage = field(default_factory=Usage)
+    file: Path | None = None  # where it was loaded from
+    rules: Rules | None = None  # what it was trained under
+    epoch: int | None = None
+
+    @property
+    def learner(self) -> Learner | None:
+        """The player, if it is to learn in training."""
+        learns = isinstance(self.player, Learner) and not self.usage.frozen
+        return self.player if learns and isinstance(self.player, Learner) else None
+
+    def policy(self) -> Policy:
+        """How it plays outside training."""
+        return self.player.policy(self.usage.sample)
+
+    def as_table(self) -> dict[str, Any]:
+        """A spec, as a TOML table, that gives this entrant again."""
+        table = {"player": str(self.file.resolve()) if self.file else identity(self.player)}
+        usage = self.usage.model_dump(exclude_defaults=True, exclude={"side", "epoch"})
+        return table | usage | self.player.settings.model_dump(mode="json")
+
+
+def load_policy(spec: PlayerLike, *, code: Code = ()) -> Policy:
+    """The policy of any spec. `code` holds the files, classes or objects that a save refers to."""
+    return enter(spec, code=code).policy()
+
+
+def enter(
+    given: PlayerLike, *, seed: int = 0, device: str = "cpu", code: Code = (), learn: bool = False
+) -> Entrant:
+    """With `learn`, a saved player also gets its replay back."""
+    if isinstance(given, Player):
+        given.start(seed, device)
+        return Entrant(given, given.name())
+    spec = Spec.parse(given)
+    usage, settings = spec.split()
+    if cls := new_player_class(spec):
+        settings.pop("class", None)
+        for key in {"side", "epoch", "weights_only"} & usage.model_fields_set:
+            raise UserError(f"'{key}' is for a saved player, and '{spec.head}' is a new one.")
+        _check_keys(cls, settings)
+        player = cls(**settings)
+        player.start(seed, device)
+        return Entrant(player, cls.name(), usage)
+
+    file = _saved_file(spec, usage)
+    tree = read_tree(file, "player")
+    rules = recorded_rules(tree, file)
+    _check_keys(player_class(str(tree.get("player"))), settings)
+    named = [*code, usage.code] if usage.code else code
+    fresh = usage.weights_only
+    player = unpack(tree, file, named, settings, weights_only=fresh, seed=seed, device=device)
+    label = "champion" if file == CHAMPION else player.name()
+    entrant = Entrant(player, label, usage, file, rules, tree.get("epoch"))
+    if learn and entrant.learner and not fresh and not load_replay(file, player):
+        player.notices.append("its replay is no longer kept, so it starts with an empty one.")
+    return entrant
+
+
+def new_player_class(spec: Spec) -> type[Player] | None:
+    """The class that a spec names, unless it names a saved player."""
+    path, name = split_reference(spec.head)
+    if not path.lower().endswith(".py"):
+        return player_class(spec.head)
+    name = spec.options.get("class", name)
+    return find_class(path, name, lambda cls: issubclass(cls, Player), "Player")
+
+
+def _check_keys(cls: type[Player] | None, settings: dict[str, Any]) -> None:
+    if cls:
+        valid = [*cls.Settings.model_fields, *Usage.model_fields]
+        for key in settings.keys() - valid - set(CODE_SETTINGS):
+            raise unknown(f"{cls.name()} setting", key, valid)
+
+
+def _saved_file(spec: Spec, usage: Usage) -> Path:
+    path = CHAMPION if spec.name == "champion" else Path(spec.head).expanduser()
+    if not os.path.exists(path):  # noqa: PTH110 (it alone takes any text, however long)
+        raise _not_found(spec)
+    chosen = usage.model_fields_set
+    if path.is_file():
+        for key in {"side", "epoch"} & chosen:
+            raise UserError(f"'{spec.head}' is one player's file, so leave out '{key}'.")
+        return path
+    if (path / "left.safetensors").exists() or epoch_number(path) is not None:
+        if "epoch" in chosen:
+            raise UserError(f"'{path}' is one epoch already, so leave out 'epoch'.")
+        return path / f"{usage.side}.safetensors"
+    run = RunFolder.open(path)
+    return run.epoch(_chosen_epoch(run, usage)) / f"{usage.side}.safetensors"
+
+
+def _not_found(spec: Spec) -> UserError:
+    name, colon, rest = spec.head.partition(":")
+    if colon and len(name) > 1 and (player_class(name) or Path(name).exists()):
+        return UserError(f"Expected key=value after '{name}:', not '{rest}'.")
+    if plain_name(spec.head) in ("self", "league"):
+        return UserError(f"'{spec.head}' is an opponent for training: give it as --right.")
+    if "/" in spec.head or "\\" in spec.head or spec.head.endswith(".safetensors"):
+        return UserError(f"There is no run or checkpoint at '{spec.head}'.")
+    return unknown("player", spec.head, all_names())
+
+
+def _chosen_epoch(run: RunFolder, usage: Usage) -> int:
+    epochs = run.epochs()
+    if usage.epoch == "latest":
+        return epochs[-1]
+    if usage.epoch == "best":
+        files = {epoch: run.epoch(epoch) / f"{usage.side}.safetensors" for epoch in epochs}
+        notes = {epoch: read_tree(file, "player", tensors=False) for epoch, file in files.items()}
+        return max(epochs, key=lambda epoch: (notes[epoch].get("strength") or 0, epoch))
+    if usage.epoch not in epochs:
+        listed = ", ".join(map(str, epochs if len(epochs) < 20 else [*epochs[:3], "…", epochs[-1]]))
+        raise UserError(f"'{run.path}' has no epoch {usage.epoch}. It has: {listed}.")
+    return usage.epoch

@@ -1,0 +1,100 @@
+"""Model-free episodic control (Blundell et al. 2016): do what paid best in similar states."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from ..utils.settings import setting
+from .base import DiscountSettings, Learner, Metrics
+from .encoding import Encoder, EncodingSettings
+from .episodic_table import Table
+from .experience import Experience, Rollouts
+from .exploration import EpsilonSettings
+from .policy import Exploration, ScoringPolicy, upside_down
+from .returns import rewards_to_go
+
+
+class MFECSettings(EpsilonSettings, EncodingSettings, DiscountSettings):
+    steps: int = setting(DiscountSettings, "steps", 64)
+    gamma: float = setting(DiscountSettings, "gamma", 0.95)
+    epsilon_decay: float = setting(EpsilonSettings, "epsilon_decay", 1e5)
+    table_size: int = Field(100_000, ge=2, le=10**8, description="most entries for each action")
+    k: int = Field(11, ge=1, le=1024, description="neighbours that an estimate averages")
+    slack: float = Field(
+        2.0, ge=0, description="neighbours may be 1 + slack times too far away; 0 is exact"
+    )
+    key_size: int = Field(16, ge=1, le=256, description="length of an image's random projection")
+
+    fixed: ClassVar[tuple[str, ...]] = (*EncodingSettings.fixed, "key_size")
+    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 128, "table_size": 50_000}
+
+
+class EpisodicPolicy(ScoringPolicy):
+    scores_are_values = True
+
+    def __init__(self, learner: "MFEC", exploration: Exploration) -> None:
+        super().__init__(learner.settings.frameskip, learner.view, exploration)
+        self.encoder, self.projection = learner.encoder, learner.projection
+        self.tables = [Table(*pair) for pair in zip(learner.keys, learner.values, strict=True)]
+        self.k, self.slack = learner.settings.k, learner.settings.slack
+
+    def keys_of(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inputs, flipped = self.encoder(obs)
+        rows = inputs.reshape(len(inputs), np.prod(inputs.shape[1:])).astype(np.float32, copy=False)
+        # Both factors hold whole numbers, so an image has exactly one key in any batch.
+        return rows if self.projection is None else rows @ self.projection, flipped
+
+    def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        keys, flipped = self.keys_of(obs)
+        estimates = [table.estimate(keys, self.k, self.slack) for table in self.tables]
+        return np.stack(estimates, axis=1), flipped
+
+
+class MFEC(Learner):
+    """Model-free episodic control: a nearest-neighbour table of best returns for each action."""
+
+    Settings = MFECSettings
+    rebuilt = ("encoder",)
+    whole_points = True
+    epoch_frames: ClassVar = {"state": 250_000, "pixels": 100_000}
+
+    def build(self) -> None:
+        self.encoder = Encoder.of(self.settings, self.view)
+        example = self.encoder.example(self.view)
+        self.key_size, self.projection = example[0].size, None
+        if example.ndim > 2:
+            shape = self.key_size, self.settings.key_size
+            self.projection = np.round(4 * self.rng.standard_normal(shape, np.float32))
+            self.key_size = shape[1]
+        self.forget()
+
+    def forget(self) -> None:
+        self.keys = [np.zeros((0, self.key_size), np.float32) for _ in range(3)]
+        self.values = [np.zeros(0, np.float32) for _ in range(3)]
+
+    def policy(self, sample: bool = False) -> EpisodicPolicy:
+        epsilon = self.settings.epsilon_at(self.decisions)
+        return EpisodicPolicy(self, epsilon if sample else "greedy")
+
+    def memory(self) -> int:
+        return 3 * self.settings.table_size * (20 * self.key_size + 64)
+
+    def update(self, rollouts: Rollouts, games: int) -> Metrics:
+        if (experience := self.gather(rollouts)) is None:
+            return {}
+        return self.remember(experience, experience.live)
+
+    def remember(self, points: Experience, keep: np.ndarray) -> Metrics:
+        """Write the decisions of whole points where `keep`, bool [time, 1], last to first."""
+        returns = rewards_to_go(points.rewards, points.ended, self.settings.discount)[keep][::-1]
+        policy = self.policy()
+        keys, flipped = policy.keys_of(points.obs[keep][::-1].copy())
+        actions = upside_down(points.actions[keep][::-1].copy(), flipped)
+        for action, table in enumerate(policy.tables):
+            if (rows := actions == action).any():
+                new = table.written(keys[rows], returns[rows], self.settings.table_size)
+                self.keys[action], self.values[action] = new.keys, new.values
+        self.updates += 1
+        epsilon = self.settings.epsilon_at(self.decisions)
+        return {"epsilon": epsilon, "table_size": sum(map(len, self.values))}

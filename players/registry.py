@@ -1,0 +1,48 @@
+"""The built-in players by name. Each is imported only when it is asked for."""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..utils.settings import plain_name
+
+if TYPE_CHECKING:
+    from .base import Player
+
+# name: module, class, other names
+PLAYERS = {
+    "ac": ("ac", "ActorCritic", "actor_critic", "a2c"),
+    "vpg": ("vpg", "VPG", "vanilla_policy_gradient", "policy_gradient", "reinforce"),
+    "ppo": ("ppo", "PPO", "proximal_policy_optimization"),
+    "es": ("es", "EvolutionStrategies", "evolution_strategies", "evolution_strategy", "evolution"),
+    "ga": ("ga", "Genetic", "genetic", "genetic_algorithm"),
+    "dqn": ("dqn", "DQN", "deep_q_network"),
+    "mfec": ("mfec", "MFEC", "episodic_control", "model_free_episodic_control"),
+    "two-memory": ("two_memory", "TwoMemory", "2m"),
+    "random": ("scripted", "Random"),
+    "tracker": ("scripted", "Tracker", "hardcoded", "hard_coded"),
+    "predictor": ("scripted", "Predictor"),
+    "planner": ("planner", "Planner"),
+    "human": ("human", "Human"),
+}
+CHAMPION = Path(__file__).with_name("champion.safetensors")
+
+
+def all_names() -> list[str]:
+    others = [other.replace("_", "-") for entry in PLAYERS.values() for other in entry[2:]]
+    return [*PLAYERS, "champion", *others]
+
+
+def player_class(name: str) -> "type[Player] | None":
+    for short, (module, cls, *others) in PLAYERS.items():
+        if plain_name(name) in (plain_name(short), *others):
+            return getattr(importlib.import_module(f".{module}", __package__), cls)
+    return None
+
+
+def name_of(cls: type) -> str | None:
+    """A built-in class's name. A user's subclass has none."""
+    for short, (module, name, *_) in PLAYERS.items():
+        if (cls.__module__, cls.__name__) == (f"{__package__}.{module}", name):
+            return short
+    return None

@@ -1,0 +1,63 @@
+"""The grammar that names a player: NAME_OR_PATH[:key=value,…]."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ..utils.errors import UserError
+from ..utils.settings import Settings, parse_pairs, plain_name
+
+_OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
+
+
+class Usage(Settings):
+    """The keys of a spec that say how to use a player, rather than what it is."""
+
+    side: Literal["left", "right"] = Field("left", description="which side of a run")
+    epoch: int | Literal["best", "latest"] = Field("latest", description="which saved epoch")
+    frozen: bool = Field(False, description="play in training without learning")
+    weights_only: bool = Field(False, description="start with a fresh optimizer and schedules")
+    sample: bool = Field(False, description="outside training, sample instead of taking the best")
+    code: str | None = Field(None, description="the file that defines a saved player's classes")
+    weight: float = Field(1.0, gt=0, description="multiplies its odds in a league's pool")
+
+
+@dataclass(frozen=True)
+class Spec:
+    head: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, given: Any) -> "Spec":
+        """From text, a path, or a TOML table with the head under `player`."""
+        if isinstance(given, Spec):
+            return given
+        if isinstance(given, Mapping):
+            options = {plain_name(key): value for key, value in given.items()}
+            if "player" not in options:
+                raise UserError('A player\'s table needs a line such as player = "ac".')
+            spec = cls.parse(options.pop("player"))
+            return cls(spec.head, spec.options | options)
+        if not isinstance(given, str | os.PathLike):
+            raise UserError(f"A player is a spec such as 'ac:frameskip=2' or a Player: {given!r}.")
+        text = str(given).strip()
+        if os.path.exists(text):  # noqa: PTH110 (it alone takes any text, however long)
+            return cls(text)
+        head, *rest = _OPTIONS_START.split(text, maxsplit=1)
+        if not (head := head.strip().removesuffix(":")):
+            raise UserError(f"The spec '{text}' names no player. `pongbox players` lists them.")
+        return cls(head, parse_pairs(rest[0]) if rest else {})
+
+    @property
+    def name(self) -> str:
+        return plain_name(self.head)
+
+    def split(self) -> tuple[Usage, dict[str, Any]]:
+        """How to use the player, and its own settings."""
+        usage = {key: value for key, value in self.options.items() if key in Usage.model_fields}
+        rest = {key: value for key, value in self.options.items() if key not in usage}
+        return Usage.parse(usage, "spec"), rest

@@ -1,0 +1,137 @@
+"""Two-memory reinforcement learning (Zhao et al. 2023): episodic control and DQN in one player."""
+
+from collections import deque
+from collections.abc import Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from ..utils.settings import setting
+from .base import Learner, Metrics
+from .dqn import DQN, DQNSettings
+from .experience import Rollouts
+from .mfec import MFEC, MFECSettings
+from .policy import Lineup, Policy
+from .returns import decayed
+
+if TYPE_CHECKING:
+    from torch import nn
+
+RL, EC = 0, 1
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class TwoMemorySettings(DQNSettings, MFECSettings):
+    steps: int = setting(MFECSettings, "steps", 32)
+    table_size: int = setting(MFECSettings, "table_size", 30_000)
+    epsilon_decay: float = setting(MFECSettings, "epsilon_decay", 1e5)
+    ec_factor: Share | Literal["decay", "adaptive"] = Field(
+        "decay", description="chance that episodic control plays a point: a number or a schedule"
+    )
+    ec_start: float = Field(0.9, ge=0, le=1, description="where decay starts; 0 or 1 stays there")
+    ec_end: float = Field(0.1, ge=0, le=1, description="what it decays toward")
+    ec_decay: float = Field(5e5, gt=0, description="time constant of that decay, in decisions")
+    data_sharing: bool = Field(True, description="every point feeds both memories")
+    sampling_weight: float | None = Field(
+        None, ge=0, le=1, description="share of episodic control's transitions in a DQN batch"
+    )
+    sampling_weight_end: float | None = Field(
+        None, ge=0, le=1, description="what that share decays toward, over ec_decay"
+    )
+
+    fixed: ClassVar[tuple[str, ...]] = (*DQNSettings.fixed, *MFECSettings.fixed)
+    pixel_defaults: ClassVar[dict[str, Any]] = DQNSettings.pixel_defaults | {"games": 128}
+
+
+def adaptive_factor(ec_scores: Sequence[float], rl_scores: Sequence[float]) -> float:
+    if not sum(ec_scores) or not sum(rl_scores):
+        return 0.5
+    return min(max(0.25 + 0.25 * fmean(ec_scores) / fmean(rl_scores), 0.05), 0.95)
+
+
+class TwoMemory(Learner):
+    """An `mfec` and a `dqn`; one of them is drawn to play each point."""
+
+    Settings = TwoMemorySettings
+    whole_points = True
+    epoch_frames: ClassVar = {"state": 250_000, "pixels": 100_000}
+
+    def build(self) -> None:
+        self.dqn, self.mfec = DQN(**self._settings_of(DQN)), MFEC(**self._settings_of(MFEC))
+        for half in (self.dqn, self.mfec):
+            half.start(int(self.rng.integers(2**63)), self.device)
+            self.notices += half.notices
+        self.settings = self.settings.model_copy(update={"model": self.dqn.settings.model})
+        self.scores: list[deque[float]] = [deque(maxlen=50), deque(maxlen=50)]
+
+    def _settings_of(self, half: type[Learner]) -> dict[str, Any]:
+        values = self.settings.model_dump() | self.code
+        return {name: values[name] for name in half.Settings.model_fields}
+
+    @property
+    def model(self) -> "nn.Module":
+        return self.dqn.model
+
+    @property
+    def ec_factor(self) -> float:
+        s = self.settings
+        if not isinstance(s.ec_factor, str):
+            return s.ec_factor
+        if s.ec_start in (0, 1):
+            return s.ec_start
+        if s.ec_factor == "adaptive":
+            return adaptive_factor(self.scores[EC], self.scores[RL])
+        return decayed(s.ec_start, s.ec_end, s.ec_decay, self.decisions)
+
+    @property
+    def sampling_weight(self) -> float | None:
+        s = self.settings
+        if s.sampling_weight is None or s.sampling_weight_end is None:
+            return s.sampling_weight
+        return decayed(s.sampling_weight, s.sampling_weight_end, s.ec_decay, self.decisions)
+
+    def policy(self, sample: bool = False) -> Policy:
+        """The memory with the better recent score; a tie goes to DQN."""
+        rl, ec = (fmean(scores or [0]) for scores in self.scores)
+        episodic = self.ec_factor == 1 or (ec > rl and self.ec_factor > 0)
+        return self._halves()[EC if episodic else RL].policy(sample)
+
+    def lineup(self, games: int) -> Lineup:
+        policies = {key: half.policy(sample=True) for key, half in enumerate(self._halves())}
+        return Lineup(policies, {RL: 1 - self.ec_factor, EC: self.ec_factor}, record="points")
+
+    def update(self, rollouts: Rollouts, games: int) -> Metrics:
+        if (points := self.gather(rollouts)) is None:
+            return {}
+        dqn, mfec = self._halves()
+        episodic, shared = points.owners == EC, self.settings.data_sharing
+        metrics = mfec.remember(points, episodic | shared)
+        metrics |= dqn.practise(dqn.remember(points, ~episodic | shared), self.sampling_weight)
+        self.updates += 1
+
+        score = points.won + 0.5 * points.truncated  # never negative, or a ratio would mislead
+        for key, name in ((RL, "rl_score"), (EC, "ec_score")):
+            self.scores[key].extend(score[points.ended & (points.owners == key)].tolist())
+            if self.scores[key]:
+                metrics[name] = fmean(self.scores[key])
+        return metrics | {
+            "ec_factor": self.ec_factor,
+            "ec_played": float(episodic[points.ended].mean()),
+            "ec_replay_share": dqn.replay.episodic_share(),
+        }
+
+    def forget(self) -> None:
+        self.dqn.forget()
+        self.mfec.forget()
+
+    def sync(self) -> None:
+        self.dqn.sync()
+
+    def memory(self) -> int:
+        return self.dqn.memory() + self.mfec.memory()
+
+    def _halves(self) -> tuple[DQN, MFEC]:
+        """Both halves, on the whole player's clock."""
+        self.dqn.decisions = self.mfec.decisions = self.decisions
+        return self.dqn, self.mfec
