@@ -1,0 +1,45 @@
+"""Putting the commands together, and turning errors into messages and exit statuses."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from ..utils.errors import RunFailed, UserError
+from . import exploit, gif, match, play, players, report, sweep, tournament, train, watch
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pongbox {version('pongbox')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="print the version"),
+    ] = False,
+) -> None:
+    """Train any pair of players at Pong, watch them, and rank them."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for module in (train, match, players, gif, watch, play, report, tournament, exploit, sweep):
+        app.command(module.__name__.rpartition(".")[2])(module.command)
+    try:
+        app(args, prog_name="pongbox")
+    except (UserError, RunFailed, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UserError) else 1)

@@ -1,0 +1,72 @@
+"""Flags made from a settings class, and the few that most commands share."""
+
+import inspect
+import json
+import sys
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_origin
+
+import typer
+
+from ..utils.settings import Settings, as_text
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Command = TypeVar("Command", bound=Callable[..., None])
+Json = Annotated[bool, typer.Option("--json", help="print the result as one JSON object")]
+_METAVARS = {
+    "SPEC": ("left", "right", "pool", "attacker", "opponent"),
+    "KEY=VALUE,…": ("rules",),
+    "PATH": ("out", "resume", "fork", "code", "csv", "heatmap", "gif"),
+    "TEXT": ("ray", "device", "side", "x", "y", "metric"),
+}
+
+
+def with_flags(
+    settings: type[Settings], skip: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command's `**flags` one flag per setting. They stay text for the settings to parse."""
+
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        for name, field in settings.model_fields.items():
+            if name in skip:
+                continue
+            flag, meaning = "--" + name.replace("_", "-"), field.description or ""
+            if field.annotation is bool:
+                flag += f"/--no-{flag[2:]}"
+                kind, metavar = bool | None, None
+            else:
+                kind = list[str] | None if get_origin(field.annotation) is list else str | None
+                metavar = next((word for word, names in _METAVARS.items() if name in names), "N")
+                if field.default not in (None, []):
+                    meaning += f" (default: {as_text(field.default)})"
+            option = typer.Option(None, flag, help=meaning, metavar=metavar, show_default=False)
+            keyword = inspect.Parameter.KEYWORD_ONLY
+            own.append(inspect.Parameter(name, keyword, default=option, annotation=kind))
+        vars(command)["__signature__"] = inspect.Signature(own)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+        return command
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value not in (None, [])}
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, default=str))
+
+
+def console() -> "Console":
+    """For tables on stdout. Users' text is never read as markup."""
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else 400
+    return Console(markup=False, highlight=False, emoji=False, width=width)

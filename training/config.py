@@ -1,0 +1,132 @@
+"""A run's settings. The flags, config.toml, `train()` and the docs all come from this class."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ..pong_env.rules import RULES_VERSION, Rules
+from ..utils.errors import UserError
+from ..utils.settings import Settings, plain_name
+from ..utils.toml_file import read_toml
+
+CONFIG_FORMAT = 1
+DEFAULT_EPOCHS = 200
+LIMITS = ("epochs", "frames", "seconds")
+EPOCH_SIZES = ("frames_per_epoch", "episodes_per_epoch")
+# Settings that a resumed run takes over, but may change.
+HABITS = ("save_every", "keep_replay", "gifs", "eval_every", "eval_points", "tensorboard")
+# Settings of one invocation.
+PLACEMENT = ("workers", "ray", "device", "watch", "quiet", "code")
+ORIGIN = ("out", "resume", "fork")
+PLAYERS = ("left", "right", "pool")
+
+
+class TrainConfig(Settings):
+    left: Any = Field("ac", description="the left player, as a spec")
+    right: Any = Field("tracker", description="the right player: a spec, self or league")
+    pool: list[Any] = Field([], description="another player for the league's pool; repeatable")
+    rules: Any = Field(None, description="changes to the rules, as key=value,…")
+    seed: int = Field(0, ge=0, lt=2**63, description="decides everything that is random")
+
+    epochs: int | None = Field(None, ge=0, description="stop at this epoch (200 without any limit)")
+    frames: int | None = Field(None, ge=0, description="stop at this total of frames")
+    seconds: float | None = Field(None, gt=0, description="stop after this much training time")
+
+    frames_per_epoch: int | None = Field(
+        None, ge=1, description="an epoch's length (default: what the learners prefer)"
+    )
+    episodes_per_epoch: int | None = Field(
+        None, ge=1, le=10**9, description="an epoch's length in finished points instead"
+    )
+    games: int | None = Field(
+        None, ge=1, le=2**22, description="games at once (default: what the learners prefer)"
+    )
+    shards: int | None = Field(
+        None, ge=1, le=4096, description="fixed groups of games, and so the most useful workers"
+    )
+    burst: int = Field(0, ge=0, description="two learners take turns of this many epochs")
+    burst_growth: float | None = Field(
+        None, ge=1, le=100, description="each round of turns is this many times longer"
+    )
+    left_only_from: int | None = Field(None, ge=0, description="from this epoch only left learns")
+
+    save_every: int = Field(50, ge=1, description="epochs between saves")
+    keep_replay: int = Field(2, ge=1, description="newest saves that keep their replay")
+    gifs: bool = Field(True, description="record a GIF with each save")
+    eval_every: int = Field(25, ge=0, description="epochs between ladder evaluations; 0 is never")
+    eval_points: int = Field(128, ge=1, le=100_000, description="points against each ladder player")
+    tensorboard: bool = Field(False, description="write TensorBoard events too")
+
+    out: Path | None = Field(None, description="the run folder (default: a new one in saves/)")
+    resume: Path | None = Field(None, description="go on with this run, or one of its epochs")
+    fork: Path | None = Field(None, description="start from this run or epoch, with changes")
+    code: list[Any] = Field([], description="a file with classes that a save needs; repeatable")
+
+    workers: int = Field(0, ge=0, le=1024, description="processes that play; 0 is one per core")
+    ray: str | None = Field(None, description="HOST:PORT of a Ray cluster for the workers")
+    device: str = Field("cpu", description="where networks run: cpu, cuda or mps")
+    watch: bool = Field(False, description="show a game in a window while training")
+    quiet: bool = Field(False, description="show no progress")
+
+    @field_validator("pool", "code", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [value]
+
+    @field_validator("out", "resume", "fork")
+    @classmethod
+    def _expand_home(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser()
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, device: str) -> str:
+        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device.lower()):
+            raise ValueError("it should be cpu, cuda, cuda:N or mps")
+        return device.lower()
+
+    @model_validator(mode="after")
+    def _no_contradictions(self) -> Self:
+        for first, second in (EPOCH_SIZES, ("resume", "fork")):
+            if getattr(self, first) is not None and getattr(self, second) is not None:
+                raise ValueError(f"Give {flag(first)} or {flag(second)}, not both.")
+        return self
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def overlay(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given` over `stored`. One limit replaces all limits, and rules are changed key by key."""
+    replaced = {name for group in (LIMITS, EPOCH_SIZES) if given.keys() & group for name in group}
+    if "games" in given and str(given["games"]) != str(stored.get("games")):
+        replaced.add("shards")
+    if "resume" in given:
+        replaced.add("fork")
+    merged = {key: value for key, value in stored.items() if key not in replaced} | dict(given)
+    if "rules" in stored and "rules" in given:
+        merged["rules"] = Rules.of(given["rules"], Rules.of(stored["rules"]))
+    return merged
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The settings in a TOML file, without what a run's own config.toml says about itself."""
+    values: dict[str, Any] = {}
+    for key, value in read_toml(path).items():
+        if plain_name(key) in values:
+            raise UserError(f"'{path}' sets {plain_name(key)} twice. Keep one.")
+        values[plain_name(key)] = value
+    for key, newest in (("format", CONFIG_FORMAT), ("rules_version", RULES_VERSION)):
+        if not isinstance(found := values.pop(key, newest), int) or found > newest:
+            raise UserError(f"'{path}' has {key} {found}, newer than {newest}. Upgrade pongbox.")
+    return {key: value for key, value in values.items() if key not in ("version", "parent")}
+
+
+def given_settings(config_file: str | Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user asked for: a TOML file's settings, under those given directly."""
+    given = {plain_name(key): value for key, value in flags.items() if value is not None}
+    return overlay(read_config(Path(config_file).expanduser()), given) if config_file else given

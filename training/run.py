@@ -1,0 +1,45 @@
+"""What `train()` returns."""
+
+import base64
+import html
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..players.base import Player
+from ..utils.metrics_log import read_metrics
+from ..utils.run_folder import RunFolder
+
+
+@dataclass
+class Run:
+    path: Path
+    left: Player
+    right: Player
+    epochs: int = 0  # the epoch reached
+    frames: int = 0  # played by this call
+    seconds: float = 0.0  # this call's training time
+    interrupted: bool = False
+    code: list[str] = field(default_factory=list, repr=False)  # files that resuming must name
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """The rows of metrics.csv, with None for empty cells. `pandas.DataFrame` takes them."""
+        return read_metrics(RunFolder(self.path).metrics)
+
+    @property
+    def gif(self) -> Path | None:
+        """The newest GIF."""
+        return max((self.path / "gifs").glob("epoch_*.gif"), default=None)
+
+    def resume_command(self) -> str:
+        code = [word for file in self.code for word in ("--code", file)]
+        return shlex.join(["pongbox", "train", "--resume", str(self.path), *code])
+
+    def _repr_html_(self) -> str:
+        caption = f"<p><code>{html.escape(str(self.path))}</code>, epoch {self.epochs}</p>"
+        if self.gif is None:
+            return caption
+        data = base64.b64encode(self.gif.read_bytes()).decode()
+        return f'{caption}<img alt="A few points" src="data:image/gif;base64,{data}">'

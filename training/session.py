@@ -1,0 +1,247 @@
+"""One invocation of training: the run folder, limits, saves, evaluation and interrupts."""
+
+import contextlib
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..players.checkpoint import identity, pack
+from ..players.loading import PlayerLike
+from ..pong_env.drawing import Painter
+from ..pong_env.rules import SIDES
+from ..utils import tensorboard
+from ..utils.errors import RunFailed
+from ..utils.machine import one_thread
+from ..utils.metrics_log import MetricsLog, Row, read_metrics
+from ..utils.run_folder import RunFolder
+from ..utils.toml_file import write_toml
+from ..utils.user_code import reference, split_reference
+from .config import TrainConfig, given_settings
+from .crew import assemble
+from .matches import LADDER, climb_ladder
+from .plan import Plan, new_plan
+from .progress import Display
+from .recording import film, write_clips
+from .resuming import continued_plan
+from .run import Run
+from .run_home import claim_folder, config_to_write
+from .saving import save_epoch
+from .trainer import Diverged, Trainer, make_shards
+
+OnEpoch = Callable[[Row], object]
+
+
+def train(
+    left: PlayerLike | None = None,
+    right: PlayerLike | None = None,
+    *,
+    config: str | Path | None = None,
+    on_epoch: OnEpoch | None = None,
+    **settings: Any,
+) -> Run:
+    """Everything that `pongbox train` does; each flag is a keyword, such as `save_every=10`.
+
+    Players are specs or objects. The work stays in this process unless `workers` or `ray` says
+    otherwise. `on_epoch` gets each row of metrics, and may return False to stop.
+    """
+    given = given_settings(config, {"left": left, "right": right, **settings})
+    return run_training({"workers": 0 if given.get("ray") else 1} | given, on_epoch)
+
+
+def make_plan(given: dict[str, Any]) -> Plan:
+    """Check everything that can be checked, writing nothing."""
+    config = TrainConfig.parse(given, "train")
+    if config.device != "cpu":
+        from ..models.torch_network import check_device
+
+        check_device(config.device)
+    plan = continued_plan(config, given) if config.resume or config.fork else new_plan(config)
+    if plan.config.tensorboard:
+        tensorboard.check_installed()
+    for entrant in plan.entrants:
+        pack(entrant.player)  # a player that cannot be saved says so now
+    return plan
+
+
+def run_training(given: dict[str, Any], on_epoch: OnEpoch | None = None) -> Run:
+    with contextlib.ExitStack() as stack:
+        plan = make_plan(given)
+        config, shards = plan.config, make_shards(plan)
+        stack.enter_context(one_thread())
+        if config.watch:
+            from .spectator import Spectator
+
+            on_epoch = stack.enter_context(Spectator(plan, on_epoch))
+        crew = stack.enter_context(assemble(shards, config.workers, config.ray))
+        history = read_metrics(RunFolder(plan.source.parent).metrics) if plan.source else []
+        folder = stack.enter_context(claim_folder(plan))
+        session = Session(Trainer(plan, crew, shards[0].seed), folder, history)
+        return session.run(on_epoch)
+
+
+class Session:
+    def __init__(self, trainer: Trainer, folder: RunFolder, history: list[Row]) -> None:
+        self.trainer, self.plan, self.config = trainer, trainer.plan, trainer.config
+        self.folder, self.counters = folder, trainer.counters
+        self.start_epoch, self.start_frames = self.counters.epoch, self.counters.frames
+        self.history = [row for row in history if row["epoch"] <= self.start_epoch]
+        self.earlier_seconds = (self.history[-1].get("seconds") or 0.0) if self.history else 0.0
+        self.seconds = 0.0
+        self.display = Display(self.plan.labels, self.config.quiet)
+        self.interrupted = False
+
+    def run(self, on_epoch: OnEpoch | None) -> Run:
+        self.display.say(f"{' against '.join(self.plan.labels)} in {self.folder.path}")
+        for notice in self.plan.notices:
+            self.display.say(f"Note: {notice}")
+        try:
+            with self._catching_interrupts(), self.display:
+                self._train(on_epoch)
+        except Diverged as error:
+            raise RunFailed(
+                f"{error} in epoch {self.counters.epoch + 1}. The last good epoch that was saved "
+                f"is {self.folder.epochs()[-1]}. Try --fork {self.folder.path} with a lower lr."
+            ) from None
+        except OSError as error:
+            saved = self.folder.epochs()
+            advice = (
+                f" Epoch {saved[-1]} is whole: {self._result().resume_command()}" if saved else ""
+            )
+            raise RunFailed(f"Could not write to '{self.folder.path}': {error}.{advice}") from error
+        if self.trainer.crew.retries:
+            self.display.say(f"Note: lost workers were replaced {self.trainer.crew.retries} times.")
+        self.display.finish(run := self._result())
+        return run
+
+    def _train(self, on_epoch: OnEpoch | None) -> None:
+        config, folder = self.config, self.folder
+        is_new, is_over = self.start_epoch not in folder.epochs(), self._done() >= 1
+        if is_over and not is_new:
+            self.display.say("The run has reached its limit already. Give a higher one to go on.")
+            return
+        write_toml(folder.config, config_to_write(self.plan, folder))
+        if self.history and not is_over and not self._is_routine(self.start_epoch):
+            # It was evaluated only because the run stopped there. Keep the rows of an unbroken run.
+            last = self.history[-1]
+            last |= {name: None for name in last if re.match(r"(left|right)_(strength|vs_)", name)}
+        log = MetricsLog(folder.metrics, self.history)
+        with self._board() as board:
+            if is_new:
+                self._save(self._evaluate())
+            while not is_over:
+                row = self._timed_epoch()
+                is_over = self._done() >= 1 or self.interrupted
+                evaluated = is_over or self._is_routine(row["epoch"])
+                row |= self._evaluate() if evaluated else dict.fromkeys(self._ladder_columns())
+                try:
+                    is_over |= on_epoch is not None and on_epoch(dict(row)) is False
+                except KeyboardInterrupt:
+                    if self.interrupted:
+                        raise
+                    is_over = self.interrupted = True
+                if is_over and not evaluated:
+                    row |= self._evaluate()
+                log.append(row)
+                if board:
+                    board.add(row)
+                if is_over or row["epoch"] % config.save_every == 0:
+                    self._save(row)
+                self.display.show(row, min(self._done(), 1), self.seconds)
+
+    def _timed_epoch(self) -> Row:
+        crew, frames = self.trainer.crew, self.counters.frames
+        started = time.perf_counter() - crew.compile_seconds
+        row = self.trainer.play_epoch()
+        seconds = max(time.perf_counter() - crew.compile_seconds - started, 1e-6)
+        self.seconds += seconds
+        rate = (self.counters.frames - frames) / seconds
+        return row | {"seconds": self.earlier_seconds + self.seconds, "frames_per_s": rate}
+
+    def _done(self) -> float:
+        """The share of this invocation's work that is done, by the limit that is nearest."""
+        limits = [
+            (self.counters.epoch, self.start_epoch, self.config.epochs),
+            (self.counters.frames, self.start_frames, self.config.frames),
+            (self.seconds, 0, self.config.seconds),
+        ]
+        return max(
+            1.0 if now >= limit else (now - start) / (limit - start)
+            for now, start, limit in limits
+            if limit is not None
+        )
+
+    def _is_routine(self, epoch: int) -> bool:
+        """Whether an unbroken run is evaluated after this epoch."""
+        return any(n and epoch % n == 0 for n in (self.config.eval_every, self.config.save_every))
+
+    def _ladder_columns(self) -> list[str]:
+        names = ["strength", *(f"vs_{rung}" for rung in LADDER)] if self.config.eval_every else []
+        return [f"{SIDES[side]}_{name}" for side in self.plan.learners for name in names]
+
+    def _evaluate(self) -> Row:
+        config, rules, row = self.config, self.plan.rules, {}
+        for side, learner in self.plan.learners.items() if config.eval_every else ():
+            rates = climb_ladder(learner.policy(), side, config.eval_points, config.seed, rules)
+            row |= {f"{SIDES[side]}_{name}": rate for name, rate in rates.items()}
+        self.display.note(row)
+        return row
+
+    def _save(self, row: Row) -> None:
+        plan, epoch = self.plan, self.counters.epoch
+        save_epoch(self.folder, plan, self.trainer.state(), row)
+        if self.config.gifs:
+            left, right = (entrant.policy() for entrant in plan.entrants)
+            painter = Painter(plan.rules, (plan.left.label, plan.right.label), f"epoch {epoch}")
+            clip = film(left, right, painter, self.config.seed, plan.rules)
+            write_clips(self.folder.gif(epoch), [clip])
+
+    @contextlib.contextmanager
+    def _board(self) -> Iterator[tensorboard.Board | None]:
+        if not self.config.tensorboard:
+            yield None
+            return
+        events, settings = self.folder.path / "tensorboard", self.folder.config.read_text("utf-8")
+        is_new = not events.exists()
+        board = tensorboard.Board(events, 0 if is_new else self.start_epoch + 1, settings)
+        with contextlib.closing(board):
+            for row in self.history if is_new else ():
+                board.add(row)
+            yield board
+
+    @contextlib.contextmanager
+    def _catching_interrupts(self) -> Iterator[None]:
+        """The first Ctrl-C or SIGTERM stops at the epoch's end, and the second at once."""
+
+        def interrupt(number: int, frame: object) -> None:
+            if self.interrupted:
+                raise KeyboardInterrupt
+            self.interrupted = True
+            self.display.say("Stopping at the end of this epoch. Ctrl-C again exits at once.")
+
+        with contextlib.ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    stack.callback(signal.signal, number, signal.signal(number, interrupt))
+            yield
+
+    def _result(self) -> Run:
+        plan = self.plan
+        players = [entrant.player for entrant in plan.entrants]
+        names = [identity(player) for player in players]
+        names += [reference(thing) for player in players for thing in player.code.values()]
+        names += [value for guest in plan.guests for value in guest.values()]
+        files = {split_reference(name)[0] for name in names if isinstance(name, str)}
+        return Run(
+            self.folder.path,
+            players[0],
+            players[1],
+            self.counters.epoch,
+            self.counters.frames - self.start_frames,
+            self.seconds,
+            self.interrupted,
+            sorted(file for file in files if file.endswith(".py")),
+        )
