@@ -1,2 +1,47 @@
-def command() -> None:
-    pass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..arena.settings import GifSettings
+from .options import given, say, with_flags
+
+
+@with_flags(GifSettings)
+def command(
+    a: Annotated[str, typer.Argument(help="the left player, or a run to show its own pair")],
+    b: Annotated[str | None, typer.Argument(help="the right player")] = None,
+    **flags: Any,
+) -> None:
+    """Record A against B as a GIF or MP4. No display is needed."""
+    s = GifSettings.parse(given(flags), "gif")
+    from ..players.specs import Spec
+    from ..pong_env.drawing import Painter
+    from ..training.matches import contestants
+    from ..training.pairings import epochs_of, with_opponent
+    from ..training.recording import film, write_clips
+    from ..utils.machine import one_thread
+    from ..utils.video import check_video_path
+
+    if s.out:
+        check_video_path(s.out)
+    clips, spec = [], Spec.parse(a)
+    for player in epochs_of(spec, s.grid) if s.grid else [spec]:
+        (left, right), rules = contestants(with_opponent(player, b), s.rules, s.seed, s.code)
+        epochs = dict.fromkeys(str(e.epoch) for e in (left, right) if e.epoch is not None)
+        caption = f"epoch {' and '.join(epochs)}" if epochs else ""
+        painter = Painter(rules, (left.label, right.label), caption)
+        with one_thread():
+            clips.append(film(left.policy(), right.policy(), painter, s.seed, rules, s.points))
+    path = s.out or _free_name("_vs_".join(clips[0].painter.names))
+    check_video_path(path)
+    write_clips(path, clips)
+    say(f"Wrote {path}")
+
+
+def _free_name(stem: str) -> Path:
+    path, number = Path(f"{stem}.gif"), 0
+    while path.exists():
+        number += 1
+        path = Path(f"{stem}-{number}.gif")
+    return path

@@ -1,2 +1,30 @@
-def command() -> None:
-    pass
+from typing import Annotated, Any
+
+import typer
+
+from ..arena.settings import MatchSettings
+from .options import Json, given, print_json, say, with_flags
+
+
+@with_flags(MatchSettings)
+def command(
+    a: Annotated[str, typer.Argument(help="a player spec")],
+    b: Annotated[str, typer.Argument(help="its opponent")],
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Play A against B, on both sides equally."""
+    settings = MatchSettings.parse(given(flags), "match")
+    from ..training.matches import match
+
+    result = match(a, b, **dict(settings))
+    say(f"Rules: {result.rules}")
+    if json:
+        print_json({"a": a, "b": b} | result.as_json())
+        return
+    low, high = result.interval
+    print(f"{a} won {result.win_rate:.1%} against {b} (95% interval {low:.1%} to {high:.1%})")
+    print(
+        f"{result.wins:,} wins, {result.losses:,} losses, {result.draws:,} draws; "
+        f"{result.frames / result.points:.0f} frames per point"
+    )

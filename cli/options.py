@@ -40,7 +40,7 @@ def with_flags(
             else:
                 kind = list[str] | None if get_origin(field.annotation) is list else str | None
                 metavar = next((word for word, names in _METAVARS.items() if name in names), "N")
-                if field.default not in (None, []):
+                if field.default not in (None, []) and not field.default_factory:
                     meaning += f" (default: {as_text(field.default)})"
             option = typer.Option(None, flag, help=meaning, metavar=metavar, show_default=False)
             keyword = inspect.Parameter.KEYWORD_ONLY

@@ -1,2 +1,58 @@
-def command() -> None:
-    pass
+from typing import Annotated, Any
+
+import typer
+
+from ..training.config import TrainConfig, given_settings
+from ..utils.errors import UserError
+from .options import Json, console, given, print_json, say, with_flags
+from .train import Config
+
+Axes = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=A,B,…",
+        help="values to try, such as left=ac,ppo or left.lr=1e-3,3e-3 or rules.hit_reward=0,1",
+    ),
+]
+Seeds = Annotated[str | None, typer.Option(metavar="N", help="how many (default: 3), or a list")]
+
+
+@with_flags(TrainConfig, skip=("resume", "watch", "quiet"))
+def command(
+    grid: Axes = None,
+    seeds: Seeds = None,
+    y: Annotated[str, typer.Option(help="the metric to plot")] = "left_win_rate",
+    config: Config = None,
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Train a grid of settings and seeds. Run the same command again to resume it."""
+    from rich.table import Column, Table
+
+    from ..arena.sweep_grid import parse_axes, parse_seeds, table_axes
+    from ..arena.sweeps import SUMMARY, sweep
+
+    settings = given_settings(config, given(flags))
+    axes = table_axes(settings.pop("grid", {})) | parse_axes(grid or [])
+    stored_seeds = settings.pop("seeds", 3)
+    if "resume" in settings:
+        raise UserError("A sweep takes no resume. Run the same command again to go on.")
+    first = TrainConfig.parse(settings, "sweep").seed
+    result = sweep(settings, axes, parse_seeds(seeds or stored_seeds, first), y, say)
+
+    summary = result.summary()
+    if json:
+        runs = [result.path / cell.name for cell in result.cells]
+        files = {"sweep": result.path, "csv": result.csv, "plot": result.plot, "runs": runs}
+        print_json(files | {"summary": summary, "failed": result.failures})
+    else:
+        metrics = [metric for metric in SUMMARY if any(metric in row for row in summary)]
+        table = Table(Column("setting", overflow="fold"), "seeds", *metrics, box=None)
+        for row in summary:
+            cells = ("{:.3f} ± {:.3f}".format(*row[m]) if m in row else "" for m in metrics)
+            table.add_row(row["setting"], str(row["seeds"]), *cells)
+        console().print(table)
+        say(f"Final means over seeds, with 95% intervals. Wrote {result.csv} and {result.plot}")
+    if result.failures:
+        say(f"{len(result.failures)} of {len(result.cells)} runs failed.")
+        raise typer.Exit(1)

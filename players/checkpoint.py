@@ -134,7 +134,7 @@ def _weights_of(owner: Stateful, state: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_fit(owner: Stateful, state: Mapping[str, Any]) -> None:
-    """Compiled kernels trust their arrays' sizes, so a built-in player's must be as it made them."""
+    """Kernels trust their arrays' sizes, so a built-in player's must be as it made them."""
     built_in = type(owner).__module__.startswith(f"{__package__}.")
     current = dict(parts(owner))
     for name, saved in state.items():

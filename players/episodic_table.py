@@ -31,9 +31,9 @@ class Table:
         """
         if len(self) <= k:
             return np.full(len(keys), np.inf, np.float32)
-        distances, rows = map(np.asarray, self._tree.query(keys, range(1, k + 1), eps=slack))
-        near = self.values[rows]
-        return np.where(distances[:, 0] == 0, near[:, 0], near.mean(axis=1))
+        distances, rows = map(np.asarray, self._tree.query(keys, k, eps=slack))
+        near = self.values[rows.reshape(-1, k)]
+        return np.where(distances.reshape(-1, k)[:, 0] == 0, near[:, 0], near.mean(axis=1))
 
     def written(self, keys: np.ndarray, returns: np.ndarray, capacity: int) -> "Table":
         """The table after these writes, in order. When it is full, the oldest writes go."""

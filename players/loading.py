@@ -39,7 +39,11 @@ class Entrant:
 
     def policy(self) -> Policy:
         """How it plays outside training."""
-        return self.player.policy(self.usage.sample)
+        return self.player.policy(bool(self.usage.sample))
+
+    def frozen_policy(self) -> Policy:
+        """How it plays in training while it is not learning: it samples, unless told not to."""
+        return self.player.policy(self.usage.sample is not False)
 
     def as_table(self) -> dict[str, Any]:
         """A spec, as a TOML table, that gives this entrant again."""
@@ -54,9 +58,16 @@ def load_policy(spec: PlayerLike, *, code: Code = ()) -> Policy:
 
 
 def enter(
-    given: PlayerLike, *, seed: int = 0, device: str = "cpu", code: Code = (), learn: bool = False
+    given: PlayerLike | Entrant,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    code: Code = (),
+    learn: bool = False,
 ) -> Entrant:
     """With `learn`, a saved player also gets its replay back."""
+    if isinstance(given, Entrant):
+        return given
     if isinstance(given, Player):
         given.start(seed, device)
         return Entrant(given, given.name())

@@ -1,6 +1,7 @@
 """Acting, apart from learning: what the loop asks of a side."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -177,7 +178,7 @@ class Fixtures:
 class Lineup:
     """Who plays one side. At each serve one of `policies` is drawn by `odds` to own the point."""
 
-    policies: dict[int, Policy]
+    policies: Mapping[int, Policy]
     odds: dict[int, float] | None = None
     fixtures: Fixtures | None = None  # for a population, which needs only its members' scores
     record: Literal["nothing", "decisions", "points"] = "nothing"

@@ -1,4 +1,4 @@
-"""The fixed yardsticks. Their rules live beside the game's, so the loop runs them without Python."""
+"""The fixed yardsticks. They are compiled beside the game, so the loop runs them without Python."""
 
 from typing import Any, ClassVar
 

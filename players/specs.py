@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ..utils.errors import UserError
-from ..utils.settings import Settings, parse_pairs, plain_name
+from ..utils.settings import Settings, as_text, parse_pairs, plain_name
 
 _OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
 
@@ -17,13 +17,15 @@ _OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
 class Usage(Settings):
     """The keys of a spec that say how to use a player, rather than what it is."""
 
-    side: Literal["left", "right"] = Field("left", description="which side of a run")
-    epoch: int | Literal["best", "latest"] = Field("latest", description="which saved epoch")
-    frozen: bool = Field(False, description="play in training without learning")
-    weights_only: bool = Field(False, description="start with a fresh optimizer and schedules")
-    sample: bool = Field(False, description="outside training, sample instead of taking the best")
-    code: str | None = Field(None, description="the file that defines a saved player's classes")
-    weight: float = Field(1.0, gt=0, description="multiplies its odds in a league's pool")
+    side: Literal["left", "right"] = Field(default="left", description="which side of a run")
+    epoch: int | Literal["best", "latest"] = Field(default="latest", description="which saved epoch")
+    frozen: bool = Field(default=False, description="play in training without learning")
+    weights_only: bool = Field(default=False, description="start with a fresh optimizer and schedules")
+    sample: bool | None = Field(
+        default=None, description="sample actions; by default only a frozen player in training does"
+    )
+    code: str | None = Field(default=None, description="the file that defines a saved player's classes")
+    weight: float = Field(default=1.0, gt=0, description="multiplies its odds in a league's pool")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Spec:
         if not (head := head.strip().removesuffix(":")):
             raise UserError(f"The spec '{text}' names no player. `pongbox players` lists them.")
         return cls(head, parse_pairs(rest[0]) if rest else {})
+
+    def __str__(self) -> str:
+        pairs = ",".join(f"{key}={as_text(value)}" for key, value in self.options.items())
+        return f"{self.head}:{pairs}" if pairs else self.head
 
     @property
     def name(self) -> str:

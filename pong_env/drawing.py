@@ -49,7 +49,7 @@ def leaving(scene: Scene) -> Iterator[Scene]:
 
 
 @functools.cache
-def _font(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
+def font_of(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
     try:
         return ImageFont.truetype("DejaVuSans.ttf", size - 1)  # it has accents; Pillow's has few
     except OSError:
@@ -108,7 +108,7 @@ class Painter:
         size: int,
         room: int,
     ) -> None:
-        font, text = _font(size * self.scale), " ".join(text.split())[:80]
+        font, text = font_of(size * self.scale), " ".join(text.split())[:80]
         while font.getlength(text) > room * self.scale:
             text = text[:-2] + "…"
         ImageDraw.Draw(image).text((x * self.scale, y * self.scale), text, colour, font, anchor)

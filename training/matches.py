@@ -125,19 +125,38 @@ def match(
         return play_match(entrants[0].policy(), entrants[1].policy(), points, seed, agreed)
 
 
+def _one_point_each(
+    policies: tuple[Sequence[Policy], Sequence[Policy]], owners: np.ndarray, seed: int, rules: Rules
+) -> Points:
+    """Many pairings in one batch. `owners`, int [2, games], picks each game's two policies."""
+    court = Court(owners.shape[1], seed, rules)
+    loop = Loop(court, period_of([*policies[0], *policies[1]]))
+    loop.seat(*(Lineup(dict(enumerate(side))) for side in policies))
+    court.counts[k.OWNER : k.OWNER + 2] = owners
+    court.limit_serves(1)
+    loop.run()
+    return court.take_points()
+
+
+def round_robin(policies: Sequence[Policy], points: int, rules: Rules) -> np.ndarray:
+    """`wins[i, j]` over a small, even number of points per pair, all played at once."""
+    owners = np.array(np.nonzero(1 - np.eye(len(policies)))).repeat(points // 2, axis=1)
+    played = _one_point_each((policies, policies), owners, 0, rules)
+    wins = np.zeros((len(policies), len(policies)))
+    for side in (0, 1):
+        np.add.at(wins, (played.owners(side), played.owners(1 - side)), played.won(side))
+    return wins
+
+
 def climb_ladder(
     policy: Policy, side: int, points: int, seed: int, rules: Rules
 ) -> dict[str, float]:
-    """Win rates against each scripted player, all in one batch, and their mean as `strength`."""
-    rungs = {key: enter(name).policy() for key, name in enumerate(LADDER)}
-    lineups = [Lineup.of(policy), Lineup(rungs)]
-    court = Court(points * len(LADDER), derive(seed, "ladder"), rules)
-    loop = Loop(court, period_of([policy, *rungs.values()]))
-    loop.seat(*(lineups[::-1] if side else lineups))
-    court.counts[k.OWNER + 1 - side] = np.arange(court.games) // points
-    court.limit_serves(1)
-    loop.run()
-    played = court.take_points()
+    """Win rates against each scripted player, and their mean as `strength`."""
+    rungs = [enter(name).policy() for name in LADDER]
+    owners = np.zeros((2, points * len(rungs)), np.int32)
+    owners[1 - side] = np.arange(len(rungs)).repeat(points)
+    policies = (rungs, [policy]) if side else ([policy], rungs)
+    played = _one_point_each(policies, owners, derive(seed, "ladder"), rules)
     rates = np.bincount(played.owners(1 - side), played.won(side)) / points
     against = {f"vs_{name}": float(rate) for name, rate in zip(LADDER, rates, strict=True)}
     return {"strength": float(rates.mean())} | against

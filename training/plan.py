@@ -67,7 +67,7 @@ class Plan:
 
 def opponent_scheme(right: Any) -> Spec | None:
     """The spec, if it is `self` or `league` rather than a player."""
-    if isinstance(right, Player):
+    if isinstance(right, Player | Entrant):
         return None
     spec = Spec.parse(right)
     if spec.name in ("self", "self_play") and spec.options:

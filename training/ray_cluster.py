@@ -15,7 +15,7 @@ from .workers import RETRIES, Host, WorkerLost
 JOIN_SECONDS = 20
 
 
-def _check_reachable(address: str) -> None:
+def check_reachable(address: str) -> None:
     """Ray would start a cluster of its own for some addresses, and retry others for minutes."""
     if address == "auto":
         return
@@ -44,7 +44,7 @@ def joined(address: str) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
-    _check_reachable(address)
+    check_reachable(address)
     outcome: list[object] = []
 
     def join() -> None:

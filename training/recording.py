@@ -49,10 +49,16 @@ def film(
     seed: int,
     rules: Rules,
     points: int | None = None,
+    left_wins: bool = False,
 ) -> Clip:
-    """A few whole points, or `points` of them, for at most 45 seconds."""
+    """A few whole points, or `points` of them, for at most 45 seconds.
+
+    With `left_wins`, the points that left wins come first.
+    """
     frames, score = [], (0, 0)
-    played = _points(left, right, points or MOST_POINTS, seed, rules)
+    played = _points(left, right, 256 if left_wins else points or MOST_POINTS, seed, rules)
+    if left_wins:
+        played = sorted(played, key=lambda point: point[1] != k.LEFT_WON)[:MOST_POINTS]
     for number, (scenes, status) in enumerate(played):
         if status in (k.LEFT_WON, k.RIGHT_WON):
             scenes += leaving(scenes[-1])

@@ -106,7 +106,7 @@ def _carried_over(
     """The saved player, with the settings that `wanted` gives it; or else the one that it names."""
     name, tree = SIDES[side], saved.players[side]
     file = player_file(saved.path, name)
-    usage, code, overrides = Usage(frozen=saved.trainer["frozen"][side]), [*config.code], {}
+    usage, code, overrides = Usage(**saved.trainer["usage"][side]), [*config.code], {}
     kind = split_reference(tree["player"])[1] or tree["player"]
     if isinstance(wanted, Player) and wanted.name() == kind:
         code += [wanted, *wanted.code.values()]
@@ -123,8 +123,12 @@ def _carried_over(
         asked, overrides = spec.split()
         overrides.pop("class", None)
         code += [item for item in (cls, asked.code) if item]
-        if "frozen" in asked.model_fields_set and asked.frozen != usage.frozen:
-            usage, changes[f"{name}.frozen"] = Usage(frozen=asked.frozen), as_text(asked.frozen)
+        for key in sorted(asked.model_fields_set & {"frozen", "sample"}):
+            if (value := getattr(asked, key)) != getattr(usage, key):
+                usage, changes[f"{name}.{key}"] = (
+                    usage.model_copy(update={key: value}),
+                    as_text(value),
+                )
 
     seed = derive(config.seed, "player", name)
     player = unpack(tree, file, code, overrides, seed=seed, device=config.device)

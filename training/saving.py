@@ -26,7 +26,9 @@ def save_epoch(run: RunFolder, plan: Plan, state: dict[str, Any], row: dict[str,
     about = {
         "config": config.model_dump(exclude=unsaved) | {"rules": plan.rules.model_dump()},
         "scheme": plan.tables()["right"] if plan.right is plan.left else None,
-        "frozen": [entrant.usage.frozen for entrant in plan.entrants],
+        "usage": [
+            entrant.usage.model_dump(include={"frozen", "sample"}) for entrant in plan.entrants
+        ],
         "guests": plan.guests,
     }
     with atomic(run.epoch(epoch)) as folder:

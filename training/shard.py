@@ -34,7 +34,7 @@ class Change(NamedTuple):
     def applied(self, old: Lineup) -> Lineup:
         if not self.kept:
             return self.lineup
-        policies = self.lineup.policies | {key: old.policies[key] for key in self.kept}
+        policies = {**self.lineup.policies, **{key: old.policies[key] for key in self.kept}}
         return dataclasses.replace(self.lineup, policies=dict(sorted(policies.items())))
 
 

@@ -40,7 +40,7 @@ class Counters:
 
 def make_shards(plan: Plan) -> list[Shard]:
     config, period = plan.config, serve_period(plan)
-    games, saved = config.games or 0, plan.state and plan.state["shards"]
+    games, saved = config.games or 0, plan.state["shards"] if plan.state else None
     # A fork that serves anew does not repeat the serves with which its parent began.
     seed = config.seed + (plan.state["counters"]["frames"] if plan.state and not saved else 0)
     seed = plan.state["games_seed"] if plan.state and saved else seed
@@ -175,7 +175,7 @@ class Trainer:
             return self.learners[side].lineup(self.games)
         if side in self.learners and (lineup := self.learners[side].lineup(self.games)).fixtures:
             return dataclasses.replace(lineup, resting=True)
-        return Lineup.of(self.plan.entrants[side].player.policy(sample=True))
+        return Lineup.of(self.plan.entrants[side].frozen_policy())
 
     def _count(self, report: Report) -> None:
         counters = self.counters

@@ -40,7 +40,9 @@ def capture(value: Any, skip: Filter = _nothing, place: str = "") -> Any:
         return {"$scalar": np.asarray(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biuf":
+            raise TypeError(f"cannot save self{place}, an array of {value.dtype}")
         return value
     if isinstance(value, np.random.Generator):
         return {"$generator": value.bit_generator.state}

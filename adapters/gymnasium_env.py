@@ -1,0 +1,161 @@
+"""`Pongbox-v1`: one side of the game, against any player. An episode is one point."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from ..players.loading import PlayerLike
+from ..pong_env import kernels as k
+from ..pong_env.court import checked_actions
+from ..pong_env.rules import FRAMES_PER_SECOND, RulesLike, side_index
+from ..pong_env.transforms import Transform
+from ..pong_env.view import View
+from ..training.matches import contestants
+from ..utils.errors import UserError, unknown
+from .table import RENDER_MODES, InvalidAction, Table, checked_action, checked_frameskip
+
+__all__ = ["PongboxEnv", "PongboxVectorEnv"]
+
+
+class _Agent:
+    """The options of both environments, and the games that they describe."""
+
+    def __init__(
+        self,
+        games: int,
+        render_mode: str | None,
+        /,
+        *,
+        opponent: PlayerLike = "tracker",
+        side: str = "left",
+        obs: str = "state",
+        frameskip: int = 1,
+        size: int = 32,
+        stack: int = 2,
+        transform: Transform | None = None,
+        rules: RulesLike = None,
+    ) -> None:
+        self.side, self.frameskip = side_index(side), checked_frameskip(frameskip)
+        self.view = View(obs, size, stack, transform)
+        (rival,), agreed = contestants([opponent], rules, 0)
+        self.space = self.view.space(agreed)
+        policies = (rival.policy(), None) if self.side else (None, rival.policy())
+        names = (rival.label, "agent") if self.side else ("agent", rival.label)
+        self.table = Table(games, agreed, policies, [self.frameskip], names, render_mode)
+
+    def observe(self) -> np.ndarray:
+        return self.table.observe(self.side, self.view)
+
+
+def _check_options(options: dict[str, Any] | None, *valid: str) -> None:
+    for name in (options or {}).keys() - set(valid):
+        raise unknown("reset option", str(name), valid or ["(there are none)"])
+
+
+class PongboxEnv(gymnasium.Env):
+    """Options: opponent, side, obs, frameskip, size, stack, transform and rules."""
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        self._agent, self.render_mode = _Agent(1, render_mode, **options), render_mode
+        self.observation_space = self._agent.space
+        self.action_space = gymnasium.spaces.Discrete(3)
+        self.metadata = self.metadata | {"render_fps": FRAMES_PER_SECOND / self._agent.frameskip}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        _check_options(options)
+        super().reset(seed=seed)
+        self._agent.table.reset(seed)
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        agent = self._agent
+        counts = agent.table.loop.court.counts
+        if counts.item(k.STATUS) != k.LIVE:
+            raise gymnasium.error.ResetNeeded("The point is over. Call reset().")
+        counts[k.ACTION + agent.side, 0] = checked_action(action)
+        reward = agent.table.play(agent.frameskip).item(agent.side)
+        status = counts.item(k.STATUS)
+        info = {} if status == k.LIVE else {"is_success": status == k.LEFT_WON + agent.side}
+        return self._observe(), reward, status in (k.LEFT_WON, k.RIGHT_WON), status == k.DRAWN, info
+
+    def _observe(self) -> Any:
+        if self.render_mode == "human":
+            self.render()
+        return self._agent.view.present(self._agent.observe()[0])
+
+    def render(self) -> Any:
+        return self._agent.table.render(self._agent.frameskip)
+
+    def close(self) -> None:
+        self._agent.table.close()
+
+
+class PongboxVectorEnv(VectorEnv):
+    """Many games in one set of arrays. A game that ends is reset by the next step."""
+
+    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **options: Any) -> None:
+        self._agent = _Agent(num_envs, render_mode, **options)
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.metadata = PongboxEnv.metadata | {
+            "autoreset_mode": AutoresetMode.NEXT_STEP,
+            "render_fps": FRAMES_PER_SECOND / self._agent.frameskip,
+        }
+        self.single_observation_space = self._agent.space
+        self.single_action_space = gymnasium.spaces.Discrete(3)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        _check_options(options, "reset_mask")
+        super().reset(seed=seed)
+        if options and seed is None:
+            self._agent.table.serve(np.asarray(options["reset_mask"], np.bool_))
+        elif options:
+            raise UserError("A seed restarts every game, so give it without reset_mask.")
+        else:
+            self._agent.table.reset(seed)
+        return self._observe(), {}
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        agent = self._agent
+        court = agent.table.loop.court
+        try:
+            court.counts[k.ACTION + agent.side] = checked_actions(actions, self.num_envs, "The")
+        except UserError as error:
+            raise InvalidAction(str(error)) from None
+        over = np.flatnonzero(court.counts[k.STATUS])
+        rewards = agent.table.play(agent.frameskip)[agent.side].copy()
+        if len(over):
+            agent.table.serve(over)
+        return self._observe(), rewards, *court.ends(), {}
+
+    def _observe(self) -> Any:
+        if self.render_mode == "human":
+            self.render()
+        return self._agent.view.present(self._agent.observe())
+
+    def render(self) -> Any:
+        if self.render_mode == "rgb_array":
+            return tuple(self._agent.table.image(game) for game in range(self.num_envs))
+        return self._agent.table.render(self._agent.frameskip)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._agent.table.close()
+
+
+# Gymnasium finds an environment only if importing its module registers it.
+if "Pongbox-v1" not in gymnasium.registry:
+    gymnasium.register(
+        "Pongbox-v1",
+        entry_point=f"{__name__}:PongboxEnv",
+        vector_entry_point=f"{__name__}:PongboxVectorEnv",
+    )

@@ -1,0 +1,132 @@
+"""Learning curves of several runs, with the seeds of one setting gathered into a band."""
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..training.config import HABITS, LIMITS, PLACEMENT
+from ..utils.errors import UserError, unknown
+from ..utils.metrics_log import read_metrics
+from ..utils.run_folder import RunFolder
+from ..utils.settings import as_text
+from ..utils.toml_file import read_toml
+
+MOST_CURVE_POINTS = 300
+
+
+def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in table.items():
+        flat |= (
+            flattened(value, f"{prefix}{key}.")
+            if isinstance(value, dict)
+            else {prefix + key: value}
+        )
+    return flat
+
+
+@dataclass
+class Record:
+    """What a run folder says of its run."""
+
+    folder: RunFolder
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        with contextlib.suppress(UserError):
+            return flattened(read_toml(self.folder.config))
+        return {}
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """NaN where a cell is empty."""
+        rows = read_metrics(self.folder.metrics)
+        return {name: np.array([row[name] for row in rows], float) for name in (rows or [{}])[0]}
+
+    def series(self, x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:
+        """Long series are averaged in bins."""
+        if x not in self.columns or y not in self.columns:
+            return None
+        known = np.isfinite(self.columns[x]) & np.isfinite(self.columns[y])
+        if not known.any():
+            return None
+        bins = np.arange(known.sum()) * min(MOST_CURVE_POINTS, known.sum()) // known.sum()
+        xs, ys = (np.bincount(bins, self.columns[n][known]) / np.bincount(bins) for n in (x, y))
+        return xs, ys
+
+
+class Curve(NamedTuple):
+    x: np.ndarray
+    mean: np.ndarray
+    radius: np.ndarray  # of the 95% interval of the mean; 0 for one run
+
+
+def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over axis 0: the mean, and half the width of its 95% Student interval."""
+    count, mean = len(values), values.mean(axis=0)
+    if count == 1:
+        return mean, np.zeros_like(mean)
+    return mean, stdtrit(count - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(count)
+
+
+def curve(records: Sequence[Record], x: str, y: str) -> Curve | None:
+    """The runs' mean, as far as all of them reach."""
+    if not (series := [found for record in records if (found := record.series(x, y))]):
+        return None
+    xs = min((xs for xs, _ in series), key=lambda xs: xs[-1])
+    return Curve(xs, *mean_and_radius(np.array([np.interp(xs, *one) for one in series])))
+
+
+def find_runs(paths: Sequence[Path]) -> list[Record]:
+    """The runs named. A folder of runs, such as a sweep's, stands for all of them."""
+    folders = []
+    for path in paths:
+        inner = [RunFolder(child) for child in sorted(path.glob("*")) if child.is_dir()]
+        inner = [] if RunFolder(path).epochs() else [run for run in inner if run.epochs()]
+        folders += inner or [RunFolder.open(path)]
+    return [Record(folder) for folder in dict.fromkeys(folders)]
+
+
+def by_setting(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """Runs that differ only in their seed, under a label."""
+    ignored = {"seed", "version", *LIMITS, *HABITS, *PLACEMENT}
+    groups: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        key = json.dumps(
+            {k: v for k, v in record.settings.items() if k not in ignored}, default=str
+        )
+        seeds = [other.settings.get("seed") for other in groups[key]]
+        groups[str(record.folder.path) if record.settings.get("seed") in seeds else key].append(
+            record
+        )
+    labelled: dict[str, list[Record]] = {}
+    for group in groups.values():
+        label = group[0].folder.name
+        if len(group) > 1:
+            label = f"{label.rpartition('seed')[0].rstrip(',_- ') or label} ({len(group)} seeds)"
+        labelled[str(group[0].folder.path) if label in labelled else label] = group
+    return labelled
+
+
+def check_column(records: Sequence[Record], name: str) -> str:
+    """`name`, or `left_<name>`, whichever is a column."""
+    known = list(dict.fromkeys(column for record in records for column in record.columns))
+    if not known:
+        raise UserError("There are no metrics yet. Train for at least one epoch.")
+    for column in (name, f"left_{name}"):
+        if column in known:
+            return column
+    raise unknown("metric", name, known)
+
+
+def settings_table(records: Sequence[Record]) -> list[tuple[str, list[str]]]:
+    names = dict.fromkeys(name for record in records for name in record.settings)
+    return [(name, [as_text(r.settings.get(name, "")) for r in records]) for name in names]

@@ -1,0 +1,94 @@
+"""A sweep's grid: which runs it has, and the settings of each."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..players.specs import Spec
+from ..training.config import TrainConfig, overlay
+from ..utils.errors import UserError, unknown
+from ..utils.settings import as_text, plain_name
+from .curves import flattened
+
+MAX_RUNS = 10_000
+Grid = dict[str, list[Any]]
+
+
+class Cell(NamedTuple):
+    """One run."""
+
+    name: str
+    choices: dict[str, Any]
+    seed: int
+    settings: dict[str, Any]
+
+
+def parse_axes(axes: Sequence[str]) -> Grid:
+    """From `key=a,b,c`. Values that hold commas themselves are parted by `;`."""
+    grid: Grid = {}
+    for axis in axes:
+        key, equals, values = axis.partition("=")
+        if not equals or plain_name(key) in grid:
+            raise UserError(
+                f"Give each --grid its own key and values, as in left.lr=1e-3,3e-3: {axis}"
+            )
+        parts = values.split(";" if ";" in values else ",")
+        grid[plain_name(key)] = [part.strip() for part in parts if part.strip()]
+    return grid
+
+
+def table_axes(table: Any) -> Grid:
+    """From a TOML file's [grid]."""
+    if not isinstance(table, dict):
+        raise UserError("grid should be a table, with lines such as left.lr = [1e-3, 3e-3].")
+    return {plain_name(k): v if isinstance(v, list) else [v] for k, v in flattened(table).items()}
+
+
+def parse_seeds(given: Any, first: int) -> list[int]:
+    """A count of seeds from `first` on, or a list of them."""
+    if isinstance(given, str) and "," in given:
+        given = [part for part in given.split(",") if part.strip()]
+    if isinstance(given, list):
+        return list(dict.fromkeys(TrainConfig.parse({"seed": one}, "sweep").seed for one in given))
+    if not str(given).strip().isdigit() or not 1 <= int(given) <= MAX_RUNS:
+        raise UserError(f"--seeds is a count from 1 to {MAX_RUNS:,} or a list such as 4,7: {given}")
+    return list(range(first, first + int(given)))
+
+
+def cells(base: Mapping[str, Any], grid: Grid, seeds: list[int]) -> list[Cell]:
+    if "seed" in grid:
+        raise UserError("Give a sweep's seeds with --seeds, not in the grid.")
+    count = len(seeds) * math.prod(map(len, grid.values()))
+    if not 1 <= count <= MAX_RUNS:
+        raise UserError(f"A sweep has 1 to {MAX_RUNS:,} runs, and this one would have {count:,}.")
+    found: dict[str, Cell] = {}
+    for *values, seed in itertools.product(*grid.values(), seeds):
+        choices = dict(zip(grid, values, strict=True))
+        settings = dict(base)
+        for key in sorted(choices, key=lambda key: "." in key):  # players before their settings
+            settings = _with(settings, key, choices[key])
+        label = ",".join(f"{key}={as_text(value)}" for key, value in choices.items())
+        name = re.sub(r"[^\w.,=+-]", "_", label)[-180:] + f",seed={seed}"
+        if (name := name.lstrip(",.")) in found:
+            raise UserError(f"Two of the sweep's runs would be named '{name}'. Drop the repeat.")
+        found[name] = Cell(name, choices, seed, settings | {"seed": seed})
+    return list(found.values())
+
+
+def _with(settings: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
+    owner, dot, inner = key.partition(".")
+    if not dot:
+        if key not in TrainConfig.model_fields:
+            raise UserError(
+                f"{unknown('grid key', key, TrainConfig.model_fields)} "
+                f"A player's setting is written left.{key}."
+            )
+        return overlay(settings, {key: value})
+    if owner == "rules":
+        return overlay(settings, {"rules": {inner: value}})
+    if owner not in ("left", "right"):
+        raise unknown("grid key", key, [f"{start}.{inner}" for start in ("left", "right", "rules")])
+    spec = Spec.parse(settings.get(owner, TrainConfig.model_fields[owner].default))
+    return settings | {owner: Spec(spec.head, spec.options | {inner: value})}

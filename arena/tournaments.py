@@ -1,0 +1,151 @@
+"""Round robins."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..players.base import Player
+from ..players.loading import Entrant, PlayerLike
+from ..players.specs import Spec
+from ..pong_env.rules import Rules
+from ..training.jobs import run_jobs
+from ..training.matches import contestants, play_match, wilson
+from ..training.pairings import epochs_of, is_saved_folder
+from ..utils.errors import UserError
+from ..utils.machine import one_thread
+from ..utils.metrics_log import write_csv
+from ..utils.seeds import derive
+from .ratings import elo, nash_weights
+from .settings import TournamentSettings
+
+MAX_PLAYERS = 200
+
+
+@dataclass(frozen=True)
+class Tournament:
+    """Tables are [players, players], from the view of the row's player."""
+
+    names: list[str]
+    wins: np.ndarray
+    points: int  # per pair
+    rules: Rules
+    anchor: int | None = None
+
+    @property
+    def draws(self) -> np.ndarray:
+        return (self.points - self.wins - self.wins.T) * (1 - np.eye(len(self.names), dtype=int))
+
+    @property
+    def win_rates(self) -> np.ndarray:
+        """NaN on the diagonal."""
+        return np.where(np.eye(len(self.names)), np.nan, self.wins / self.points)
+
+    @cached_property
+    def ratings(self) -> dict[str, float]:
+        return self._named(elo(self.wins + self.draws / 2, self.anchor))
+
+    @cached_property
+    def nash_weights(self) -> dict[str, float]:
+        return self._named(nash_weights(self._payoff))
+
+    @property
+    def nash_averages(self) -> dict[str, float]:
+        """Wins less losses per point against the equilibrium: 0 for the best, else below."""
+        return self._named(self._payoff @ list(self.nash_weights.values()))
+
+    @property
+    def _payoff(self) -> np.ndarray:
+        return (self.wins - self.wins.T) / self.points
+
+    def _named(self, values: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.names, (values.round(9) + 0.0).tolist(), strict=True))
+
+    def pairs(self) -> list[dict[str, Any]]:
+        rows, draws = [], self.draws
+        for i, j in itertools.permutations(range(len(self.names)), 2):
+            wins = int(self.wins[i, j])
+            low, high = wilson(wins, self.points)
+            rows.append(
+                {"player": self.names[i], "opponent": self.names[j], "wins": wins}
+                | {"losses": int(self.wins[j, i]), "draws": int(draws[i, j])}
+                | {"win_rate": wins / self.points, "low": low, "high": high}
+            )
+        return rows
+
+    def as_json(self) -> dict[str, Any]:
+        names = "points", "ratings", "nash_weights", "nash_averages"
+        about = {"players": self.names, "rules": self.rules.model_dump(), "pairs": self.pairs()}
+        return {name: getattr(self, name) for name in names} | about
+
+    def write_csv(self, path: Path) -> None:
+        """A row for each ordered pair, with the first player's ratings."""
+        tables = {"elo": self.ratings, "nash_weight": self.nash_weights}
+        tables["nash_average"] = self.nash_averages
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(
+            path,
+            (
+                row | {key: table[row["player"]] for key, table in tables.items()}
+                for row in self.pairs()
+            ),
+        )
+
+
+def tournament(players: Sequence[PlayerLike], **settings: Any) -> Tournament:
+    """Every pair of specs or players meets. One run alone, or `run:epoch=all`, is all its epochs.
+
+    The settings are the command's flags. Work stays in this process unless `workers` is given.
+    """
+    s = TournamentSettings.parse(
+        {"workers": 0 if settings.get("ray") else 1} | settings, "tournament"
+    )
+    named = _by_name(players)
+    if not 2 <= len(named) <= MAX_PLAYERS:
+        raise UserError(f"A tournament takes 2 to {MAX_PLAYERS} players, not {len(named)}.")
+    entrants, rules = contestants(list(named.values()), s.rules, s.seed, s.code)
+    names, policies = list(named), [entrant.policy() for entrant in entrants]
+    # Pairs are seeded and seated by name, so the order in which players are listed changes nothing.
+    pairs = list(itertools.combinations(sorted(range(len(names)), key=names.__getitem__), 2))
+    jobs = [
+        (policies[i], policies[j], s.points, derive(s.seed, names[i], names[j]), rules)
+        for i, j in pairs
+    ]
+    workers = s.workers or (0 if s.ray or len(jobs) * s.points > 50_000 else 1)
+    wins = np.zeros((len(names), len(names)), np.int64)
+    with one_thread():
+        for index, result in run_jobs(play_match, jobs, workers, s.ray):
+            if isinstance(result, Exception):
+                raise result
+            i, j = pairs[index]
+            wins[i, j], wins[j, i] = result.wins, result.losses
+    return Tournament(names, wins, s.points, rules, _anchor(entrants))
+
+
+def _anchor(entrants: list[Entrant]) -> int | None:
+    plain = (e.label == "tracker" and e.player.settings.frameskip == 1 for e in entrants)
+    return next((index for index, is_tracker in enumerate(plain) if is_tracker), None)
+
+
+def _by_name(players: Sequence[PlayerLike]) -> dict[str, PlayerLike]:
+    named: dict[str, PlayerLike] = {}
+    for given in players:
+        if isinstance(given, Player):
+            entries = {given.name(): given}
+        else:
+            entries = _expanded(Spec.parse(given), len(players) == 1) or {str(given): given}
+        for name, player in entries.items():
+            taken = (n for n in itertools.count(2) if f"{name} ({n})" not in named)
+            named[f"{name} ({next(taken)})" if name in named else name] = player
+    return named
+
+
+def _expanded(spec: Spec, alone: bool) -> dict[str, PlayerLike]:
+    asked = str(spec.options.get("epoch", "")).lower()
+    if asked == "all" or (alone and not asked and is_saved_folder(spec)):
+        return {str(one): one for one in epochs_of(spec)}
+    return {}

@@ -1,0 +1,105 @@
+"""One test that every player should pass, built-in or not."""
+
+import copy
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..players.base import Learner, Player
+from ..players.checkpoint import pack
+from ..players.loading import enter, load_policy, new_player_class
+from ..players.specs import Spec
+from ..pong_env import kernels as k
+from ..pong_env.court import Court, checked_actions
+from ..pong_env.rules import Rules
+from ..pong_env.view import Eyes
+from .matches import match
+from .run import Run
+from .session import train
+
+
+def check_player(player: str | type[Player], *, frames: int = 5000, **settings: Any) -> None:
+    """Raise AssertionError unless a spec, or a Player class with `settings`, keeps the contract.
+
+    It must act on any batch, play and train on either side, be unchanged by a match, learn if it
+    is a learner, resume exactly, and play the same after loading. `frames` is a test epoch's size.
+    """
+    if isinstance(player, str):
+        spec = Spec.parse(player)
+        cls, settings = new_player_class(spec), spec.options | settings
+        settings.pop("class", None)
+        _require(cls is not None, "name a new player, not a saved one")
+        assert cls is not None
+    else:
+        cls = player
+    _check_acting(cls(**settings))
+    with tempfile.TemporaryDirectory() as scratch:
+        for side in (0, 1):
+            _check_training(cls, settings, side, frames, Path(scratch) / str(side))
+
+
+def _require(holds: bool, promise: str) -> None:
+    if not holds:
+        raise AssertionError(f"The player breaks the contract: {promise}.")
+
+
+def same(first: Any, second: Any) -> bool:
+    """Whether two trees of arrays and plain values are identical."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same(first[n], second[n]) for n in first)
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(same, first, second))
+    return np.array_equal(np.asarray(first), np.asarray(second))
+
+
+def _observations(player: Player, count: int) -> Any:
+    court = Court(max(count, 1), 0, Rules())
+    court.serve()
+    court.advance(9)
+    return player.view.present(Eyes(0).observe(court, player.view)[:count])
+
+
+def _check_acting(player: Player) -> None:
+    policy = enter(player).policy()
+    _require(policy.frameskip == player.settings.frameskip, "its policy keeps its frameskip")
+    for count in (1, 7, 300):
+        obs = _observations(player, count)
+        before = copy.deepcopy(obs)
+        checked_actions(policy.act(obs), count, "Its")
+        _require(same(obs, before), "acting leaves the observations unchanged")
+    state = copy.deepcopy(pack(player))
+    results = [match(player, "tracker", points=16) for _ in range(2)]
+    _require(results[0] == results[1], "the same seed gives the same match")
+    _require(same(state, pack(player)), "a match leaves it unchanged")
+
+
+def _check_training(cls: type[Player], settings: dict, side: int, frames: int, home: Path) -> None:
+    common = {"gifs": False, "eval_every": 0, "quiet": True}
+
+    def start(name: str, epochs: int) -> Run:
+        pair = [cls(**settings), "tracker"][:: -1 if side else 1]
+        size = {"games": 16, "frames_per_epoch": frames}
+        return train(*pair, out=home / name, epochs=epochs, **size, **common)
+
+    def own(run: Run) -> Player:
+        return run.right if side else run.left
+
+    whole, half, untrained = start("whole", 4), start("half", 2), start("untrained", 0)
+    code = [cls, *own(half).code.values()]
+    resumed = train(resume=half.path, epochs=4, code=code, **common)
+    _require(
+        same(pack(own(whole)), pack(own(resumed))),
+        "a resumed run equals an unbroken one. Keep all state in attributes, draw only from "
+        "self.rng or turn.noise, and let a policy copy whatever learning changes",
+    )
+    if isinstance(learner := own(whole), Learner):
+        _require(learner.updates > 0, "it learns within four epochs. Try more `frames`")
+        states = [pack(own(run), playing_only=True)["state"] for run in (whole, untrained)]
+        learnt = states[0].keys() - {"epochs", "updates", "decisions", "rng"}
+        _require(not all(same(*(s.get(n) for s in states)) for n in learnt), "learning changes it")
+    loaded = load_policy(Spec(str(whole.path), {"side": ("left", "right")[side]}), code=code)
+    if loaded.script != k.RANDOM:
+        obs = _observations(learner, 64)
+        _require(same(loaded.act(obs), learner.policy().act(obs)), "it plays the same once loaded")
