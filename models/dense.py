@@ -5,6 +5,7 @@ uint8 inputs, which are mostly zero, the first layer visits only the others.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from .network import Backward, Network
 if TYPE_CHECKING:
     from torch import nn
 
-f32 = np.float32
+f32, u64 = np.float32, np.uint64
 BLOCK = 64
 # Columns of `layers`, int64 [layer, column]. BIAS_AT is -1 without a bias. TAPE_AT is where the
 # layer's outputs start among those of all layers.
@@ -36,43 +37,53 @@ def _on_tape(tape: np.ndarray, layer: np.ndarray, rows: int) -> np.ndarray:
 
 
 @kernel
-def _lit(row: np.ndarray, places: np.ndarray) -> int:
-    """Write the places of the non-zero bytes of `row`, and return their number."""
-    count, whole = 0, len(row) // 8 * 8
-    words = row[:whole].view(np.uint64)
+def _lit(row: np.ndarray, places: np.ndarray, values: np.ndarray) -> int:
+    """Write the places and values of the non-zero bytes of `row`, and return their number."""
+    one, count, found, whole = u64(1), u64(0), u64(0), len(row) // 4 * 4
+    words, marked = row[:whole].view(np.uint32), places[len(row) + 4 :]
     for word in range(len(words)):
-        places[len(row) + count] = word
-        count += words[word] != 0
-    found = 0
-    for word in places[len(row) : len(row) + count]:
-        for place in range(8 * word, 8 * word + 8):
-            places[found] = place
-            found += row[np.uint64(place)] != 0
+        marked[count] = word
+        count += u64(words[word] != 0)
+    for i in range(count):
+        for offset in range(4):
+            places[found] = place = u64(4 * marked[i] + offset)
+            found += u64(row[place] != 0)
     for place in range(whole, len(row)):
         places[found] = place
-        found += row[place] != 0
-    return found
+        found += u64(row[place] != 0)
+    for i in range(found):
+        values[i] = f32(row[places[i]]) * f32(1 / 255)
+    while found % u64(4):  # so that they can be taken four at a time
+        places[found], values[found] = 0, 0
+        found += one
+    return int(found)
 
 
 @kernel
 def _sparse_product(inputs: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    places = np.empty(2 * inputs.shape[1] + 1, np.int64)
+    places, values = (
+        np.empty(2 * inputs.shape[1] + 8, np.uint32),
+        np.empty(inputs.shape[1] + 4, f32),
+    )
     out[:] = 0
     for row in range(len(inputs)):
-        for i in range(_lit(inputs[row], places)):
-            place = np.uint64(places[i])
-            value = f32(inputs[row, place]) * f32(1 / 255)
+        for i in range(0, _lit(inputs[row], places, values), 4):
+            a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
+            va, vb, vc, vd = values[i], values[i + 1], values[i + 2], values[i + 3]
             for unit in range(out.shape[1]):
-                out[row, unit] += value * matrix[place, unit]
+                first = va * matrix[a, unit] + vb * matrix[b, unit]
+                out[row, unit] += first + (vc * matrix[c, unit] + vd * matrix[d, unit])
 
 
 @kernel
 def _sparse_gradient(inputs: np.ndarray, delta: np.ndarray, gradient: np.ndarray) -> None:
-    places = np.empty(2 * inputs.shape[1] + 1, np.int64)
+    places, values = (
+        np.empty(2 * inputs.shape[1] + 8, np.uint32),
+        np.empty(inputs.shape[1] + 4, f32),
+    )
     for row in range(len(inputs)):
-        for i in range(_lit(inputs[row], places)):
-            place = np.uint64(places[i])
-            value = f32(inputs[row, place]) * f32(1 / 255)
+        for i in range(_lit(inputs[row], places, values)):
+            place, value = places[i], values[i]
             for unit in range(delta.shape[1]):
                 gradient[place, unit] += value * delta[row, unit]
 
@@ -198,7 +209,7 @@ def _backward(
 
 
 def _rows(inputs: np.ndarray) -> np.ndarray:
-    return inputs if inputs.ndim == 2 else inputs.reshape(len(inputs), np.prod(inputs.shape[1:]))
+    return inputs if inputs.ndim == 2 else inputs.reshape(len(inputs), math.prod(inputs.shape[1:]))
 
 
 class DenseNetwork(Network):

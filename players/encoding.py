@@ -1,5 +1,6 @@
 """Turning observations into a built-in network's inputs."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -43,23 +44,33 @@ def _encode_state(obs: np.ndarray, symmetry: bool, scale: bool) -> tuple[np.ndar
 
 
 @kernel
-def _encode_pixels(obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Turn over the stacks whose newest image is brighter in its lower half."""
+def _turn_over(obs: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn over the stacks whose newest image is brighter in its lower half.
+
+    `words` is `obs` as [n, words], in the widest integers that fit a row, for fast copying.
+    """
     count, stack, size, _ = obs.shape
-    inputs, flipped = np.empty_like(obs), np.empty(count, np.bool_)
-    half = size // 2 * size
+    rows = np.arange(words.shape[1]).astype(np.uint32).reshape(stack, size, -1)
+    orders = np.stack((rows.reshape(-1), rows[:, ::-1].copy().reshape(-1)))
+    inputs, flipped = np.empty_like(words), np.empty(count, np.bool_)
+    pixels, half = obs.reshape(count, stack * size * size), np.uint64(size // 2 * size)
+    top, bottom = np.uint64((stack - 1) * size * size), np.uint64(pixels.shape[1]) - half
     for i in range(count):
-        newest = obs[i, stack - 1].reshape(-1)
-        top, bottom, balance = newest[:half], newest[len(newest) - half :], 0
+        balance = np.int32(0)
         for place in range(half):
-            balance += np.int32(bottom[place]) - np.int32(top[place])
+            gap = np.int32(pixels[i, bottom + place]) - np.int32(pixels[i, top + place])
+            balance = np.int32(balance + gap)
         flipped[i] = balance > 0
-        for image in range(stack):
-            for row in range(size):
-                source = np.uint64(size - 1 - row if flipped[i] else row)
-                for column in range(size):
-                    inputs[i, image, row, column] = obs[i, image, source, column]
+        way = np.uint64(balance > 0)
+        for word in range(words.shape[1]):
+            inputs[i, word] = words[i, orders[way, word]]
     return inputs, flipped
+
+
+def _encode_pixels(obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = obs.reshape(len(obs), math.prod(obs.shape[1:]))
+    inputs, flipped = _turn_over(obs, rows.view(np.uint8 if obs.shape[3] % 8 else np.uint64))
+    return inputs.view(np.uint8).reshape(obs.shape), flipped
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from .returns import centred_ranks
 
 
 class ESSettings(OptimizerSettings, EvolutionSettings):
-    lr: float = setting(OptimizerSettings, "lr", 0.03)
+    lr: float = setting(OptimizerSettings, "lr", 0.02)
+    sigma: float = setting(EvolutionSettings, "sigma", 0.05)
     lr_decay_every: int = setting(OptimizerSettings, "lr_decay_every", 50)
     lr_min: float = setting(OptimizerSettings, "lr_min", 0.003)
     max_grad_norm: float = setting(OptimizerSettings, "max_grad_norm", 0.0)

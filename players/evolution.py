@@ -13,7 +13,7 @@ from ..utils.settings import Sizes, setting
 from .base import Metrics
 from .experience import Rollout, Rollouts
 from .networks import NetworkLearner, NetworkPolicy, NetworkSettings
-from .policy import Fixtures, Lineup, Turn
+from .policy import Fixtures, Lineup, Turn, best_actions, upside_down
 
 NOISE_STARTS = 2**20
 
@@ -89,7 +89,7 @@ class PopulationPolicy(NetworkPolicy):
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         inputs, flipped = self.encoder(obs)
         scores = self.network.forward_members(self.population, turn.members + 1, inputs)
-        return self._pick(scores, flipped, None)
+        return upside_down(best_actions(scores), flipped)
 
 
 def scores_of(rollout: Rollout) -> np.ndarray:

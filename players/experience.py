@@ -25,6 +25,7 @@ class Experience:
     truncated: np.ndarray  # bool: the frame limit ended the point
     won: np.ndarray  # bool: the point ended in this side's favour
     live: np.ndarray  # bool: False where the game was waiting for a serve, and the rest is zero
+    chances: np.ndarray  # float32: the action's probability when drawn, if the policy reported it
     owners: np.ndarray  # int32: the key of the policy that decided
     opponents: np.ndarray  # int32: the key of the policy that it faced
     tickets: np.ndarray  # uint64: names the point's serve

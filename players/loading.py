@@ -14,7 +14,7 @@ from ..utils.user_code import find_class, split_reference
 from .base import CODE_SETTINGS, Learner, Player
 from .checkpoint import Code, identity, load_replay, recorded_rules, unpack
 from .policy import Policy
-from .registry import CHAMPION, all_names, player_class
+from .registry import CHAMPION, PLAYERS, other_names, player_class
 from .specs import Spec, Usage
 
 PlayerLike = str | os.PathLike[str] | dict[str, Any] | Spec | Player
@@ -137,7 +137,7 @@ def _not_found(spec: Spec) -> UserError:
         return UserError(f"'{spec.head}' is an opponent for training: give it as --right.")
     if "/" in spec.head or "\\" in spec.head or spec.head.endswith(".safetensors"):
         return UserError(f"There is no run or checkpoint at '{spec.head}'.")
-    return unknown("player", spec.head, all_names())
+    return unknown("player", spec.head, [*PLAYERS, "champion"], also=other_names())
 
 
 def _chosen_epoch(run: RunFolder, usage: Usage) -> int:

@@ -22,7 +22,7 @@ class MFECSettings(EpsilonSettings, EncodingSettings, DiscountSettings):
     table_size: int = Field(100_000, ge=2, le=10**8, description="most entries for each action")
     k: int = Field(11, ge=1, le=1024, description="neighbours that an estimate averages")
     slack: float = Field(
-        2.0, ge=0, description="neighbours may be 1 + slack times too far away; 0 is exact"
+        4.0, ge=0, description="neighbours may be 1 + slack times too far away; 0 is exact"
     )
     key_size: int = Field(16, ge=1, le=256, description="length of an image's random projection")
 
@@ -57,7 +57,7 @@ class MFEC(Learner):
     Settings = MFECSettings
     rebuilt = ("encoder",)
     whole_points = True
-    epoch_frames: ClassVar = {"state": 250_000, "pixels": 100_000}
+    epoch_frames: ClassVar = {"state": 150_000, "pixels": 60_000}
 
     def build(self) -> None:
         self.encoder = Encoder.of(self.settings, self.view)

@@ -1,7 +1,7 @@
 """Acting, apart from learning: what the loop asks of a side."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -39,6 +39,10 @@ class Turn(NamedTuple):
     def members(self) -> np.ndarray:
         """Which member of a population is playing each game; -1 for none."""
         return self.court.counts[k.MEMBER + self.side][self.rows]
+
+    def report_chances(self, chances: np.ndarray) -> None:
+        """Say how likely each action just drawn was. A learner finds it in its experience."""
+        self.court.state[k.CHANCE + self.side][self.rows] = chances
 
 
 class Policy:
@@ -79,14 +83,17 @@ Exploration = Literal["greedy", "softmax"] | float
 
 
 @kernel
-def _softmax_pick(scores: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    actions = np.empty(len(scores), np.int64)
+def _softmax_pick(scores: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Actions, and the probability of each."""
+    actions, chances = np.empty(len(scores), np.int64), np.empty(len(scores), np.float32)
     for i in range(len(scores)):
         top = max(scores[i, 0], scores[i, 1], scores[i, 2])
-        stay, up = np.exp(scores[i, 0] - top), np.exp(scores[i, 1] - top)
-        draw = noise[i] * (stay + up + np.exp(scores[i, 2] - top))
-        actions[i] = int(draw >= stay) + int(draw >= stay + up)
-    return actions
+        odds = np.exp(scores[i, 0] - top), np.exp(scores[i, 1] - top), np.exp(scores[i, 2] - top)
+        total = odds[0] + odds[1] + odds[2]
+        draw = noise[i] * total
+        actions[i] = int(draw >= odds[0]) + int(draw >= odds[0] + odds[1])
+        chances[i] = odds[actions[i]] / total
+    return actions, chances
 
 
 @kernel
@@ -125,23 +132,26 @@ class ScoringPolicy(Policy):
         return np.random.default_rng(0)
 
     def act(self, obs: Any) -> np.ndarray:
-        batch = self.checked(obs)
-        return self._pick(*self.scores(batch), self._rng.random(len(batch), np.float32))
+        scores, flipped = self.scores(self.checked(obs))
+        noise = self._rng.random(len(scores), np.float32)
+        if self.exploration == "softmax":
+            return upside_down(_softmax_pick(scores, noise)[0], flipped)
+        return upside_down(self._nearly_best(scores, lambda: noise), flipped)
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        return self._pick(*self.scores(obs), None if self.exploration == "greedy" else turn.noise)
+        scores, flipped = self.scores(obs)
+        if self.exploration == "softmax":
+            actions, chances = _softmax_pick(scores, turn.noise)
+            turn.report_chances(chances)
+            return upside_down(actions, flipped)
+        return upside_down(self._nearly_best(scores, lambda: turn.noise), flipped)
 
-    def _pick(
-        self, scores: np.ndarray, flipped: np.ndarray, noise: np.ndarray | None
-    ) -> np.ndarray:
-        if noise is None or self.exploration == "greedy":
-            actions = best_actions(scores)
-        elif self.exploration == "softmax":
-            actions = _softmax_pick(scores, noise)
-        else:
-            actions, explore = best_actions(scores), noise < self.exploration
-            actions[explore] = np.minimum(3 * noise[explore] / self.exploration, 2)
-        return upside_down(actions, flipped)
+    def _nearly_best(self, scores: np.ndarray, draw: Callable[[], np.ndarray]) -> np.ndarray:
+        actions = best_actions(scores)
+        if not isinstance(epsilon := self.exploration, str):
+            explore = (noise := draw()) < epsilon
+            actions[explore] = np.minimum(3 * noise[explore] / epsilon, 2)
+        return actions
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
         scores, flipped = self.scores(obs)

@@ -28,9 +28,8 @@ PLAYERS = {
 CHAMPION = Path(__file__).with_name("champion.safetensors")
 
 
-def all_names() -> list[str]:
-    others = [other.replace("_", "-") for entry in PLAYERS.values() for other in entry[2:]]
-    return [*PLAYERS, "champion", *others]
+def other_names() -> list[str]:
+    return [other.replace("_", "-") for entry in PLAYERS.values() for other in entry[2:]]
 
 
 def player_class(name: str) -> "type[Player] | None":

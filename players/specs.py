@@ -18,13 +18,19 @@ class Usage(Settings):
     """The keys of a spec that say how to use a player, rather than what it is."""
 
     side: Literal["left", "right"] = Field(default="left", description="which side of a run")
-    epoch: int | Literal["best", "latest"] = Field(default="latest", description="which saved epoch")
+    epoch: int | Literal["best", "latest"] = Field(
+        default="latest", description="which saved epoch"
+    )
     frozen: bool = Field(default=False, description="play in training without learning")
-    weights_only: bool = Field(default=False, description="start with a fresh optimizer and schedules")
+    weights_only: bool = Field(
+        default=False, description="start with a fresh optimizer and schedules"
+    )
     sample: bool | None = Field(
         default=None, description="sample actions; by default only a frozen player in training does"
     )
-    code: str | None = Field(default=None, description="the file that defines a saved player's classes")
+    code: str | None = Field(
+        default=None, description="the file that defines a saved player's classes"
+    )
     weight: float = Field(default=1.0, gt=0, description="multiplies its odds in a league's pool")
 
 

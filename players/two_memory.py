@@ -31,7 +31,7 @@ class TwoMemorySettings(DQNSettings, MFECSettings):
     )
     ec_start: float = Field(0.9, ge=0, le=1, description="where decay starts; 0 or 1 stays there")
     ec_end: float = Field(0.1, ge=0, le=1, description="what it decays toward")
-    ec_decay: float = Field(5e5, gt=0, description="time constant of that decay, in decisions")
+    ec_decay: float = Field(2e5, gt=0, description="time constant of that decay, in decisions")
     data_sharing: bool = Field(True, description="every point feeds both memories")
     sampling_weight: float | None = Field(
         None, ge=0, le=1, description="share of episodic control's transitions in a DQN batch"

@@ -17,17 +17,16 @@ from .returns import rewards_to_go
 
 class VPGSettings(PolicyGradientSettings):
     games: int = setting(PolicyGradientSettings, "games", 512)
-    steps: int = setting(PolicyGradientSettings, "steps", 64)
-    gamma: float = setting(PolicyGradientSettings, "gamma", 0.95)
-    lr: float = setting(PolicyGradientSettings, "lr", 1e-2)
-    lr_decay_every: int = setting(PolicyGradientSettings, "lr_decay_every", 40)
+    steps: int = setting(PolicyGradientSettings, "steps", 32)
+    gamma: float = setting(PolicyGradientSettings, "gamma", 0.93)
+    lr: float = setting(PolicyGradientSettings, "lr", 4e-3)
+    lr_decay_every: int = setting(PolicyGradientSettings, "lr_decay_every", 100)
     lr_min: float = setting(PolicyGradientSettings, "lr_min", 5e-4)
-    entropy: float = setting(PolicyGradientSettings, "entropy", 0.003)
     baseline: Literal["none", "avg", "best"] = Field(
         "avg", description="subtracted from returns: their running mean, or greedy play's return"
     )
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 256, "steps": 32, "lr": 4e-3}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 
 
 class VPG(GradientLearner):
@@ -90,9 +89,13 @@ def gradient(
     actions = upside_down(experience.actions[at, 0], flipped)
     outputs, backward = policy.network.trace(policy.weights, inputs)
     chosen = choices(outputs, actions)
-    deltas = policy_deltas(chosen, actions, advantage, settings.entropy, outputs.shape[1])
+    # A point may have begun before the last update. Without this weight, an action that has since
+    # become unlikely would be pushed down without end, and the policy would collapse.
+    now = np.exp(chosen.log_prob)
+    weights = advantage * now / np.maximum(experience.chances[at, 0], now)
+    deltas = policy_deltas(chosen, actions, weights, settings.entropy, outputs.shape[1])
 
-    policy_loss, entropy = -mean(advantage * chosen.log_prob), mean(chosen.entropy)
+    policy_loss, entropy = -mean(weights * chosen.log_prob), mean(chosen.entropy)
     metrics = {
         "loss": policy_loss - settings.entropy * entropy,
         "policy_loss": policy_loss,

@@ -14,8 +14,9 @@ Row = np.ndarray  # float32 [games]
 WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)
 STAY, UP, DOWN = 0, 1, 2
 
-# Rows of `state`. Add the side, 0 for left and 1 for right, to PADDLE, PADDLE_VY and REWARD.
-X, Y, VX, VY, PADDLE, PADDLE_VY, REWARD, STATE_ROWS = 0, 1, 2, 3, 4, 6, 8, 10
+# Rows of `state`; from PADDLE on, add the side: 0 for left, 1 for right. CHANCE is the probability
+# with which the side's last action was drawn, where its policy says.
+X, Y, VX, VY, PADDLE, PADDLE_VY, CHANCE, REWARD, STATE_ROWS = 0, 1, 2, 3, 4, 6, 8, 10, 12
 # Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
 # GAME, and then the game's number.
 STATUS, AGE, HITS, OWNER, MEMBER, GAME = 0, 1, 2, 4, 6, 8

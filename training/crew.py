@@ -56,7 +56,7 @@ class Crew:
         self.workers, self.clock = workers, clock
         self.retries = self.bytes_sent = self.bytes_received = 0
         self._copies = [cloudpickle.dumps(group) for group in groups]
-        self._number = 0
+        self.calls = 0
         self._start_journal()
         self._waited = 0.0
         for worker, copy in zip(workers, self._copies, strict=True):
@@ -73,14 +73,14 @@ class Crew:
         """`function(shard, *args)` for every shard, in order."""
         if not self.workers:
             return [function(shard, *args) for shard in self.local]
-        message, before = request(_call, self._number, function, args), self.clock.seconds
+        message, before = request(_call, self.calls, function, args), self.clock.seconds
         for worker in self.workers:
             worker.send(message)
         results = [function(shard, *args) for shard in self.local]
         replies = [self._collect(index, message) for index in range(len(self.workers))]
         self._waited += max(max(late for _, late in replies) - (self.clock.seconds - before), 0)
         self.bytes_sent += len(message) * len(self.workers)
-        self._number += 1
+        self.calls += 1
         self._journal.append(message)
         self._journal_bytes += len(message)
         if self._journal_bytes > JOURNAL_BYTES or time.monotonic() > self._journal_deadline:
@@ -92,7 +92,7 @@ class Crew:
         self._journal_bytes, self._journal_deadline = 0, time.monotonic() + JOURNAL_SECONDS
 
     def _refresh_copies(self) -> None:
-        message = request(_copy, self._number)
+        message = request(_copy, self.calls)
         for worker in self.workers:
             worker.send(message)
         self._copies = [self._collect(index, message)[0] for index in range(len(self.workers))]
@@ -106,7 +106,7 @@ class Crew:
                 if attempt:
                     self.retries += 1
                     worker.restart()
-                    load = request(_load, self._copies[index], self._number - len(self._journal))
+                    load = request(_load, self._copies[index], self.calls - len(self._journal))
                     for past in (load, *self._journal):
                         worker.send(past)
                         result(worker.receive())

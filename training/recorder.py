@@ -31,6 +31,7 @@ class Recorder(Stateful):
         self.seen: list[tuple[int, np.ndarray, np.ndarray]] = []  # row, games, observations
         self.counts: list[np.ndarray] = []
         self.rewards: list[np.ndarray] = []
+        self.chances: list[np.ndarray] = []
         self.tickets: list[np.ndarray] = []
         self.finals: list[np.ndarray] = []
 
@@ -48,6 +49,7 @@ class Recorder(Stateful):
         wanted = k.STATUS, k.ACTION + self.side, k.OWNER + self.side, k.OWNER + 1 - self.side
         self.counts.append(court.counts.take(wanted, axis=0))
         self.rewards.append(court.state[k.REWARD + self.side].copy())
+        self.chances.append(court.state[k.CHANCE + self.side].copy())
         self.tickets.append(court.keys[k.TICKET].copy())
         if len(drawn := np.flatnonzero(court.counts[k.STATUS] == k.DRAWN)):
             playing = [games for at, games, _ in self.seen[-8:] if at == row]
@@ -77,6 +79,7 @@ class Recorder(Stateful):
             truncated=truncated.reshape(shape),
             won=status == k.LEFT_WON + self.side,
             live=live,
+            chances=np.array(self.chances),
             owners=owners,
             opponents=opponents,
             tickets=np.array(self.tickets),

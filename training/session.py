@@ -15,7 +15,7 @@ from ..pong_env.drawing import Painter
 from ..pong_env.rules import SIDES
 from ..utils import tensorboard
 from ..utils.errors import RunFailed
-from ..utils.machine import one_thread
+from ..utils.machine import one_thread, reuse_freed_memory
 from ..utils.metrics_log import MetricsLog, Row, read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.toml_file import write_toml
@@ -72,6 +72,7 @@ def run_training(given: dict[str, Any], on_epoch: OnEpoch | None = None) -> Run:
         plan = make_plan(given)
         config, shards = plan.config, make_shards(plan)
         stack.enter_context(one_thread())
+        reuse_freed_memory()
         if config.watch:
             from .spectator import Spectator
 

@@ -58,8 +58,9 @@ class Host:
 
     def __init__(self, sources: list[Source]) -> None:
         from ..utils.jit import compile_clock
-        from ..utils.machine import one_thread
+        from ..utils.machine import one_thread, reuse_freed_memory
 
+        reuse_freed_memory()
         for source in sources:
             import_source(source)
         self.held: dict[str, Any] = {}

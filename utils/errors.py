@@ -22,10 +22,10 @@ class MissingExtra(UserError, ImportError):
     """An optional dependency is not installed."""
 
 
-def unknown(what: str, name: str, valid: Iterable[str]) -> UserError:
+def unknown(what: str, name: str, valid: Iterable[str], also: Iterable[str] = ()) -> UserError:
     """The error for a misspelt name: it offers the nearest valid one, or else all of them."""
     names = list(valid)
-    if nearest := difflib.get_close_matches(name, names, n=1):
+    if nearest := difflib.get_close_matches(name, [*names, *also], n=1):
         return UserError(f"Unknown {what} '{name}'. Did you mean '{nearest[0]}'?")
     return UserError(f"Unknown {what} '{name}'. Choose from: {', '.join(names)}.")
 

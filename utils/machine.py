@@ -1,6 +1,7 @@
 """What this computer offers, and how one process shares it."""
 
 import contextlib
+import ctypes
 import importlib
 import os
 import sys
@@ -40,3 +41,11 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(1)
         stack.enter_context(threadpool_limits(1))
         yield
+
+
+def reuse_freed_memory() -> None:
+    """Have glibc keep freed arrays for the next round, instead of faulting their pages in anew."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 128 * 2**20)
+        mallopt(mmap_threshold, 32 * 2**20)

@@ -1,0 +1,53 @@
+"""What the benchmarks share."""
+
+import contextlib
+import platform
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pongbox.training import Run, train
+from pongbox.utils.machine import cores
+
+# Training time leaves these out anyway, so switching them off only shortens the wait.
+BARE = {"gifs": False, "eval_every": 0, "save_every": 10**9, "quiet": True}
+
+
+@contextlib.contextmanager
+def benchmark(title: str) -> Iterator[None]:
+    """Name the machine, and work in a folder that is removed afterwards."""
+    print(f"{title}, on {cores()} cores of {platform.machine()} {platform.system()}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        yield
+
+
+def bare_run(*players: Any, **settings: Any) -> Run:
+    return train(*players, **BARE | settings)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def rate(step: Callable[[], object], units: float, seconds: float = 1.0) -> float:
+    """Units per second, where one call of `step` does `units`."""
+    step()
+    calls, started = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < seconds:
+        step()
+        calls += 1
+    return calls * units / elapsed
+
+
+def report(measure: str, value: str, target: str = "", met: bool | None = None) -> None:
+    verdict = "" if met is None else "met" if met else "MISSED"
+    print(f"{measure:<52} {value:>22}   {target:<14} {verdict}", flush=True)
+
+
+def absolute(path: str) -> Path:
+    """For arguments, since a benchmark changes folder."""
+    return Path(path).absolute()

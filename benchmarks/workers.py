@@ -1,0 +1,60 @@
+"""Two workers against one, and what travels between them in a round.
+
+python benchmarks/workers.py
+"""
+
+from statistics import median
+
+from common import BARE, bare_run, benchmark, report, seconds_of
+
+from pongbox.arena.sweeps import sweep
+from pongbox.training.crew import assemble
+from pongbox.training.session import make_plan
+from pongbox.training.trainer import Trainer, make_shards
+from pongbox.utils.machine import one_thread
+
+
+def speed_up(spec: str, frames: float) -> float:
+    one, two = (bare_run(spec, frames=frames, workers=n).seconds for n in (1, 2))
+    return one / two
+
+
+def sweep_speed_up() -> float:
+    def run(workers: int) -> None:
+        settings = BARE | {"epochs": 20, "workers": workers, "out": f"sweep-{workers}"}
+        sweep(settings, {"left.lr": [4e-3, 8e-3]}, [0, 1], "left_win_rate", lambda text: None)
+
+    return seconds_of(lambda: run(1)) / seconds_of(lambda: run(2))
+
+
+def traffic(spec: str) -> str:
+    """For one worker with one shard, per time that the learner is due."""
+    plan = make_plan({"left": spec})
+    shards, learner = make_shards(plan), plan.left.player
+    with one_thread(), assemble(shards, 2, None) as crew:
+        trainer, learnt = Trainer(plan, crew, 0), []
+        plain = trainer._learn
+        trainer._learn = lambda side: learnt.append(plain(side))
+        for _ in range(2):  # the second is past compiling and warming up
+            learnt.clear()
+            crew.bytes_sent = crew.bytes_received = 0
+            calls = crew.calls
+            seconds = seconds_of(trainer.play_epoch)
+        rounds = len(learnt)
+        sizes = f"{crew.bytes_sent / rounds / 1e3:,.0f} kB out, {crew.bytes_received / rounds / 1e3:,.0f} kB back"
+        return f"{sizes}, {(crew.calls - calls) / rounds:.0f} calls, {1e3 * seconds / rounds:.0f} ms ({learner.settings.games // len(shards)} games)"
+
+
+def main() -> None:
+    with benchmark("Workers"):
+        for spec, frames, target in (("ac", 8e6, 1.4), ("es", 6e7, 1.7)):
+            ratio = median(speed_up(spec, frames) for _ in range(3))
+            report(f"{spec}, two workers against one", f"{ratio:.2f}x", f"{target}x", ratio >= target)
+        ratio = sweep_speed_up()
+        report("a sweep of four runs, two workers against one", f"{ratio:.2f}x", "1.7x", ratio >= 1.7)
+        for spec in ("ac", "ac:obs=pixels", "vpg", "ppo", "es", "ga", "dqn", "mfec", "two-memory"):
+            report(spec, traffic(spec))
+
+
+if __name__ == "__main__":
+    main()

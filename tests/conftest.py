@@ -1,0 +1,57 @@
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from helpers import QUICK
+from hypothesis import settings
+
+from pongbox.cli import main
+from pongbox.training import train
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder_and_no_display(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
+        monkeypatch.delenv(name, raising=False)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command in this process."""
+
+    def run(*args):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(arg) for arg in args])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory) -> Path:
+    """A run in which ac has learnt to beat tracker, saved at epochs 0, 4, 8 and 12. Read only."""
+    out = tmp_path_factory.mktemp("shared") / "trained"
+    return train(out=out, epochs=12, save_every=4, eval_every=2, quiet=True).path
+
+
+@pytest.fixture
+def small_run():
+    """ac against es, with saves at epochs 0, 2 and 4."""
+    return train("ac", "es:population=8,trials=2", out="run", epochs=4, save_every=2, **QUICK).path

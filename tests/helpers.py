@@ -1,0 +1,103 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from pongbox.players.experience import Experience
+from pongbox.utils.metrics_log import read_metrics
+
+ROOT = Path(__file__).parent.parent
+QUICK = {"games": 16, "frames_per_epoch": 2000, "gifs": False, "eval_every": 0, "quiet": True}
+QUICK_FLAGS = ["--games", 16, "--frames-per-epoch", 2000, "--no-gifs", "--eval-every", 0]
+QUICK_FLAGS += ["--workers", 1]
+
+# Every learner, small enough to update many times within a few thousand frames.
+REPLAY = "replay_size=2000,warmup=64,batch=32,target_every=5"
+SMALL = {
+    "ac": "ac",
+    "vpg": "vpg:steps=8",
+    "ppo": "ppo:steps=8",
+    "es": "es:population=8,trials=2",
+    "ga": "ga:population=8,trials=2,selection=0.5",
+    "dqn": f"dqn:{REPLAY}",
+    "mfec": "mfec:steps=8,table_size=300,k=3",
+    "two-memory": f"two-memory:steps=8,table_size=300,k=3,{REPLAY}",
+}
+
+
+def with_options(spec, options):
+    return f"{spec}{',' if ':' in spec else ':'}{options}"
+
+
+def timeless(run):
+    rows = read_metrics(Path(run) / "metrics.csv")
+    return [{k: v for k, v in row.items() if k not in ("seconds", "frames_per_s")} for row in rows]
+
+
+def tensors(run, epoch):
+    files = sorted((Path(run) / f"epoch_{epoch:06d}").glob("*.safetensors"))
+    assert len(files) >= 3
+    return {f"{file.name}/{k}": v for file in files for k, v in load_file(file).items()}
+
+
+def assert_same_run(first, second, epoch):
+    ours, theirs = tensors(first, epoch), tensors(second, epoch)
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_array_equal(ours[name], theirs[name], name)
+    assert timeless(first) == timeless(second)
+    assert len(timeless(first)) == epoch
+
+
+def command(*args):
+    return [sys.executable, "-m", "pongbox.cli", *map(str, args)]
+
+
+def spawn(*args, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command(*args), **pipes, **options)
+
+
+def run_ok(args, **options):
+    done = subprocess.run(args, capture_output=True, text=True, timeout=280, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return result
+
+
+def experience(obs, actions, rewards, terminated, **others):
+    """Experience from its main arrays, [time, games]."""
+    shape, obs = np.shape(rewards), np.asarray(obs, np.float32)
+    fields = {
+        "truncated": np.zeros(shape, bool),
+        "won": np.asarray(rewards) > 0,
+        "live": np.ones(shape, bool),
+        "chances": np.zeros(shape, np.float32),
+        "owners": np.zeros(shape, np.int32),
+        "opponents": np.zeros(shape, np.int32),
+        "tickets": np.zeros(shape, np.uint64),
+        "last_obs": np.zeros_like(obs[0]),
+        "final_obs": obs[0, :0],
+    }
+    arrays = np.asarray(actions), np.asarray(rewards, np.float32), np.asarray(terminated, bool)
+    return Experience(obs, *arrays, **(fields | others))
+
+
+class Given:
+    """Stands for the shards, with one rollout that the test has made."""
+
+    def __init__(self, experience=None, scores=None):
+        self.experience, self.scores, self.index, self.notes = experience, scores, 0, {}
+
+    def map(self, function, *args):
+        return [function(self, *args)]

@@ -1,0 +1,69 @@
+"""Run by test_workers.py, inside a network namespace that has only loopback."""
+
+import http.server
+import os
+import shutil
+import tempfile
+import threading
+from pathlib import Path
+
+import psutil
+from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, command, run_ok
+
+from pongbox.arena import tournament
+from pongbox.training import train
+
+
+def keep_ray_quiet(scratch):
+    assert [name for name, stats in psutil.net_if_stats().items() if stats.isup] == ["lo"]
+    server = http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ.update(
+        HOME=scratch,
+        RAY_TMPDIR=scratch,
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_USAGE_STATS_REPORT_URL=f"http://127.0.0.1:{server.server_port}",
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    )
+
+
+def check(cluster, second_node):
+    address, players = cluster.address, ["tracker", "predictor", "ac"]
+    assert (
+        tournament(players, points=50, ray=address).ratings
+        == tournament(players, points=50).ratings
+    )
+
+    sweep = "--epochs", 2, *QUICK_FLAGS[:-2]
+    run_ok(command("sweep", "--seeds", 2, "--out", "sweep", "--ray", address, *sweep))
+    assert_same_run("sweep/seed=1", train(epochs=2, seed=1, **QUICK).path, 2)
+
+    mine = Path(shutil.copy(ROOT / "examples/custom_player.py", "mine.py"))
+    setup = {"left": "mine.py:class=Mine", "right": SMALL["es"], "epochs": 5, "shards": 4, **QUICK}
+    local = train(**setup)
+
+    def lose_a_node(row):
+        if row["epoch"] == 2:
+            mine.unlink()  # the restarted actors must be sent the player, not read it
+            cluster.remove_node(second_node, allow_graceful=False)
+
+    assert_same_run(local.path, train(**setup, ray=address, on_epoch=lose_a_node).path, 5)
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="r", dir="/tmp") as scratch:
+        keep_ray_quiet(scratch)
+        from ray.cluster_utils import Cluster
+
+        node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        try:
+            check(cluster, cluster.add_node(**node))
+        finally:
+            cluster.shutdown()
+    print("cluster checks passed")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import QUICK_FLAGS, ROOT, assert_same_run, timeless
+from PIL import Image
+
+from pongbox.arena import tournament
+from pongbox.arena.curves import mean_and_radius
+from pongbox.arena.ratings import elo, nash_weights
+from pongbox.training import match
+from pongbox.training.matches import wilson
+
+RPS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def test_intervals():
+    assert wilson(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+    assert wilson(0, 10) == pytest.approx((0, 0.2775), abs=1e-4)
+    assert mean_and_radius(np.array([1.0, 2, 3])) == pytest.approx((2, 2.484), abs=1e-3)
+
+
+def test_deterministic_players_play_different_points_on_both_sides():
+    assert 0.4 < match("tracker", "tracker", points=500).win_rate < 0.6
+    assert match("tracker", "tracker", seed=1) != match("tracker", "tracker", seed=2)
+    lopsided = match("tracker", "tracker", points=500, rules="left_paddle_height=256")
+    assert (lopsided.wins, lopsided.losses) == (250, 250)
+    assert match("tracker", "tracker", points=7, rules="frame_limit=5").draws == 7
+
+
+def test_elo_recovers_true_ratings_and_stays_finite():
+    true = np.array([1000, 1200, 700])
+    scores = 1e6 / (1 + 10 ** ((true - true[:, None]) / 400)) * (1 - np.eye(3))
+    assert elo(scores, 0) == pytest.approx(true, abs=0.1)
+    assert 500 < np.diff(elo(np.array([[0, 0], [100, 0]])))[0] < 1500
+
+
+def test_nash_averaging():
+    assert nash_weights(RPS) == pytest.approx([1 / 3] * 3, abs=1e-6)
+    twice = RPS[[0, 1, 2, 2]][:, [0, 1, 2, 2]]
+    assert nash_weights(twice) == pytest.approx([1 / 3, 1 / 3, 1 / 6, 1 / 6], abs=1e-6)
+    assert nash_weights(np.zeros((4, 4))) == pytest.approx([0.25] * 4)
+    rng = np.random.default_rng(0)
+    for size in (2, 5, 20, 40):
+        table = rng.normal(size=(size, size))
+        assert ((table - table.T) @ nash_weights(table - table.T)).max() < 1e-5
+
+
+def test_a_tournament_in_every_form(cli, trained):
+    shutil.copytree(trained, "=1+1")
+    shutil.copytree(trained, "[bold]$x_$")
+    specs = ["Predictor", "hardcoded", "random", "=1+1", "[bold]$x_$"]
+    files = "--csv", "out/table.csv", "--heatmap", "map.png", "--points", 200
+    ratings = cli("tournament", *specs, "--json", *files).json["ratings"]
+    assert list(ratings) == specs
+    assert ratings["Predictor"] > ratings["hardcoded"] == 1000 > ratings["random"]
+    assert tournament(specs[::-1], points=200, workers=2).ratings == pytest.approx(
+        ratings, abs=0.01
+    )
+    assert "[bold]$x_$" in cli("tournament", *specs, "--points", 10).out
+    rows = rows_of("out/table.csv")
+    assert len(rows) == 20
+    assert "'=1+1" in {row["player"] for row in rows}
+    assert all(float(row["low"]) <= float(row["win_rate"]) <= float(row["high"]) for row in rows)
+    assert Image.open("map.png").width > 500
+
+
+def test_one_run_is_a_tournament_of_its_epochs(trained):
+    ratings = tournament([trained], points=100).ratings
+    assert list(ratings) == [f"{trained}:epoch={epoch}" for epoch in (0, 4, 8, 12)]
+    assert min(ratings, key=ratings.get).endswith("=0")
+
+
+def test_exploit_finds_the_trackers_weakness(cli):
+    found = cli("exploit", "tracker", "--frames", "4e6", "--workers", 1, "--json").json
+    assert found["win_rate"] > 0.7
+    assert len(found["attacks"]) == 2
+    assert Image.open(found["gif"]).n_frames > 50
+
+
+SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"
+
+
+def test_a_sweep_is_ordinary_runs_that_resume(cli):
+    first = cli(*SWEEP, "--epochs", 2).json
+    shutil.rmtree(first["runs"][0])
+    second = cli(*SWEEP, "--epochs", 4, "--workers", 2).json
+    assert second["sweep"] == first["sweep"]
+    cli("train", "--left", "ac:lr=1e-2", "--seed", 1, "--epochs", 4, "--out", "alone", *QUICK_FLAGS)
+    assert_same_run("alone", second["runs"][3], 4)
+    rows = rows_of(second["csv"])
+    assert len({(row["left.lr"], row["seed"], row["epoch"]) for row in rows}) == len(rows) == 16
+    finals = [timeless(run)[-1]["left_win_rate"] for run in second["runs"][:2]]
+    assert second["summary"][0]["left_win_rate"][0] == pytest.approx(np.mean(finals))
+    assert Image.open(second["plot"]).width > 500
+    assert "another games" in cli(*SWEEP, "--out", first["sweep"], "--games", 8).err
+
+
+def test_a_failed_run_does_not_stop_a_sweep(cli):
+    done = cli(
+        "sweep",
+        "--grid",
+        "left.lr=1e30,1e-3",
+        "--seeds",
+        1,
+        "--epochs",
+        2,
+        "--out",
+        "s",
+        *QUICK_FLAGS,
+    )
+    assert done.status == 1
+    assert "1 of 2 runs failed" in done.err
+    assert len(timeless("s/left.lr=1e-3,seed=0")) == 2
+
+
+def test_a_sweep_from_toml(cli):
+    result = cli(
+        "sweep", "--config", ROOT / "examples/sweep.toml", "--epochs", 1, "--json", *QUICK_FLAGS
+    )
+    assert [row["seeds"] for row in result.json["summary"]] == [3] * 4

@@ -1,0 +1,200 @@
+"""Known answers, and the hand-derived gradients against torch's."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import Given, experience
+
+from pongbox.models import CNN
+from pongbox.models.dense import DenseNetwork
+from pongbox.models.torch_network import TorchNetwork
+from pongbox.players import DQN, PPO, VPG, ActorCritic, EvolutionStrategies, Genetic, ac, ppo, vpg
+from pongbox.players.dqn import huber
+from pongbox.players.encoding import Encoder
+from pongbox.players.optimizer import Optimizer, OptimizerSettings
+from pongbox.players.policy_gradient import estimate_advantages
+from pongbox.players.replay import Transitions
+from pongbox.players.returns import advantages, centred_ranks, decayed, rewards_to_go, staircase
+from pongbox.pong_env import PongEnv
+
+
+def started(player):
+    player.start(0)
+    return player
+
+
+def test_returns_stop_at_a_points_end():
+    rewards, ended = np.array([[0], [1], [0], [-1]]), np.array([[0], [1], [0], [1]], bool)
+    assert rewards_to_go(rewards, ended, 0.5)[:, 0].tolist() == [0.5, 1, -0.5, -1]
+    assert advantages(np.ones((4, 1)), ended, 0.5, 0.5)[:, 0].tolist() == [1.25, 1, 1.25, 1]
+
+
+def test_bootstrapping_goes_through_a_truncation_and_not_a_termination():
+    player = started(ActorCritic(gamma=0.9))
+    player.weights = np.zeros_like(player.weights)
+    player.weights[-1] = 1  # a constant critic
+    batch = experience(
+        np.zeros((1, 2, 8)), [[0, 0]], [[0, 0]], [[False, True]],
+        truncated=np.array([[True, False]]), final_obs=np.zeros((1, 8), np.float32),
+    )  # fmt: skip
+    values = np.ones((1, 2), np.float32)
+    targets = values + estimate_advantages(batch, values, player.policy(), player.settings)
+    assert targets[0] == pytest.approx([0.9, 0])
+
+
+def test_ranks_and_schedules():
+    assert centred_ranks(np.array([3, 1, 2, 4])) == pytest.approx([1 / 6, -1 / 2, -1 / 6, 1 / 2])
+    assert centred_ranks(np.array([1, 1, 5])) == pytest.approx([-0.25, -0.25, 0.5])
+    assert staircase(1e-4, 0.96, 500, 0, 5000) == pytest.approx(6.65e-5, rel=1e-3)
+    assert staircase(1e-4, 0.96, 500, 9e-5, 5000) == 9e-5
+    assert decayed(0.9, 0.1, 500_000, 200_000) == pytest.approx(0.6363, abs=1e-4)
+    assert PPO(gamma_per_frame=0.99, frameskip=8).settings.discount == pytest.approx(0.99**8)
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+@pytest.mark.parametrize(
+    ("hidden", "activation", "bias"),
+    [((), "relu", True), ((9, 5), "relu", False), ((7,), "tanh", True)],
+)
+def test_the_compiled_mlp_matches_torch(hidden, activation, bias, pixels):
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(150, 3, 7)).astype(np.float32)
+    if pixels:
+        inputs = (rng.integers(256, size=inputs.shape) * (inputs > 0.5)).astype(np.uint8)
+    fast = DenseNetwork([21, *hidden, 4], activation, bias)
+    population = rng.normal(0, 0.4, (3, fast.size)).astype(np.float32)
+    plain = TorchNetwork(fast.module(population[1]), inputs)
+    deltas, members = rng.normal(size=(150, 4)).astype(np.float32), rng.integers(3, size=150)
+    results = []
+    for network in (fast, plain):
+        outputs, backward = network.trace(population[0], inputs)
+        results.append([outputs, backward(deltas), network.forward(population[0], inputs)])
+        results[-1].append(network.forward_members(population, members, inputs))
+    for ours, theirs in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-4, rtol=1e-4)
+
+
+def test_the_cnn_takes_any_image_size():
+    assert CNN((3, 21, 21), 4)(torch.zeros(5, 3, 21, 21)).shape == (5, 4)
+
+
+@pytest.mark.parametrize("rule", ["adam", "rmsprop"])
+def test_the_optimizer_matches_torch(rule):
+    rng, decay = np.random.default_rng(0), 0.1 if rule == "adam" else 0
+    ours = Optimizer(OptimizerSettings(optimizer=rule, lr=0.01, weight_decay=decay), 20)
+    weights = rng.normal(size=20).astype(np.float32)
+    twin = torch.tensor(weights, requires_grad=True)
+    make = torch.optim.AdamW if rule == "adam" else torch.optim.RMSprop
+    theirs = make([twin], lr=0.01, weight_decay=decay)
+    for size in (0.01, 5, 0.1, 1) * 3:
+        gradient = rng.normal(0, size, 20).astype(np.float32)
+        weights, twin.grad = ours.step(weights, gradient), torch.tensor(gradient)
+        torch.nn.utils.clip_grad_norm_([twin], 0.5)
+        theirs.step()
+    np.testing.assert_allclose(weights, twin.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "player",
+    [
+        ActorCritic(symmetry=False, entropy=0.3),
+        ActorCritic(symmetry=False, entropy=0.3, value_head="separate"),
+        VPG(symmetry=False, entropy=0.3, baseline="avg"),
+        PPO(symmetry=False, entropy=0.3, clip=0.05),
+    ],
+    ids=repr,
+)
+def test_policy_gradients_are_those_of_the_stated_losses(player):
+    rng, s = np.random.default_rng(0), started(player).settings
+    batch = experience(
+        rng.normal(size=(60, 1, 8)), rng.integers(3, size=(60, 1)), rng.normal(size=(60, 1)),
+        np.ones((60, 1)),
+    )  # fmt: skip
+    inputs, rollout = torch.tensor(player.encoder(batch.obs[:, 0])[0]), Given(batch)
+    rewards, actions = torch.tensor(batch.rewards[:, 0]), torch.tensor(batch.actions[:, 0])
+    old = player.model(inputs).detach()
+    if isinstance(player, PPO):
+        ppo.prepare(rollout, player.policy(), s)
+        player.weights = player.weights + rng.normal(0, 0.02, len(player.weights)).astype("f")
+        found = ppo.gradient(rollout, player.policy(), s, 0, 0, 1)
+        assert 0.1 < found.metrics["clipped"] < 0.9
+    elif isinstance(player, VPG):
+        found = vpg.gradient(rollout, player.policy(), s, 0.25, 0, 1)
+    else:
+        found = ac.gradient(rollout, player.policy(), s, 0, 1)
+
+    outputs = (model := player.model)(inputs)
+    choice = torch.distributions.Categorical(logits=outputs[:, :3])
+    advantage = rewards - (old[:, 3] if player.has_critic else 0.25)
+    gain = advantage * choice.log_prob(actions)
+    if isinstance(player, PPO):
+        ratio = (choice.log_prob(actions) - old[:, :3].log_softmax(1)[range(60), actions]).exp()
+        gain = torch.min(ratio * advantage, ratio.clamp(0.95, 1.05) * advantage)
+    loss = -gain - 0.3 * choice.entropy()
+    if player.has_critic:
+        loss = loss + s.value_weight * (outputs[:, 3] - rewards) ** 2 / 2
+    loss.sum().backward()
+    expected = torch.cat([p.grad.t().reshape(-1) for p in model.parameters()])
+    np.testing.assert_allclose(found.vector, expected, atol=2e-4, rtol=1e-3)
+    assert found.metrics["loss"] == pytest.approx(loss.mean().item(), abs=1e-4)
+
+
+def test_the_average_baseline_is_the_mean_of_earlier_returns():
+    player, seen = started(VPG(baseline="avg")), []
+    for reward in (1, 3, 5):
+        batch = experience(
+            np.zeros((4, 1, 8)), np.zeros((4, 1), int), np.full((4, 1), reward), np.ones((4, 1))
+        )
+        seen.append(player.update(Given(batch), 1)["advantage"])
+    assert seen == [1, 3 - 1, 5 - 2]
+
+
+def test_the_best_baseline_is_greedy_plays_return_for_the_whole_point():
+    def points(rewards, ends):
+        column = np.array(rewards)[:, None]
+        return experience(np.zeros((len(ends), 1, 8)), 0 * column, column, np.array(ends)[:, None])
+
+    rollout = Given(points([0, 0, 1, -1], [0, 0, 1, 1]))
+    rollout.replay = lambda *_: points([-1, 0, 1], [1, 0, 1])
+    assert vpg.greedy_returns(rollout, None, 0.5).tolist() == [-1, -1, -1, 0.5]
+
+
+def test_dqn_chooses_online_and_values_with_the_target_network():
+    player = started(DQN(gamma=0.5))
+    player.weights, player.target = np.zeros_like(player.weights), np.zeros_like(player.weights)
+    player.weights[-3:], player.target[-3:] = [0, 1, 0], [9, 4, 7]
+    batch = Transitions.zeros(2, player.view.layout())
+    batch.rewards[:], batch.terminated[1] = 1, True
+    assert player.targets(batch).tolist() == [3, 1]
+    assert np.array(huber(np.array([0.5, -3]))).tolist() == [[0.125, 2.5], [0.5, -1]]
+
+
+def test_es_members_are_antithetic_and_equal_scores_change_nothing():
+    player = started(EvolutionStrategies(population=6, weight_decay=0))
+    before, members = player.weights, player._brood().weights(np.arange(6))
+    np.testing.assert_allclose(members[::2] + members[1::2] - 2 * before, 0, atol=1e-6)
+    assert np.std(members - before) == pytest.approx(player.settings.sigma, rel=0.1)
+    player.update(Given(scores=np.ones((2, 6))), 1)
+    np.testing.assert_array_equal(player.weights, before)
+
+
+def test_ga_keeps_its_elite_unchanged_and_scores_it_afresh():
+    player = started(Genetic(population=8, selection=0.25))
+    members = player._brood().weights(np.arange(8))
+    player.update(Given(scores=np.array([[0, 0, 5, 0, 0, 9, 0, 0], np.ones(8)])), 1)
+    np.testing.assert_array_equal(player.parents, members[[5, 2]])
+    following = player._brood().weights(np.arange(8))
+    np.testing.assert_array_equal(following[0], members[5])
+    player.update(Given(scores=np.array([[0, 1, 0, 0, 0, 0, 0, 0], np.ones(8)])), 1)
+    np.testing.assert_array_equal(player.weights, following[1])
+
+
+def test_symmetry_gives_an_observation_and_its_reflection_one_input():
+    env, encoder = PongEnv(50), Encoder(symmetry=True, scale=True)
+    env.step(np.ones(50, int), np.ones(50, int))
+    state, pixels = env.observe("left"), env.observe("left", "pixels")
+    signs = np.array([1, -1, 1, -1, -1, -1, -1, -1], np.float32)
+    for obs, reflection in ((state, state * signs), (pixels, pixels[:, :, ::-1].copy())):
+        (inputs, flipped), (other_inputs, other_flipped) = encoder(obs), encoder(reflection)
+        np.testing.assert_array_equal(inputs, other_inputs)
+        np.testing.assert_array_equal(flipped, ~other_flipped)
