@@ -47,11 +47,11 @@ class GifSettings(GameSettings):
     )
 
 
-class WindowSettings(GameSettings):
+class WatchSettings(GameSettings):
     fps: float = Field(50, ge=1, le=2000, description="frames per second")
 
 
-class PlaySettings(WindowSettings):
-    fps: float = setting(WindowSettings, "fps", 30)
+class PlaySettings(WatchSettings):
+    fps: float = setting(WatchSettings, "fps", 30)
     seed: int = Field(default_factory=time.time_ns, ge=0, description="repeats a game's serves")
     points: int = Field(11, ge=1, le=1000, description="points that win the game")

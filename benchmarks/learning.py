@@ -51,12 +51,20 @@ def measure(spec: str, seeds: list[int], share: float) -> list[Path]:
                 for run in runs
             ]
             spent = seconds
-            rates = [match(run.left, "tracker", seed=seed).win_rate for run, seed in zip(runs, seeds, strict=True)]
+            rates = [
+                match(run.left, "tracker", seed=seed).win_rate
+                for run, seed in zip(runs, seeds, strict=True)
+            ]
             speed = median(run.frames / run.seconds for run in runs) / 1e6
             each = " ".join(f"{rate:.1%}" for rate in rates)
             met = median(rates) >= target
             name = f"{spec} after {seconds:g} s ({each}; {speed:.2f}M frames/s)"
-            report(name, f"{median(rates):.1%}", f"{target:.0%} in {budget} s", met or (None if seconds < budget else False))
+            report(
+                name,
+                f"{median(rates):.1%}",
+                f"{target:.0%} in {budget} s",
+                met or (None if seconds < budget else False),
+            )
             if met:
                 break
     return [run.path for run in runs]
@@ -89,7 +97,9 @@ def main() -> None:
             per_frame(folders)
         for name, specs in FIGURES.items():
             if args.plots and folders.keys() >= set(specs):
-                figure = curve_figure({s: find_runs(folders[s]) for s in specs}, "frames", "left_win_rate")
+                figure = curve_figure(
+                    {s: find_runs(folders[s]) for s in specs}, "frames", "left_win_rate"
+                )
                 figure.axes[0].set_xscale("log")
                 save_figure(figure, args.plots / f"{name}.png")
 

@@ -78,18 +78,33 @@ def main() -> None:
         long = train(epochs=24, save_every=2, eval_every=0, workers=0, quiet=True).path
         seconds = seconds_of(lambda: command("report", long))
         size = (long / "report.html").stat().st_size / 1e6
-        report("a report of 12 epochs", f"{seconds:.1f} s, {size:.1f} MB", "10 s, 20 MB", seconds < 10 and size < 20)
+        report(
+            "a report of 12 epochs",
+            f"{seconds:.1f} s, {size:.1f} MB",
+            "10 s, 20 MB",
+            seconds < 10 and size < 20,
+        )
         many = bare_run(epochs=19, save_every=1, workers=0).path
         seconds = seconds_of(lambda: command("tournament", many))
         report("a tournament of 20 players", f"{seconds:.1f} s", "60 s", seconds < 60)
 
         memory, cost = watched("--epochs", 15)
         report("1,024 games, 15 epochs", f"{memory:.0f} MB, {cost:.0f} ns", "1 GB", memory < 1000)
-        for name, args in (("games", ("--games", 10240, "--epochs", 15)), ("epochs", ("--epochs", 150))):
+        for name, args in (
+            ("games", ("--games", 10240, "--epochs", 15)),
+            ("epochs", ("--epochs", 150)),
+        ):
             more_memory, more_cost = watched(*args)
             value = f"{more_memory:.0f} MB, {more_cost / cost:.2f}x"
-            report(f"ten times the {name}: memory, cost per frame", value, "1.2x", more_cost < 1.2 * cost)
-        memory, _ = watched("--left", "dqn:obs=pixels,replay_size=1e6,replay_mb=1000,reuse=0.1", "--frames", 1.2e6)
+            report(
+                f"ten times the {name}: memory, cost per frame",
+                value,
+                "1.2x",
+                more_cost < 1.2 * cost,
+            )
+        memory, _ = watched(
+            "--left", "dqn:obs=pixels,replay_size=1e6,replay_mb=1000,reuse=0.1", "--frames", 1.2e6
+        )
         report("dqn with a full replay of 1,000 MB", f"{memory:.0f} MB", "2,000 MB", memory < 2000)
 
 

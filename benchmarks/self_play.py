@@ -39,7 +39,12 @@ def schemes(frames: float) -> None:
             attack = exploit(player, attacker=["ppo"], frames=frames / 2, seed=seed, workers=0)
             rows.append([*ladder, fmean(ladder), attack.result.win_rate])
         columns = zip((*LADDER, "strength", "exploit"), zip(*rows, strict=True), strict=True)
-        print(name, *(f"{c} {median(v):.0%} ({min(v):.0%}-{max(v):.0%})" for c, v in columns), sep="; ", flush=True)
+        print(
+            name,
+            *(f"{c} {median(v):.0%} ({min(v):.0%}-{max(v):.0%})" for c, v in columns),
+            sep="; ",
+            flush=True,
+        )
 
 
 def attacks(victim: str, frames: float) -> None:

@@ -53,7 +53,9 @@ def gymnax_frames(steps: int = 64) -> Measure:
     _, state = jax.vmap(env.reset, (0, None))(keys[0], params)
 
     def frame(state: object, inputs: tuple) -> tuple:
-        _, state, reward, *_ = jax.vmap(env.step, (0, 0, 0, None))(inputs[0], state, inputs[1], params)
+        _, state, reward, *_ = jax.vmap(env.step, (0, 0, 0, None))(
+            inputs[0], state, inputs[1], params
+        )
         return state, reward.sum()
 
     play = jax.jit(lambda state, keys, actions: jax.lax.scan(frame, state, (keys, actions)))
@@ -74,7 +76,9 @@ def our_decisions() -> float:
 
 
 def matrix_rate(library: object) -> Measure:
-    a, b, out = (library.ones(shape, dtype=library.float32) for shape in ((4096, 64), (64, 64), (4096, 64)))
+    a, b, out = (
+        library.ones(shape, dtype=library.float32) for shape in ((4096, 64), (64, 64), (4096, 64))
+    )
     return lambda: rate(lambda: library.matmul(a, b, out=out), 2 * 4096 * 64 * 64, 0.3)
 
 

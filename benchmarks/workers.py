@@ -49,9 +49,13 @@ def main() -> None:
     with benchmark("Workers"):
         for spec, frames, target in (("ac", 8e6, 1.4), ("es", 6e7, 1.7)):
             ratio = median(speed_up(spec, frames) for _ in range(3))
-            report(f"{spec}, two workers against one", f"{ratio:.2f}x", f"{target}x", ratio >= target)
+            report(
+                f"{spec}, two workers against one", f"{ratio:.2f}x", f"{target}x", ratio >= target
+            )
         ratio = sweep_speed_up()
-        report("a sweep of four runs, two workers against one", f"{ratio:.2f}x", "1.7x", ratio >= 1.7)
+        report(
+            "a sweep of four runs, two workers against one", f"{ratio:.2f}x", "1.7x", ratio >= 1.7
+        )
         for spec in ("ac", "ac:obs=pixels", "vpg", "ppo", "es", "ga", "dqn", "mfec", "two-memory"):
             report(spec, traffic(spec))
 

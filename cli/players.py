@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ..utils.errors import unknown
-from ..utils.settings import as_text, plain_name
+from ..utils.settings import plain_name
 from .options import Json, console, print_json
 
 
@@ -32,8 +32,6 @@ def _plain(about: str, rows: Iterable[tuple[str, str, str]]) -> dict:
 def _entry(cls: type | None, others: Iterable[str] = ()) -> dict:
     assert cls is not None
     entry = _plain((inspect.getdoc(cls) or "").partition("\n")[0], cls.Settings.describe())
-    for name, value in getattr(cls.Settings, "pixel_defaults", {}).items():
-        entry["settings"][name]["default"] += f" (pixels: {as_text(value)})"
     return entry | {"also": [other.replace("_", "-") for other in others]}
 
 

@@ -1,4 +1,5 @@
 import contextlib
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,9 +19,12 @@ def command(config: Config = None, json: Json = False, **flags: Any) -> None:
     """Train two players against each other; by default, ac against tracker."""
     settings = given_settings(config, given(flags))
     TrainConfig.parse(settings, "train")  # a slip is reported before the slow imports
-    from ..training.session import run_training
+    with contextlib.ExitStack() as stack:
+        # A KeyboardInterrupt can be lost inside compiled code. Saves are atomic, so just exit.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # a user's player may print
+        from ..training.session import run_training
 
-    with contextlib.redirect_stdout(sys.stderr):  # whatever a user's player prints
         run = run_training(settings)
     if json:
         names = "epochs", "frames", "seconds", "gif", "interrupted"

@@ -3,18 +3,18 @@ from typing import Annotated, Any
 
 import typer
 
-from ..arena.settings import WindowSettings
+from ..arena.settings import WatchSettings
 from .options import given, with_flags
 
 
-@with_flags(WindowSettings)
+@with_flags(WatchSettings)
 def command(
     a: Annotated[str, typer.Argument(help="the left player, or a run to follow as it trains")],
     b: Annotated[str | None, typer.Argument(help="the right player")] = None,
     **flags: Any,
 ) -> None:
     """Watch A against B in a window."""
-    s = WindowSettings.parse(given(flags), "watch")
+    s = WatchSettings.parse(given(flags), "watch")
     from ..players.specs import Spec
     from ..training.matches import contestants
     from ..training.pairings import is_saved_folder, with_opponent

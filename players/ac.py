@@ -27,7 +27,13 @@ class ActorCriticSettings(CriticSettings):
     lr_decay_every: int = setting(CriticSettings, "lr_decay_every", 100)
     lr_min: float = setting(CriticSettings, "lr_min", 3e-4)
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 4e-3, "lr_decay_every": 300}
+    pixel_defaults: ClassVar[dict[str, Any]] = {
+        "games": 256,
+        "steps": 16,
+        "gae_lambda": 0.95,
+        "lr": 4e-3,
+        "lr_decay_every": 300,
+    }
 
 
 class ActorCritic(GradientLearner):

@@ -36,7 +36,6 @@ class SeeingSettings(PlayerSettings):
     )
 
     fixed = ("obs", "size", "stack", "transform")
-    pixel_defaults: ClassVar[dict[str, Any]] = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -25,7 +25,13 @@ class EvolutionSettings(NetworkSettings):
     trials: int = Field(32, ge=1, le=16_384, description="points that each member plays")
     sigma: float = Field(0.1, ge=0, description="standard deviation of the noise on weights")
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 1024, "population": 128, "trials": 16}
+    pixel_defaults: ClassVar[dict[str, Any]] = {
+        "games": 1024,
+        "population": 128,
+        "trials": 16,
+        "sigma": 0.3,
+        "hidden": (16,),
+    }
 
 
 @functools.lru_cache(maxsize=4)

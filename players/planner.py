@@ -16,7 +16,7 @@ from .base import Player, PlayerSettings
 from .policy import Policy, Turn
 
 WIN = 1000.0
-LOOK_AHEAD = 2  # returns searched beyond the one being chosen
+LOOK_AHEAD = 1  # returns searched beyond the one being chosen
 MOST_SHOTS = 16
 
 
@@ -128,10 +128,21 @@ def _receive(
 
 
 @kernel
-def _wait(y: float, slope: float, frames: float, other: float, rules: np.ndarray) -> float:
-    """Where the worst shot that the opponent can still reach is least bad."""
+def _wait(
+    y: float, slope: float, speed: float, frames: float, other: float, rules: np.ndarray
+) -> float:
+    """Midway between the extreme shots that the opponent can still reach.
+
+    When they cannot all be covered, the ones nearest to where it stands now come first.
+    """
     first, step, count = _places(y, other, frames, rules[1])
-    low, high = _span(y, slope, first, step, count, rules[1])
+    flight = np.ceil(208 / min(speed * rules[1, k.SPEED_UP], 16.0))
+    cover = 2 * ((flight - 1) * rules[0, k.PADDLE_SPEED] + _reach(rules[0]))
+    places, low, high = first + step * np.arange(count), 124.0, -124.0
+    for place in places[np.argsort(np.abs(places - other))]:
+        arrival = _shot(y, slope, place, rules[1])[0]
+        if max(high, arrival) - min(low, arrival) <= cover:
+            low, high = min(low, arrival), max(high, arrival)
     return (low + high) / 2
 
 
@@ -154,7 +165,7 @@ def _plan(obs: np.ndarray, rules: np.ndarray, frameskip: int) -> np.ndarray:
         if vx < 0:
             goal = _receive(y, slope, -vx, frames, own, other, rules)
         else:
-            goal = _wait(y, slope, frames, other, rules)
+            goal = _wait(y, slope, vx, frames, other, rules)
         slack = rules[0, k.PADDLE_SPEED] * min(frameskip, frames) / 2
         actions[i] = k.UP if goal < own - slack else k.DOWN if goal > own + slack else k.STAY
     return actions

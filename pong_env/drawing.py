@@ -21,6 +21,14 @@ COLOURS = [
     (160, 168, 184),
 ]
 HEADER = 36
+# Blends of each text colour with the bar, so that text is smooth in a palette image.
+SHADES = [
+    tuple(
+        round(bar + (ink - bar) * step / 6) for bar, ink in zip(COLOURS[BAR], colour, strict=True)
+    )
+    for colour in COLOURS[BALL:]
+    for step in range(1, 6)
+]
 
 
 class Scene(NamedTuple):
@@ -87,7 +95,7 @@ class Painter:
 
     def _draw_backdrop(self, score: tuple[int, int]) -> Image.Image:
         image = Image.new("P", self.size, BACKGROUND)
-        image.putpalette([channel for colour in COLOURS for channel in colour])
+        image.putpalette([channel for colour in (*COLOURS, *SHADES) for channel in colour])
         self._fill(image, 0, -128 - HEADER / 2, 256, HEADER, BAR)
         for y in range(-120, 128, 16):
             self._fill(image, 0, y, 2, 8, NET)
@@ -111,4 +119,10 @@ class Painter:
         font, text = font_of(size * self.scale), " ".join(text.split())[:80]
         while font.getlength(text) > room * self.scale:
             text = text[:-2] + "…"
-        ImageDraw.Draw(image).text((x * self.scale, y * self.scale), text, colour, font, anchor)
+        cover = Image.new("L", (self.size[0], HEADER * self.scale))
+        ImageDraw.Draw(cover).text((x * self.scale, y * self.scale), text, 255, font, anchor)
+        first = len(COLOURS) + 5 * (colour - BALL)
+        ramp = [BAR, *range(first, first + 5), colour]
+        shades = cover.point([ramp[round(6 * level / 255)] for level in range(256)])
+        mask = cover.point([0] + [255] * 255)
+        image.paste(Image.frombytes("P", shades.size, shades.tobytes()), (0, 0), mask)

@@ -55,7 +55,10 @@ class Screen:
         pygame, left = self.pygame, 0
         width, height = sum(image.width for image in images), images[0].height
         if self.surface.get_width() != width:
+            x, y = pygame.display.get_window_position()
+            x -= (width - self.surface.get_width()) // 2  # so that the court stays where it is
             self.surface = pygame.display.set_mode((width, height + FOOTER))
+            pygame.display.set_window_position((max(x, 0), y))
         self.surface.fill(COLOURS[BAR])
         for image in images:
             pixels = pygame.image.frombytes(image.convert("RGB").tobytes(), image.size, "RGB")

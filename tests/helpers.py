@@ -1,3 +1,4 @@
+import contextlib
 import subprocess
 import sys
 import time
@@ -56,9 +57,14 @@ def command(*args):
     return [sys.executable, "-m", "pongbox.cli", *map(str, args)]
 
 
-def spawn(*args, **options):
+@contextlib.contextmanager
+def spawn(*args):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command(*args), **pipes, **options)
+    with subprocess.Popen(command(*args), **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def run_ok(args, **options):

@@ -43,10 +43,12 @@ def toy_task(player):
 
 @pytest.mark.parametrize("name", SMALL)
 def test_a_toy_task_is_learnt_and_the_control_is_not(name):
-    off = {"ga": "sigma=0", "mfec": "k=1000", "two-memory": "lr=0"}.get(name, "lr=0")
-    spec = with_options(SMALL[name], "sigma=0.3") if name in ("es", "ga") else SMALL[name]
+    spec = {"es": "es:population=32", "ga": "ga:population=32", "mfec": "mfec"}.get(
+        name, SMALL[name]
+    )
+    off = {"ga": "sigma=0", "mfec": "table_size=10"}.get(name, "lr=0")  # too few entries to be used
     assert toy_task(enter(spec).player) > 0.9
-    assert toy_task(enter(with_options(SMALL[name], off)).player) < 0.7
+    assert toy_task(enter(with_options(spec, off)).player) < 0.7
 
 
 @pytest.mark.parametrize(

@@ -15,19 +15,24 @@ from pongbox.training.loop import Loop
 from pongbox.training.matches import play_points
 from pongbox.training.shard import Change, Shard, ShardRollout
 
+PREDICTOR = load_policy("predictor")
+
 
 class Spy(Policy):
-    """Plays at random, and notes each call."""
+    """Plays at random or, if it `tries`, well enough for rallies of every length. Notes each call."""
 
-    def __init__(self, frameskip, view=None):
+    def __init__(self, frameskip, view=None, tries=False):
         super().__init__(frameskip, view)
-        self.calls = []
+        self.calls, self.tries = [], tries
 
     def decide(self, obs, turn):
         ages = turn.court.counts[1][turn.rows].copy()
         tickets = turn.court.keys[2][turn.rows].copy()
         self.calls.append((turn.games, ages, turn.new_point, turn.members, tickets))
-        return (turn.noise * 3).astype(int)
+        actions = (turn.noise * 3).astype(int)
+        if self.tries and obs.ndim == 2:
+            actions = np.where(turn.noise < 0.9, PREDICTOR.act(obs), actions)
+        return actions
 
     def column(self, index):
         return np.concatenate([call[index] for call in self.calls])
@@ -36,7 +41,7 @@ class Spy(Policy):
 def recorded(frameskips, rules, record="decisions", cuts=12, view=None):
     court = Court(24, 0, rules)
     loop = Loop(court, math.lcm(*frameskips))
-    spies = [Spy(skip, view) for skip in frameskips]
+    spies = [Spy(skip, view, tries=cuts > 100) for skip in frameskips]
     loop.seat(*(Lineup({0: spy}, record=record) for spy in spies))
     batches = [[], []]
     for cut in range(1, cuts + 2):
@@ -52,7 +57,7 @@ def recorded(frameskips, rules, record="decisions", cuts=12, view=None):
 @pytest.mark.parametrize("record", ["decisions", "points"])
 @pytest.mark.parametrize("frameskips", [(1, 4), (3, 5), (7, 2)])
 def test_every_reward_is_stored_once_in_its_own_point(frameskips, record):
-    batches, points, spies = recorded(frameskips, Rules(), record, cuts=120)
+    batches, points, spies = recorded(frameskips, Rules(), record, cuts=200)
     difference = int(points.won(0).sum()) - int(points.won(1).sum())
     for side, skip in enumerate(frameskips):
         assert set(points.frames % skip) == set(range(skip)), "a point ends on every phase"

@@ -84,16 +84,17 @@ def test_a_second_interrupt_exits_at_once():
     with spawn("train", "--out", "run", *QUICK_FLAGS, "--frames-per-epoch", "1e12") as process:
         wait_until(Path("run/epoch_000000").exists)
         process.send_signal(signal.SIGINT)
-        wait_until(lambda: "again" in process.stderr.readline())
+        wait_until(lambda: "Ctrl-C again" in process.stderr.readline())
         process.send_signal(signal.SIGINT)
         err = process.communicate(timeout=20)[1]
-    assert process.returncode == 130
+    assert process.returncode == -signal.SIGINT
     assert "Traceback" not in err
 
 
 def test_runs_started_together_get_their_own_folders():
-    processes = [spawn("train", "--epochs", 1, "--json", *QUICK_FLAGS) for _ in range(2)]
-    runs = {json.loads(process.communicate(timeout=120)[0])["run"] for process in processes}
+    args = "train", "--epochs", 1, "--json", *QUICK_FLAGS
+    with spawn(*args) as first, spawn(*args) as second:
+        runs = {json.loads(one.communicate(timeout=120)[0])["run"] for one in (first, second)}
     assert runs == {"saves/ac_vs_tracker-0", "saves/ac_vs_tracker-1"}
 
 

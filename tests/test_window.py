@@ -111,15 +111,12 @@ def paddle_rows(colour):
 
 def test_real_keys_move_a_paddle_in_a_real_window(display):
     with spawn("play", "--points", 1000) as game:
-        try:
-            wait_until(lambda: len(paddle_rows(LEFT)))
-            start = paddle_rows(LEFT)[0]
-            run_ok(["xdotool", "mousemove", "512", "350", "keydown", "w"])
-            wait_until(lambda: min(paddle_rows(LEFT), default=start) < start - 2 * HEADER)
-            run_ok(["xdotool", "keyup", "w", "key", "Escape"])
-            out, err = game.communicate(timeout=30)
-        finally:
-            game.kill()
+        wait_until(lambda: len(paddle_rows(LEFT)))
+        start = paddle_rows(LEFT)[0]
+        run_ok(["xdotool", "mousemove", "512", "350", "keydown", "w"])
+        wait_until(lambda: min(paddle_rows(LEFT), default=start) < start - 2 * HEADER)
+        run_ok(["xdotool", "keyup", "w", "key", "Escape"])
+        out, err = game.communicate(timeout=30)
     assert (game.returncode, out.split()[::4]) == (0, ["you", "champion"]), err
 
 
@@ -127,13 +124,12 @@ def test_training_goes_on_while_watched_and_after_the_window_closes(display):
     with spawn(
         "train", "--watch", "--out", "run", "--epochs", "1e9", "--save-every", "1e9", *QUICK_FLAGS
     ) as run:
-        try:
-            wait_until(lambda: len(paddle_rows(RIGHT)))
-            run_ok(["xdotool", "mousemove", "512", "350", "key", "Escape"])
-            wait_until(lambda: not len(paddle_rows(RIGHT)))
-            epochs = len(timeless("run"))
-            wait_until(lambda: len(timeless("run")) > epochs)
-            (viewer,) = psutil.Process(run.pid).children()
-        finally:
-            run.terminate()
+        wait_until(lambda: len(paddle_rows(RIGHT)))
+        run_ok(["xdotool", "mousemove", "512", "350", "key", "Escape"])
+        wait_until(lambda: not len(paddle_rows(RIGHT)))
+        epochs = len(timeless("run"))
+        wait_until(lambda: len(timeless("run")) > epochs)
+        (viewer,) = psutil.Process(run.pid).children()
+        run.terminate()
+        run.wait(60)
     assert not viewer.is_running()

@@ -72,11 +72,8 @@ def test_a_job_is_retried_and_a_failed_one_spares_the_rest(tmp_path):
 @pytest.mark.parametrize("command", ["train", "sweep"])
 def test_no_child_outlives_its_parent(command):
     with spawn(command, "--out", "out", "--epochs", "1e9", *QUICK_FLAGS, "--workers", 2) as parent:
-        try:
-            wait_until(lambda: timeless("out") or timeless("out/seed=0"))
-            children = psutil.Process(parent.pid).children(recursive=True)
-        finally:
-            parent.kill()
+        wait_until(lambda: timeless("out") or timeless("out/seed=0"))
+        children = psutil.Process(parent.pid).children(recursive=True)
     assert children
 
     def is_gone(child):

@@ -1,5 +1,6 @@
 """Telling the user how training is going, on stderr."""
 
+import os
 import shlex
 import time
 from typing import Any
@@ -44,6 +45,14 @@ class Display:
     def __exit__(self, *exception: object) -> None:
         if self._live:
             self._bar.stop()
+
+    def interrupt(self) -> None:
+        """Called from a signal handler, so it must not wait for the bar's lock."""
+        if not self.console.quiet:
+            cursor = "\x1b[?25h\n" if self._live else ""  # a second Ctrl-C would leave it hidden
+            os.write(
+                2, f"{cursor}Stopping after this epoch. Ctrl-C again exits at once.\n".encode()
+            )
 
     def say(self, text: str) -> None:
         self.console.print(text)

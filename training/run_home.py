@@ -21,16 +21,20 @@ def claim_folder(plan: Plan) -> Iterator[RunFolder]:
         home = RunFolder(plan.source.parent)
         elsewhere = out is not None and out.resolve() != home.path.resolve()
         if not elsewhere and (home.config.exists() or home.metrics.exists()):
-            later = [number for number in home.epochs() if number > epoch]
-            if not any(_is_whole(home, number) for number in later):
+            if plan.config.resume != plan.source or not _has_later_epochs(home, epoch):
                 with home.locked():
-                    _set_aside(home, later)
-                    yield home
-                return
+                    if not _has_later_epochs(home, epoch):
+                        _set_aside(home, [number for number in home.epochs() if number > epoch])
+                        yield home
+                        return
             plan.notices.append(f"'{home.path}' has later epochs, so this is a new run folder.")
     folder = RunFolder.create(out, name)
     with folder.locked():
         yield folder
+
+
+def _has_later_epochs(run: RunFolder, epoch: int) -> bool:
+    return any(_is_whole(run, number) for number in run.epochs() if number > epoch)
 
 
 def _is_whole(run: RunFolder, epoch: int) -> bool:

@@ -215,18 +215,17 @@ class Session:
 
     @contextlib.contextmanager
     def _catching_interrupts(self) -> Iterator[None]:
-        """The first Ctrl-C or SIGTERM stops at the epoch's end, and the second at once."""
+        """The first Ctrl-C or SIGTERM stops at the epoch's end. The second has its usual effect."""
 
         def interrupt(number: int, frame: object) -> None:
-            if self.interrupted:
-                raise KeyboardInterrupt
             self.interrupted = True
-            self.display.say("Stopping at the end of this epoch. Ctrl-C again exits at once.")
+            usual_handlers.close()
+            self.display.interrupt()
 
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as usual_handlers:
             if threading.current_thread() is threading.main_thread():
                 for number in (signal.SIGINT, signal.SIGTERM):
-                    stack.callback(signal.signal, number, signal.signal(number, interrupt))
+                    usual_handlers.callback(signal.signal, number, signal.signal(number, interrupt))
             yield
 
     def _result(self) -> Run:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -103,6 +103,7 @@ class Settings(BaseModel):
     """The base of every settings class. Declare each field as `Field(default, description=...)`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    pixel_defaults: ClassVar[dict[str, Any]] = {}  # a player's other defaults, with obs=pixels
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], what: str) -> Self:
@@ -138,7 +139,10 @@ class Settings(BaseModel):
         for name, field in cls.model_fields.items():
             choices = sorted(kind for kind in _kinds(field.annotation) if isinstance(kind, str))
             meaning = (field.description or "") + (f" ({', '.join(choices)})" if choices else "")
-            yield name, as_text(field.default), meaning
+            default = "varies" if field.default_factory else as_text(field.default)
+            if name in cls.pixel_defaults:
+                default += f" (pixels: {as_text(cls.pixel_defaults[name])})"
+            yield name, default, meaning
 
     def changes_from(self, other: "Settings") -> dict[str, Any]:
         """The settings whose values differ from `other`'s."""

@@ -21,8 +21,8 @@ class Source(NamedTuple):
 
 
 def import_source(source: Source) -> types.ModuleType:
-    """The module is named after its text, so it has the same name in every process."""
-    name = _PREFIX + hashlib.blake2b(source.text.encode(), digest_size=8).hexdigest()
+    """The module is named after its source, so it has the same name in every process."""
+    name = _PREFIX + hashlib.blake2b(repr(source).encode(), digest_size=8).hexdigest()
     if name not in sys.modules:
         module = types.ModuleType(name)
         vars(module).update(__file__=source.path, __source__=source)
