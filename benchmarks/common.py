@@ -18,7 +18,9 @@ BARE = {"gifs": False, "eval_every": 0, "save_every": 10**9, "quiet": True}
 @contextlib.contextmanager
 def benchmark(title: str) -> Iterator[None]:
     """Name the machine, and work in a folder that is removed afterwards."""
-    print(f"{title}, on {cores()} cores of {platform.machine()} {platform.system()}", flush=True)
+    print(
+        f"{title}, with {cores()} core(s) of {platform.machine()} {platform.system()}", flush=True
+    )
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         yield
 

@@ -30,7 +30,7 @@ def sweep_speed_up() -> float:
 def traffic(spec: str) -> str:
     """For one worker with one shard, per time that the learner is due."""
     plan = make_plan({"left": spec})
-    shards, learner = make_shards(plan), plan.left.player
+    shards = make_shards(plan)
     with one_thread(), assemble(shards, 2, None) as crew:
         trainer, learnt = Trainer(plan, crew, 0), []
         plain = trainer._learn
@@ -40,9 +40,9 @@ def traffic(spec: str) -> str:
             crew.bytes_sent = crew.bytes_received = 0
             calls = crew.calls
             seconds = seconds_of(trainer.play_epoch)
-        rounds = len(learnt)
-        sizes = f"{crew.bytes_sent / rounds / 1e3:,.0f} kB out, {crew.bytes_received / rounds / 1e3:,.0f} kB back"
-        return f"{sizes}, {(crew.calls - calls) / rounds:.0f} calls, {1e3 * seconds / rounds:.0f} ms ({learner.settings.games // len(shards)} games)"
+    out, back = (size / len(learnt) / 1e3 for size in (crew.bytes_sent, crew.bytes_received))
+    calls, milliseconds = (crew.calls - calls) / len(learnt), 1e3 * seconds / len(learnt)
+    return f"{out:,.0f} kB out, {back:,.0f} kB back, {calls:.0f} calls, {milliseconds:.0f} ms"
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 """The game for direct use: many games, one frame at a time."""
 
+import copy
 from typing import Any
 
 import numpy as np
 
+from ..utils.machine import reuse_freed_memory
 from . import kernels as k
 from .court import Court, checked_actions
 from .rules import Rules, RulesLike, side_index
@@ -28,9 +30,10 @@ class PongEnv:
         self._court = Court(games, seed, self.rules)
         self._court.serve()
         self._eyes = Eyes(0), Eyes(1)
-        self._final = Court(games, seed, self.rules)
         self._ended = np.zeros(0, np.int64)
-        self._final_pixels: dict[int, np.ndarray] = {}
+        self._finals = np.empty((games, k.CHANCE), np.float32)  # a row for each of `_ended`
+        self._eyes_before = self._eyes
+        reuse_freed_memory()
 
     def observe(self, side: str, obs: str = "state") -> Any:
         """A new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].
@@ -44,10 +47,11 @@ class PongEnv:
         """As `observe`, but the games that the last step ended are shown as they ended."""
         view, index = self._view(obs), side_index(side)
         array = self._eyes[index].observe(self._court, view)
-        if view.kind == "pixels" and index in self._final_pixels:
-            array[self._ended] = self._final_pixels[index]
-        else:
-            array[self._ended] = Eyes(index).observe(self._final, view, self._ended)
+        if len(ended := self._ended):
+            ends = Court(self.games, 0, self.rules)
+            ends.state[: k.CHANCE, ended] = self._finals[: len(ended)].T
+            ends.counts[k.SERVES], ends.counts[k.AGE] = self._court.counts[k.SERVES] - 1, -1
+            array[ended] = copy.deepcopy(self._eyes_before[index]).observe(ends, view, ended)
         return view.present(array)
 
     def step(self, left: Any, right: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -55,24 +59,13 @@ class PongEnv:
 
         Returns rewards, float32 [2, games], and terminated and truncated, bool [games] each.
         """
-        court = self._court
         left = checked_actions(left, self.games, "The left")
         right = checked_actions(right, self.games, "The right")
-        court.counts[k.ACTION], court.counts[k.ACTION + 1] = left, right
-        court.state[k.REWARD :] = 0
-        court.advance(1)
-        terminated, truncated = court.ends()
-        self._keep_endings(court.take_points().games.astype(np.int64))
-        court.serve()
-        return court.state[k.REWARD :].copy(), terminated, truncated
-
-    def _keep_endings(self, games: np.ndarray) -> None:
-        self._ended = games
-        k.copy_games(self._court.state, self._final.state, games)
-        for eyes in self._eyes:
-            if eyes.cameras:
-                pixels = eyes.observe(self._court, self._views["pixels"], games)
-                self._final_pixels[eyes.side] = pixels
+        results = self._court.step_and_serve(left, right, self._finals)
+        self._ended = results[3]
+        has_images = self._eyes[0].cameras or self._eyes[1].cameras
+        self._eyes_before = copy.deepcopy(self._eyes) if has_images else (Eyes(0), Eyes(1))
+        return results[:3]
 
     def _view(self, kind: str) -> View:
         return self._views.get(kind) or View(kind)

@@ -95,10 +95,24 @@ def _flagged(flags: np.ndarray) -> np.ndarray:
 def place_balls(state: np.ndarray, keys: np.ndarray, games: np.ndarray) -> None:
     for game in games:
         ticket = keys[TICKET, game]
-        state[:REWARD, game] = 0
+        for row in range(REWARD):
+            state[row, game] = 0
         state[Y, game] = f32(128) * uniform(ticket, 0) - f32(64)
         state[VX, game] = 3 if uniform(ticket, 1) < 0.5 else -3
         state[VY, game] = f32(6) * uniform(ticket, 2) - f32(3)
+
+
+@kernel
+def _start_points(
+    state: np.ndarray, counts: np.ndarray, keys: np.ndarray, games: np.ndarray
+) -> None:
+    for game in games:
+        keys[POINT, game] = keys[TICKET, game] = mix(keys[STREAM, game], counts[SERVES, game])
+        for row in range(OWNER):
+            counts[row, game] = 0
+        counts[SERVES, game] += 1
+        counts[QUOTA, game] = max(counts[QUOTA, game] - 1, UNLIMITED)
+    place_balls(state, keys, games)
 
 
 @kernel
@@ -109,12 +123,7 @@ def serve(state: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> np.ndarray
     for game in range(len(status)):
         waiting[game] = (status[game] != i32(LIVE)) & (quota[game] != i32(0))
     games = _flagged(waiting)
-    for game in games:
-        keys[POINT:, game] = mix(keys[STREAM, game], counts[SERVES, game])
-        counts[:OWNER, game] = 0
-        counts[SERVES, game] += 1
-        quota[game] = max(quota[game] - 1, UNLIMITED)
-    place_balls(state, keys, games)
+    _start_points(state, counts, keys, games)
     return games
 
 
@@ -317,7 +326,34 @@ def observe(state: np.ndarray, side: int, games: np.ndarray | None) -> np.ndarra
 
 
 @kernel
-def copy_games(source: np.ndarray, copy: np.ndarray, games: np.ndarray) -> None:
-    for game in games:
-        for row in range(len(source)):
-            copy[row, game] = source[row, game]
+def step_and_serve(
+    state: np.ndarray,
+    counts: np.ndarray,
+    keys: np.ndarray,
+    rules: np.ndarray,
+    log: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    finals: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """One frame of games that are all live, in one call. Those that end are copied to `finals`.
+
+    Returns the rewards, terminated, truncated, and the games that ended.
+    """
+    games, tally = state.shape[1], np.zeros(TALLY_SIZE, np.int64)
+    left_row, right_row = counts[ACTION], counts[ACTION + 1]
+    for game in range(games):
+        left_row[game], right_row[game] = left[game], right[game]
+    advance(state, counts, keys, rules, np.zeros((0, 4), np.int64), 1, tally, log)
+    rewards, earned = np.empty(2 * games, f32), state[REWARD:].reshape(-1)
+    for i in range(2 * games):
+        rewards[i], earned[i] = earned[i], 0
+    terminated, truncated = np.zeros(games, np.bool_), np.zeros(games, np.bool_)
+    ended = log[: tally[LOGGED], GAME].astype(np.int64)
+    for i, game in enumerate(ended):
+        truncated[game] = counts[STATUS, game] == DRAWN
+        terminated[game] = not truncated[game]
+        for row in range(CHANCE):
+            finals[i, row] = state[row, game]
+    _start_points(state, counts, keys, ended)
+    return rewards.reshape(2, games), terminated, truncated, ended

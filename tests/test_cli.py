@@ -95,6 +95,7 @@ TYPED = (
         CLEAN.encode("utf-16-be"),
         CLEAN.encode("cp1252"),
         TYPED.encode(),
+        CLEAN.replace(" = ", " =\u00a0").encode(),
     ],
 )
 def test_toml_as_people_save_it(data):

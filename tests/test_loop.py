@@ -19,7 +19,7 @@ PREDICTOR = load_policy("predictor")
 
 
 class Spy(Policy):
-    """Plays at random or, if it `tries`, well enough for rallies of every length. Notes each call."""
+    """Plays at random or, if it `tries`, well enough for rallies of every length."""
 
     def __init__(self, frameskip, view=None, tries=False):
         super().__init__(frameskip, view)

@@ -51,7 +51,7 @@ def test_a_full_disk_at_each_write_loses_nothing(monkeypatch):
             if next(calls) == failing:
                 raise OSError(errno.ENOSPC, "No space left on device")
 
-        with monkeypatch.context() as patch, pytest.raises(RunFailed, match="No space.*--resume"):
+        with monkeypatch.context() as patch, pytest.raises(RunFailed, match=r"No space.*--resume"):
             at_each_write(patch, fail)
             train(resume=run, epochs=2, quiet=True)
         train(resume=run, epochs=3, quiet=True)

@@ -120,6 +120,8 @@ def read_config(path: Path) -> dict[str, Any]:
         if plain_name(key) in values:
             raise UserError(f"'{path}' sets {plain_name(key)} twice. Keep one.")
         values[plain_name(key)] = value
+    if not values:
+        raise UserError(f"'{path}' has no settings in it. Add some, or leave out --config.")
     for key, newest in (("format", CONFIG_FORMAT), ("rules_version", RULES_VERSION)):
         if not isinstance(found := values.pop(key, newest), int) or found > newest:
             raise UserError(f"'{path}' has {key} {found}, newer than {newest}. Upgrade pongbox.")

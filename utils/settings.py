@@ -1,6 +1,7 @@
 """Frozen, validated settings that accept values as people type them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
@@ -13,7 +14,7 @@ from .errors import UserError, unknown
 
 def plain_name(name: str) -> str:
     """Names are alike whatever their case, and `-` is `_`."""
-    return name.strip().lower().replace("-", "_")
+    return unicodedata.normalize("NFKC", name).strip().lower().replace("-", "_")
 
 
 def parse_pairs(text: str) -> dict[str, str]:

@@ -11,9 +11,8 @@ import tomli_w
 from .atomic import write_text
 from .errors import UserError
 
-_STRING_OR_BOOLEAN = re.compile(
-    r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)|\b(True|False|TRUE|FALSE)\b"""
-)
+# Strings and comments, which are left alone, or else what people type and TOML refuses.
+_SLIPS = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)|\b(True|False|TRUE|FALSE)\b|[^\S\n]""")
 
 
 def decode(data: bytes) -> str:
@@ -33,7 +32,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         if path.stat().st_size > 1e6:
             raise UserError(f"'{path}' is over 1 MB, too large to be a settings file.")
         text = re.sub(r"\r\n?", "\n", decode(path.read_bytes()))
-        return tomllib.loads(_STRING_OR_BOOLEAN.sub(lambda m: m[1] or m[2].lower(), text))
+        return tomllib.loads(_SLIPS.sub(lambda m: m[1] or (m[2] or " ").lower(), text))
     except OSError as error:
         raise UserError(f"Cannot read '{path}': {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
