@@ -71,11 +71,14 @@ class NetworkLearner(Learner):
 
     @property
     def model(self) -> "nn.Module":
-        """The torch module with the current weights: your own, if you gave one."""
+        """A torch module from observations to outputs: your own, if you gave one, or a copy."""
+        from .encoded_module import EncodedModule
+
         self.start(0)
         if names_code(self.settings.model) and isinstance(self.network, Pair):
             return self.network.first.module(self.weights[: self.network.first.size])
-        return self.network.module(self.weights)
+        module = self.network.module(self.weights)
+        return module if self.encoder == Encoder() else EncodedModule(self.encoder, module)
 
     def sync(self) -> None:
         if "model" in self.code:

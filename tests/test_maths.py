@@ -110,7 +110,7 @@ def test_policy_gradients_are_those_of_the_stated_losses(player):
         rng.normal(size=(60, 1, 8)), rng.integers(3, size=(60, 1)), rng.normal(size=(60, 1)),
         np.ones((60, 1)),
     )  # fmt: skip
-    inputs, rollout = torch.tensor(player.encoder(batch.obs[:, 0])[0]), Given(batch)
+    inputs, rollout = torch.tensor(batch.obs[:, 0]), Given(batch)
     rewards, actions = torch.tensor(batch.rewards[:, 0]), torch.tensor(batch.actions[:, 0])
     old = player.model(inputs).detach()
     if isinstance(player, PPO):
@@ -198,3 +198,14 @@ def test_symmetry_gives_an_observation_and_its_reflection_one_input():
         (inputs, flipped), (other_inputs, other_flipped) = encoder(obs), encoder(reflection)
         np.testing.assert_array_equal(inputs, other_inputs)
         np.testing.assert_array_equal(flipped, ~other_flipped)
+
+
+@pytest.mark.parametrize("settings", [{}, {"obs": "pixels"}, {"obs": "pixels", "model": "cnn"}])
+def test_a_players_model_gives_its_policys_actions(settings):
+    player, env = started(ActorCritic(**settings)), PongEnv(200)
+    for _ in range(9):
+        env.step(np.arange(200) % 3, np.arange(200) // 3 % 3)
+    obs = env.observe("left", player.view.kind)
+    outputs = player.model(torch.tensor(obs)).detach().numpy()
+    np.testing.assert_array_equal(outputs[:, :3].argmax(axis=1), player.policy().act(obs))
+    np.testing.assert_allclose(outputs[:, 3], player.policy().scores(obs)[0][:, 3], atol=1e-5)

@@ -122,7 +122,7 @@ class LocalWorker:
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({os.getpid()})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(p or "." for p in sys.path)},
             start_new_session=True,  # Ctrl-C is for the parent, which finishes its epoch
         )
         assert self.process.stdin and self.process.stdout
