@@ -21,7 +21,7 @@ def speed_up(spec: str, frames: float) -> float:
 
 def sweep_speed_up() -> float:
     def run(workers: int) -> None:
-        settings = BARE | {"epochs": 20, "workers": workers, "out": f"sweep-{workers}"}
+        settings = BARE | {"epochs": 40, "workers": workers, "out": f"sweep-{workers}"}
         sweep(settings, {"left.lr": [4e-3, 8e-3]}, [0, 1], "left_win_rate", lambda text: None)
 
     return seconds_of(lambda: run(1)) / seconds_of(lambda: run(2))
@@ -47,7 +47,7 @@ def traffic(spec: str) -> str:
 
 def main() -> None:
     with benchmark("Workers"):
-        for spec, frames, target in (("ac", 8e6, 1.4), ("es", 6e7, 1.7)):
+        for spec, frames, target in (("ac", 1.2e7, 1.4), ("es", 1e8, 1.7)):
             ratio = median(speed_up(spec, frames) for _ in range(3))
             report(
                 f"{spec}, two workers against one", f"{ratio:.2f}x", f"{target}x", ratio >= target

@@ -22,14 +22,12 @@ from .policy_gradient import (
 
 class ActorCriticSettings(CriticSettings):
     games: int = setting(CriticSettings, "games", 1024)
-    steps: int = setting(CriticSettings, "steps", 8)
     lr: float = setting(CriticSettings, "lr", 8e-3)
-    lr_decay_every: int = setting(CriticSettings, "lr_decay_every", 100)
+    lr_decay_every: int = setting(CriticSettings, "lr_decay_every", 60)
     lr_min: float = setting(CriticSettings, "lr_min", 3e-4)
 
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "games": 256,
-        "steps": 16,
         "gae_lambda": 0.95,
         "lr": 4e-3,
         "lr_decay_every": 300,

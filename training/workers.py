@@ -37,16 +37,24 @@ class Worker(Protocol):
     def close(self) -> None: ...
 
 
+def _dumps(value: Any) -> bytes:
+    """Plain pickle is several times faster, but cannot send a lambda or a notebook's classes."""
+    with contextlib.suppress(AttributeError, TypeError, pickle.PicklingError):
+        if b"__main__" not in (data := pickle.dumps(value, pickle.HIGHEST_PROTOCOL)):
+            return data
+    return cloudpickle.dumps(value)
+
+
 def request(function: Callable[..., Any], *args: Any) -> bytes:
     """A message that has a worker call `function(held, *args)`; `held` is a dict that it keeps."""
     try:
-        return cloudpickle.dumps((function, args))
+        return _dumps((function, args))
     except (TypeError, pickle.PicklingError) as error:
         raise UserError(f"A player cannot be sent to workers: {error}. Use --workers 1.") from error
 
 
 def result(reply: bytes) -> tuple[Any, float]:
-    """What the call returned, and the seconds that it spent compiling. Raises what it raised."""
+    """What the call returned, and its seconds of compiling and importing. Raises what it raised."""
     failed, value, compiling = pickle.loads(reply)
     if failed:
         raise value
@@ -71,15 +79,16 @@ class Host:
     def handle(self, message: bytes) -> bytes:
         before = self._clock.seconds
         try:
-            started, had_torch = time.perf_counter(), "torch" in sys.modules
+            started, modules = time.perf_counter(), len(sys.modules)
             function, args = pickle.loads(message)
-            if not had_torch and (torch := sys.modules.get("torch")):
-                torch.set_num_threads(1)
-                before -= time.perf_counter() - started  # importing is start-up, like compiling
+            if len(sys.modules) > modules:
+                before = self._clock.seconds - (time.perf_counter() - started)  # start-up too
+                if torch := sys.modules.get("torch"):
+                    torch.set_num_threads(1)
             outcome = False, function(self.held, *args)
         except Exception as error:
             outcome = True, _portable(error)
-        return cloudpickle.dumps((*outcome, self._clock.seconds - before))
+        return _dumps((*outcome, self._clock.seconds - before))
 
 
 def _portable(error: Exception) -> Exception:
