@@ -132,7 +132,6 @@ def _claim(out: Path | None, base: Mapping[str, Any], grid: Grid) -> Path:
     path = out or Path("saves") / f"sweep-{digest.hexdigest()}"
     if not (record := path / "sweep.toml").exists():
         RunFolder.create(path, "sweep")
-        (path / "gifs").rmdir()
         write_toml(record, identity)
     elif (stored := read_toml(record)) != identity:
         key = min(key for key in {*stored, *identity} if stored.get(key) != identity.get(key))

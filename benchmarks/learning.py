@@ -12,6 +12,7 @@ from statistics import median
 
 import numpy as np
 from common import absolute, bare_run, benchmark, report
+from matplotlib.ticker import EngFormatter
 
 from pongbox.arena.curves import find_runs
 from pongbox.arena.figures import curve_figure, save_figure
@@ -101,6 +102,8 @@ def main() -> None:
                     {s: find_runs(folders[s]) for s in specs}, "frames", "left_win_rate"
                 )
                 figure.axes[0].set_xscale("log")
+                figure.axes[0].xaxis.set_major_formatter(EngFormatter(sep=""))
+                figure.axes[0].xaxis.set_minor_formatter("")
                 save_figure(figure, args.plots / f"{name}.png")
 
 

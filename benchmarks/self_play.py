@@ -1,7 +1,7 @@
 """Self-play and the top of the ladder.
 
 python benchmarks/self_play.py league [--seconds 600]   ppo in a league, with no scripted opponent
-python benchmarks/self_play.py schemes [--frames 4e7]   four schemes at equal frames, three seeds
+python benchmarks/self_play.py schemes [--frames 3e7]   four schemes at equal frames, three seeds
 python benchmarks/self_play.py planner                  its win rates and speed
 python benchmarks/self_play.py champion                 its win rates and exploitability
 """
@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["league", "schemes", "planner", "champion"])
     parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--frames", type=float, default=4e7)
+    parser.add_argument("--frames", type=float, default=3e7)
     args = parser.parse_args()
     with benchmark("Self-play"):
         if args.part == "league":

@@ -34,8 +34,7 @@ class Entrant:
     @property
     def learner(self) -> Learner | None:
         """The player, if it is to learn in training."""
-        learns = isinstance(self.player, Learner) and not self.usage.frozen
-        return self.player if learns and isinstance(self.player, Learner) else None
+        return self.player if isinstance(self.player, Learner) and not self.usage.frozen else None
 
     def policy(self) -> Policy:
         """How it plays outside training."""

@@ -40,7 +40,7 @@ class RunFolder:
             out.mkdir(parents=True, exist_ok=True)
             if any(out.iterdir()):
                 raise FileExistsError
-            (out / "gifs").mkdir()  # fails for the second of two runs started together
+            (out / ".lock").touch(exist_ok=False)  # fails for the second of two started together
         except FileExistsError:
             raise UserError(
                 f"'{out or parent}' already exists and is never overwritten. "
