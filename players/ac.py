@@ -17,6 +17,7 @@ from .policy_gradient import (
     estimate_advantages,
     mean,
     policy_deltas,
+    still_likely,
 )
 
 
@@ -64,13 +65,15 @@ def gradient(
     advantage = flat(estimate_advantages(experience, values, policy, settings))
 
     chosen = choices(outputs, actions)
-    deltas = policy_deltas(chosen, actions, advantage, settings.entropy, 4)
+    # Slices after the first were played before the steps just taken.
+    weights = advantage * still_likely(chosen, flat(experience.chances)) if part else advantage
+    deltas = policy_deltas(chosen, actions, weights, settings.entropy, 4)
     deltas[:, 3] = -settings.value_weight * advantage  # the critic's target is value + advantage
     at = slice(None)
     if decisions < len(live):
         deltas[~live], at = 0, live
 
-    policy_loss = -float(advantage @ chosen.log_prob) / decisions
+    policy_loss = -float(weights @ chosen.log_prob) / decisions
     targets = (flat(values) + advantage)[at]
     metrics = critic_metrics(
         policy_loss, mean(chosen.entropy[at]), -advantage[at], targets, settings

@@ -71,6 +71,16 @@ def policy_deltas(
     return deltas
 
 
+def still_likely(chosen: Choices, chances: np.ndarray) -> np.ndarray:
+    """min(1, probability now / probability when played), for decisions older than the policy.
+
+    Without this weight, an action that has since become unlikely is pushed down without end, and
+    the policy can collapse.
+    """
+    now = np.exp(chosen.log_prob)
+    return now / np.maximum(chances, now)
+
+
 def estimate_advantages(
     experience: Experience, values: np.ndarray, policy: NetworkPolicy, settings: CriticSettings
 ) -> np.ndarray:

@@ -11,7 +11,7 @@ from .experience import Rollout, Rollouts, flat
 from .gradients import Gradient, GradientLearner, mean_metrics
 from .networks import NetworkPolicy
 from .policy import upside_down
-from .policy_gradient import PolicyGradientSettings, choices, mean, policy_deltas
+from .policy_gradient import PolicyGradientSettings, choices, mean, policy_deltas, still_likely
 from .returns import rewards_to_go
 
 
@@ -89,10 +89,8 @@ def gradient(
     actions = upside_down(experience.actions[at, 0], flipped)
     outputs, backward = policy.network.trace(policy.weights, inputs)
     chosen = choices(outputs, actions)
-    # A point may have begun before the last update. Without this weight, an action that has since
-    # become unlikely would be pushed down without end, and the policy would collapse.
-    now = np.exp(chosen.log_prob)
-    weights = advantage * now / np.maximum(experience.chances[at, 0], now)
+    # A point may have begun before the last update.
+    weights = advantage * still_likely(chosen, experience.chances[at, 0])
     deltas = policy_deltas(chosen, actions, weights, settings.entropy, outputs.shape[1])
 
     policy_loss, entropy = -mean(weights * chosen.log_prob), mean(chosen.entropy)

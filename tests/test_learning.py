@@ -81,6 +81,10 @@ def test_a_learner_on_the_right_learns_too():
     assert match(train("tracker", "ac", frames=6e6, **SILENT).right, "tracker").win_rate > 0.6
 
 
+def test_ac_learns_from_an_evolving_opponents_much_larger_rollouts():
+    assert match(train("ac", "es:frameskip=1", epochs=20, **SILENT).left, "random").win_rate > 0.9
+
+
 def test_self_play_improves_against_a_player_never_met():
     assert match(train("ppo", "self", frames=6e6, **SILENT).left, "tracker").win_rate > 0.4
 
