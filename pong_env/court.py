@@ -116,11 +116,6 @@ class Court(Stateful):
             self._log,
         )
 
-    def step_and_serve(self, left: np.ndarray, right: np.ndarray, finals: np.ndarray) -> tuple:
-        """The kernel of that name, for a court whose games never wait."""
-        arrays = self.state, self.counts, self.keys, self.table, self._log
-        return k.step_and_serve(*arrays, left, right, finals)
-
     def is_idle(self) -> bool:
         """Whether no point is being played and none may start."""
         return bool(self.counts[k.STATUS].all() and not self.counts[k.QUOTA].any())

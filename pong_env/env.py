@@ -30,9 +30,11 @@ class PongEnv:
         self._court = Court(games, seed, self.rules)
         self._court.serve()
         self._eyes = Eyes(0), Eyes(1)
-        self._ended = np.zeros(0, np.int64)
-        self._finals = np.empty((games, k.CHANCE), np.float32)  # a row for each of `_ended`
-        self._eyes_before = self._eyes
+        self._eyes_before = Eyes(0), Eyes(1)
+        # The first `_ends` rows are the games that the last step ended, and their final states.
+        self._ends = 0
+        self._ended = np.empty(games, np.int64)
+        self._finals = np.empty((games, k.CHANCE), np.float32)
         reuse_freed_memory()
 
     def observe(self, side: str, obs: str = "state") -> Any:
@@ -47,7 +49,7 @@ class PongEnv:
         """As `observe`, but the games that the last step ended are shown as they ended."""
         view, index = self._view(obs), side_index(side)
         array = self._eyes[index].observe(self._court, view)
-        if len(ended := self._ended):
+        if len(ended := self._ended[: self._ends]):
             ends = Court(self.games, 0, self.rules)
             ends.state[: k.CHANCE, ended] = self._finals[: len(ended)].T
             ends.counts[k.SERVES], ends.counts[k.AGE] = self._court.counts[k.SERVES] - 1, -1
@@ -59,13 +61,15 @@ class PongEnv:
 
         Returns rewards, float32 [2, games], and terminated and truncated, bool [games] each.
         """
-        left = checked_actions(left, self.games, "The left")
-        right = checked_actions(right, self.games, "The right")
-        results = self._court.step_and_serve(left, right, self._finals)
-        self._ended = results[3]
-        has_images = self._eyes[0].cameras or self._eyes[1].cameras
-        self._eyes_before = copy.deepcopy(self._eyes) if has_images else (Eyes(0), Eyes(1))
-        return results[:3]
+        games, court = self.games, self._court
+        left = checked_actions(left, games, "The left")
+        right = checked_actions(right, games, "The right")
+        results = np.zeros((2, games), np.float32), np.zeros(games, bool), np.zeros(games, bool)
+        arrays = court.state, court.counts, court.keys, court.table
+        self._ends = k.step_and_serve(*arrays, left, right, results, self._ended, self._finals)
+        if self._eyes[0].cameras or self._eyes[1].cameras:
+            self._eyes_before = copy.deepcopy(self._eyes)
+        return results
 
     def _view(self, kind: str) -> View:
         return self._views.get(kind) or View(kind)

@@ -196,9 +196,10 @@ def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np
 
 
 @kernel
-def _move_paddles(state: np.ndarray, counts: np.ndarray, rules: np.ndarray, side: int) -> None:
+def _move_paddles(
+    state: np.ndarray, status: np.ndarray, rules: np.ndarray, side: int, actions: np.ndarray
+) -> None:
     y, vy = state[PADDLE + side], state[PADDLE_VY + side]
-    actions, status = counts[ACTION + side], counts[STATUS]
     speed, edge = rules[side, PADDLE_SPEED], f32(128) - rules[side, PADDLE_HEIGHT] / f32(2)
     for game in range(len(y)):
         old, old_vy, live = y[game], vy[game], status[game] == i32(LIVE)
@@ -233,22 +234,44 @@ def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.nda
 
 
 @kernel
-def _meet_paddle(state: np.ndarray, counts: np.ndarray, rules: np.ndarray, game: int) -> None:
-    vx = state[VX, game]
-    side = 1 if vx > 0 else 0
-    reach = rules[side, PADDLE_HEIGHT] / f32(2) + f32(4)
-    offset = (state[Y, game] - state[PADDLE + side, game]) / reach
-    if abs(offset) <= 1:
-        speed = min(rules[side, SPEED_UP] * abs(vx), TOP_SPEED)
-        slope = min(max(state[VY, game] / abs(vx) + offset, -TOP_SLOPE), TOP_SLOPE)
-        state[VX, game] = -speed if side else speed
-        state[VY, game] = slope * speed
-        state[REWARD + side, game] += rules[side, HIT]
-        counts[HITS + side, game] += 1
-    else:
-        state[REWARD + side, game] += rules[side, LOSS]
-        state[REWARD + 1 - side, game] += rules[1 - side, WIN]
-        counts[STATUS, game] = LEFT_WON if side else RIGHT_WON
+def _meet_paddles(
+    state: np.ndarray, counts: np.ndarray, rules: np.ndarray, games: np.ndarray
+) -> None:
+    for game in games.view(u64):  # an unsigned index needs no check for counting from the end
+        if abs(state[X, game]) != CONTACT:
+            continue
+        vx = state[VX, game]
+        side = int(vx > 0)
+        reach = rules[side, PADDLE_HEIGHT] / f32(2) + f32(4)
+        offset = (state[Y, game] - state[PADDLE + side, game]) / reach
+        if abs(offset) <= 1:
+            speed = min(rules[side, SPEED_UP] * abs(vx), TOP_SPEED)
+            slope = min(max(state[VY, game] / abs(vx) + offset, -TOP_SLOPE), TOP_SLOPE)
+            state[VX, game] = speed * f32(1 - 2 * side)
+            state[VY, game] = slope * speed
+            state[REWARD + side, game] += rules[side, HIT]
+            counts[HITS + side, game] += 1
+        else:
+            state[REWARD + side, game] += rules[side, LOSS]
+            state[REWARD + 1 - side, game] += rules[1 - side, WIN]
+            counts[STATUS, game] = RIGHT_WON - side
+
+
+@kernel
+def _play_frame(
+    state: np.ndarray, counts: np.ndarray, rules: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> tuple[int, np.ndarray]:
+    """Returns how many games were live, and those that reached a contact line or the limit."""
+    flags, limit = _flags(state.shape[1]), int(rules[0, FRAME_LIMIT])
+    _move_paddles(state, counts[STATUS], rules, 0, left)
+    _move_paddles(state, counts[STATUS], rules, 1, right)
+    played = _move_balls(state, counts, limit, flags)
+    eventful = _flagged(flags)
+    _meet_paddles(state, counts, rules, eventful)
+    for game in eventful:
+        if (counts[AGE, game] >= limit) & (counts[STATUS, game] == LIVE):
+            counts[STATUS, game] = DRAWN
+    return played, eventful
 
 
 @kernel
@@ -267,18 +290,12 @@ def advance(
     `scripts` has a row (side, owner, script, frameskip) for each scripted player. Finished points
     are appended to `log`, which needs a free row per game.
     """
-    flags, limit = _flags(state.shape[1]), int(rules[0, FRAME_LIMIT])
     for _ in range(frames):
         for row in scripts:
             tally[DECISIONS + row[0]] += _run_script(state, counts, keys, row)
-        _move_paddles(state, counts, rules, 0)
-        _move_paddles(state, counts, rules, 1)
-        tally[FRAMES] += _move_balls(state, counts, limit, flags)
-        for game in _flagged(flags):
-            if abs(state[X, game]) == CONTACT:
-                _meet_paddle(state, counts, rules, game)
-            if counts[STATUS, game] == LIVE and counts[AGE, game] >= limit:
-                counts[STATUS, game] = DRAWN
+        played, eventful = _play_frame(state, counts, rules, counts[ACTION], counts[ACTION + 1])
+        tally[FRAMES] += played
+        for game in eventful:
             if counts[STATUS, game] != LIVE:
                 for field in range(GAME):
                     log[tally[LOGGED], field] = counts[field, game]
@@ -331,29 +348,28 @@ def step_and_serve(
     counts: np.ndarray,
     keys: np.ndarray,
     rules: np.ndarray,
-    log: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
+    results: tuple[np.ndarray, np.ndarray, np.ndarray],
+    ended: np.ndarray,
     finals: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """One frame of games that are all live, in one call. Those that end are copied to `finals`.
+) -> int:
+    """One frame of games that are all live, in one call. Returns how many of them ended.
 
-    Returns the rewards, terminated, truncated, and the games that ended.
+    Those are listed in `ended`, and their states in `finals`. `results` are the rewards,
+    terminated and truncated, all zero so far.
     """
-    games, tally = state.shape[1], np.zeros(TALLY_SIZE, np.int64)
-    left_row, right_row = counts[ACTION], counts[ACTION + 1]
-    for game in range(games):
-        left_row[game], right_row[game] = left[game], right[game]
-    advance(state, counts, keys, rules, np.zeros((0, 4), np.int64), 1, tally, log)
-    rewards, earned = np.empty(2 * games, f32), state[REWARD:].reshape(-1)
-    for i in range(2 * games):
-        rewards[i], earned[i] = earned[i], 0
-    terminated, truncated = np.zeros(games, np.bool_), np.zeros(games, np.bool_)
-    ended = log[: tally[LOGGED], GAME].astype(np.int64)
-    for i, game in enumerate(ended):
-        truncated[game] = counts[STATUS, game] == DRAWN
-        terminated[game] = not truncated[game]
+    rewards, terminated, truncated = results
+    count = 0
+    for game in _play_frame(state, counts, rules, left, right)[1].view(u64):
+        for side in range(2):
+            rewards[side, game], state[REWARD + side, game] = state[REWARD + side, game], 0
+        status = counts[STATUS, game]
+        terminated[game] = (status == LEFT_WON) | (status == RIGHT_WON)
+        truncated[game] = status == DRAWN
+        ended[count] = game
         for row in range(CHANCE):
-            finals[i, row] = state[row, game]
-    _start_points(state, counts, keys, ended)
-    return rewards.reshape(2, games), terminated, truncated, ended
+            finals[count, row] = state[row, game]
+        count += status != LIVE
+    _start_points(state, counts, keys, ended[:count])
+    return count
