@@ -15,8 +15,8 @@ from ..players.specs import Spec
 from ..pong_env.rules import Rules
 from ..training.config import HABITS, LIMITS, TrainConfig
 from ..training.jobs import run_jobs
+from ..training.launch import make_plan, run_training
 from ..training.ray_cluster import check_reachable
-from ..training.session import make_plan, run_training
 from ..utils.errors import UserError
 from ..utils.metrics_log import read_metrics, write_csv
 from ..utils.run_folder import RunFolder

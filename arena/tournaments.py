@@ -13,6 +13,7 @@ from ..players.base import Player
 from ..players.loading import Entrant, PlayerLike
 from ..players.specs import Spec
 from ..pong_env.rules import Rules
+from ..training.config import here_unless_told
 from ..training.jobs import run_jobs
 from ..training.matches import contestants, play_match, wilson
 from ..training.pairings import epochs_of, is_saved_folder
@@ -101,9 +102,7 @@ def tournament(players: Sequence[PlayerLike], **settings: Any) -> Tournament:
 
     The settings are the command's flags. Work stays in this process unless `workers` is given.
     """
-    s = TournamentSettings.parse(
-        {"workers": 0 if settings.get("ray") else 1} | settings, "tournament"
-    )
+    s = TournamentSettings.parse(here_unless_told(settings), "tournament")
     named = _by_name(players)
     if not 2 <= len(named) <= MAX_PLAYERS:
         raise UserError(f"A tournament takes 2 to {MAX_PLAYERS} players, not {len(named)}.")

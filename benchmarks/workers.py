@@ -9,7 +9,7 @@ from common import BARE, bare_run, benchmark, report, seconds_of
 
 from pongbox.arena.sweeps import sweep
 from pongbox.training.crew import assemble
-from pongbox.training.session import make_plan
+from pongbox.training.launch import make_plan
 from pongbox.training.trainer import Trainer, make_shards
 from pongbox.utils.machine import one_thread
 

@@ -23,7 +23,7 @@ def command(config: Config = None, json: Json = False, **flags: Any) -> None:
         # A KeyboardInterrupt can be lost inside compiled code. Saves are atomic, so just exit.
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # a user's player may print
-        from ..training.session import run_training
+        from ..training.launch import run_training
 
         run = run_training(settings)
     if json:

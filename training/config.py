@@ -132,3 +132,8 @@ def given_settings(config_file: str | Path | None, flags: Mapping[str, Any]) -> 
     """What the user asked for: a TOML file's settings, under those given directly."""
     given = {plain_name(key): value for key, value in flags.items() if value is not None}
     return overlay(read_config(Path(config_file).expanduser()), given) if config_file else given
+
+
+def here_unless_told(given: dict[str, Any]) -> dict[str, Any]:
+    """A call from Python starts no workers unless it names `workers` or `ray`."""
+    return {"workers": 0 if given.get("ray") else 1} | given

@@ -15,9 +15,9 @@ from ..pong_env import kernels as k
 from ..pong_env.court import Court, checked_actions
 from ..pong_env.rules import Rules
 from ..pong_env.view import Eyes
+from .launch import train
 from .matches import match
 from .run import Run
-from .session import train
 
 
 def check_player(player: str | type[Player], *, frames: int = 5000, **settings: Any) -> None:
