@@ -146,7 +146,13 @@ def _chosen_epoch(run: RunFolder, usage: Usage) -> int:
     if usage.epoch == "best":
         files = {epoch: run.epoch(epoch) / f"{usage.side}.safetensors" for epoch in epochs}
         notes = {epoch: read_tree(file, "player", tensors=False) for epoch, file in files.items()}
-        return max(epochs, key=lambda epoch: (notes[epoch].get("strength") or 0, epoch))
+        rated = [epoch for epoch in epochs if notes[epoch].get("strength") is not None]
+        if not rated:
+            raise UserError(
+                f"'{run.path}' has no best epoch for its {usage.side} player, which was never "
+                "evaluated: it did not learn, or eval_every was 0. Use epoch=latest or a number."
+            )
+        return max(rated, key=lambda epoch: (notes[epoch]["strength"], epoch))
     if usage.epoch not in epochs:
         listed = ", ".join(map(str, epochs if len(epochs) < 20 else [*epochs[:3], "…", epochs[-1]]))
         raise UserError(f"'{run.path}' has no epoch {usage.epoch}. It has: {listed}.")

@@ -87,3 +87,9 @@ def test_the_ladder_is_logged_and_names_the_best_epoch(trained):
     assert rows[12]["left_vs_tracker"] > 0.8 > rows[12]["left_vs_planner"]
     spoilt = train(fork=trained, left="ac:lr=3,lr_min=3", epochs=14, gifs=False, quiet=True)
     assert enter(f"{spoilt.path}:epoch=best").epoch == 12
+
+
+def test_a_run_that_was_never_evaluated_has_no_best_epoch():
+    run = train(epochs=1, **QUICK | {"eval_every": 0})
+    with pytest.raises(ValueError, match="never evaluated"):
+        enter(f"{run.path}:epoch=best")
