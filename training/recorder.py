@@ -1,6 +1,7 @@
 """Writing down one side's decisions, and handing them over as experience."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 import numpy as np
 
@@ -52,7 +53,8 @@ class Recorder(Stateful):
         self.chances.append(court.state[k.CHANCE + self.side].copy())
         self.tickets.append(court.keys[k.TICKET].copy())
         if len(drawn := np.flatnonzero(court.counts[k.STATUS] == k.DRAWN)):
-            playing = [games for at, games, _ in self.seen[-8:] if at == row]
+            this_row = takewhile(lambda seen: seen[0] == row, reversed(self.seen))
+            playing = [games for _, games, _ in this_row]
             if playing and len(drawn := np.intersect1d(drawn, np.concatenate(playing))):
                 self.finals.append(observe(drawn))
 
