@@ -76,7 +76,13 @@ class Sweep:
         write_csv(self.csv, rows)
         groups = self.groups()
         if records := [record for group in groups.values() for record in group if record.columns]:
-            save_figure(curve_figure(groups, "frames", check_column(records, metric)), self.plot)
+            try:
+                column = check_column(records, metric)
+            except UserError as error:  # which metrics there are is known only from the runs
+                raise UserError(
+                    f"{error} The runs and {self.csv} are kept: repeat with another --y."
+                ) from None
+            save_figure(curve_figure(groups, "frames", column), self.plot)
 
 
 def _cell_value(value: Any) -> Any:

@@ -120,6 +120,15 @@ def test_a_failed_run_does_not_stop_a_sweep(cli):
     assert len(timeless("s/left.lr=1e-3,seed=0")) == 2
 
 
+def test_a_mistyped_metric_costs_no_training(cli):
+    words = "sweep", "--seeds", 1, "--epochs", 1, "--out", "s", *QUICK_FLAGS
+    assert "are kept" in cli(*words, "--y", "left_entropi").err
+    before = rows_of("s/results.csv")
+    assert cli(*words, "--y", "left_entropy").status == 0
+    assert rows_of("s/results.csv") == before
+    assert Image.open("s/results.png").width > 500
+
+
 def test_a_sweep_from_toml(cli):
     result = cli(
         "sweep", "--config", ROOT / "examples/sweep.toml", "--epochs", 1, "--json", *QUICK_FLAGS
