@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., None])
 Json = Annotated[bool, typer.Option("--json", help="print the result as one JSON object")]
 _METAVARS = {
-    "SPEC": ("left", "right", "pool", "attacker", "opponent"),
+    "SPEC": ("left", "right", "pool", "attacker"),
     "KEY=VALUE,…": ("rules",),
-    "PATH": ("out", "resume", "fork", "code", "csv", "heatmap", "gif"),
-    "TEXT": ("ray", "device", "side", "x", "y", "metric"),
+    "PATH": ("out", "resume", "fork", "code"),
+    "HOST:PORT": ("ray",),
+    "NAME": ("device",),
 }
 
 
