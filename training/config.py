@@ -66,7 +66,7 @@ class TrainConfig(Settings):
     code: list[Any] = Field([], description="a file with classes that a save needs; repeatable")
 
     workers: int = Field(0, ge=0, le=1024, description="processes that play; 0 is one per core")
-    ray: str | None = Field(None, description="HOST:PORT of a Ray cluster for the workers")
+    ray: str | None = Field(None, description="the address of a Ray cluster for the workers")
     device: str = Field("cpu", description="where networks run: cpu, cuda or mps")
     watch: bool = Field(False, description="show a game in a window while training")
     quiet: bool = Field(False, description="show no progress")
