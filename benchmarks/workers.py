@@ -48,7 +48,7 @@ def traffic(spec: str) -> str:
 def main() -> None:
     with benchmark("Workers"):
         for spec, frames, target in (("ac", 1.2e7, 1.4), ("es", 1e8, 1.7)):
-            ratio = median(speed_up(spec, frames) for _ in range(3))
+            ratio = median(speed_up(spec, frames) for _ in range(5))
             report(
                 f"{spec}, two workers against one", f"{ratio:.2f}x", f"{target}x", ratio >= target
             )
