@@ -90,6 +90,7 @@ def display(monkeypatch):
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("needs Xvfb and xdotool")
     args = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x700x24", "-nolisten", "tcp"]
+    args.append("-noreset")  # or it resets after each screenshot, refusing a window that is opening
     with subprocess.Popen(
         args, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:
