@@ -31,7 +31,7 @@ class Run:
     @property
     def gif(self) -> Path | None:
         """The newest GIF."""
-        return max((self.path / "gifs").glob("epoch_*.gif"), default=None)
+        return max(RunFolder(self.path).gifs.glob("epoch_*.gif"), default=None)
 
     def resume_command(self) -> str:
         code = [word for file in self.code for word in ("--code", file)]

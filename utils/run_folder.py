@@ -40,7 +40,7 @@ class RunFolder:
             out.mkdir(parents=True, exist_ok=True)
             if any(out.iterdir()):
                 raise FileExistsError
-            (out / ".lock").touch(exist_ok=False)  # fails for the second of two started together
+            cls(out)._lock.touch(exist_ok=False)  # fails for the second of two started together
         except FileExistsError:
             raise UserError(
                 f"'{out or parent}' already exists and is never overwritten. "
@@ -74,11 +74,19 @@ class RunFolder:
     def metrics(self) -> Path:
         return self.path / "metrics.csv"
 
+    @property
+    def gifs(self) -> Path:
+        return self.path / "gifs"
+
+    @property
+    def _lock(self) -> Path:
+        return self.path / ".lock"
+
     def epoch(self, number: int) -> Path:
         return self.path / f"epoch_{number:06d}"
 
     def gif(self, number: int) -> Path:
-        return self.path / "gifs" / f"epoch_{number:06d}.gif"
+        return self.gifs / f"epoch_{number:06d}.gif"
 
     def epochs(self) -> list[int]:
         """The saved epochs, oldest first."""
@@ -88,7 +96,7 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Be the run's only writer. The system lifts the lock if the process dies."""
-        lock = filelock.FileLock(self.path / ".lock")
+        lock = filelock.FileLock(self._lock)
         try:
             lock.acquire(timeout=0)
         except filelock.Timeout:
@@ -96,9 +104,9 @@ class RunFolder:
                 f"'{self.path}' is being trained by another process. Wait for it, or use --fork."
             ) from None
         try:
-            (self.path / "gifs").mkdir(exist_ok=True)
+            self.gifs.mkdir(exist_ok=True)
             sweep_partials(self.path)
-            sweep_partials(self.path / "gifs")
+            sweep_partials(self.gifs)
             yield
         finally:
             lock.release()
