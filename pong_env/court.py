@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..utils.errors import UserError
+from ..utils.jit import kernel
 from ..utils.seeds import derive
 from ..utils.state import Stateful
 from . import kernels as k
@@ -52,6 +53,14 @@ class Points:
         return win * self.won(side) + loss * self.won(1 - side) + hit * self.hits(side)
 
 
+@kernel
+def _are_actions(actions: np.ndarray) -> bool:
+    bad = False
+    for i in range(len(actions)):
+        bad |= np.uint64(actions[i]) > np.uint64(k.DOWN)
+    return not bad
+
+
 def checked_actions(actions: Any, count: int, whose: str) -> np.ndarray:
     """`actions` as an int array [count] of 0, 1 and 2, or a UserError."""
     array = np.asarray(actions)
@@ -59,7 +68,7 @@ def checked_actions(actions: Any, count: int, whose: str) -> np.ndarray:
         raise UserError(f"{whose} actions should have shape ({count},), not {array.shape}.")
     if array.dtype.kind not in "iu":
         raise UserError(f"{whose} actions should be integers, not {array.dtype}.")
-    if not k.are_actions(array):
+    if not _are_actions(array):
         bad = array[(array < 0) | (array > 2)][0]
         raise UserError(f"{whose} actions should be 0 (stay), 1 (up) or 2 (down), not {bad}.")
     return array

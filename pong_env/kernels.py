@@ -304,42 +304,18 @@ def advance(
 
 
 @kernel
+def _ending(status: np.int32) -> tuple[bool, bool]:
+    """Whether a game with this status is terminated, and whether it is truncated."""
+    return (status == i32(LEFT_WON)) | (status == i32(RIGHT_WON)), status == i32(DRAWN)
+
+
+@kernel
 def end_flags(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Terminated and truncated, for a flat array of statuses."""
     terminated, truncated = np.empty(len(status), np.bool_), np.empty(len(status), np.bool_)
     for i in range(len(status)):
-        terminated[i] = (status[i] == i32(LEFT_WON)) | (status[i] == i32(RIGHT_WON))
-        truncated[i] = status[i] == i32(DRAWN)
+        terminated[i], truncated[i] = _ending(status[i])
     return terminated, truncated
-
-
-@kernel
-def are_actions(actions: np.ndarray) -> bool:
-    bad = False
-    for i in range(len(actions)):
-        bad |= u64(actions[i]) > u64(DOWN)
-    return not bad
-
-
-@kernel
-def observe(state: np.ndarray, side: int, games: np.ndarray | None) -> np.ndarray:
-    """The state observation, float32 [n, 8], of `games`, or of all games."""
-    x, y, vx, vy = state[X], state[Y], state[VX], state[VY]
-    own, own_vy = state[PADDLE + side], state[PADDLE_VY + side]
-    other, other_vy = state[PADDLE + 1 - side], state[PADDLE_VY + 1 - side]
-    mirror, count = f32(1 - 2 * side), len(x) if games is None else len(games)
-    out = np.empty(count * 8, f32)
-    for i in range(count):
-        game = u64(i if games is None else games[i])
-        out[8 * i] = x[game] * mirror * f32(1 / 128)
-        out[8 * i + 1] = y[game] * f32(1 / 128)
-        out[8 * i + 2] = vx[game] * mirror * f32(1 / 16)
-        out[8 * i + 3] = vy[game] * f32(1 / 16)
-        out[8 * i + 4] = own[game] * f32(1 / 128)
-        out[8 * i + 5] = own_vy[game] * f32(1 / 4)
-        out[8 * i + 6] = other[game] * f32(1 / 128)
-        out[8 * i + 7] = other_vy[game] * f32(1 / 4)
-    return out.reshape(count, 8)
 
 
 @kernel
@@ -365,8 +341,7 @@ def step_and_serve(
         for side in range(2):
             rewards[side, game], state[REWARD + side, game] = state[REWARD + side, game], 0
         status = counts[STATUS, game]
-        terminated[game] = (status == LEFT_WON) | (status == RIGHT_WON)
-        truncated[game] = status == DRAWN
+        terminated[game], truncated[game] = _ending(status)
         ended[count] = game
         for row in range(CHANCE):
             finals[count, row] = state[row, game]

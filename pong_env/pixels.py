@@ -6,6 +6,7 @@ from ..utils.jit import kernel
 from ..utils.state import Stateful
 from . import kernels as k
 from .court import Court
+from .state_vector import state_vectors
 
 
 @kernel
@@ -62,7 +63,7 @@ class Camera(Stateful):
     def look(self, court: Court, side: int, games: np.ndarray, size: int) -> np.ndarray:
         """Add the present frame, once however often asked. Returns uint8 [n, stack, size, size]."""
         now = np.stack([court.counts[k.SERVES][games], court.counts[k.AGE][games]])
-        _remember(self.history, self.stamps, games, k.observe(court.state, side, games), now)
+        _remember(self.history, self.stamps, games, state_vectors(court.state, side, games), now)
         images = np.zeros((len(games), self.history.shape[1], size, size), np.uint8)
         heights = court.table[:, k.PADDLE_HEIGHT].tolist()
         _draw(self.history, games, heights[side], heights[1 - side], images)

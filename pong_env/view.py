@@ -8,10 +8,10 @@ import numpy as np
 
 from ..utils.errors import UserError, unknown
 from ..utils.state import Stateful
-from . import kernels as k
 from .court import Court
 from .pixels import Camera
 from .rules import Rules
+from .state_vector import state_vectors
 from .transforms import Transform
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Eyes(Stateful):
             chosen = np.arange(court.games) if games is None else games
             obs = self.camera(court.games, view.stack).look(court, self.side, chosen, view.size)
         elif games is None or len(games) == court.games:
-            obs = k.observe(court.state, self.side, None)
+            obs = state_vectors(court.state, self.side, None)
         else:
-            obs = k.observe(court.state, self.side, games)
+            obs = state_vectors(court.state, self.side, games)
         return np.ascontiguousarray(view.transform(obs)) if view.transform else obs

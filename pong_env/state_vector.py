@@ -1,0 +1,27 @@
+"""The state observation: eight numbers, scaled, and mirrored so that each side plays as left."""
+
+import numpy as np
+
+from ..utils.jit import kernel
+from .kernels import PADDLE, PADDLE_VY, VX, VY, X, Y, f32, u64
+
+
+@kernel
+def state_vectors(state: np.ndarray, side: int, games: np.ndarray | None) -> np.ndarray:
+    """Float32 [n, 8], of `games`, or of all games."""
+    x, y, vx, vy = state[X], state[Y], state[VX], state[VY]
+    own, own_vy = state[PADDLE + side], state[PADDLE_VY + side]
+    other, other_vy = state[PADDLE + 1 - side], state[PADDLE_VY + 1 - side]
+    mirror, count = f32(1 - 2 * side), len(x) if games is None else len(games)
+    out = np.empty(count * 8, f32)
+    for i in range(count):
+        game = u64(i if games is None else games[i])
+        out[8 * i] = x[game] * mirror * f32(1 / 128)
+        out[8 * i + 1] = y[game] * f32(1 / 128)
+        out[8 * i + 2] = vx[game] * mirror * f32(1 / 16)
+        out[8 * i + 3] = vy[game] * f32(1 / 16)
+        out[8 * i + 4] = own[game] * f32(1 / 128)
+        out[8 * i + 5] = own_vy[game] * f32(1 / 4)
+        out[8 * i + 6] = other[game] * f32(1 / 128)
+        out[8 * i + 7] = other_vy[game] * f32(1 / 4)
+    return out.reshape(count, 8)
