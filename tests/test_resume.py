@@ -160,17 +160,3 @@ def test_a_moved_run_resumes_without_its_sources(small_run):
     config.write_text(config.read_text().replace('device = "cpu"', 'device = "cuda"'))
     train(resume=moved, epochs=4)
     assert_same_run(whole, moved, 4)
-
-
-@pytest.mark.parametrize(
-    "name", sorted(path.name for path in ROOT.glob("tests/fixtures/format_*/*"))
-)
-def test_saves_of_every_format_open_and_resume(name):
-    (source,) = ROOT.glob(f"tests/fixtures/format_*/{name}")
-    run = Path(shutil.copytree(source, name))
-    before = timeless(run)
-    assert match(run, f"{run}:side=right", points=4).points == 4
-    resumed = train(resume=run, epochs=len(before) + 2, quiet=True)
-    assert resumed.path == run
-    assert resumed.metrics[-1]["left_updates"] > before[-1]["left_updates"] > 0
-    assert train(config=run / "config.toml", epochs=1, quiet=True).epochs == 1

@@ -1,0 +1,115 @@
+"""Runs that earlier releases wrote open whole: they hold and play what they did then."""
+
+import copy
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT, timeless
+
+from pongbox.players import load_policy
+from pongbox.pong_env import PongEnv
+from pongbox.training import match, train
+from pongbox.training.launch import make_plan
+
+FIXTURES = ROOT / "tests/fixtures"
+CODE = [FIXTURES / "format_1/mine.py"]
+RUNS = sorted(path.parent for path in FIXTURES.glob("format_*/*/config.toml"))
+each_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
+
+
+def pinned(run):
+    return json.loads((run.parent / "pinned.json").read_text())[run.name]
+
+
+def digest(*arrays):
+    data = b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def moves(policy):
+    env, games = PongEnv(60, seed=1, size=policy.view.size), np.arange(60)
+    for frame in range(30):
+        env.observe("left", "pixels")
+        env.step((games + frame // 9) % 3, games // 3 % 3)
+    obs = env.observe("left", policy.view.kind)
+    if policy.view.transform:
+        obs = policy.view.transform(obs)
+    return "".join(map(str, policy.act(obs)))
+
+
+def plays(spec):
+    result = match(spec, "tracker", points=40, code=CODE)
+    played = [result.wins, result.losses, result.frames]
+    return {"moves": moves(load_policy(spec, code=CODE)), "match": played}
+
+
+def holds(player):
+    found = {
+        n: getattr(player, n) for n in ("epochs", "updates", "decisions") if hasattr(player, n)
+    }
+    found["next_draw"] = int(copy.deepcopy(player.rng).integers(10**9))
+    if hasattr(player, "dqn"):
+        scores = [list(scores) for scores in player.scores]
+        return found | {"dqn": holds(player.dqn), "mfec": holds(player.mfec), "scores": scores}
+    for name in ("weights", "target", "parents"):
+        if hasattr(player, name):
+            found[name] = digest(getattr(player, name))
+    if optimizer := getattr(player, "optimizer", None):
+        found["optimizer"] = [optimizer.steps, digest(optimizer.mean, optimizer.square)]
+    if hasattr(player, "replay"):
+        found["replay"] = [len(player.replay), digest(*player.replay.store)]
+    if hasattr(player, "keys"):
+        found["tables"] = digest(*player.keys, *player.values)
+    if hasattr(player, "adam"):
+        moments = player.adam.state[player.net.weight]
+        arrays = digest(player.net.weight.detach(), moments["exp_avg"], moments["exp_avg_sq"])
+        lr = player.anneal.get_last_lr()[0]
+        found["own"] = [arrays, lr, list(player.recent), player.tally["rows"]]
+    return found
+
+
+@each_run
+def test_its_players_hold_and_play_what_they_did(run):
+    plan = make_plan({"resume": run, "code": CODE})
+    for side, entrant in zip(("left", "right"), plan.entrants, strict=True):
+        found = plays(f"{run}:side={side}") | {"holds": holds(entrant.player)}
+        assert found == pinned(run)[side]
+
+
+@pytest.mark.parametrize("run", [run for run in RUNS if "pool" in pinned(run)], ids=str)
+def test_its_pool_is_whole(run):
+    league = make_plan({"resume": run, "code": CODE}).league
+    pool = [
+        [key, one.role, one.weight, one.score, one.points, key and moves(league.policies[key])]
+        for key, one in league.members.items()
+    ]
+    assert pool == [[*entry[:-1], entry[-1] or 0] for entry in pinned(run)["pool"]]
+
+
+@each_run
+def test_it_resumes_into_the_same_next_epoch(run):
+    """Which takes its games in progress, open rollouts, optimizers and random streams."""
+    copied = Path(shutil.copytree(run, "run"))
+    assert train(resume=copied, epochs=3, code=CODE, quiet=True).path == copied
+    expected, row = pinned(run)["next_epoch"], timeless(copied)[-1]
+    assert {name: row[name] for name in expected} == pytest.approx(expected, rel=2e-3, abs=2e-5)
+    assert train(resume=copied, epochs=4, code=CODE, quiet=True).epochs == 4
+
+
+@each_run
+def test_it_forks_and_its_config_repeats_it(run):
+    fork = train(fork=run, rules="hit_reward=1", epochs=4, code=CODE, quiet=True)
+    assert fork.metrics[-1]["left_updates"] > timeless(run)[-1]["left_updates"] > 0
+    config = (run / "config.toml").read_text().replace("/tmp/fixtures", CODE[0].parent.as_posix())
+    Path("config.toml").write_text(config)
+    again = train(config="config.toml", quiet=True)
+    if "cnn" not in config:  # whose first weights did not follow from the seed in format 1
+        assert [row["frames"] for row in again.metrics] == [row["frames"] for row in timeless(run)]
+
+
+def test_the_champion_plays_as_it_did():
+    assert plays("champion") == pinned(FIXTURES / "format_1/champion")
