@@ -7,15 +7,20 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ..players.loading import PlayerLike
-from ..pong_env import kernels as k
-from ..pong_env.court import checked_actions
+from ..engine.matches import contestants
+from ..players.store.loading import PlayerLike
+from ..pong_env.court import DRAWN, LEFT_WON, LIVE, RIGHT_WON, checked_actions, end_flags
 from ..pong_env.rules import FRAMES_PER_SECOND, RulesLike, side_index
 from ..pong_env.transforms import Transform
 from ..pong_env.view import View
-from ..training.matches import contestants
 from ..utils.errors import UserError, unknown
-from .table import RENDER_MODES, InvalidAction, Table, checked_action, checked_frameskip
+from .stepped_games import (
+    RENDER_MODES,
+    InvalidAction,
+    SteppedGames,
+    checked_action,
+    checked_frameskip,
+)
 
 __all__ = ["PongboxEnv", "PongboxVectorEnv"]
 
@@ -44,10 +49,10 @@ class _Agent:
         self.space = self.view.space(agreed)
         policies = (rival.policy(), None) if self.side else (None, rival.policy())
         names = (rival.label, "agent") if self.side else ("agent", rival.label)
-        self.table = Table(games, agreed, policies, [self.frameskip], names, render_mode)
+        self.games = SteppedGames(games, agreed, policies, [self.frameskip], names, render_mode)
 
     def observe(self) -> np.ndarray:
-        return self.table.observe(self.side, self.view)
+        return self.games.observe(self.side, self.view)
 
 
 def _check_options(options: dict[str, Any] | None, *valid: str) -> None:
@@ -71,19 +76,19 @@ class PongboxEnv(gymnasium.Env):
     ) -> tuple[Any, dict[str, Any]]:
         _check_options(options)
         super().reset(seed=seed)
-        self._agent.table.reset(seed)
+        self._agent.games.reset(seed)
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         agent = self._agent
-        counts = agent.table.loop.court.counts
-        if counts.item(k.STATUS) != k.LIVE:
+        court = agent.games.loop.court
+        if court.status.item() != LIVE:
             raise gymnasium.error.ResetNeeded("The point is over. Call reset().")
-        counts[k.ACTION + agent.side, 0] = checked_action(action)
-        reward = agent.table.play(agent.frameskip).item(agent.side)
-        status = counts.item(k.STATUS)
-        info = {} if status == k.LIVE else {"is_success": status == k.LEFT_WON + agent.side}
-        return self._observe(), reward, status in (k.LEFT_WON, k.RIGHT_WON), status == k.DRAWN, info
+        court.actions[agent.side, 0] = checked_action(action)
+        reward = agent.games.play(agent.frameskip).item(agent.side)
+        status = court.status.item()
+        info = {} if status == LIVE else {"is_success": status == LEFT_WON + agent.side}
+        return self._observe(), reward, status in (LEFT_WON, RIGHT_WON), status == DRAWN, info
 
     def _observe(self) -> Any:
         if self.render_mode == "human":
@@ -91,10 +96,10 @@ class PongboxEnv(gymnasium.Env):
         return self._agent.view.present(self._agent.observe()[0])
 
     def render(self) -> Any:
-        return self._agent.table.render(self._agent.frameskip)
+        return self._agent.games.render(self._agent.frameskip)
 
     def close(self) -> None:
-        self._agent.table.close()
+        self._agent.games.close()
 
 
 class PongboxVectorEnv(VectorEnv):
@@ -118,25 +123,25 @@ class PongboxVectorEnv(VectorEnv):
         _check_options(options, "reset_mask")
         super().reset(seed=seed)
         if options and seed is None:
-            self._agent.table.serve(np.asarray(options["reset_mask"], np.bool_))
+            self._agent.games.serve(np.asarray(options["reset_mask"], np.bool_))
         elif options:
             raise UserError("A seed restarts every game, so give it without reset_mask.")
         else:
-            self._agent.table.reset(seed)
+            self._agent.games.reset(seed)
         return self._observe(), {}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         agent = self._agent
-        court = agent.table.loop.court
+        court = agent.games.loop.court
         try:
-            court.counts[k.ACTION + agent.side] = checked_actions(actions, self.num_envs, "The")
+            court.actions[agent.side] = checked_actions(actions, self.num_envs, "The")
         except UserError as error:
             raise InvalidAction(str(error)) from None
-        over = np.flatnonzero(court.counts[k.STATUS])
-        rewards = agent.table.play(agent.frameskip)[agent.side].copy()
+        over = np.flatnonzero(court.status)
+        rewards = agent.games.play(agent.frameskip)[agent.side].copy()
         if len(over):
-            agent.table.serve(over)
-        return self._observe(), rewards, *court.ends(), {}
+            agent.games.serve(over)
+        return self._observe(), rewards, *end_flags(court.status), {}
 
     def _observe(self) -> Any:
         if self.render_mode == "human":
@@ -145,11 +150,11 @@ class PongboxVectorEnv(VectorEnv):
 
     def render(self) -> Any:
         if self.render_mode == "rgb_array":
-            return tuple(self._agent.table.image(game) for game in range(self.num_envs))
-        return self._agent.table.render(self._agent.frameskip)
+            return tuple(self._agent.games.image(game) for game in range(self.num_envs))
+        return self._agent.games.render(self._agent.frameskip)
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._agent.table.close()
+        self._agent.games.close()
 
 
 # Gymnasium finds an environment only if importing its module registers it.

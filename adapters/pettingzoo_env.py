@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
-from ..pong_env import kernels as k
+from ..pong_env.court import DRAWN, LEFT_WON, RIGHT_WON
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules, RulesLike
 from ..pong_env.view import View
 from ..utils.errors import UserError, import_extra, unknown
-from .table import RENDER_MODES, InvalidAction, Table, checked_action, checked_frameskip
+from .stepped_games import (
+    RENDER_MODES,
+    InvalidAction,
+    SteppedGames,
+    checked_action,
+    checked_frameskip,
+)
 
 if not TYPE_CHECKING:
     import_extra("pettingzoo", "pettingzoo")
@@ -59,7 +65,7 @@ class PongboxParallelEnv(ParallelEnv):
         columns = [_per_agent(*option) for option in (*options, ("transform", transform, None))]
         self._views = [View(*values) for values in zip(*columns, strict=True)]
         agreed = Rules.of(rules)
-        self._table = Table(1, agreed, (None, None), self._skips, AGENTS, render_mode)
+        self._games = SteppedGames(1, agreed, (None, None), self._skips, AGENTS, render_mode)
         self.metadata = {
             "name": "pongbox_v1",
             "render_modes": RENDER_MODES,
@@ -82,25 +88,25 @@ class PongboxParallelEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """There are no options, and PettingZoo's convention is to ignore unknown ones."""
-        self._table.reset(seed)
+        self._games.reset(seed)
         self.agents, self._cycles = list(AGENTS), 0
         return self._observe(False), self._infos(False)
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
-        counts = self._table.loop.court.counts
+        court = self._games.loop.court
         if not self.agents:
             if actions:
                 raise gymnasium.error.ResetNeeded("The point is over. Call reset().")
             return {}, {}, {}, {}, {}
         for side, action in self._due_actions(actions).items():
-            counts[k.ACTION + side, 0] = action
-        frames = min(skip - counts.item(k.AGE) % skip for skip in self._skips)
-        rewards = self._table.play(frames)[:, 0].tolist()
+            court.actions[side, 0] = action
+        frames = min(skip - court.ages.item() % skip for skip in self._skips)
+        rewards = self._games.play(frames)[:, 0].tolist()
         self._cycles += 1
-        status = counts.item(k.STATUS)
-        terminated = status in (k.LEFT_WON, k.RIGHT_WON)
+        status = court.status.item()
+        terminated = status in (LEFT_WON, RIGHT_WON)
         out_of_cycles = self.max_cycles is not None and self._cycles >= self.max_cycles
-        truncated = not terminated and (status == k.DRAWN or out_of_cycles)
+        truncated = not terminated and (status == DRAWN or out_of_cycles)
         if over := terminated or truncated:
             self.agents = []
         ends = dict.fromkeys(AGENTS, terminated), dict.fromkeys(AGENTS, truncated)
@@ -120,7 +126,7 @@ class PongboxParallelEnv(ParallelEnv):
         return {side: checked_action(actions[agent]) for side, agent in due.items()}
 
     def _is_due(self, side: int) -> bool:
-        return self._table.loop.court.counts.item(k.AGE) % self._skips[side] == 0
+        return self._games.loop.court.ages.item() % self._skips[side] == 0
 
     def _infos(self, over: bool) -> dict[str, dict]:
         return {
@@ -133,14 +139,14 @@ class PongboxParallelEnv(ParallelEnv):
             self.render()
         for side, view in enumerate(self._views):
             if over or view.kind != "pixels" or self._is_due(side):
-                self._seen[side] = self._table.observe(side, view)[0]
+                self._seen[side] = self._games.observe(side, view)[0]
         return {a: self._views[s].present(self._seen[s].copy()) for s, a in enumerate(AGENTS)}
 
     def render(self) -> np.ndarray | None:
-        return self._table.render(min(self._skips))
+        return self._games.render(min(self._skips))
 
     def close(self) -> None:
-        self._table.close()
+        self._games.close()
 
 
 parallel_env = PongboxParallelEnv

@@ -9,4 +9,4 @@ if TYPE_CHECKING:
     from .tournaments import tournament
 
 __all__ = ["exploit", "tournament"]
-__getattr__ = lazy_exports(__name__, {"exploits": ["exploit"], "tournaments": ["tournament"]})
+__getattr__ = lazy_exports(__name__, {".exploits": ["exploit"], ".tournaments": ["tournament"]})

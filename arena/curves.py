@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ..training.config import HABITS, LIMITS, PLACEMENT
+from ..training.config import LIMITS, PLACEMENT, RECORD_KEEPING
 from ..utils.errors import UserError, unknown
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
@@ -97,7 +97,7 @@ def find_runs(paths: Sequence[Path]) -> list[Record]:
 
 def by_setting(records: Sequence[Record]) -> dict[str, list[Record]]:
     """Runs that differ only in their seed, under a label."""
-    ignored = {"seed", "version", *LIMITS, *HABITS, *PLACEMENT}
+    ignored = {"seed", "version", *LIMITS, *RECORD_KEEPING, *PLACEMENT}
     groups: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         key = json.dumps(

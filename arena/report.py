@@ -9,10 +9,10 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..players.checkpoint import Code
-from ..players.specs import Spec
+from ..engine.matches import contestants, round_robin
+from ..players.store.named_code import Code
+from ..players.store.specs import Spec
 from ..pong_env.rules import SIDES
-from ..training.matches import contestants, round_robin
 from ..utils.atomic import output
 from ..utils.errors import UserError
 from ..utils.machine import one_thread

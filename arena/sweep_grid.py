@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..players.specs import Spec
+from ..players.store.specs import Spec
 from ..training.config import TrainConfig, overlay
 from ..utils.errors import UserError, unknown
 from ..utils.settings import as_text, plain_name

@@ -10,24 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from ..players.base import names_code
-from ..players.specs import Spec
+from ..engine.parallel.jobs import run_jobs
+from ..engine.parallel.ray_cluster import check_reachable
+from ..players.store.specs import Spec
 from ..pong_env.rules import Rules
-from ..training.config import HABITS, LIMITS, TrainConfig
-from ..training.jobs import run_jobs
+from ..training.config import LIMITS, RECORD_KEEPING, TrainConfig
 from ..training.launch import make_plan, run_training
-from ..training.ray_cluster import check_reachable
 from ..utils.errors import UserError
 from ..utils.metrics_log import read_metrics, write_csv
 from ..utils.run_folder import RunFolder
 from ..utils.settings import as_text
 from ..utils.toml_file import read_toml, write_toml
+from ..utils.user_code import names_code
 from .curves import Record, check_column, mean_and_radius
 from .figures import curve_figure, save_figure
 from .sweep_grid import Cell, Grid, cells
 
 SUMMARY = ("left_win_rate", "left_strength", "right_strength")
-FREE = (*LIMITS, *HABITS, "device", "code")  # what may change when a sweep is run again
+FREE = (*LIMITS, *RECORD_KEEPING, "device", "code")  # what may change when a sweep is run again
 
 
 @dataclass(frozen=True)

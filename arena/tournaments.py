@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..players.base import Player
-from ..players.loading import Entrant, PlayerLike
-from ..players.specs import Spec
+from ..engine.matches import contestants, play_match, wilson
+from ..engine.parallel.jobs import run_jobs
+from ..players.core.player import Player
+from ..players.store.loading import Entrant, PlayerLike
+from ..players.store.run_specs import epochs_of, is_saved_folder
+from ..players.store.specs import Spec
 from ..pong_env.rules import Rules
 from ..training.config import here_unless_told
-from ..training.jobs import run_jobs
-from ..training.matches import contestants, play_match, wilson
-from ..training.pairings import epochs_of, is_saved_folder
 from ..utils.errors import UserError
 from ..utils.machine import one_thread
 from ..utils.metrics_log import write_csv

@@ -12,8 +12,8 @@ from statistics import fmean, median
 from common import bare_run, benchmark, report, seconds_of
 
 from pongbox.arena import exploit
+from pongbox.engine.matches import LADDER
 from pongbox.training import match
-from pongbox.training.matches import LADDER
 
 SCHEMES = {
     "fixed (tracker)": {"right": "tracker"},

@@ -25,7 +25,7 @@ from common import bare_run, benchmark, rate, report, seconds_of
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.env_util import make_vec_env
 
-from pongbox.players.loading import enter
+from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import PongEnv
 from pongbox.utils.machine import one_thread
 
@@ -120,7 +120,7 @@ def main() -> None:
     for name, value in zip(measures, medians, strict=True):
         report(name, f"{value:,.0f}")
     frames, peer_frames, decisions, a2c, _, _, _, *matrix, vector, single = medians
-    flops = 8 * enter("ac").player.network.size * decisions / max(matrix)
+    flops = 8 * load_entrant("ac").player.network.size * decisions / max(matrix)
     for name, value, target, form in (
         ("frames/s", frames, 25e6, "{:,.0f}"),
         ("frames/s against gymnax", frames / peer_frames, 5, "{:.1f}x"),

@@ -15,13 +15,13 @@ def command(
 ) -> None:
     """Record A against B as a GIF or MP4. No display is needed."""
     s = GifSettings.parse(given(flags), "gif")
-    from ..players.specs import Spec
+    from ..engine.matches import contestants
+    from ..players.store.run_specs import epochs_of, with_opponent
+    from ..players.store.specs import Spec
     from ..pong_env.drawing import Painter
-    from ..training.matches import contestants
-    from ..training.pairings import epochs_of, with_opponent
-    from ..training.recording import film, write_clips
     from ..utils.machine import one_thread
-    from ..utils.video import check_video_path
+    from ..viewer.clips import film, write_clips
+    from ..viewer.video import check_video_path
 
     if s.out:
         check_video_path(s.out)

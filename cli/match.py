@@ -15,7 +15,7 @@ def command(
 ) -> None:
     """Play A against B, on both sides equally."""
     settings = MatchSettings.parse(given(flags), "match")
-    from ..training.matches import match
+    from ..engine.matches import match
 
     result = match(a, b, **dict(settings))
     say(f"Rules: {result.rules}")

@@ -13,9 +13,9 @@ def command(
 ) -> None:
     """Play a game to 11 yourself, on W and S or the arrow keys."""
     s = PlaySettings.parse(given(flags), "play")
-    from ..training.matches import contestants
-    from ..training.spectator import matchup_of
-    from ..training.window import Window
+    from ..engine.matches import contestants
+    from ..viewer.live import matchup_of
+    from ..viewer.window import Window
 
     (left, right), rules = contestants(["human", opponent], s.rules, s.seed, s.code, humans=True)
     two = right.label == "human"

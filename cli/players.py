@@ -10,8 +10,8 @@ from .options import Json, console, print_json
 
 
 def _entries() -> dict[str, dict]:
-    from ..players.registry import PLAYERS, player_class
-    from ..players.specs import Usage
+    from ..players.store.registry import PLAYERS, player_class
+    from ..players.store.specs import SpecOptions
     from ..training.league import LeagueSettings
 
     entries = {name: _entry(player_class(name), PLAYERS[name][2:]) for name in PLAYERS}
@@ -19,7 +19,7 @@ def _entries() -> dict[str, dict]:
         "champion": ("A strong saved player that ships with pongbox.", ()),
         "self": ("As --right: the left learner plays both sides.", ()),
         "league": ("As --right: the left learner meets its own past.", LeagueSettings.describe()),
-        "saves/RUN": ("A saved player. Its own settings may follow too.", Usage.describe()),
+        "saves/RUN": ("A saved player. Its own settings may follow too.", SpecOptions.describe()),
     }
     return entries | {name: _plain(*entry) for name, entry in others.items()}
 
@@ -43,8 +43,8 @@ def command(
     from rich.padding import Padding
     from rich.table import Table
 
-    from ..players.loading import new_player_class
-    from ..players.specs import Spec
+    from ..players.store.loading import new_player_class
+    from ..players.store.specs import Spec
 
     entries, out = _entries(), console()
     if name and (cls := new_player_class(Spec.parse(name))):

@@ -15,12 +15,12 @@ def command(
 ) -> None:
     """Watch A against B in a window."""
     s = WatchSettings.parse(given(flags), "watch")
-    from ..players.specs import Spec
-    from ..training.matches import contestants
-    from ..training.pairings import is_saved_folder, with_opponent
-    from ..training.spectator import following, matchup_of
-    from ..training.window import Window
+    from ..engine.matches import contestants
+    from ..players.store.run_specs import is_saved_folder, with_opponent
+    from ..players.store.specs import Spec
     from ..utils.run_folder import RunFolder, epoch_number
+    from ..viewer.live import following, matchup_of
+    from ..viewer.window import Window
 
     spec = Spec.parse(a)
     whole_run = is_saved_folder(spec) and not spec.options and epoch_number(Path(a)) is None

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from pongbox.arena import settings as commands
-from pongbox.players.registry import PLAYERS, player_class
-from pongbox.players.specs import Usage
+from pongbox.players.store.registry import PLAYERS, player_class
+from pongbox.players.store.specs import SpecOptions
 from pongbox.pong_env import Rules
 from pongbox.training.config import TrainConfig, flag
 from pongbox.training.league import LeagueSettings
@@ -31,7 +31,7 @@ def page() -> str:
     for name in ("match", "tournament", "exploit", "gif", "watch", "play"):
         settings = getattr(commands, f"{name.title()}Settings")
         sections.append(section(f"pongbox {name}", settings, flags=True))
-    sections += [section("Rules", Rules), section("Any spec", Usage)]
+    sections += [section("Rules", Rules), section("Any spec", SpecOptions)]
     sections.append(section("league", LeagueSettings))
     owners: dict[type[Settings], list[str]] = {}
     for name in PLAYERS:

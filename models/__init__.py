@@ -8,4 +8,4 @@ if TYPE_CHECKING:
     from .modules import CNN, MLP
 
 __all__ = ["CNN", "MLP"]
-__getattr__ = lazy_exports(__name__, {"modules": ["CNN", "MLP"]})
+__getattr__ = lazy_exports(__name__, {".modules": ["CNN", "MLP"]})

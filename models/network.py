@@ -1,7 +1,7 @@
 """A network as a pure function of one flat weight vector."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,11 @@ class Network:
 
     size: int
     outputs: int
+
+    @property
+    def constants(self) -> Any:
+        """What it holds beside its weights, as something that can be saved."""
+        return None
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
@@ -51,6 +56,10 @@ class Pair(Network):
     def __init__(self, first: Network, second: Network) -> None:
         self.first, self.second = first, second
         self.size, self.outputs = first.size + second.size, first.outputs + second.outputs
+
+    @property
+    def constants(self) -> Any:
+        return self.first.constants
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         return np.concatenate([self.first.initial_weights(rng), self.second.initial_weights(rng)])

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..utils.declared import Tree, check_keys
 from ..utils.errors import UserError
 from .network import Backward, Network
 
@@ -40,6 +41,56 @@ def check_device(device: str) -> None:
         raise UserError(f"torch finds no '{device}' device on this machine. Use --device cpu.")
 
 
+def loose_tensors(module: nn.Module) -> dict[str, Any]:
+    """What `state_dict` leaves out: buffers that are not persistent, and plain attributes."""
+    found: dict[str, Any] = dict(module.named_buffers(remove_duplicate=False))
+    for prefix, part in module.named_modules():
+        for name, value in vars(part).items():
+            is_constant = isinstance(value, torch.Tensor) and value.grad_fn is None
+            if is_constant or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf"):
+                found[f"{prefix}.{name}".lstrip(".")] = value
+    registered = module.state_dict()
+    return {name: value for name, value in found.items() if name not in registered}
+
+
+def to_numpy(value: torch.Tensor | np.ndarray) -> np.ndarray:
+    return value.detach().cpu().numpy() if isinstance(value, torch.Tensor) else value
+
+
+def load_loose_tensors(module: nn.Module, arrays: Tree) -> None:
+    """A cache may have been empty when the module was made, so shapes need not agree."""
+    for name, current in loose_tensors(module).items():
+        if name in arrays:
+            owner, _, attribute = name.rpartition(".")
+            new = np.array(arrays[name])
+            new = torch.tensor(new).to(current) if isinstance(current, torch.Tensor) else new
+            setattr(module.get_submodule(owner), attribute, new)
+
+
+class ModuleConstants:
+    """All of a module's tensors that are not learnt. They belong in a checkpoint too."""
+
+    def __init__(self, *copies: nn.Module) -> None:
+        self.copies = copies
+
+    def _registered(self) -> dict[str, np.ndarray]:
+        learnt = {id(parameter) for parameter in _trainable(self.copies[0])}
+        tensors = self.copies[0].state_dict(keep_vars=True)
+        return {name: to_numpy(one) for name, one in tensors.items() if id(one) not in learnt}
+
+    def to_tree(self) -> Tree:
+        loose = {name: to_numpy(one) for name, one in loose_tensors(self.copies[0]).items()}
+        return {"registered": self._registered(), "loose": loose}
+
+    def from_tree(self, tree: Tree) -> None:
+        check_keys(tree, ["registered", "loose"])
+        check_keys(tree["registered"], self._registered())
+        tensors = {name: torch.tensor(array) for name, array in tree["registered"].items()}
+        for module in self.copies:
+            module.load_state_dict(tensors, strict=False)
+            load_loose_tensors(module, tree["loose"])
+
+
 class TorchNetwork(Network):
     """Runs a private copy of `module` in eval mode, so that outputs depend on weights alone.
 
@@ -68,20 +119,9 @@ class TorchNetwork(Network):
         self._loaded = None
         return {**vars(self), "original": self._copy}
 
-    def constants(self) -> dict[str, np.ndarray]:
-        """The module's buffers and frozen parameters, which belong in a checkpoint too."""
-        learnt = {id(parameter) for parameter in _trainable(self._copy)}
-        tensors = self._copy.state_dict(keep_vars=True)
-        return {
-            name: tensor.detach().cpu().numpy()
-            for name, tensor in tensors.items()
-            if id(tensor) not in learnt
-        }
-
-    def load_constants(self, constants: dict[str, np.ndarray]) -> None:
-        tensors = {name: torch.tensor(array) for name, array in constants.items()}
-        for module in (self._copy, self.original):
-            module.load_state_dict(tensors, strict=False)
+    @property
+    def constants(self) -> "ModuleConstants":
+        return ModuleConstants(self._copy, self.original)
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         return _flatten(_trainable(self._copy))
@@ -103,9 +143,10 @@ class TorchNetwork(Network):
             outputs = self._run(weights, inputs)
 
         def backward(deltas: np.ndarray) -> np.ndarray:
-            seed = torch.tensor(deltas, device=self.device)
+            with torch.enable_grad():
+                total = (outputs * torch.tensor(deltas, device=self.device)).sum()
             parameters = _trainable(self._copy)
-            return _flatten(torch.autograd.grad(outputs, parameters, seed, materialize_grads=True))
+            return _flatten(torch.autograd.grad(total, parameters, materialize_grads=True))
 
         return outputs.detach().cpu().numpy(), backward
 

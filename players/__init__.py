@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING
 from ..utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .ac import ActorCritic
-    from .base import Learner, Player
+    from .actor_critic import ActorCritic
+    from .core.experience import Experience
+    from .core.function_player import FunctionPlayer
+    from .core.learner import Learner
+    from .core.module_policy import ModulePolicy
+    from .core.player import Player
+    from .core.policy import Policy
     from .dqn import DQN
     from .es import EvolutionStrategies
-    from .experience import Experience
-    from .function import FunctionPlayer
-    from .ga import Genetic
-    from .loading import load_policy
+    from .genetic import Genetic
+    from .learning.returns import rewards_to_go
     from .mfec import MFEC
-    from .module_policy import ModulePolicy
-    from .policy import Policy
     from .ppo import PPO
-    from .returns import rewards_to_go
+    from .store.loading import load_policy
     from .two_memory import TwoMemory
     from .vpg import VPG
 
@@ -42,20 +43,21 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "ac": ["ActorCritic"],
-        "base": ["Learner", "Player"],
-        "dqn": ["DQN"],
-        "es": ["EvolutionStrategies"],
-        "experience": ["Experience"],
-        "function": ["FunctionPlayer"],
-        "ga": ["Genetic"],
-        "loading": ["load_policy"],
-        "mfec": ["MFEC"],
-        "module_policy": ["ModulePolicy"],
-        "policy": ["Policy"],
-        "ppo": ["PPO"],
-        "returns": ["rewards_to_go"],
-        "two_memory": ["TwoMemory"],
-        "vpg": ["VPG"],
+        ".actor_critic": ["ActorCritic"],
+        ".core.learner": ["Learner"],
+        ".core.player": ["Player"],
+        ".dqn": ["DQN"],
+        ".es": ["EvolutionStrategies"],
+        ".core.experience": ["Experience"],
+        ".core.function_player": ["FunctionPlayer"],
+        ".genetic": ["Genetic"],
+        ".store.loading": ["load_policy"],
+        ".mfec": ["MFEC"],
+        ".core.module_policy": ["ModulePolicy"],
+        ".core.policy": ["Policy"],
+        ".ppo": ["PPO"],
+        ".learning.returns": ["rewards_to_go"],
+        ".two_memory": ["TwoMemory"],
+        ".vpg": ["VPG"],
     },
 )

@@ -5,16 +5,17 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from ..utils.declared import saved
 from ..utils.machine import require_memory
 from ..utils.settings import setting
-from .base import Metrics
-from .experience import Experience, Rollouts
-from .exploration import EpsilonSettings
-from .gradients import Gradient, GradientLearner, GradientSettings, mean_metrics
-from .networks import NetworkPolicy
-from .policy import best_actions, upside_down
-from .replay import Replay, ReplaySettings, Transitions, plan_replay, transition_bytes
-from .returns import td_targets
+from .core.experience import Experience, Rollouts
+from .core.learner import Metrics
+from .core.scoring import best_actions, upside_down
+from .learning.exploration import EpsilonSettings
+from .learning.gradients import Gradient, GradientLearner, GradientSettings, mean_metrics
+from .learning.networks import NetworkPolicy
+from .learning.replay import Replay, ReplaySettings, Transitions, plan_replay, transition_bytes
+from .learning.returns import td_targets
 
 
 class DQNSettings(ReplaySettings, EpsilonSettings, GradientSettings):
@@ -42,9 +43,13 @@ class QPolicy(NetworkPolicy):
 class DQN(GradientLearner):
     """Double DQN with a Huber loss, a target network and uniform replay."""
 
+    built_in_name = "dqn"
     Settings = DQNSettings
-    rebuilt = ("plan",)
+    rebuilt = ("plan", "replay")  # replay has a file of its own
     epoch_frames: ClassVar = {"state": 500_000, "pixels": 100_000}
+
+    target: np.ndarray = saved("target_weights")
+    updates_owed: float = saved("updates_owed", "progress")  # earned by gathering, not yet made
 
     def build(self) -> None:
         super().build()
@@ -55,7 +60,7 @@ class DQN(GradientLearner):
         require_memory(size, "That replay", "Lower replay_mb.")
         self.replay = Replay(self.plan.capacity, layout)
         self.target = self.weights
-        self.owed = 0.0  # updates earned by the transitions gathered, and not yet made
+        self.updates_owed = 0.0
 
     def policy(self, sample: bool = False) -> QPolicy:
         return QPolicy(self, self.settings.epsilon_at(self.decisions) if sample else "greedy")
@@ -81,9 +86,9 @@ class DQN(GradientLearner):
     def practise(self, gathered: int, episodic: float | None = None) -> Metrics:
         s, steps = self.settings, []
         if len(self.replay) >= self.plan.warmup:
-            self.owed += gathered * s.reuse / s.batch
-        while self.owed >= 1:
-            self.owed -= 1
+            self.updates_owed += gathered * s.reuse / s.batch
+        while self.updates_owed >= 1:
+            self.updates_owed -= 1
             batch = self.replay.sample(s.batch, self.rng, episodic)
             steps.append(self.descend([self.gradient(batch)]))
             if self.updates % self.plan.target_every == 0:

@@ -3,11 +3,12 @@
 import numpy as np
 from pydantic import field_validator
 
+from ..utils.declared import saved
 from ..utils.settings import setting
-from .base import Metrics
-from .evolution import NOISE_STARTS, Brood, EvolutionSettings, Evolver, noise_table
-from .optimizer import Optimizer, OptimizerSettings
-from .returns import centred_ranks
+from .core.learner import Metrics
+from .learning.optimizer import Optimizer, OptimizerSettings
+from .learning.population import NOISE_STARTS, EvolutionSettings, Evolver, Generation, noise_table
+from .learning.returns import centred_ranks
 
 
 class ESSettings(OptimizerSettings, EvolutionSettings):
@@ -29,23 +30,26 @@ class ESSettings(OptimizerSettings, EvolutionSettings):
 class EvolutionStrategies(Evolver):
     """Evolution strategies with antithetic pairs, centred ranks and Adam."""
 
+    built_in_name = "es"
     Settings = ESSettings
+
+    optimizer: Optimizer = saved("optimizer", "optimizer")
 
     def build(self) -> None:
         super().build()
         self.optimizer = Optimizer(self.settings, self.network.size)
 
-    def ask(self, rng: np.random.Generator) -> Brood:
+    def ask(self, rng: np.random.Generator) -> Generation:
         """Members 2i and 2i + 1 are θ + σε and θ − σε."""
         size, sigma = self.settings.population, self.settings.sigma
         rows = rng.integers(NOISE_STARTS, size=(size // 2, 2)).repeat(2, axis=0)
         scales = np.tile(np.array([sigma, -sigma], np.float32), size // 2)
-        return Brood(self.weights[None], np.zeros((size, 2), np.int64), rows, scales)
+        return Generation(self.weights[None], np.zeros((size, 2), np.int64), rows, scales)
 
-    def tell(self, brood: Brood, members: np.ndarray, fitness: np.ndarray) -> Metrics:
-        ranks = np.zeros(len(brood.scales), np.float32)
+    def tell(self, generation: Generation, members: np.ndarray, fitness: np.ndarray) -> Metrics:
+        ranks = np.zeros(len(generation.scales), np.float32)
         ranks[members] = centred_ranks(fitness)
-        noise = noise_table(self.network.size)[brood.rows[::2, 0]]
+        noise = noise_table(self.network.size)[generation.rows[::2, 0]]
         ascent = (ranks[::2] - ranks[1::2]) @ noise
         lr, scale = self.optimizer.lr, 1 / (len(members) * (self.settings.sigma or 1))
         self.weights = self.optimizer.step(self.weights, -ascent, scale)

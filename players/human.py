@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .base import Player, PlayerSettings
-from .policy import Policy
+from .core.player import Player, PlayerSettings
+from .core.policy import Policy
 
 
 class HumanPolicy(Policy):
@@ -20,6 +20,7 @@ class HumanPolicy(Policy):
 class Human(Player):
     """You, on W and S or the arrow keys, in `pongbox play` and `pongbox watch`."""
 
+    built_in_name = "human"
     Settings = PlayerSettings
 
     def policy(self, sample: bool = False) -> Policy:

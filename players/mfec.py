@@ -5,14 +5,15 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from ..utils.declared import saved
 from ..utils.settings import setting
-from .base import DiscountSettings, Learner, Metrics
-from .encoding import Encoder, EncodingSettings
-from .episodic_table import Table
-from .experience import Experience, Rollouts
-from .exploration import EpsilonSettings
-from .policy import Exploration, ScoringPolicy, upside_down
-from .returns import rewards_to_go
+from .core.experience import Experience, Rollouts
+from .core.learner import DiscountSettings, Learner, Metrics
+from .core.scoring import Exploration, ScoringPolicy, upside_down
+from .learning.encoding import Encoder, EncodingSettings
+from .learning.episodic_table import EpisodicTable
+from .learning.exploration import EpsilonSettings
+from .learning.returns import rewards_to_go
 
 
 class MFECSettings(EpsilonSettings, EncodingSettings, DiscountSettings):
@@ -36,7 +37,9 @@ class EpisodicPolicy(ScoringPolicy):
     def __init__(self, learner: "MFEC", exploration: Exploration) -> None:
         super().__init__(learner.settings.frameskip, learner.view, exploration)
         self.encoder, self.projection = learner.encoder, learner.projection
-        self.tables = [Table(*pair) for pair in zip(learner.keys, learner.values, strict=True)]
+        self.tables = [
+            EpisodicTable(*pair) for pair in zip(learner.keys, learner.values, strict=True)
+        ]
         self.k, self.slack = learner.settings.k, learner.settings.slack
 
     def keys_of(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -54,10 +57,15 @@ class EpisodicPolicy(ScoringPolicy):
 class MFEC(Learner):
     """Model-free episodic control: a nearest-neighbour table of best returns for each action."""
 
+    built_in_name = "mfec"
     Settings = MFECSettings
-    rebuilt = ("encoder",)
+    rebuilt = ("encoder", "key_size")
     whole_points = True
     epoch_frames: ClassVar = {"state": 150_000, "pixels": 60_000}
+
+    projection: np.ndarray | None = saved("projection")  # from an image to its key
+    keys: list[np.ndarray] = saved("keys", grows=True)  # of each action's table
+    values: list[np.ndarray] = saved("values", grows=True)
 
     def build(self) -> None:
         self.encoder = Encoder.of(self.settings, self.view)

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from ..utils.settings import setting
-from .base import Metrics
-from .experience import Rollout, Rollouts, flat
-from .gradients import Gradient, GradientLearner, mean_metrics
-from .networks import NetworkPolicy
-from .policy import upside_down
-from .policy_gradient import (
+from .core.experience import Rollout, Rollouts, flat
+from .core.learner import Metrics
+from .core.scoring import upside_down
+from .learning.gradients import Gradient, GradientLearner, mean_metrics
+from .learning.networks import NetworkPolicy
+from .learning.policy_gradient import (
     CriticSettings,
     choices,
     critic_metrics,
@@ -35,6 +35,7 @@ class PPOSettings(CriticSettings):
 class PPO(GradientLearner):
     """Proximal policy optimisation with a clipped surrogate and minibatches."""
 
+    built_in_name = "ppo"
     Settings = PPOSettings
     has_critic = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}

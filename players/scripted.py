@@ -1,12 +1,12 @@
 """The fixed yardsticks. They are compiled beside the game, so the loop runs them without Python."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from ..pong_env import kernels as k
-from .base import Player, PlayerSettings
-from .policy import Policy
+from ..pong_env.physics import SCRIPTS, scripted_actions
+from .core.player import Player, PlayerSettings
+from .core.policy import Policy
 
 
 class ScriptedPolicy(Policy):
@@ -17,35 +17,36 @@ class ScriptedPolicy(Policy):
 
     def act(self, obs: Any) -> np.ndarray:
         batch = self.checked(obs)
-        if self.script in (k.TRACKER, k.PREDICTOR):
-            return k.scripted_actions(self.script or 0, self.frameskip, batch)
+        if self.script != SCRIPTS["random"]:
+            return scripted_actions(self.script or 0, self.frameskip, batch)
         return self._rng.integers(3, size=len(batch))
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
-        return (np.full(3, 1 / 3), None) if self.script == k.RANDOM else super().explain(obs)
+        return (
+            (np.full(3, 1 / 3), None) if self.script == SCRIPTS["random"] else super().explain(obs)
+        )
 
 
 class Scripted(Player):
     Settings = PlayerSettings
-    script: ClassVar[int]
 
     def policy(self, sample: bool = False) -> Policy:
-        return ScriptedPolicy(self.script, self.settings.frameskip, self.seed or 0)
+        return ScriptedPolicy(SCRIPTS[self.built_in_name], self.settings.frameskip, self.seed or 0)
 
 
 class Random(Scripted):
     """Takes a uniformly random action."""
 
-    script = k.RANDOM
+    built_in_name = "random"
 
 
 class Tracker(Scripted):
     """Follows the ball's y."""
 
-    script = k.TRACKER
+    built_in_name = "tracker"
 
 
 class Predictor(Scripted):
     """Goes to where the ball will arrive, and waits in the middle."""
 
-    script = k.PREDICTOR
+    built_in_name = "predictor"

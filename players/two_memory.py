@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from ..utils.declared import saved
 from ..utils.settings import setting
-from .base import Learner, Metrics
+from .core.experience import Rollouts
+from .core.learner import Learner, Metrics
+from .core.lineup import Lineup
+from .core.policy import Policy
 from .dqn import DQN, DQNSettings
-from .experience import Rollouts
+from .learning.returns import decayed
 from .mfec import MFEC, MFECSettings
-from .policy import Lineup, Policy
-from .returns import decayed
 
 if TYPE_CHECKING:
     from torch import nn
@@ -53,9 +55,14 @@ def adaptive_factor(ec_scores: Sequence[float], rl_scores: Sequence[float]) -> f
 class TwoMemory(Learner):
     """An `mfec` and a `dqn`; one of them is drawn to play each point."""
 
+    built_in_name = "two-memory"
     Settings = TwoMemorySettings
     whole_points = True
     epoch_frames: ClassVar = {"state": 250_000, "pixels": 100_000}
+
+    dqn: DQN = saved("dqn")
+    mfec: MFEC = saved("mfec")
+    scores: list[deque[float]] = saved("scores")  # of each memory's latest points
 
     def build(self) -> None:
         self.dqn, self.mfec = DQN(**self._settings_of(DQN)), MFEC(**self._settings_of(MFEC))
@@ -63,7 +70,7 @@ class TwoMemory(Learner):
             half.start(int(self.rng.integers(2**63)), self.device)
             self.notices += half.notices
         self.settings = self.settings.model_copy(update={"model": self.dqn.settings.model})
-        self.scores: list[deque[float]] = [deque(maxlen=50), deque(maxlen=50)]
+        self.scores = [deque(maxlen=50), deque(maxlen=50)]
 
     def _settings_of(self, half: type[Learner]) -> dict[str, Any]:
         values = self.settings.model_dump() | self.code

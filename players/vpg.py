@@ -5,14 +5,21 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from ..utils.declared import saved
 from ..utils.settings import setting
-from .base import Metrics
-from .experience import Rollout, Rollouts, flat
-from .gradients import Gradient, GradientLearner, mean_metrics
-from .networks import NetworkPolicy
-from .policy import upside_down
-from .policy_gradient import PolicyGradientSettings, choices, mean, policy_deltas, still_likely
-from .returns import rewards_to_go
+from .core.experience import Rollout, Rollouts, flat
+from .core.learner import Metrics
+from .core.scoring import upside_down
+from .learning.gradients import Gradient, GradientLearner, mean_metrics
+from .learning.networks import NetworkPolicy
+from .learning.policy_gradient import (
+    PolicyGradientSettings,
+    choices,
+    mean,
+    policy_deltas,
+    still_likely,
+)
+from .learning.returns import rewards_to_go
 
 
 class VPGSettings(PolicyGradientSettings):
@@ -32,9 +39,13 @@ class VPGSettings(PolicyGradientSettings):
 class VPG(GradientLearner):
     """REINFORCE on whole points, with no critic and a choice of baselines."""
 
+    built_in_name = "vpg"
     Settings = VPGSettings
     whole_points = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 250_000}
+
+    mean_return: float = saved("mean_return")
+    returns_seen: int = saved("returns_seen")
 
     def build(self) -> None:
         super().build()
@@ -60,7 +71,7 @@ def greedy_returns(rollout: Rollout, greedy: NetworkPolicy, gamma: float) -> np.
     """For each decision, what greedy play earns from its point's serve against its opponent."""
     experience = rollout.experience
     ends = np.flatnonzero(experience.ended)
-    again = rollout.replay(greedy, experience.tickets[ends, 0], experience.opponents[ends, 0])
+    again = rollout.play_again(greedy, experience.tickets[ends, 0], experience.opponents[ends, 0])
     serves = np.concatenate([[0], np.flatnonzero(again.ended)[:-1] + 1])
     earned = rewards_to_go(again.rewards, again.ended, gamma)[serves, 0]
     return np.repeat(earned, np.diff(ends, prepend=-1))

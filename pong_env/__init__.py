@@ -11,5 +11,5 @@ if TYPE_CHECKING:
 
 __all__ = ["PongEnv", "Rules", "Transform"]
 __getattr__ = lazy_exports(
-    __name__, {"env": ["PongEnv"], "rules": ["Rules"], "transforms": ["Transform"]}
+    __name__, {".env": ["PongEnv"], ".rules": ["Rules"], ".transforms": ["Transform"]}
 )

@@ -1,56 +1,22 @@
 """The arrays of a batch of games, and the operations on them."""
 
-from dataclasses import dataclass
+import functools
 from typing import Any
 
 import numpy as np
 
+from ..utils.declared import Tree, check_keys, like
 from ..utils.errors import UserError
 from ..utils.jit import kernel
 from ..utils.seeds import derive
-from ..utils.state import Stateful
 from . import kernels as k
-from .rules import PER_SIDE, SIDES, Rules
+from .physics import Physics, rules_table
+from .points import Points
+from .rules import Rules
 
 MAX_GAMES = 2**22
-
-
-@dataclass(frozen=True)
-class Points:
-    """Finished points, in the order in which they ended. Every array is [points]."""
-
-    log: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.log)
-
-    @property
-    def games(self) -> np.ndarray:
-        return self.log[:, k.GAME]
-
-    @property
-    def frames(self) -> np.ndarray:
-        return self.log[:, k.AGE]
-
-    def won(self, side: int) -> np.ndarray:
-        return self.log[:, k.STATUS] == k.LEFT_WON + side
-
-    def score(self, side: int) -> np.ndarray:
-        """1 for a win, ½ for a draw, 0 for a loss."""
-        return 0.5 + 0.5 * self.won(side) - 0.5 * self.won(1 - side)
-
-    def hits(self, side: int) -> np.ndarray:
-        return self.log[:, k.HITS + side]
-
-    def owners(self, side: int) -> np.ndarray:
-        return self.log[:, k.OWNER + side]
-
-    def members(self, side: int) -> np.ndarray:
-        return self.log[:, k.MEMBER + side]
-
-    def rewards(self, side: int, rules: Rules) -> np.ndarray:
-        win, loss, hit = rules.rewards(side)
-        return win * self.won(side) + loss * self.won(1 - side) + hit * self.hits(side)
+# A game's status. Add a side to LEFT_WON for that side's win.
+LIVE, LEFT_WON, RIGHT_WON, DRAWN = k.LIVE, k.LEFT_WON, k.RIGHT_WON, k.DRAWN
 
 
 @kernel
@@ -74,13 +40,48 @@ def checked_actions(actions: Any, count: int, whose: str) -> np.ndarray:
     return array
 
 
-class Court(Stateful):
+def end_flags(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which statuses are terminated, and which truncated."""
+    terminated, truncated = k.end_flags(status.reshape(-1))
+    return terminated.reshape(status.shape), truncated.reshape(status.shape)
+
+
+def serve_keys(seed: int, numbers: np.ndarray) -> np.ndarray:
+    """The keys, uint64 [n], of these serves in the endless list that `seed` stands for."""
+    return k.keys_of(np.uint64(seed), numbers)
+
+
+def _rows(array: str, rows: int | slice) -> Any:
+    return property(lambda court: getattr(court, array)[rows])
+
+
+def _sides(array: str, row: int) -> Any:
+    return _rows(array, slice(row, row + 2))
+
+
+class Court:
     """Games numbered from `first`. Each has its own random stream, keyed by seed and number.
 
-    No game is served until `serve` is called; `kernels` names the rows of the arrays.
+    No game is served until `serve` is called. `state`, `counts` and `keys` are laid out for the
+    kernels, and everything else uses the views below: [games], or [side, games].
     """
 
-    rebuilt = ("games", "first", "table", "scripts", "tally", "_log")
+    ball: np.ndarray = _rows("state", slice(k.X, k.VY + 1))  # [4, games]: x, y, vx, vy
+    paddles: np.ndarray = _sides("state", k.PADDLE)
+    paddle_velocities: np.ndarray = _sides("state", k.PADDLE_VY)
+    actions: np.ndarray = _sides("counts", k.ACTION)  # held until they are set again
+    action_probs: np.ndarray = _sides("state", k.ACTION_PROB)
+    rewards: np.ndarray = _sides("state", k.REWARD)  # they add up until they are cleared
+    hits: np.ndarray = _sides("counts", k.HITS)
+    owners: np.ndarray = _sides("counts", k.OWNER)  # the key of the policy that plays the point
+    members: np.ndarray = _sides("counts", k.MEMBER)  # of a population; -1 for none
+    status: np.ndarray = _rows("counts", k.STATUS)
+    ages: np.ndarray = _rows("counts", k.AGE)  # frames since the serve
+    serves: np.ndarray = _rows("counts", k.SERVES)  # so far
+    serves_left: np.ndarray = _rows("counts", k.QUOTA)
+    stream_keys: np.ndarray = _rows("keys", k.STREAM)
+    point_keys: np.ndarray = _rows("keys", k.POINT)
+    serve_keys: np.ndarray = _rows("keys", k.SERVE_KEY)
 
     def __init__(self, games: int, seed: int, rules: Rules, first: int = 0) -> None:
         if not isinstance(games, int | np.integer) or not 1 <= games <= MAX_GAMES:
@@ -89,67 +90,97 @@ class Court(Stateful):
         self.table = rules_table(rules)
         self.state = np.zeros((k.STATE_ROWS, games), np.float32)
         self.counts = np.zeros((k.COUNT_ROWS, games), np.int32)
-        self.counts[k.STATUS] = k.UNSERVED
-        self.counts[k.QUOTA] = k.UNLIMITED
-        self.counts[k.MEMBER : k.MEMBER + 2] = -1
         self.keys = np.zeros((3, games), np.uint64)
-        self.keys[k.STREAM] = k.keys_of(np.uint64(derive(seed, "games")), first + np.arange(games))
-        self.scripts = np.zeros((0, 4), np.int64)
-        self.tally = np.zeros(k.TALLY_SIZE, np.int64)
+        self.status[:], self.serves_left[:], self.members[:] = k.UNSERVED, k.UNLIMITED, -1
+        self.stream_keys[:] = k.keys_of(np.uint64(derive(seed, "games")), first + np.arange(games))
+        self._scripts = np.zeros((0, 4), np.int64)
+        self._tally = np.zeros(k.TALLY_SIZE, np.int64)
         self._log = np.empty((2 * games, k.GAME + 1), np.int32)
+
+    @functools.cached_property
+    def physics(self) -> tuple[Physics, Physics]:
+        """From each side's view."""
+        return Physics.of(self.rules, 0), Physics.of(self.rules, 1)
 
     def limit_serves(self, quota: int | np.ndarray | None) -> None:
         """How many more points each game may start. None is no limit."""
-        self.counts[k.QUOTA] = k.UNLIMITED if quota is None else quota
+        self.serves_left[:] = k.UNLIMITED if quota is None else quota
+
+    def abandon_points(self, games: np.ndarray | slice) -> None:
+        self.status[games] = k.UNSERVED
 
     def serve(self) -> np.ndarray:
         """Start a point wherever one may start. Returns those games."""
         return k.serve(self.state, self.counts, self.keys)
 
-    def use_serves(self, games: np.ndarray, tickets: np.ndarray) -> None:
-        """Replace the serves just made. The same ticket always gives the same serve."""
-        self.keys[k.TICKET, games] = tickets
+    def use_serves(self, games: np.ndarray, keys: np.ndarray) -> None:
+        """Replace the serves just made. The same key always gives the same serve."""
+        self.serve_keys[games] = keys
         k.place_balls(self.state, self.keys, games)
 
+    def use_scripts(self, scripts: list[tuple[int, int, int, int]]) -> None:
+        """The scripted players that `advance` runs: side, owner, script and frameskip of each."""
+        self._scripts = np.array(scripts, np.int64).reshape(-1, 4)
+
+    def due(self, side: int, owner: int, frameskip: int) -> np.ndarray:
+        """The live games of one policy in which it decides on the coming frame."""
+        return k.due(self.counts, side, owner, frameskip)
+
+    def decide(self, side: int, games: np.ndarray, actions: np.ndarray) -> None:
+        self.counts[k.ACTION + side][games] = actions
+        self._tally[k.DECISIONS + side] += len(games)
+
+    def frame_noise(self, side: int, games: np.ndarray) -> np.ndarray:
+        """A side's uniform number for the coming frame, float32 [n]."""
+        return k.noise(self.keys, self.counts, side, games)
+
+    def serve_noise(self, side: int, games: np.ndarray) -> np.ndarray:
+        """A side's uniform number that follows from the serve alone, float32 [n]."""
+        return k.uniforms(self.serve_keys[games], 4 + side)
+
     def advance(self, frames: int) -> None:
-        if self.tally[k.LOGGED] + self.games > len(self._log):
+        if self._tally[k.LOGGED] + self.games > len(self._log):
             self._log = np.concatenate([self._log, np.empty_like(self._log)])
-        k.advance(
-            self.state,
-            self.counts,
-            self.keys,
-            self.table,
-            self.scripts,
-            frames,
-            self.tally,
-            self._log,
-        )
+        arrays = self.state, self.counts, self.keys, self.table, self._scripts
+        k.advance(*arrays, frames, self._tally, self._log)
 
     def is_idle(self) -> bool:
         """Whether no point is being played and none may start."""
-        return bool(self.counts[k.STATUS].all() and not self.counts[k.QUOTA].any())
+        return bool(self.status.all() and not self.serves_left.any())
 
     def take_points(self) -> Points:
         """The points that have ended since the last call."""
-        points = Points(self._log[: self.tally[k.LOGGED]].copy())
-        self.tally[k.LOGGED] = 0
+        points = Points(self._log[: self._tally[k.LOGGED]].copy())
+        self._tally[k.LOGGED] = 0
         return points
 
     def take_counts(self) -> np.ndarray:
         """Frames played, and each side's decisions, since the last call."""
         rows = [k.FRAMES, k.DECISIONS, k.DECISIONS + 1]
-        counts, self.tally[rows] = self.tally[rows], 0
+        counts, self._tally[rows] = self._tally[rows], 0
         return counts
 
-    def ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """Which games stand terminated, and which truncated: bool [games] each."""
-        return k.end_flags(self.counts[k.STATUS])
+    def to_tree(self) -> Tree:
+        return {
+            "ball": self.ball,
+            "paddles": self.paddles,
+            "paddle_velocities": self.paddle_velocities,
+            "actions": self.actions,
+            "action_probs": self.action_probs,
+            "rewards": self.rewards,
+            "hits": self.hits,
+            "owners": self.owners,
+            "members": self.members,
+            "status": self.status,
+            "ages": self.ages,
+            "serves": self.serves,
+            "serves_left": self.serves_left,
+            "stream_keys": self.stream_keys,
+            "point_keys": self.point_keys,
+            "serve_keys": self.serve_keys,
+        }
 
-
-def rules_table(rules: Rules) -> np.ndarray:
-    """The rules as kernels take them: float32 [side, column]."""
-    rows = [
-        [rules.speed_up, rules.frame_limit, *(getattr(rules, f"{side}_{key}") for key in PER_SIDE)]
-        for side in SIDES
-    ]
-    return np.array(rows, np.float32)
+    def from_tree(self, tree: Tree) -> None:
+        check_keys(tree, views := self.to_tree())
+        for key, view in views.items():
+            view[:] = like(view, tree[key], key)

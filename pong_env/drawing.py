@@ -43,7 +43,7 @@ class Scene(NamedTuple):
 
     @classmethod
     def of(cls, court: Court, game: int = 0) -> "Scene":
-        return cls(*court.state[: k.PADDLE_VY, game].tolist())
+        return cls(*court.ball[:, game].tolist(), *court.paddles[:, game].tolist())
 
 
 def leaving(scene: Scene) -> Iterator[Scene]:

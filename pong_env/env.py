@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.machine import reuse_freed_memory
 from . import kernels as k
 from .court import Court, checked_actions
 from .rules import Rules, RulesLike, side_index
-from .view import Eyes, View
+from .view import Observer, View
 
 
 class PongEnv:
@@ -29,13 +28,12 @@ class PongEnv:
         self._views = {kind: View(kind, size, stack) for kind in ("state", "dict", "pixels")}
         self._court = Court(games, seed, self.rules)
         self._court.serve()
-        self._eyes = Eyes(0), Eyes(1)
-        self._eyes_before = Eyes(0), Eyes(1)
+        self._observers = Observer(0), Observer(1)
+        self._observers_before = Observer(0), Observer(1)
         # The first `_ends` rows are the games that the last step ended, and their final states.
         self._ends = 0
         self._ended = np.empty(games, np.int64)
-        self._finals = np.empty((games, k.CHANCE), np.float32)
-        reuse_freed_memory()
+        self._finals = np.empty((games, k.ACTION_PROB), np.float32)
 
     def observe(self, side: str, obs: str = "state") -> Any:
         """A new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].
@@ -43,17 +41,17 @@ class PongEnv:
         A pixel stack gains one image for each frame on which it is asked for.
         """
         view = self._view(obs)
-        return view.present(self._eyes[side_index(side)].observe(self._court, view))
+        return view.present(self._observers[side_index(side)].observe(self._court, view))
 
     def final_observation(self, side: str, obs: str = "state") -> Any:
         """As `observe`, but the games that the last step ended are shown as they ended."""
         view, index = self._view(obs), side_index(side)
-        array = self._eyes[index].observe(self._court, view)
+        array = self._observers[index].observe(self._court, view)
         if len(ended := self._ended[: self._ends]):
             ends = Court(self.games, 0, self.rules)
-            ends.state[: k.CHANCE, ended] = self._finals[: len(ended)].T
+            ends.state[: k.ACTION_PROB, ended] = self._finals[: len(ended)].T
             ends.counts[k.SERVES], ends.counts[k.AGE] = self._court.counts[k.SERVES] - 1, -1
-            array[ended] = copy.deepcopy(self._eyes_before[index]).observe(ends, view, ended)
+            array[ended] = copy.deepcopy(self._observers_before[index]).observe(ends, view, ended)
         return view.present(array)
 
     def step(self, left: Any, right: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -67,8 +65,8 @@ class PongEnv:
         results = np.zeros((2, games), np.float32), np.zeros(games, bool), np.zeros(games, bool)
         arrays = court.state, court.counts, court.keys, court.table
         self._ends = k.step_and_serve(*arrays, left, right, results, self._ended, self._finals)
-        if self._eyes[0].cameras or self._eyes[1].cameras:
-            self._eyes_before = copy.deepcopy(self._eyes)
+        if self._observers[0].cameras or self._observers[1].cameras:
+            self._observers_before = copy.deepcopy(self._observers)
         return results
 
     def _view(self, kind: str) -> View:

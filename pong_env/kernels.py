@@ -14,9 +14,9 @@ Row = np.ndarray  # float32 [games]
 WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)
 STAY, UP, DOWN = 0, 1, 2
 
-# Rows of `state`; from PADDLE on, add the side: 0 for left, 1 for right. CHANCE is the probability
-# with which the side's last action was drawn, where its policy says.
-X, Y, VX, VY, PADDLE, PADDLE_VY, CHANCE, REWARD, STATE_ROWS = 0, 1, 2, 3, 4, 6, 8, 10, 12
+# Rows of `state`; from PADDLE on, add the side: 0 for left, 1 for right. ACTION_PROB is the
+# probability with which the side's last action was drawn, where its policy says.
+X, Y, VX, VY, PADDLE, PADDLE_VY, ACTION_PROB, REWARD, STATE_ROWS = 0, 1, 2, 3, 4, 6, 8, 10, 12
 # Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
 # GAME, and then the game's number.
 STATUS, AGE, HITS, OWNER, MEMBER, GAME = 0, 1, 2, 4, 6, 8
@@ -24,7 +24,7 @@ ACTION, SERVES, QUOTA, COUNT_ROWS = 8, 10, 11, 12
 LIVE, LEFT_WON, RIGHT_WON, DRAWN, UNSERVED = range(5)
 UNLIMITED = -1
 # Rows of `keys`, uint64: the game's stream, this point's key from it, and the serve's key.
-STREAM, POINT, TICKET = range(3)
+STREAM, POINT, SERVE_KEY = range(3)
 # Columns of `rules`, float32 [side, column].
 SPEED_UP, FRAME_LIMIT, PADDLE_SPEED, PADDLE_HEIGHT, WIN, LOSS, HIT = range(7)
 # Entries of `tally`, int64. Add the side to DECISIONS.
@@ -94,12 +94,12 @@ def _flagged(flags: np.ndarray) -> np.ndarray:
 @kernel
 def place_balls(state: np.ndarray, keys: np.ndarray, games: np.ndarray) -> None:
     for game in games:
-        ticket = keys[TICKET, game]
+        serve_key = keys[SERVE_KEY, game]
         for row in range(REWARD):
             state[row, game] = 0
-        state[Y, game] = f32(128) * uniform(ticket, 0) - f32(64)
-        state[VX, game] = 3 if uniform(ticket, 1) < 0.5 else -3
-        state[VY, game] = f32(6) * uniform(ticket, 2) - f32(3)
+        state[Y, game] = f32(128) * uniform(serve_key, 0) - f32(64)
+        state[VX, game] = 3 if uniform(serve_key, 1) < 0.5 else -3
+        state[VY, game] = f32(6) * uniform(serve_key, 2) - f32(3)
 
 
 @kernel
@@ -107,7 +107,7 @@ def _start_points(
     state: np.ndarray, counts: np.ndarray, keys: np.ndarray, games: np.ndarray
 ) -> None:
     for game in games:
-        keys[POINT, game] = keys[TICKET, game] = mix(keys[STREAM, game], counts[SERVES, game])
+        keys[POINT, game] = keys[SERVE_KEY, game] = mix(keys[STREAM, game], counts[SERVES, game])
         for row in range(OWNER):
             counts[row, game] = 0
         counts[SERVES, game] += 1
@@ -343,7 +343,7 @@ def step_and_serve(
         status = counts[STATUS, game]
         terminated[game], truncated[game] = _ending(status)
         ended[count] = game
-        for row in range(CHANCE):
+        for row in range(ACTION_PROB):
             finals[count, row] = state[row, game]
         count += status != LIVE
     _start_points(state, counts, keys, ended[:count])

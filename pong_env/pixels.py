@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..utils.declared import saved
 from ..utils.jit import kernel
-from ..utils.state import Stateful
 from . import kernels as k
 from .court import Court
 from .state_vector import state_vectors
@@ -53,8 +53,11 @@ def _remember(
                 )
 
 
-class Camera(Stateful):
+class Camera:
     """One side's last `stack` images of each game, kept as the positions that they show."""
+
+    history: np.ndarray = saved("positions")
+    stamps: np.ndarray = saved("stamps")  # the serve and the frame of each game's newest image
 
     def __init__(self, games: int, stack: int) -> None:
         self.history = np.zeros((games, stack, 4), np.float32)
@@ -62,7 +65,7 @@ class Camera(Stateful):
 
     def look(self, court: Court, side: int, games: np.ndarray, size: int) -> np.ndarray:
         """Add the present frame, once however often asked. Returns uint8 [n, stack, size, size]."""
-        now = np.stack([court.counts[k.SERVES][games], court.counts[k.AGE][games]])
+        now = np.stack([court.serves[games], court.ages[games]])
         _remember(self.history, self.stamps, games, state_vectors(court.state, side, games), now)
         images = np.zeros((len(games), self.history.shape[1], size, size), np.uint8)
         heights = court.table[:, k.PADDLE_HEIGHT].tolist()

@@ -25,3 +25,14 @@ def state_vectors(state: np.ndarray, side: int, games: np.ndarray | None) -> np.
         out[8 * i + 6] = other[game] * f32(1 / 128)
         out[8 * i + 7] = other_vy[game] * f32(1 / 4)
     return out.reshape(count, 8)
+
+
+@kernel
+def in_pixels(obs: np.ndarray) -> np.ndarray:
+    """State observations as float64 [n, 6]: the ball's x, y, vx and vy, own y and opponent y."""
+    out = np.empty((len(obs), 6))
+    for i in range(len(obs)):
+        out[i, 0], out[i, 1] = 128.0 * obs[i, 0], 128.0 * obs[i, 1]
+        out[i, 2], out[i, 3] = 16.0 * obs[i, 2], 16.0 * obs[i, 3]
+        out[i, 4], out[i, 5] = 128.0 * obs[i, 4], 128.0 * obs[i, 6]
+    return out

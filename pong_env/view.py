@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..utils.declared import Tree, check_keys, from_tree, to_tree
 from ..utils.errors import UserError, unknown
-from ..utils.state import Stateful
 from .court import Court
 from .pixels import Camera
 from .rules import Rules
@@ -88,7 +88,7 @@ class View:
         layout = Layout(box.shape, np.dtype(box.dtype))
         if self.transform:
             court = Court(2, 0, Rules())
-            obs = Eyes(0).observe(court, self, court.serve())
+            obs = Observer(0).observe(court, self, court.serve())
             if (obs.shape[1:], obs.dtype) != layout:
                 raise UserError(
                     f"{type(self.transform).__name__} declares {layout.dtype} {layout.shape} but "
@@ -110,10 +110,8 @@ def as_array(obs: Any) -> np.ndarray:
     return np.asarray(obs)
 
 
-class Eyes(Stateful):
+class Observer:
     """Takes one side's observations, remembering the earlier images of its pixel stacks."""
-
-    rebuilt = ("side",)
 
     def __init__(self, side: int) -> None:
         self.side = side
@@ -134,3 +132,12 @@ class Eyes(Stateful):
         else:
             obs = state_vectors(court.state, self.side, games)
         return np.ascontiguousarray(view.transform(obs)) if view.transform else obs
+
+    def to_tree(self) -> Tree:
+        return {"cameras": [to_tree(camera) for _, camera in sorted(self.cameras.items())]}
+
+    def load(self, tree: Tree, games: int) -> None:
+        check_keys(tree, ["cameras"])
+        self.cameras = {}
+        for camera in tree["cameras"]:
+            from_tree(self.camera(games, camera["positions"].shape[1]), camera)

@@ -1,13 +1,15 @@
 import contextlib
+import json
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
-from pongbox.players.experience import Experience
+from pongbox.players.core.experience import Experience
 from pongbox.utils.metrics_log import read_metrics
 
 ROOT = Path(__file__).parent.parent
@@ -107,3 +109,10 @@ class Given:
 
     def map(self, function, *args):
         return [function(self, *args)]
+
+
+def edit_header(file, change):
+    with safe_open(file, "numpy") as opened:
+        header = json.loads(opened.metadata()["pongbox"])
+    change(header)
+    save_file(load_file(file), file, {"pongbox": json.dumps(header)})

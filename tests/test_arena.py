@@ -10,8 +10,8 @@ from PIL import Image
 from pongbox.arena import tournament
 from pongbox.arena.curves import mean_and_radius
 from pongbox.arena.ratings import elo, nash_weights
+from pongbox.engine.matches import wilson
 from pongbox.training import match
-from pongbox.training.matches import wilson
 
 RPS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, run_ok
 
-from pongbox.players.registry import PLAYERS
+from pongbox.players.store.registry import PLAYERS
 from pongbox.training import train
 
 

@@ -1,3 +1,5 @@
+import ctypes
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -5,9 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from scalar_game import Game
 
+from pongbox.engine.matches import play_points
 from pongbox.players import load_policy
 from pongbox.pong_env import PongEnv, Rules
-from pongbox.training.matches import play_points
 
 
 def placed(ball, paddles, rules=None, **options):
@@ -210,3 +212,10 @@ def test_pixel_stacks_run_oldest_first_and_restart_with_each_point():
         assert not np.array_equal(*seen[-1]), "half a pixel of the full court must show"
     np.testing.assert_array_equal(*env.observe("left", "pixels")[0])
     np.testing.assert_array_equal(env.final_observation("left", "pixels")[0, 0], seen[-1][1])
+
+
+def test_making_an_env_leaves_the_allocator_alone(monkeypatch):
+    libraries = []
+    monkeypatch.setattr(ctypes, "CDLL", libraries.append)
+    PongEnv(2)
+    assert None not in libraries

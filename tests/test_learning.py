@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, SMALL, Given, experience, with_options
 
-from pongbox.players.loading import enter
+from pongbox.players.store.loading import load_entrant
 from pongbox.training import match, train
 
 SILENT = {"gifs": False, "eval_every": 0, "quiet": True}
@@ -22,7 +22,7 @@ def toy_task(player):
     for _ in range(60):
         obs, answers = situations()
         lineup = player.lineup(16)
-        if lineup.fixtures:
+        if lineup.trials:
             policy = lineup.policies[0]
             outputs = [
                 policy.network.forward(w, policy.encoder(obs)[0]) for w in policy.population[1:]
@@ -47,8 +47,8 @@ def test_a_toy_task_is_learnt_and_the_control_is_not(name):
         name, SMALL[name]
     )
     off = {"ga": "sigma=0", "mfec": "table_size=10"}.get(name, "lr=0")  # too few entries to be used
-    assert toy_task(enter(spec).player) > 0.9
-    assert toy_task(enter(with_options(spec, off)).player) < 0.7
+    assert toy_task(load_entrant(spec).player) > 0.9
+    assert toy_task(load_entrant(with_options(spec, off)).player) < 0.7
 
 
 @pytest.mark.parametrize(

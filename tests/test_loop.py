@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from helpers import QUICK
 
+from pongbox.engine.loop import Loop
+from pongbox.engine.matches import play_points
+from pongbox.engine.shard import Change, Shard, ShardRollout
 from pongbox.players import FunctionPlayer, Learner, Policy, load_policy
-from pongbox.players.experience import side_by_side
-from pongbox.players.policy import Fixtures, Lineup
+from pongbox.players.core.experience import side_by_side
+from pongbox.players.core.lineup import Lineup, Trials
 from pongbox.pong_env import Rules
 from pongbox.pong_env.court import Court
 from pongbox.pong_env.view import View
 from pongbox.training import match, train
-from pongbox.training.loop import Loop
-from pongbox.training.matches import play_points
-from pongbox.training.shard import Change, Shard, ShardRollout
 
 PREDICTOR = load_policy("predictor")
 
@@ -26,8 +26,8 @@ class Spy(Policy):
         self.calls, self.tries = [], tries
 
     def decide(self, obs, turn):
-        ages = turn.court.counts[1][turn.rows].copy()
-        tickets = turn.court.keys[2][turn.rows].copy()
+        ages = turn.court.ages[turn.rows].copy()
+        tickets = turn.court.serve_keys[turn.rows].copy()
         self.calls.append((turn.games, ages, turn.new_point, turn.members, tickets))
         actions = (turn.noise * 3).astype(int)
         if self.tries and obs.ndim == 2:
@@ -48,8 +48,8 @@ def recorded(frameskips, rules, record="decisions", cuts=12, view=None):
         if cut > cuts:
             court.limit_serves(0)
         loop.run(loop.period * (cut * 5 if cut <= cuts else 10_000))
-        for seat, found in zip(loop.seats, batches, strict=True):
-            take = seat.recorder.cut if record == "decisions" else seat.recorder.cut_points
+        for seat, found in zip(loop.sides, batches, strict=True):
+            take = seat.buffer.cut if record == "decisions" else seat.buffer.cut_points
             found += filter(None, [take(seat.observe)])
     return batches, court.take_points(), spies
 
@@ -164,7 +164,7 @@ def test_members_meet_the_same_serves_and_the_next_generation_new_ones(games, sp
     shard, serves = Shard(0, range(games), games, 0, Rules(), 2), []
     for generation in (1, 2):
         spy = Spy(2)
-        lineups = Lineup({0: spy}, fixtures=Fixtures(generation, 8, 4, spread)), Lineup.of(Spy(2))
+        lineups = Lineup({0: spy}, trials=Trials(generation, 8, 4, spread)), Lineup.of(Spy(2))
         report = shard.play([Change(lineup, ()) for lineup in lineups], generation * 10**4)
         assert report.members_played == [32, 0]
         assert ShardRollout(shard, 0).scores[1].tolist() == [4] * 8
@@ -182,7 +182,7 @@ def test_greedy_replay_meets_the_same_serves():
     shard.play([Change(lineup, ()) for lineup in lineups], 400)
     rollout = ShardRollout(shard, 0)
     played = rollout.experience
-    again = rollout.replay(policy, played.tickets[played.ended], played.opponents[played.ended])
+    again = rollout.play_again(policy, played.tickets[played.ended], played.opponents[played.ended])
     np.testing.assert_array_equal(again.obs, played.obs)
     assert shard.loop.court.take_counts()[0] == 0
 

@@ -8,13 +8,29 @@ from helpers import Given, experience
 from pongbox.models import CNN
 from pongbox.models.dense import DenseNetwork
 from pongbox.models.torch_network import TorchNetwork
-from pongbox.players import DQN, PPO, VPG, ActorCritic, EvolutionStrategies, Genetic, ac, ppo, vpg
+from pongbox.players import (
+    DQN,
+    PPO,
+    VPG,
+    ActorCritic,
+    EvolutionStrategies,
+    Genetic,
+    actor_critic,
+    ppo,
+    vpg,
+)
 from pongbox.players.dqn import huber
-from pongbox.players.encoding import Encoder
-from pongbox.players.optimizer import Optimizer, OptimizerSettings
-from pongbox.players.policy_gradient import estimate_advantages
-from pongbox.players.replay import Transitions
-from pongbox.players.returns import advantages, centred_ranks, decayed, rewards_to_go, staircase
+from pongbox.players.learning.encoding import Encoder
+from pongbox.players.learning.optimizer import Optimizer, OptimizerSettings
+from pongbox.players.learning.policy_gradient import estimate_advantages
+from pongbox.players.learning.replay import Transitions
+from pongbox.players.learning.returns import (
+    advantages,
+    centred_ranks,
+    decayed,
+    rewards_to_go,
+    staircase,
+)
 from pongbox.pong_env import PongEnv
 
 
@@ -121,7 +137,7 @@ def test_policy_gradients_are_those_of_the_stated_losses(player):
     elif isinstance(player, VPG):
         found = vpg.gradient(rollout, player.policy(), s, 0.25, 0, 1)
     else:
-        found = ac.gradient(rollout, player.policy(), s, 0, 1)
+        found = actor_critic.gradient(rollout, player.policy(), s, 0, 1)
 
     outputs = (model := player.model)(inputs)
     choice = torch.distributions.Categorical(logits=outputs[:, :3])
@@ -155,7 +171,7 @@ def test_the_best_baseline_is_greedy_plays_return_for_the_whole_point():
         return experience(np.zeros((len(ends), 1, 8)), 0 * column, column, np.array(ends)[:, None])
 
     rollout = Given(points([0, 0, 1, -1], [0, 0, 1, 1]))
-    rollout.replay = lambda *_: points([-1, 0, 1], [1, 0, 1])
+    rollout.play_again = lambda *_: points([-1, 0, 1], [1, 0, 1])
     assert vpg.greedy_returns(rollout, None, 0.5).tolist() == [-1, -1, -1, 0.5]
 
 
@@ -171,7 +187,7 @@ def test_dqn_chooses_online_and_values_with_the_target_network():
 
 def test_es_members_are_antithetic_and_equal_scores_change_nothing():
     player = started(EvolutionStrategies(population=6, weight_decay=0))
-    before, members = player.weights, player._brood().weights(np.arange(6))
+    before, members = player.weights, player._generation().weights(np.arange(6))
     np.testing.assert_allclose(members[::2] + members[1::2] - 2 * before, 0, atol=1e-6)
     assert np.std(members - before) == pytest.approx(player.settings.sigma, rel=0.1)
     player.update(Given(scores=np.ones((2, 6))), 1)
@@ -180,10 +196,10 @@ def test_es_members_are_antithetic_and_equal_scores_change_nothing():
 
 def test_ga_keeps_its_elite_unchanged_and_scores_it_afresh():
     player = started(Genetic(population=8, selection=0.25))
-    members = player._brood().weights(np.arange(8))
+    members = player._generation().weights(np.arange(8))
     player.update(Given(scores=np.array([[0, 0, 5, 0, 0, 9, 0, 0], np.ones(8)])), 1)
     np.testing.assert_array_equal(player.parents, members[[5, 2]])
-    following = player._brood().weights(np.arange(8))
+    following = player._generation().weights(np.arange(8))
     np.testing.assert_array_equal(following[0], members[5])
     player.update(Given(scores=np.array([[0, 1, 0, 0, 0, 0, 0, 0], np.ones(8)])), 1)
     np.testing.assert_array_equal(player.weights, following[1])

@@ -5,8 +5,8 @@ import pytest
 from helpers import QUICK, SMALL, with_options
 
 from pongbox.players import DQN, MFEC, TwoMemory
-from pongbox.players.episodic_table import Table
-from pongbox.players.replay import Replay, ReplaySettings, Transitions, plan_replay
+from pongbox.players.learning.episodic_table import EpisodicTable
+from pongbox.players.learning.replay import Replay, ReplaySettings, Transitions, plan_replay
 from pongbox.players.two_memory import EC, RL, adaptive_factor
 from pongbox.pong_env.view import View
 from pongbox.training import train
@@ -51,7 +51,7 @@ def write(table, entries, capacity=10):
 
 
 def test_a_table_keeps_the_best_return_and_drops_the_oldest_write():
-    empty = Table(np.zeros((0, 1), np.float32), np.zeros(0, np.float32))
+    empty = EpisodicTable(np.zeros((0, 1), np.float32), np.zeros(0, np.float32))
     table = write(empty, [(0, 5), (1, 1), (2, 2), (1, 7), (1, 3)])
     assert dict(zip(table.keys[:, 0], table.values, strict=True)) == {0: 5, 1: 7, 2: 2}
     table = write(table, [(-0.0, 4), (9, 0)], capacity=3)

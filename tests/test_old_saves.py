@@ -75,17 +75,17 @@ def holds(player):
 @each_run
 def test_its_players_hold_and_play_what_they_did(run):
     plan = make_plan({"resume": run, "code": CODE})
-    for side, entrant in zip(("left", "right"), plan.entrants, strict=True):
+    for side, entrant in zip(("left", "right"), plan.scheme.sides, strict=True):
         found = plays(f"{run}:side={side}") | {"holds": holds(entrant.player)}
         assert found == pinned(run)[side]
 
 
 @pytest.mark.parametrize("run", [run for run in RUNS if "pool" in pinned(run)], ids=str)
 def test_its_pool_is_whole(run):
-    league = make_plan({"resume": run, "code": CODE}).league
+    league = make_plan({"resume": run, "code": CODE}).scheme
     pool = [
         [key, one.role, one.weight, one.score, one.points, key and moves(league.policies[key])]
-        for key, one in league.members.items()
+        for key, one in league.pool.items()
     ]
     assert pool == [[*entry[:-1], entry[-1] or 0] for entry in pinned(run)["pool"]]
 

@@ -8,9 +8,9 @@ import torch
 from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, with_options
 
 from pongbox.players import DQN, VPG, ActorCritic, EvolutionStrategies, Learner, Policy, load_policy
-from pongbox.players.loading import enter
-from pongbox.players.registry import PLAYERS
-from pongbox.players.specs import Spec
+from pongbox.players.store.loading import load_entrant
+from pongbox.players.store.registry import PLAYERS
+from pongbox.players.store.specs import Spec
 from pongbox.pong_env import PongEnv
 from pongbox.training import check_player, match, train
 
@@ -92,11 +92,11 @@ def test_names_and_values_as_people_type_them():
         ("TWO_MEMORY", "two-memory"),
         ("hardcoded", "tracker"),
     ):
-        assert enter(text).label == name
-    typed = enter("genetic:Games=1e3, trials=1_0, bias=False, hidden=8-4, obs=Pixels").player
+        assert load_entrant(text).label == name
+    typed = load_entrant("genetic:Games=1e3, trials=1_0, bias=False, hidden=8-4, obs=Pixels").player
     assert (
         typed.settings
-        == enter("ga:games=1000,trials=10,bias=0,hidden=8x4,obs=pixels").player.settings
+        == load_entrant("ga:games=1000,trials=10,bias=0,hidden=8x4,obs=pixels").player.settings
     )
 
 
@@ -122,10 +122,12 @@ def test_saved_players_by_side_epoch_and_file(trained):
 
 def test_each_side_starts_from_its_own_save(small_run):
     run = train(f"{small_run}:epoch=2,side=right", f"{small_run}:frozen=true", epochs=3, **QUICK)
-    last, before = run.metrics[-1], enter(small_run).player
+    last, before = run.metrics[-1], load_entrant(small_run).player
     assert (last["epoch"], last["left_epochs"], last["right_epochs"]) == (3, 5, 4)
     np.testing.assert_array_equal(run.right.weights, before.weights)
-    carried, fresh = (enter(f"{small_run}:weights_only={flag}").player for flag in (False, True))
+    carried, fresh = (
+        load_entrant(f"{small_run}:weights_only={flag}").player for flag in (False, True)
+    )
     assert carried.optimizer.steps > 0 == fresh.optimizer.steps == fresh.updates
     np.testing.assert_array_equal(fresh.weights, before.weights)
 
@@ -227,5 +229,5 @@ def test_the_planner_plays_by_the_rules_in_force():
 
 @pytest.mark.parametrize(("opponent", "share"), [("tracker", 0.95), ("predictor", 0.75)])
 def test_the_champion(opponent, share):
-    assert enter("champion").file.stat().st_size < 1e6
+    assert load_entrant("champion").file.stat().st_size < 1e6
     assert match("champion", opponent).win_rate >= share

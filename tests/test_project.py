@@ -1,13 +1,27 @@
 """The docs keep up with the code, and imports point one way."""
 
 import ast
+import graphlib
 import re
 import runpy
 
 from helpers import ROOT
 
-LEVELS = {"utils": 0, "models": 1, "pong_env": 1, "players": 2, "training": 3}
-LEVELS |= {"arena": 4, "adapters": 4, "cli": 5}
+from pongbox.players.store.registry import PLAYERS, player_class
+
+LAYERS = [
+    "utils",
+    "models pong_env",
+    "players",
+    "engine",
+    "viewer",
+    "training",
+    "arena adapters",
+    "cli",
+]
+LEVELS = {package: level for level, layer in enumerate(LAYERS) for package in layer.split()}
+# Within players/, the algorithms' own files come last.
+PLAYER_LEVELS = {"core": 0, "learning": 1, "store": 2}
 
 
 def test_the_settings_page_is_current():
@@ -21,9 +35,59 @@ def test_links_in_the_docs_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
+def imports():
+    """Each module's path, as a tuple, and the modules that it imports anywhere in its text."""
+    files = {
+        file.relative_to(ROOT).with_suffix("").parts: file
+        for package in LEVELS
+        for file in (ROOT / package).rglob("*.py")
+    }
+    graph = {module: set() for module in files}
+    for module, file in files.items():
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                targets = [
+                    tuple(alias.name.split("."))[1:]
+                    for alias in node.names
+                    if alias.name.startswith("pongbox.")
+                ]
+            elif isinstance(node, ast.ImportFrom):
+                start = ("pongbox", *module)[: -node.level] if node.level else ()
+                base = (*start, *filter(None, (node.module or "").split(".")))
+                names = [(), ("__init__",), *((alias.name,) for alias in node.names)]
+                targets = [base[1:] + name for name in names if base[0] == "pongbox"]
+                targets = [t for t in targets if t[-1:] != ("__init__",) or not node.level]
+            else:
+                continue
+            graph[module] |= files.keys() & targets
+    return graph
+
+
 def test_imports_point_one_way():
-    for package, level in LEVELS.items():
-        for file in (ROOT / package).glob("*.py"):
-            for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.ImportFrom) and node.level == 2:
-                    assert LEVELS[node.module.partition(".")[0]] < level, f"{file}: {node.module}"
+    graph = imports()
+    assert ("engine", "shard") in graph["engine", "parallel", "worker_pool"]
+    for module, targets in graph.items():
+        for target in targets:
+            if target[0] != module[0]:
+                assert LEVELS[target[0]] < LEVELS[module[0]], (module, target)
+            elif module[0] == "players":
+                levels = [PLAYER_LEVELS.get(one[1], 3) for one in (target, module)]
+                assert levels[0] <= levels[1], (module, target)
+
+
+def test_no_modules_import_each_other():
+    graph = imports()
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+def test_only_the_game_knows_the_rows_of_its_arrays():
+    users = {
+        module[0] for module, targets in imports().items() if ("pong_env", "kernels") in targets
+    }
+    assert users == {"pong_env"}
+
+
+def test_the_players_folder_lists_the_players():
+    files = {file.stem for file in (ROOT / "players").glob("*.py")} - {"__init__"}
+    assert files == {entry[0] for entry in PLAYERS.values()}
+    assert all(player_class(name).name() == name for name in PLAYERS)

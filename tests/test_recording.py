@@ -10,7 +10,7 @@ from PIL import Image, ImageSequence
 from pongbox.players import load_policy
 from pongbox.pong_env import Rules
 from pongbox.pong_env.drawing import BALL, COLOURS, HEADER, LEFT, RIGHT, Painter
-from pongbox.training.recording import film, write_clips
+from pongbox.viewer.clips import film, write_clips
 
 
 def frames_of(path):

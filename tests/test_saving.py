@@ -11,8 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, SMALL, assert_same_run, spawn, timeless, wait_until
-from safetensors import safe_open
+from helpers import (
+    QUICK,
+    QUICK_FLAGS,
+    SMALL,
+    assert_same_run,
+    edit_header,
+    spawn,
+    timeless,
+    wait_until,
+)
 from safetensors.numpy import load_file, save_file
 
 from pongbox.training import train
@@ -125,13 +133,6 @@ def test_nan_stops_the_run_and_nothing_bad_is_saved(cli, spec):
         assert all(np.isfinite(array).all() for array in load_file(file).values())
 
 
-def edit_header(file, change):
-    with safe_open(file, "numpy") as opened:
-        header = json.loads(opened.metadata()["pongbox"])
-    change(header)
-    save_file(load_file(file), file, {"pongbox": json.dumps(header)})
-
-
 DAMAGE = {
     "truncated": lambda file: file.write_bytes(file.read_bytes()[:-40]),
     "empty": lambda file: file.write_bytes(b""),
@@ -156,12 +157,12 @@ def test_a_damaged_file_is_a_clear_error_and_resume_falls_back(cli, small_run, k
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(format=2), "Upgrade pongbox"),
+        (lambda header: header.update(format=3), "Upgrade pongbox"),
         (lambda header: header.update(rules_version=2), "Upgrade pongbox"),
         (lambda header: header["settings"].update(hidden=[10**9]), "hidden"),
         (lambda header: header["settings"].update(hidden=[512, 512]), "does not fit"),
         (lambda header: header["state"].update(network=1), "does not fit"),
-        (lambda header: header.pop("state"), "does not fit"),
+        (lambda header: header.pop("state"), "damaged"),
     ],
 )
 def test_a_header_that_cannot_be_trusted(cli, small_run, change, message):

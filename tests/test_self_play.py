@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import QUICK, SMALL
 
-from pongbox.players.loading import enter
+from pongbox.players.store.loading import load_entrant
 from pongbox.training import train
 from pongbox.training.league import LIVE, League, LeagueSettings, pfsp
 from pongbox.training.schedules import learning_sides
@@ -47,8 +47,8 @@ def test_pfsp():
 
 
 def league(guests=(), **settings):
-    made = League(LeagueSettings(**settings), enter("ac").player, [], "cpu")
-    made.found([enter(guest) for guest in guests])
+    made = League(load_entrant("ac"), LeagueSettings(**settings), "cpu")
+    made.found([load_entrant(guest) for guest in guests])
     return made
 
 
@@ -86,10 +86,10 @@ def test_the_ladder_is_logged_and_names_the_best_epoch(trained):
     assert [epoch for epoch, row in rows.items() if row["left_strength"]] == [2, 4, 6, 8, 10, 12]
     assert rows[12]["left_vs_tracker"] > 0.8 > rows[12]["left_vs_planner"]
     spoilt = train(fork=trained, left="ac:lr=3,lr_min=3", epochs=14, gifs=False, quiet=True)
-    assert enter(f"{spoilt.path}:epoch=best").epoch == 12
+    assert load_entrant(f"{spoilt.path}:epoch=best").epoch == 12
 
 
 def test_a_run_that_was_never_evaluated_has_no_best_epoch():
     run = train(epochs=1, **QUICK | {"eval_every": 0})
     with pytest.raises(ValueError, match="never evaluated"):
-        enter(f"{run.path}:epoch=best")
+        load_entrant(f"{run.path}:epoch=best")

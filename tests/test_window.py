@@ -9,12 +9,12 @@ import pytest
 from helpers import QUICK, QUICK_FLAGS, run_ok, spawn, timeless, wait_until
 from PIL import ImageGrab
 
+from pongbox.engine.matches import contestants
 from pongbox.pong_env.drawing import COLOURS, HEADER, LEFT, RIGHT
 from pongbox.training import train
-from pongbox.training.matches import contestants
-from pongbox.training.spectator import following, matchup_of
-from pongbox.training.window import Show, Window
 from pongbox.utils.run_folder import RunFolder
+from pongbox.viewer.live import following, matchup_of
+from pongbox.viewer.window import Show, Window
 
 
 def source(*specs):

@@ -19,9 +19,10 @@ from helpers import (
     wait_until,
 )
 
+from pongbox.engine.parallel import worker_pool
+from pongbox.engine.parallel.jobs import run_jobs
 from pongbox.players import ActorCritic
-from pongbox.training import crew, train
-from pongbox.training.jobs import run_jobs
+from pongbox.training import train
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_any_number_of_workers_gives_the_same_run(setup):
 
 @pytest.mark.parametrize("journal_bytes", [1e9, 1e5])
 def test_a_killed_worker_costs_a_retry_and_changes_nothing(monkeypatch, capsys, journal_bytes):
-    monkeypatch.setattr(crew, "JOURNAL_BYTES", journal_bytes)
+    monkeypatch.setattr(worker_pool, "JOURNAL_BYTES", journal_bytes)
 
     def kill(row):
         if row["epoch"] == 3:
@@ -88,15 +89,15 @@ def test_no_child_outlives_its_parent(command):
 def test_checkpoints_move_between_the_compiled_path_and_torchs(small_run):
     """A device other than the plain CPU runs the MLP through torch; cpu:0 stands in for one."""
     from pongbox.models.torch_network import TorchNetwork
-    from pongbox.players.loading import enter
+    from pongbox.players.store.loading import load_entrant
     from pongbox.pong_env import PongEnv
 
-    moved, obs = enter(small_run, device="cpu:0").player, PongEnv(99).observe("left")
+    moved, obs = load_entrant(small_run, device="cpu:0").player, PongEnv(99).observe("left")
     assert isinstance(moved, ActorCritic)
     assert isinstance(moved.network, TorchNetwork)
     run = train(moved, epochs=2, **QUICK)
     expected = moved.policy().scores(obs)[0]
-    assert enter(run.path).policy().scores(obs)[0] == pytest.approx(expected, abs=1e-5)
+    assert load_entrant(run.path).policy().scores(obs)[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_an_unreachable_cluster_is_a_clear_error(cli):

@@ -17,7 +17,9 @@ DEFAULT_EPOCHS = 200
 LIMITS = ("epochs", "frames", "seconds")
 EPOCH_SIZES = ("frames_per_epoch", "episodes_per_epoch")
 # Settings that a resumed run takes over, but may change.
-HABITS = ("save_every", "keep_replay", "gifs", "eval_every", "eval_points", "tensorboard")
+RECORD_KEEPING = ("save_every", "keep_replay", "gifs", "eval_every", "eval_points", "tensorboard")
+# Settings that decide what a run does, beside its players and rules. A save holds these.
+EXPERIMENT = ("seed", *EPOCH_SIZES, "games", "shards", "burst", "burst_growth", "left_only_from")
 # Settings of one invocation.
 PLACEMENT = ("workers", "ray", "device", "watch", "quiet", "code")
 ORIGIN = ("out", "resume", "fork")

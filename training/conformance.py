@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..players.base import Learner, Player
-from ..players.checkpoint import pack
-from ..players.loading import enter, load_policy, new_player_class
-from ..players.specs import Spec
-from ..pong_env import kernels as k
+from ..engine.matches import match
+from ..players.core.learner import Learner
+from ..players.core.player import Player
+from ..players.store.checkpoint import pack
+from ..players.store.loading import load_entrant, load_policy, new_player_class
+from ..players.store.specs import Spec
 from ..pong_env.court import Court, checked_actions
+from ..pong_env.physics import SCRIPTS
 from ..pong_env.rules import Rules
-from ..pong_env.view import Eyes
+from ..pong_env.view import Observer
+from ..utils.declared import TO_PLAY
 from .launch import train
-from .matches import match
 from .run import Run
 
 
@@ -58,11 +60,11 @@ def _observations(player: Player, count: int) -> Any:
     court = Court(max(count, 1), 0, Rules())
     court.serve()
     court.advance(9)
-    return player.view.present(Eyes(0).observe(court, player.view)[:count])
+    return player.view.present(Observer(0).observe(court, player.view)[:count])
 
 
 def _check_acting(player: Player) -> None:
-    policy = enter(player).policy()
+    policy = load_entrant(player).policy()
     _require(policy.frameskip == player.settings.frameskip, "its policy keeps its frameskip")
     for count in (1, 7, 300):
         obs = _observations(player, count)
@@ -96,10 +98,10 @@ def _check_training(cls: type[Player], settings: dict, side: int, frames: int, h
     )
     if isinstance(learner := own(whole), Learner):
         _require(learner.updates > 0, "it learns within four epochs. Try more `frames`")
-        states = [pack(own(run), playing_only=True)["state"] for run in (whole, untrained)]
+        states = [pack(own(run), TO_PLAY)["state"] for run in (whole, untrained)]
         learnt = states[0].keys() - {"epochs", "updates", "decisions", "rng"}
         _require(not all(same(*(s.get(n) for s in states)) for n in learnt), "learning changes it")
     loaded = load_policy(Spec(str(whole.path), {"side": ("left", "right")[side]}), code=code)
-    if loaded.script != k.RANDOM:
+    if loaded.script != SCRIPTS["random"]:
         obs = _observations(learner, 64)
         _require(same(loaded.act(obs), learner.policy().act(obs)), "it plays the same once loaded")

@@ -1,21 +1,23 @@
 """From settings to a finished run."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..players.checkpoint import pack
-from ..players.loading import PlayerLike
+from ..engine.parallel.worker_pool import head_start, worker_pool
+from ..players.store.checkpoint import pack
+from ..players.store.loading import PlayerLike
 from ..utils import tensorboard
 from ..utils.machine import one_thread, reuse_freed_memory
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
+from ..viewer.live import LiveWindow, matchup_of
 from .config import TrainConfig, given_settings, here_unless_told
-from .crew import assemble
+from .output_folder import claim_folder
 from .plan import Plan, new_plan
 from .resuming import continued_plan
 from .run import Run
-from .run_home import claim_folder
 from .session import OnEpoch, Session
 from .trainer import Trainer, make_shards
 
@@ -47,23 +49,34 @@ def make_plan(given: dict[str, Any]) -> Plan:
     plan = continued_plan(config, given) if config.resume or config.fork else new_plan(config)
     if plan.config.tensorboard:
         tensorboard.check_installed()
-    for entrant in plan.entrants:
+    for entrant in plan.scheme.entrants.values():
         pack(entrant.player)  # a player that cannot be saved says so now
     return plan
 
 
 def run_training(given: dict[str, Any], on_epoch: OnEpoch | None = None) -> Run:
     with contextlib.ExitStack() as stack:
+        asked = TrainConfig.parse(given, "train")
+        started = stack.enter_context(head_start(asked.workers, asked.ray))
         plan = make_plan(given)
         config, shards = plan.config, make_shards(plan)
         stack.enter_context(one_thread())
         reuse_freed_memory()
         if config.watch:
-            from .spectator import Spectator
-
-            on_epoch = stack.enter_context(Spectator(plan, on_epoch))
-        crew = stack.enter_context(assemble(shards, config.workers, config.ray))
-        history = read_metrics(RunFolder(plan.source.parent).metrics) if plan.source else []
+            on_epoch = stack.enter_context(_watching(plan, on_epoch))
+        pool = stack.enter_context(worker_pool(shards, config.workers, config.ray, started))
+        history = read_metrics(RunFolder(plan.source.path.parent).metrics) if plan.source else []
         folder = stack.enter_context(claim_folder(plan))
-        session = Session(Trainer(plan, crew, shards[0].seed), folder, history)
+        session = Session(Trainer(plan, pool, shards[0].seed), folder, history)
         return session.run(on_epoch)
+
+
+@contextlib.contextmanager
+def _watching(plan: Plan, on_epoch: OnEpoch | None) -> Iterator[OnEpoch]:
+    with LiveWindow(lambda: matchup_of(*plan.scheme.sides, plan.rules)) as window:
+
+        def refresh(row: dict[str, Any]) -> object:
+            window.refresh(f"epoch {row['epoch']}")
+            return on_epoch(row) if on_epoch else None
+
+        yield refresh

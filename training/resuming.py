@@ -4,26 +4,22 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ..players.base import Player
-from ..players.checkpoint import identity, load_replay, reading, recorded_rules, unpack
-from ..players.loading import Entrant, new_player_class
-from ..players.specs import Spec, Usage
-from ..pong_env.rules import SIDES, Rules
-from ..utils.errors import UserError
+from ..players.core.player import Player
+from ..players.store.checkpoint import identity, load_replay, recorded_rules, unpack
+from ..players.store.loading import Entrant, new_player_class
+from ..players.store.named_code import NamedCode
+from ..players.store.specs import Spec
+from ..pong_env.rules import Rules
+from ..utils.declared import check_keys
+from ..utils.errors import UserError, reading
 from ..utils.run_folder import RunFolder
 from ..utils.seeds import derive
 from ..utils.settings import as_text
 from ..utils.user_code import split_reference
-from .config import HABITS, LIMITS, TrainConfig, overlay, read_config
-from .plan import (
-    Plan,
-    found_league,
-    new_entrant,
-    opponent_scheme,
-    same_rewards,
-    seat_opponent,
-    settle,
-)
+from .config import LIMITS, RECORD_KEEPING, TrainConfig, overlay, read_config
+from .league import League, LeagueSettings
+from .opponents import FixedPair, Scheme
+from .plan import Plan, completed, found_league, new_entrant, new_scheme, same_rewards, scheme_named
 from .saving import SavedEpoch, newest_whole_epoch, player_file
 
 
@@ -31,115 +27,122 @@ def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
     """`asked` is `given`, validated."""
     notices: list[str] = []
     saved = newest_whole_epoch(asked.resume or asked.fork or Path(), notices)
-    with reading(saved.path):
-        given = {name: getattr(asked, name) for name in given}
-        stored = _stored_habits(saved, bool(asked.fork), notices) | saved.trainer["config"]
-        config = TrainConfig.parse(overlay(stored, given), "train")
-        changes = {
-            name: as_text(getattr(config, name))
-            for name, value in saved.trainer["config"].items()
-            if name != "rules" and getattr(config, name) != value and name in given
-        }
-        old_rules, rules = Rules.of(saved.trainer["config"]["rules"]), Rules.of(config.rules)
-        changes |= {f"rules.{key}": as_text(v) for key, v in rules.changes_from(old_rules).items()}
-        plan = _seat_players(saved, config, rules, given, changes)
-        if asked.resume and changes:
-            name, value = next(iter(changes.items()))
-            raise UserError(
-                f"{name}={value} contradicts the run, and --resume continues it exactly. To go on "
-                f"with other settings, use --fork {shlex.quote(str(asked.resume))}"
-            )
-        _restore_replay(plan, saved, notices, emptied=not same_rewards(old_rules, rules))
-        plan.source, plan.state, plan.notices = saved.path, saved.trainer, notices
-        if changes:
-            plan.state = saved.trainer | {"shards": None}  # its points are served anew
-        plan.parent = {"epoch": str(saved.path.resolve()), "changed": changes}
-    return settle(plan)
+    given = {name: getattr(asked, name) for name in given}
+    stored = _stored_settings(saved, bool(asked.fork), notices) | saved.config
+    config = TrainConfig.parse(overlay(stored | {"rules": saved.rules}, given), "train")
+    changes = {
+        name: as_text(getattr(config, name))
+        for name, value in saved.config.items()
+        if getattr(config, name) != value and name in given
+    }
+    rules = Rules.of(config.rules)
+    changes |= {f"rules.{key}": as_text(v) for key, v in rules.changes_from(saved.rules).items()}
+    scheme = _continued_scheme(saved, config, given, changes)
+    if asked.resume and changes:
+        name, value = next(iter(changes.items()))
+        raise UserError(
+            f"{name}={value} contradicts the run, and --resume continues it exactly. To go on "
+            f"with other settings, use --fork {shlex.quote(str(asked.resume))}"
+        )
+    parent = {"epoch": str(saved.path.resolve()), "changed": changes}
+    plan = Plan(config, rules, scheme, saved, not changes, parent, notices)
+    _restore_replay(plan, saved, emptied=not same_rewards(saved.rules, rules))
+    return completed(plan)
 
 
-def _stored_habits(saved: SavedEpoch, fork: bool, notices: list[str]) -> dict[str, Any]:
-    """Limits and habits are not in a checkpoint. A fork's limits count from where it starts."""
+def _stored_settings(saved: SavedEpoch, fork: bool, notices: list[str]) -> dict[str, Any]:
+    """Those that are not in a checkpoint. A fork's limits count from where it starts."""
     try:
         stored = read_config(RunFolder(saved.path.parent).config)
     except UserError as error:
         notices.append(f"{error} Using the default limits.")
         return {}
-    habits = {name: stored[name] for name in (*LIMITS, *HABITS) if name in stored}
-    for limit, counter in (("epochs", "epoch"), ("frames", "frames")):
-        if fork and limit in habits:
-            habits[limit] += saved.trainer["counters"][counter]
-    return habits
+    kept = {name: stored[name] for name in (*LIMITS, *RECORD_KEEPING) if name in stored}
+    checked = TrainConfig.parse(kept, "train")
+    for limit, reached in (("epochs", saved.counters.epoch), ("frames", saved.counters.frames)):
+        if fork and getattr(checked, limit) is not None:
+            kept[limit] = getattr(checked, limit) + reached
+    return kept
 
 
-def _seat_players(
-    saved: SavedEpoch,
-    config: TrainConfig,
-    rules: Rules,
-    given: dict[str, Any],
-    changes: dict[str, str],
-) -> Plan:
-    left = _carried_over(saved, 0, config, given.get("left"), changes)
-    scheme, wanted = saved.trainer["scheme"], given.get("right")
-    new_scheme = opponent_scheme(wanted) if wanted is not None else None
-    if scheme is None and new_scheme is None:
-        return Plan(config, rules, left, _carried_over(saved, 1, config, wanted, changes))
+def _continued_scheme(
+    saved: SavedEpoch, config: TrainConfig, given: dict[str, Any], changes: dict[str, str]
+) -> Scheme:
+    code, kind, wanted = NamedCode(config.code), saved.scheme["kind"], given.get("right")
+    left = _carried_over(saved, "left", config, code, given.get("left"), changes)
+    named = None if wanted is None else scheme_named(wanted)
+    if kind == "pair" and named is None:
+        return FixedPair(left, _carried_over(saved, "right", config, code, wanted, changes))
 
-    if scheme and new_scheme and new_scheme.name == scheme["player"]:
-        wanted = scheme | new_scheme.options
-    plan = Plan(config, rules, left, *seat_opponent(config, left, wanted or scheme))
-    if (table := plan.tables()["right"]) != scheme:
+    with reading(saved.path):
+        settings = saved.scheme.get("settings", {})
+        check_keys(settings, LeagueSettings.model_fields if kind == "league" else ())
+    if wanted is None or (named and named.name == kind):
+        wanted = Spec(kind, settings | (named.options if named else {}))
+    scheme = new_scheme(config, left, wanted)
+    if (table := scheme.tables()["right"]) != {"player": kind} | settings:
         changes["right"] = ",".join(map(as_text, table.values()))
-    same_pool = "pool" not in given or config.pool == saved.trainer["guests"]
-    if plan.league and saved.trainer["league"] and same_pool and "left" not in changes:
-        plan.league.load(saved.trainer["league"])
-        plan.guests = saved.trainer["guests"]
-    elif plan.league:
-        found_league(plan)
-        if not same_pool:
-            changes["pool"] = ", ".join(guest["player"] for guest in plan.guests)
-    return plan
+    if isinstance(scheme, League):
+        same_pool = "pool" not in given or config.pool == saved.scheme.get("guests", [])
+        if kind == "league" and same_pool and "left" not in changes:
+            with reading(saved.path):
+                scheme.load_pool(
+                    saved.scheme, code.with_first(left.player, *_classes_of(left.player))
+                )
+        else:
+            found_league(config, scheme)
+            if not same_pool:
+                changes["pool"] = ", ".join(guest["player"] for guest in scheme.guests)
+    return scheme
+
+
+def _classes_of(player: Player) -> list[type]:
+    return [thing for thing in player.code.values() if isinstance(thing, type)]
 
 
 def _carried_over(
-    saved: SavedEpoch, side: int, config: TrainConfig, wanted: Any, changes: dict[str, str]
+    saved: SavedEpoch,
+    name: str,
+    config: TrainConfig,
+    code: NamedCode,
+    wanted: Any,
+    changes: dict[str, str],
 ) -> Entrant:
     """The saved player, with the settings that `wanted` gives it; or else the one that it names."""
-    name, tree = SIDES[side], saved.players[side]
-    file = player_file(saved.path, name)
-    usage, code, overrides = Usage(**saved.trainer["usage"][side]), [*config.code], {}
-    kind = split_reference(tree["player"])[1] or tree["player"]
+    tree, file = saved.players[name], player_file(saved.path, name)
+    options, overrides = saved.options[name], {}
+    with reading(file):
+        kind = split_reference(tree["player"])[1] or tree["player"]
     if isinstance(wanted, Player) and wanted.name() == kind:
-        code += [wanted, *wanted.code.values()]
+        code = code.with_first(wanted, *wanted.code.values())
         given = wanted.settings.model_dump(exclude_defaults=True)
         overrides = {key: value for key, value in given.items() if key not in wanted.code}
     elif wanted is not None:
         spec = None if isinstance(wanted, Player) else Spec.parse(wanted)
         cls = spec and new_player_class(spec)
         restated = spec and not cls and spec.head == _origin(saved, name)
-        if not spec or not (restated or (cls and cls.name() == kind)) or _was_shared(saved, side):
+        if not spec or not (restated or (cls and cls.name() == kind)):
             entrant = new_entrant(config, wanted, name)
             changes[name] = str(entrant.file or identity(entrant.player))
             return entrant
         asked, overrides = spec.split()
         overrides.pop("class", None)
-        code += [item for item in (cls, asked.code) if item]
+        code = code.with_first(*(item for item in (cls, asked.code) if item))
         for key in sorted(asked.model_fields_set & {"frozen", "sample"}):
-            if (value := getattr(asked, key)) != getattr(usage, key):
-                usage, changes[f"{name}.{key}"] = (
-                    usage.model_copy(update={key: value}),
-                    as_text(value),
-                )
+            if (value := getattr(asked, key)) != getattr(options, key):
+                options = options.model_copy(update={key: value})
+                changes[f"{name}.{key}"] = as_text(value)
 
     seed = derive(config.seed, "player", name)
     player = unpack(tree, file, code, overrides, seed=seed, device=config.device)
     for key, value in player.settings.model_dump(mode="json").items():
-        if key in tree["settings"] and value != tree["settings"][key] and key not in player.code:
+        if (
+            key in overrides
+            and value != tree["settings"].get(key, value)
+            and key not in player.code
+        ):
             changes[f"{name}.{key}"] = as_text(value)
-    return Entrant(player, player.name(), usage, rules=recorded_rules(tree, file))
-
-
-def _was_shared(saved: SavedEpoch, side: int) -> bool:
-    return side == 1 and saved.trainer["scheme"] is not None
+    return Entrant(player, player.name(), options, rules=recorded_rules(tree, file))
 
 
 def _origin(saved: SavedEpoch, side: str) -> str | None:
@@ -150,18 +153,19 @@ def _origin(saved: SavedEpoch, side: str) -> str | None:
         return None
 
 
-def _restore_replay(plan: Plan, saved: SavedEpoch, notices: list[str], emptied: bool) -> None:
-    for side, learner in plan.learners.items():
+def _restore_replay(plan: Plan, saved: SavedEpoch, emptied: bool) -> None:
+    for name, learner in plan.scheme.learners.items():
+        entrant = plan.scheme.entrants[name]
         if emptied:
             learner.forget()
-        elif plan.entrants[side].rules is None or plan.entrants[side].file:
+        elif entrant.rules is None or entrant.file:
             continue  # a newcomer to the run
-        elif not load_replay(player_file(saved.path, SIDES[side]), learner):
+        elif not load_replay(player_file(saved.path, name), learner):
             if plan.config.resume:
                 raise UserError(
                     f"'{saved.path}' no longer has its replay, so it cannot be resumed exactly. To "
                     f"go on with an empty one: pongbox train --fork {shlex.quote(str(saved.path))}"
                 )
-            notices.append(f"{SIDES[side]}: its replay is no longer kept, so it starts empty.")
+            plan.notices.append(f"{name}: its replay is no longer kept, so it starts empty.")
     if emptied:
-        notices.append("The rewards have changed, so any replay and tables start empty.")
+        plan.notices.append("The rewards have changed, so any replay and tables start empty.")

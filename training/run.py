@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..players.base import Player
+from ..players.core.player import Player
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
 

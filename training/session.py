@@ -7,21 +7,20 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from ..players.checkpoint import identity
+from ..engine.matches import LADDER, climb_ladder
+from ..players.store.checkpoint import identity
 from ..pong_env.drawing import Painter
-from ..pong_env.rules import SIDES
 from ..utils import tensorboard
 from ..utils.errors import RunFailed
 from ..utils.metrics_log import MetricsLog, Row
 from ..utils.run_folder import RunFolder
 from ..utils.toml_file import write_toml
-from ..utils.user_code import reference, split_reference
-from .matches import LADDER, climb_ladder
+from ..utils.user_code import imported_sources, reference, split_reference
+from ..viewer.clips import film, write_clips
+from .output_folder import config_to_write
 from .progress import Display
-from .recording import film, write_clips
 from .run import Run
-from .run_home import config_to_write
-from .saving import save_epoch
+from .saving import drop_old_replays, save_epoch
 from .trainer import Diverged, Trainer
 
 OnEpoch = Callable[[Row], object]
@@ -35,11 +34,11 @@ class Session:
         self.history = [row for row in history if row["epoch"] <= self.start_epoch]
         self.earlier_seconds = (self.history[-1].get("seconds") or 0.0) if self.history else 0.0
         self.seconds = 0.0
-        self.display = Display(self.plan.labels, self.config.quiet)
+        self.display = Display(self.plan.scheme.labels, self.config.quiet)
         self.interrupted = False
 
     def run(self, on_epoch: OnEpoch | None) -> Run:
-        self.display.say(f"{' against '.join(self.plan.labels)} in {self.folder.path}")
+        self.display.say(f"{' against '.join(self.plan.scheme.labels)} in {self.folder.path}")
         for notice in self.plan.notices:
             self.display.say(f"Note: {notice}")
         try:
@@ -56,8 +55,8 @@ class Session:
                 f" Epoch {saved[-1]} is whole: {self._result().resume_command()}" if saved else ""
             )
             raise RunFailed(f"Could not write to '{self.folder.path}': {error}.{advice}") from error
-        if self.trainer.crew.retries:
-            self.display.say(f"Note: lost workers were replaced {self.trainer.crew.retries} times.")
+        if self.trainer.pool.retries:
+            self.display.say(f"Note: lost workers were replaced {self.trainer.pool.retries} times.")
         self.display.finish(run := self._result())
         return run
 
@@ -97,10 +96,10 @@ class Session:
                 self.display.show(row, min(self._done(), 1), self.seconds)
 
     def _timed_epoch(self) -> Row:
-        crew, frames = self.trainer.crew, self.counters.frames
-        started = time.perf_counter() - crew.compile_seconds
+        pool, frames = self.trainer.pool, self.counters.frames
+        started = time.perf_counter() - pool.compile_seconds
         row = self.trainer.play_epoch()
-        seconds = max(time.perf_counter() - crew.compile_seconds - started, 1e-6)
+        seconds = max(time.perf_counter() - pool.compile_seconds - started, 1e-6)
         self.seconds += seconds
         rate = (self.counters.frames - frames) / seconds
         return row | {"seconds": self.earlier_seconds + self.seconds, "frames_per_s": rate}
@@ -124,23 +123,25 @@ class Session:
 
     def _ladder_columns(self) -> list[str]:
         names = ["strength", *(f"vs_{rung}" for rung in LADDER)] if self.config.eval_every else []
-        return [f"{SIDES[side]}_{name}" for side in self.plan.learners for name in names]
+        return [f"{owner}_{name}" for owner in self.plan.scheme.learners for name in names]
 
     def _evaluate(self) -> Row:
         config, rules, row = self.config, self.plan.rules, {}
-        for side, learner in self.plan.learners.items() if config.eval_every else ():
+        for owner, learner in self.plan.scheme.learners.items() if config.eval_every else ():
+            side = self.plan.scheme.names.index(owner)
             rates = climb_ladder(learner.policy(), side, config.eval_points, config.seed, rules)
-            row |= {f"{SIDES[side]}_{name}": rate for name, rate in rates.items()}
+            row |= {f"{owner}_{name}": rate for name, rate in rates.items()}
         self.display.note(row)
         return row
 
     def _save(self, row: Row) -> None:
         plan, epoch = self.plan, self.counters.epoch
-        save_epoch(self.folder, plan, self.trainer.state(), row)
+        save_epoch(self.folder, plan.config, plan.rules, plan.scheme, self.trainer.to_tree(), row)
+        drop_old_replays(self.folder, self.config.keep_replay)
         if self.config.gifs:
-            left, right = (entrant.policy() for entrant in plan.entrants)
-            painter = Painter(plan.rules, (plan.left.label, plan.right.label), f"epoch {epoch}")
-            clip = film(left, right, painter, self.config.seed, plan.rules)
+            left, right = plan.scheme.sides
+            painter = Painter(plan.rules, (left.label, right.label), f"epoch {epoch}")
+            clip = film(left.policy(), right.policy(), painter, self.config.seed, plan.rules)
             write_clips(self.folder.gif(epoch), [clip])
 
     @contextlib.contextmanager
@@ -173,10 +174,10 @@ class Session:
 
     def _result(self) -> Run:
         plan = self.plan
-        players = [entrant.player for entrant in plan.entrants]
+        players = [entrant.player for entrant in plan.scheme.sides]
         names = [identity(player) for player in players]
         names += [reference(thing) for player in players for thing in player.code.values()]
-        names += [value for guest in plan.guests for value in guest.values()]
+        names += [value for guest in plan.scheme.tables()["pool"] for value in guest.values()]
         files = {split_reference(name)[0] for name in names if isinstance(name, str)}
         return Run(
             self.folder.path,
@@ -186,5 +187,5 @@ class Session:
             self.counters.frames - self.start_frames,
             self.seconds,
             self.interrupted,
-            sorted(file for file in files if file.endswith(".py")),
+            sorted(files & {source.path for source in imported_sources()}),
         )

@@ -1,8 +1,9 @@
 """The errors that users are meant to read."""
 
+import contextlib
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 
 
@@ -28,6 +29,21 @@ def unknown(what: str, name: str, valid: Iterable[str], also: Iterable[str] = ()
     if nearest := difflib.get_close_matches(name, [*names, *also], n=1):
         return UserError(f"Unknown {what} '{name}'. Did you mean '{nearest[0]}'?")
     return UserError(f"Unknown {what} '{name}'. Choose from: {', '.join(names)}.")
+
+
+@contextlib.contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Report a save whose contents make no sense as a damaged file."""
+    try:
+        yield
+    except UserError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        reason = " ".join(reason.split())[:200].rstrip(".")
+        raise DamagedFile(
+            f"'{source}' is damaged, or does not fit its player: {reason}."
+        ) from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

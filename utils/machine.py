@@ -32,13 +32,12 @@ def require_memory(size: float, what: str, fix: str) -> None:
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
     """Keep BLAS and torch to one thread: sums then have one order, and workers have the cores."""
-    importlib.import_module(
-        "scipy.linalg.cython_blas"
-    )  # numba's BLAS: only loaded ones are limited
+    import torch
+
+    importlib.import_module("scipy.linalg.cython_blas")  # numba's: only a loaded BLAS is limited
     with contextlib.ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
         stack.enter_context(threadpool_limits(1))
         yield
 

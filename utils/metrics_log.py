@@ -8,7 +8,7 @@ from typing import Any
 
 from .atomic import write_text
 from .errors import DamagedFile
-from .toml_file import decode
+from .text_file import read_text
 
 Row = dict[str, Any]
 
@@ -43,7 +43,7 @@ def read_metrics(path: Path) -> list[Row]:
     if not path.exists():
         return []
     try:
-        text = decode(path.read_bytes())
+        text = read_text(path)
         names, *lines = list(csv.reader(io.StringIO(text, newline=""))) or [["epoch"]]
         rows = [
             dict(zip(names, map(_number, line), strict=True))

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import random
-import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,12 +17,13 @@ def derive(seed: int, *purpose: object) -> int:
 @contextlib.contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
     """Seed the global generators for a user's code, and put them back afterwards."""
+    import torch
+
     with contextlib.ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
+        stack.callback(torch.set_rng_state, torch.get_rng_state())
         random.seed(seed)
         np.random.seed(seed % 2**32)
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         yield

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,23 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from .declared import Tree
 from .errors import DamagedFile, UserError
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "pongbox"
 
 
-def write_tree(path: Path, kind: str, tree: dict[str, Any]) -> None:
+def _checksum(tensors: dict[str, np.ndarray]) -> str:
+    """The CRC-32 of each tensor's name, type, shape and bytes, in the order of their names."""
+    total = 0
+    for name, array in sorted(tensors.items()):
+        total = zlib.crc32(f"{name} {array.dtype} {list(array.shape)}".encode(), total)
+        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+    return f"{total:08x}"
+
+
+def write_tree(path: Path, kind: str, tree: Tree) -> None:
     """Arrays become tensors named by their place in the tree; the rest is one JSON string."""
     tensors: dict[str, np.ndarray] = {}
 
@@ -31,7 +42,8 @@ def write_tree(path: Path, kind: str, tree: dict[str, Any]) -> None:
             return [pack(item, f"{place}.{index}") for index, item in enumerate(node)]
         return node
 
-    header = json.dumps({"format": FORMAT, "kind": kind, **pack(tree, "")})
+    packed = pack(tree, "")
+    header = json.dumps({"format": FORMAT, "kind": kind, "checksum": _checksum(tensors), **packed})
     path.touch()
     mode = path.stat().st_mode  # what the umask allows, which save_file ignores
     try:
@@ -43,8 +55,8 @@ def write_tree(path: Path, kind: str, tree: dict[str, Any]) -> None:
         os.fsync(file.fileno())
 
 
-def read_tree(path: Path, kind: str, *, tensors: bool = True) -> dict[str, Any]:
-    """The tree that `write_tree` wrote. Without `tensors`, only the header is read."""
+def read_tree(path: Path, kind: str, *, tensors: bool = True) -> Tree:
+    """The tree that `write_tree` wrote, with its `format`. Without `tensors`, just the header."""
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()[_KEY])
@@ -53,17 +65,17 @@ def read_tree(path: Path, kind: str, *, tensors: bool = True) -> dict[str, Any]:
                     f"'{path}' is in format {header['format']}, and this pongbox reads up to "
                     f"{FORMAT}. Upgrade pongbox to open it."
                 )
-            if header["kind"] != kind:
-                raise DamagedFile(f"'{path}' holds a {header['kind']}, not a {kind}.")
-
-            def unpack(node: Any) -> Any:
-                if isinstance(node, dict):
-                    if "$tensor" in node:
-                        return file.get_tensor(node["$tensor"])
-                    return {key: unpack(item) for key, item in node.items()}
-                return [unpack(item) for item in node] if isinstance(node, list) else node
-
-            return unpack(header) if tensors else header
+            if (found := header.pop("kind")) != kind:
+                raise DamagedFile(f"'{path}' holds a {found}, not a {kind}.")
+            if not tensors:
+                return header
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+        if header["format"] != 1 and header.pop("checksum") != _checksum(arrays):  # 1 had none
+            raise ValueError
+        tree = _with_tensors(header, arrays)
+        if arrays:
+            raise ValueError  # tensors that the header does not mention
+        return tree
     except UserError:
         raise
     except FileNotFoundError:
@@ -72,3 +84,12 @@ def read_tree(path: Path, kind: str, *, tensors: bool = True) -> dict[str, Any]:
         raise DamagedFile(
             f"'{path}' is damaged or is not a pongbox checkpoint. Use another epoch or copy."
         ) from None
+
+
+def _with_tensors(node: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """Moves each array from `arrays` to its place."""
+    if isinstance(node, dict):
+        if "$tensor" in node:
+            return arrays.pop(node["$tensor"])
+        return {key: _with_tensors(item, arrays) for key, item in node.items()}
+    return [_with_tensors(item, arrays) for item in node] if isinstance(node, list) else node

@@ -1,18 +1,22 @@
 """Importing the Python files that a user names, here and on workers."""
 
+import contextlib
+import contextvars
 import hashlib
 import linecache
 import sys
 import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import UserError, unknown
-from .toml_file import decode
+from .text_file import read_text
 
 _PREFIX = "pongbox_user_"
+_imported: dict["Source", types.ModuleType] = {}
+_permitted = contextvars.ContextVar[frozenset[Path] | None]("permitted files", default=None)
 
 
 class Source(NamedTuple):
@@ -20,39 +24,63 @@ class Source(NamedTuple):
     text: str
 
 
-def import_source(source: Source) -> types.ModuleType:
-    """The module is named after its source, so it has the same name in every process."""
-    name = _PREFIX + hashlib.blake2b(repr(source).encode(), digest_size=8).hexdigest()
-    if name not in sys.modules:
-        module = types.ModuleType(name)
-        vars(module).update(__file__=source.path, __source__=source)
-        linecache.cache[source.path] = (0, None, source.text.splitlines(True), source.path)
-        if (folder := str(Path(source.path).parent)) not in sys.path:
-            sys.path.append(folder)  # for the file's neighbours
-        sys.modules[name] = module
-        try:
-            exec(compile(source.text, source.path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
-
-
-def imported_sources() -> list[Source]:
-    return [module.__source__ for name, module in sys.modules.items() if name.startswith(_PREFIX)]
+@contextlib.contextmanager
+def only_importing(files: Iterable[str | Path] | None) -> Iterator[None]:
+    """Have `import_file` refuse all other files. Whatever reads a save does so in here."""
+    paths = None if files is None else frozenset(Path(f).expanduser().resolve() for f in files)
+    token = _permitted.set(paths)
+    try:
+        yield
+    finally:
+        _permitted.reset(token)
 
 
 def import_file(path: str | Path) -> types.ModuleType:
-    file = Path(path).expanduser().absolute()
+    """The one place where a path becomes running code."""
+    file, permitted = Path(path).expanduser().absolute(), _permitted.get()
+    if permitted is not None and file.resolve() not in permitted:
+        raise UserError(
+            f"A checkpoint never imports code by itself, and this one asks for '{path}'. If you "
+            f"trust that file, name it: code={path} in the spec, or --code {path}"
+        )
     if not file.is_file():
         raise UserError(f"There is no file '{path}'.")
     try:
-        return import_source(Source(str(file), decode(file.read_bytes())))
+        with only_importing(None):  # what a named file imports is its own affair
+            return import_source(Source(str(file), read_text(file)))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f" at line {frame.lineno}" for frame in frames if frame.filename == str(file)]
         where = lines[-1] if lines else ""
         raise UserError(f"'{path}' failed{where}: {type(error).__name__}: {error}") from error
+
+
+def import_source(source: Source) -> types.ModuleType:
+    """The module is named after its source, so it has the same name in every process."""
+    if source not in _imported:
+        name = _PREFIX + hashlib.blake2b(repr(source).encode(), digest_size=8).hexdigest()
+        module = types.ModuleType(name)
+        module.__file__ = source.path
+        linecache.cache[source.path] = (0, None, source.text.splitlines(True), source.path)
+        if (folder := str(Path(source.path).parent)) not in sys.path:
+            sys.path.append(folder)  # for the file's neighbours
+        sys.modules[name] = module  # where pickle and dataclasses look for it
+        exec(compile(source.text, source.path, "exec"), vars(module))
+        _imported[source] = module
+    return _imported[source]
+
+
+def imported_sources() -> list[Source]:
+    return list(_imported)
+
+
+def class_of(thing: Any) -> type:
+    return thing if isinstance(thing, type) else type(thing)
+
+
+def names_code(value: object) -> bool:
+    """Whether a setting's value points to a user's code."""
+    return isinstance(value, str) and split_reference(value)[0].endswith((".py", "<python>"))
 
 
 def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: str) -> Any:
@@ -74,9 +102,11 @@ def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: 
 
 def reference(thing: Any) -> str:
     """`file.py:Name` for a class or its instance. Without a file of the user's, `<python>:Name`."""
-    cls = thing if isinstance(thing, type) else type(thing)
-    source = getattr(sys.modules.get(cls.__module__), "__source__", None)
-    return f"{source.path if source else '<python>'}:{cls.__name__}"
+    cls = class_of(thing)
+    files = (
+        source.path for source, module in _imported.items() if module.__name__ == cls.__module__
+    )
+    return f"{next(files, '<python>')}:{cls.__name__}"
 
 
 def split_reference(text: str) -> tuple[str, str | None]:

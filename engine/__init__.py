@@ -1,0 +1,1 @@
+"""Playing games: the one frame loop, its sides, rollout buffers, shards and matches."""

@@ -1,0 +1,164 @@
+"""Matches between two players, and the ladder that measures a learner's strength."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..players.core.lineup import Lineup
+from ..players.core.policy import Policy
+from ..players.human import Human
+from ..players.store.loading import Entrant, PlayerLike, load_entrant
+from ..players.store.named_code import Code
+from ..pong_env.court import Court
+from ..pong_env.points import Points
+from ..pong_env.rules import Rules, RulesLike
+from ..utils.errors import UserError
+from ..utils.machine import one_thread
+from ..utils.seeds import derive
+from .loop import Loop, period_of
+
+LADDER = ("random", "tracker", "predictor", "planner")
+MAX_POINTS, MOST_GAMES = 10**8, 2048
+
+
+def wilson(successes: float, trials: int, z: float = 1.959964) -> tuple[float, float]:
+    """The Wilson score interval, by default at 95%."""
+    rate, spread = successes / trials, z * z / trials
+    radius = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
+    centre = rate + spread / 2
+    return max((centre - radius) / (1 + spread), 0.0), min((centre + radius) / (1 + spread), 1.0)
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    """From the first player's view."""
+
+    wins: int
+    losses: int
+    draws: int
+    frames: int
+    rules: Rules
+
+    @property
+    def points(self) -> int:
+        return self.wins + self.losses + self.draws
+
+    @property
+    def win_rate(self) -> float:
+        return self.wins / self.points
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The win rate's 95% Wilson interval."""
+        return wilson(self.wins, self.points)
+
+    def as_json(self) -> dict[str, Any]:
+        names = "wins", "losses", "draws", "points", "win_rate", "interval"
+        return {name: getattr(self, name) for name in names} | {
+            "frames_per_point": self.frames / self.points,
+            "rules": self.rules.model_dump(),
+        }
+
+
+def check_points(points: int) -> None:
+    if not isinstance(points, int) or not 1 <= points <= MAX_POINTS:
+        raise UserError(f"points should be a whole number from 1 to {MAX_POINTS:,}, not {points}.")
+
+
+def play_points(left: Policy, right: Policy, points: int, seed: int, rules: Rules) -> Points:
+    """Start exactly `points` points and play each to its end, so that long ones count too."""
+    largest = max(policy.view.layout().nbytes for policy in (left, right))
+    court = Court(min(points, MOST_GAMES, 2**26 // largest), seed, rules)
+    court.limit_serves(points // court.games + (np.arange(court.games) < points % court.games))
+    Loop.between(court, left, right).run()
+    return court.take_points()
+
+
+def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rules) -> MatchResult:
+    """Half of the points on each side, all from different serves."""
+    wins = losses = frames = 0
+    for side, count in enumerate((points - points // 2, points // 2)):
+        left, right = (second, first) if side else (first, second)
+        for start in range(0, count, 10**6):  # which bounds the log of points
+            stream = derive(seed, "match", side, start)
+            played = play_points(left, right, min(count - start, 10**6), stream, rules)
+            wins += int(played.won(side).sum())
+            losses += int(played.won(1 - side).sum())
+            frames += int(played.frames.sum())
+    return MatchResult(wins, losses, points - wins - losses, frames, rules)
+
+
+def contestants(
+    specs: Sequence[PlayerLike], rules: RulesLike, seed: int, code: Code = (), humans: bool = False
+) -> tuple[list[Entrant], Rules]:
+    """The players, and the rules for them: those given, or else the physics that they recorded."""
+    given = None if rules is None else Rules.of(rules)
+    entrants = [
+        load_entrant(spec, seed=derive(seed, "player", i), code=code)
+        for i, spec in enumerate(specs)
+    ]
+    if not humans and any(isinstance(entrant.player, Human) for entrant in entrants):
+        raise UserError("A human needs a window. Try `pongbox play` or `pongbox watch`.")
+    recorded = list(dict.fromkeys(entrant.rules.physics() for entrant in entrants if entrant.rules))
+    if given is None and len(recorded) > 1:
+        raise UserError(
+            f"These players were trained under different rules: ({recorded[0]}) and "
+            f"({recorded[1]}). Choose with --rules key=value,… or --rules default."
+        )
+    return entrants, given or (recorded[0] if recorded else Rules())
+
+
+def match(
+    first: PlayerLike,
+    second: PlayerLike,
+    *,
+    points: int = 2000,
+    seed: int = 0,
+    rules: RulesLike = None,
+    code: Code = (),
+) -> MatchResult:
+    """Play two specs or players against each other. Neither is changed."""
+    check_points(points)
+    entrants, agreed = contestants([first, second], rules, seed, code)
+    with one_thread():
+        return play_match(entrants[0].policy(), entrants[1].policy(), points, seed, agreed)
+
+
+def _one_point_each(
+    policies: tuple[Sequence[Policy], Sequence[Policy]], owners: np.ndarray, seed: int, rules: Rules
+) -> Points:
+    """Many pairings in one batch. `owners`, int [2, games], picks each game's two policies."""
+    court = Court(owners.shape[1], seed, rules)
+    loop = Loop(court, period_of([*policies[0], *policies[1]]))
+    loop.seat(*(Lineup(dict(enumerate(side))) for side in policies))
+    court.owners[:] = owners
+    court.limit_serves(1)
+    loop.run()
+    return court.take_points()
+
+
+def round_robin(policies: Sequence[Policy], points: int, rules: Rules) -> np.ndarray:
+    """`wins[i, j]` over a small, even number of points per pair, all played at once."""
+    owners = np.array(np.nonzero(1 - np.eye(len(policies)))).repeat(points // 2, axis=1)
+    played = _one_point_each((policies, policies), owners, 0, rules)
+    wins = np.zeros((len(policies), len(policies)))
+    for side in (0, 1):
+        np.add.at(wins, (played.owners(side), played.owners(1 - side)), played.won(side))
+    return wins
+
+
+def climb_ladder(
+    policy: Policy, side: int, points: int, seed: int, rules: Rules
+) -> dict[str, float]:
+    """Win rates against each scripted player, and their mean as `strength`."""
+    rungs = [load_entrant(name).policy() for name in LADDER]
+    owners = np.zeros((2, points * len(rungs)), np.int32)
+    owners[1 - side] = np.arange(len(rungs)).repeat(points)
+    policies = (rungs, [policy]) if side else ([policy], rungs)
+    played = _one_point_each(policies, owners, derive(seed, "ladder"), rules)
+    rates = np.bincount(played.owners(1 - side), played.won(side)) / points
+    against = {f"vs_{name}": float(rate) for name, rate in zip(LADDER, rates, strict=True)}
+    return {"strength": float(rates.mean())} | against

@@ -1,0 +1,1 @@
+"""Where shards and jobs run: this process, other processes, or a Ray cluster."""

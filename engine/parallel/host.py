@@ -1,0 +1,95 @@
+"""What every kind of worker shares: its messages, and the host that answers them."""
+
+import contextlib
+import pickle
+import traceback
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import cloudpickle
+
+from ...players.store.registry import PLAYERS, player_class
+from ...utils.errors import RunFailed, UserError
+from ...utils.jit import compile_clock
+from ...utils.machine import one_thread, reuse_freed_memory
+from ...utils.user_code import Source, import_source
+
+RETRIES = 3
+
+
+class WorkerLost(Exception):
+    """A worker died, or was restarted and has lost what it held."""
+
+
+class Worker(Protocol):
+    def send(self, message: bytes) -> None: ...
+
+    def receive(self) -> bytes:
+        """The reply to the last message. Raises WorkerLost."""
+        ...
+
+    def restart(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def request(function: Callable[..., Any], *args: Any) -> bytes:
+    """A message that has a worker call `function(held, *args)`; `held` is a dict that it keeps."""
+    try:
+        return cloudpickle.dumps((function, args))
+    except (TypeError, pickle.PicklingError) as error:
+        raise UserError(f"A player cannot be sent to workers: {error}. Use --workers 1.") from error
+
+
+def result(reply: bytes) -> tuple[Any, float]:
+    """What the call returned, and its seconds of compiling. Raises what it raised."""
+    failed, value, compiling = pickle.loads(reply)
+    if failed:
+        raise value
+    return value, compiling
+
+
+def import_players() -> None:
+    """Ahead of any call, so that no import counts as training time."""
+    for name in PLAYERS:
+        player_class(name)
+
+
+class Host:
+    """Runs the calls that a worker is sent, each on one thread."""
+
+    def __init__(self, sources: list[Source]) -> None:
+        reuse_freed_memory()
+        import_players()
+        for source in sources:
+            import_source(source)
+        self.held: dict[str, Any] = {}
+        self._stack = contextlib.ExitStack()
+        self._clock = self._stack.enter_context(compile_clock())
+        self._stack.enter_context(one_thread())
+
+    def handle(self, message: bytes) -> bytes:
+        before = self._clock.seconds
+        try:
+            function, args = pickle.loads(message)
+            outcome = False, function(self.held, *args)
+        except Exception as error:
+            outcome = True, _portable(error)
+        return cloudpickle.dumps((*outcome, self._clock.seconds - before))
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def run_job(sources: list[Source], message: bytes) -> bytes:
+    """Answer one message that stands alone."""
+    with contextlib.closing(Host(sources)) as host:
+        return host.handle(message)
+
+
+def _portable(error: Exception) -> Exception:
+    error.add_note("In a worker:\n" + "".join(traceback.format_exception(error)))
+    try:
+        return pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        return RunFailed(f"{type(error).__name__} in a worker: {error}")

@@ -1,0 +1,104 @@
+"""The same workers on a Ray cluster that already exists. Nothing here ever starts one."""
+
+import contextlib
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...utils.errors import UserError, import_extra
+from ...utils.user_code import imported_sources
+from .host import RETRIES, Host, WorkerLost, run_job
+
+JOIN_SECONDS = 20
+
+
+def check_reachable(address: str) -> None:
+    """Ray would start a cluster of its own for some addresses, and retry others for minutes."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError
+        socket.create_connection((parts.hostname, parts.port), timeout=5).close()
+    except ValueError:
+        raise UserError(f"--ray takes a running cluster's HOST:PORT, not '{address}'.") from None
+    except OSError as error:
+        raise _unreachable(address, error) from None
+
+
+def _unreachable(address: str, reason: object) -> UserError:
+    return UserError(
+        f"Cannot reach a Ray cluster at '{address}': {str(reason).splitlines()[0]}. "
+        "Check the address with `ray status`, or leave out --ray to work on this machine."
+    )
+
+
+@contextlib.contextmanager
+def joined(address: str) -> Iterator[Any]:
+    """Yield the `ray` module, connected. A connection that the caller made is used and left."""
+    ray = import_extra("ray", "ray")
+    if ray.is_initialized():
+        yield ray
+        return
+    check_reachable(address)
+    outcome: list[object] = []
+
+    def join() -> None:
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            outcome.append(None)
+        except Exception as error:
+            outcome.append(f"{type(error).__name__}: {error}")
+
+    thread = threading.Thread(target=join, daemon=True)  # `init` has no time limit of its own
+    thread.start()
+    thread.join(JOIN_SECONDS)
+    if outcome != [None]:
+        raise _unreachable(address, outcome[0] if outcome else "no answer")
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def cluster_cpus(ray: Any) -> int:
+    if not (cpus := int(ray.cluster_resources().get("CPU", 0))):
+        raise UserError("The Ray cluster has no CPUs. Add a worker node to it.")
+    return cpus
+
+
+class RayWorker:
+    """An actor. Ray places it, restarts it elsewhere if it is lost, and retries its calls."""
+
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+        # A quarter of a CPU each, so that the actors of a lost node fit on those that remain.
+        options = {"num_cpus": 0.25, "scheduling_strategy": "SPREAD", "max_task_retries": RETRIES}
+        self._actor = (
+            ray.remote(Host).options(max_restarts=-1, **options).remote(imported_sources())
+        )
+
+    def send(self, message: bytes) -> None:
+        self._reply = self._actor.handle.remote(message)
+
+    def receive(self) -> bytes:
+        try:
+            return self._ray.get(self._reply)
+        except self._ray.exceptions.RayError as error:
+            raise WorkerLost(str(error)) from error
+
+    def restart(self) -> None:
+        """Ray has done that already."""
+
+    def close(self) -> None:
+        self._ray.kill(self._actor)
+
+
+def submit(ray: Any, message: bytes) -> Any:
+    """Run one self-contained job as a Ray task."""
+    task = ray.remote(run_job).options(max_retries=RETRIES, scheduling_strategy="SPREAD")
+    return task.remote(imported_sources(), message)

@@ -1,0 +1,185 @@
+"""Writing down one side's decisions, and handing them over as experience."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from ..players.core.experience import PER_DECISION, Experience, flat
+from ..pong_env.court import DRAWN, LEFT_WON, Court, end_flags
+from ..utils.declared import Tree, check_keys, like
+
+Observe = Callable[[np.ndarray], np.ndarray]
+
+
+class Seen(NamedTuple):
+    row: int
+    games: np.ndarray  # int [n]
+    obs: np.ndarray  # [n, ...]
+
+
+class Row(NamedTuple):
+    """How a decision of every game ended. Each array is [games]."""
+
+    status: np.ndarray
+    actions: np.ndarray
+    owners: np.ndarray
+    opponents: np.ndarray
+    rewards: np.ndarray
+    action_probs: np.ndarray
+    serve_keys: np.ndarray
+
+
+_ROW_KEYS = "status", "actions", "owners", "opponents", "rewards", "action_probs", "serve_keys"
+# What is kept of a decision until its point ends: its key in a save, and its field of Experience.
+_UNFINISHED = {
+    "obs": "obs",
+    "actions": "actions",
+    "rewards": "rewards",
+    "terminated": "terminated",
+    "truncated": "truncated",
+    "won": "won",
+    "live": "live",
+    "action_probs": "chances",
+    "owners": "owners",
+    "opponents": "opponents",
+    "serve_keys": "tickets",
+    "games": "games",
+}
+
+
+class RolloutBuffer:
+    """A row is one decision of every game. It is open from the decision to its last frame."""
+
+    def __init__(self, court: Court, side: int) -> None:
+        self.court, self.side = court, side
+        self.clear()
+
+    def clear(self) -> None:
+        self.is_open = False
+        self._start_rollout()
+        # Decisions of points that are still being played, by field, and the game of each.
+        self.unfinished: dict[str, np.ndarray] = {}
+
+    def _start_rollout(self) -> None:
+        self.seen: list[Seen] = []
+        self.rows: list[Row] = []
+        self.finals: list[np.ndarray] = []  # the last observations of drawn points
+
+    def open(self) -> None:
+        self.is_open = True
+        self.court.rewards[self.side] = 0
+
+    def decided(self, games: np.ndarray, obs: np.ndarray) -> None:
+        self.seen.append(Seen(len(self.rows), games, obs))
+
+    def close(self, observe: Observe) -> None:
+        """A game whose point has ended is not served again before this, so it shows its end."""
+        row = len(self.rows)
+        self.is_open = False
+        self.rows.append(self._row())
+        if len(drawn := (self.court.status == DRAWN).nonzero()[0]):
+            playing = [one.games for one in takewhile(lambda s: s.row == row, reversed(self.seen))]
+            if playing and len(drawn := np.intersect1d(drawn, np.concatenate(playing))):
+                self.finals.append(observe(drawn))
+
+    def _row(self) -> Row:
+        court, side, owners = self.court, self.side, self.court.owners.copy()
+        return Row(
+            court.status.copy(),
+            court.actions[side].copy(),
+            owners[side],
+            owners[1 - side],
+            court.rewards[side].copy(),
+            court.action_probs[side].copy(),
+            court.serve_keys.copy(),
+        )
+
+    def cut(self, observe: Observe) -> Experience | None:
+        """Everything since the last cut, as [time, games]. None if nobody decided."""
+        if not self.seen:
+            self._start_rollout()
+            return None
+        shape, example = (len(self.rows), self.court.games), self.seen[0].obs
+        full = sum(len(seen.games) for seen in self.seen) == shape[0] * shape[1]
+        obs = (np.empty if full else np.zeros)((*shape, *example.shape[1:]), example.dtype)
+        live = np.zeros(shape, np.bool_)
+        for row, games, seen in self.seen:
+            at = slice(None) if len(games) == shape[1] else games
+            obs[row, at], live[row, at] = seen, True
+        rows = Row(*map(np.array, zip(*self.rows, strict=True)))
+        for array in () if full else (rows.status, rows.actions, rows.owners, rows.opponents):
+            array *= live
+        terminated, truncated = end_flags(rows.status)
+        experience = Experience(
+            obs=obs,
+            actions=rows.actions.astype(np.int64),
+            rewards=rows.rewards,
+            terminated=terminated,
+            truncated=truncated,
+            won=rows.status == LEFT_WON + self.side,
+            live=live,
+            chances=rows.action_probs,
+            owners=rows.owners,
+            opponents=rows.opponents,
+            tickets=rows.serve_keys,
+            last_obs=observe(np.arange(shape[1])),
+            final_obs=np.concatenate([example[:0], *self.finals]),
+        )
+        self._start_rollout()
+        return experience
+
+    def cut_points(self, observe: Observe) -> Experience | None:
+        """The points that have ended since the last cut, whole, game by game."""
+        if (new := self.cut(observe)) is None:
+            return None
+        rows = np.flatnonzero(new.live)
+        fields = {name: flat(getattr(new, name)) for name in PER_DECISION}
+        if len(rows) < new.live.size:
+            fields = {name: array.take(rows, axis=0) for name, array in fields.items()}
+        fields["games"] = rows % self.court.games
+        if self.unfinished:
+            fields = {
+                name: np.concatenate([self.unfinished[name], fields[name]]) for name in fields
+            }
+        games, places = fields["games"], np.arange(len(fields["games"]))
+        ends = np.flatnonzero(fields["terminated"] | fields["truncated"])
+        last_end = np.full(self.court.games, -1)
+        np.maximum.at(last_end, games[ends], ends)
+        is_whole = places <= last_end[games]
+        rest, whole = places[~is_whole], places[is_whole]
+        self.unfinished = {name: array.take(rest, axis=0) for name, array in fields.items()}
+        if not len(whole):
+            return None
+        small = games[whole].astype(np.min_scalar_type(self.court.games))  # sorts by radix
+        order = whole[np.argsort(small, kind="stable")]
+        return Experience(
+            **{name: fields[name].take(order, axis=0)[:, None] for name in PER_DECISION},
+            last_obs=np.zeros_like(new.last_obs[:1]),
+            final_obs=new.final_obs[np.argsort(games[fields["truncated"]], kind="stable")],
+        )
+
+    def to_tree(self) -> Tree:
+        names = _UNFINISHED if self.unfinished else {}
+        return {
+            "is_open": self.is_open,
+            "seen": [{"row": row, "games": games, "obs": obs} for row, games, obs in self.seen],
+            "rows": [dict(zip(_ROW_KEYS, row, strict=True)) for row in self.rows],
+            "finals": self.finals,
+            "unfinished": {key: self.unfinished[name] for key, name in names.items()},
+        }
+
+    def from_tree(self, tree: Tree) -> None:
+        self.clear()
+        check_keys(tree, self.to_tree())
+        self.is_open, self.finals = tree["is_open"], list(tree["finals"])
+        for seen in tree["seen"]:
+            check_keys(seen, ["row", "games", "obs"])
+            self.seen.append(Seen(seen["row"], seen["games"], seen["obs"]))
+        for row in tree["rows"]:
+            check_keys(row, _ROW_KEYS)
+            self.rows.append(Row(*map(like, self._row(), map(row.get, _ROW_KEYS), _ROW_KEYS)))
+        if tree["unfinished"]:
+            check_keys(tree["unfinished"], _UNFINISHED)
+            self.unfinished = {name: tree["unfinished"][key] for key, name in _UNFINISHED.items()}

@@ -1,0 +1,136 @@
+"""One side of a batch of games: which policy owns each point, and asking them for actions."""
+
+import numpy as np
+
+from ..players.core.experience import Experience
+from ..players.core.lineup import Lineup
+from ..players.core.policy import Policy, Turn
+from ..pong_env.court import Court, checked_actions
+from ..pong_env.points import Points
+from ..pong_env.view import Observer
+from ..utils.declared import Tree, check_keys, like
+from .rollout_buffer import RolloutBuffer
+
+
+class Side:
+    def __init__(self, court: Court, index: int) -> None:
+        self.court, self.index = court, index
+        self.total_games = court.games  # over all shards, which share a population's trials
+        self.observer, self.buffer = Observer(index), RolloutBuffer(court, index)
+        self.lineup = Lineup({})
+        self.deciders: list[tuple[int, Policy]] = []
+        self.scripts: list[tuple[int, int, int, int]] = []
+        self._draw: tuple[np.ndarray, np.ndarray] | None = None
+        # For a population: the generation, each game's next trial, and the members' scores.
+        self.generation: int | None = None
+        self.next_trial = np.zeros(0, np.int64)
+        self.scores = np.zeros((2, 0))
+
+    def take(self, lineup: Lineup) -> None:
+        if lineup is self.lineup:
+            return
+        self.lineup, self._draw = lineup, None
+        policies = lineup.policies.items()
+        self.deciders = [(key, policy) for key, policy in policies if policy.script is None]
+        self.scripts = [
+            (self.index, key, policy.script, policy.frameskip)
+            for key, policy in policies
+            if policy.script is not None
+        ]
+        if lineup.odds:
+            bounds = np.cumsum(list(lineup.odds.values()))
+            self._draw = np.array(list(lineup.odds)), bounds / bounds[-1]
+        elif len(lineup.policies) == 1:  # as when a two-memory player stops learning mid-point
+            self.court.owners[self.index] = next(iter(lineup.policies))
+        if lineup.record == "nothing":
+            self.buffer.clear()
+        if lineup.trials and lineup.trials.seed != self.generation:
+            self.generation = lineup.trials.seed
+            self.next_trial = self.court.first + np.arange(self.court.games)
+            self.scores = np.zeros((2, lineup.trials.members))
+
+    def trials_left(self) -> np.ndarray | None:
+        """How many of this generation's points each game has yet to start. None is no limit."""
+        trials = self.lineup.trials
+        if trials is None or trials.total is None:
+            return None
+        return np.maximum(-((self.next_trial - trials.total) // self.total_games), 0)
+
+    def deal_members(self, games: np.ndarray) -> None:
+        """Give each new point its trial: a member, and the serve that all members meet."""
+        if self.generation is None:
+            return
+        members = self.court.members[self.index]
+        members[games] = -1
+        if (trials := self.lineup.trials) is None or self.lineup.resting:
+            return
+        if trials.total is not None:
+            games = games[self.next_trial[games] < trials.total]
+        numbers = self.next_trial[games]
+        self.next_trial[games] = numbers + self.total_games
+        members[games] = trials.member(numbers)
+        self.court.use_serves(games, trials.serve_key(numbers))
+
+    def deal_owners(self, games: np.ndarray) -> None:
+        """The draw follows from the serve, so members on one serve also meet one opponent."""
+        if self._draw is not None:
+            keys, bounds = self._draw
+            draws = self.court.serve_noise(self.index, games)
+            self.court.owners[self.index][games] = keys[bounds.searchsorted(draws, "right")]
+
+    def score(self, points: Points) -> None:
+        if self.generation is not None:
+            members, size = points.members(self.index), self.scores.shape[1]
+            rewards = points.rewards(self.index, self.court.rules)[members >= 0]
+            self.scores[0] += np.bincount(members[members >= 0], rewards, size)
+            self.scores[1] += np.bincount(members[members >= 0], minlength=size)
+
+    def decide(self, tick: int) -> None:
+        court, side, recording = self.court, self.index, self.lineup.record != "nothing"
+        if recording:
+            if tick % self.deciders[0][1].frameskip:
+                return
+            self.buffer.open()
+        for key, policy in self.deciders:
+            games = court.due(side, key, policy.frameskip)
+            if not len(games):
+                continue
+            obs = self.observer.observe(court, policy.view, games)
+            actions = policy.decide(obs, Turn(court, side, games))
+            whose = type(policy).__name__ + "'s"
+            court.decide(side, games, checked_actions(actions, len(games), whose))
+            if recording:
+                self.buffer.decided(games, obs)
+
+    def close_decisions(self, tick: int) -> None:
+        """Close the recorded decisions whose frames are over."""
+        if self.buffer.is_open and tick % self.deciders[0][1].frameskip == 0:
+            self.buffer.close(self.observe)
+
+    def observe(self, games: np.ndarray) -> np.ndarray:
+        """What the recorded player sees. All its policies share one view."""
+        return self.observer.observe(self.court, self.deciders[0][1].view, games)
+
+    def take_experience(self) -> Experience | None:
+        """What has been recorded since the last call, if anything."""
+        if self.lineup.record == "nothing":
+            return None
+        cut = self.buffer.cut_points if self.lineup.record == "points" else self.buffer.cut
+        return cut(self.observe)
+
+    def to_tree(self) -> Tree:
+        return {
+            "observer": self.observer.to_tree(),
+            "buffer": self.buffer.to_tree(),
+            "generation": self.generation,
+            "next_trial": self.next_trial,
+            "scores": self.scores,
+        }
+
+    def from_tree(self, tree: Tree) -> None:
+        check_keys(tree, self.to_tree())
+        self.observer.load(tree["observer"], self.court.games)
+        self.buffer.from_tree(tree["buffer"])
+        self.generation, self.scores = tree["generation"], np.array(tree["scores"], float)
+        games = 0 if self.generation is None else self.court.games
+        self.next_trial = like(np.zeros(games, np.int64), tree["next_trial"], "next_trial")

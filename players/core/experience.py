@@ -1,0 +1,126 @@
+"""What a learner is given to learn from."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from .policy import Policy
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class Experience:
+    """Decisions as [time, games] arrays.
+
+    Whole points come as a single column, one point after another, with every entry live.
+    """
+
+    obs: np.ndarray  # [time, games, ...]
+    actions: np.ndarray  # int64
+    rewards: np.ndarray  # float32, summed over the decision's frames
+    terminated: np.ndarray  # bool: somebody missed
+    truncated: np.ndarray  # bool: the frame limit ended the point
+    won: np.ndarray  # bool: the point ended in this side's favour
+    live: np.ndarray  # bool: False where the game was waiting for a serve, and the rest is zero
+    chances: np.ndarray  # float32: the action's probability when drawn, if the policy reported it
+    owners: np.ndarray  # int32: the key of the policy that decided
+    opponents: np.ndarray  # int32: the key of the policy that it faced
+    tickets: np.ndarray  # uint64: the key of the point's serve
+    last_obs: np.ndarray  # [games, ...]: what follows the last row
+    final_obs: np.ndarray  # [truncations, ...]: how each truncated point ended, in row-major order
+
+    @property
+    def ended(self) -> np.ndarray:
+        return self.terminated | self.truncated
+
+    def next_obs(self) -> np.ndarray:
+        """What each decision led to, [time, games, ...]. It means nothing where terminated."""
+        return self.following(self.obs, self.last_obs, self.final_obs)
+
+    def following(self, during: np.ndarray, last: np.ndarray, final: np.ndarray) -> np.ndarray:
+        """Given a quantity for `obs`, `last_obs` and `final_obs`, that quantity for `next_obs`."""
+        after = np.concatenate([during[1:], last[None]])
+        if len(final):
+            after[self.truncated] = final
+        return after
+
+    def part(self, index: int, parts: int) -> "Experience":
+        """One of `parts` slices of the games."""
+        if parts == 1:
+            return self
+        games = self.live.shape[1]
+        at = slice(games * index // parts, games * (index + 1) // parts)
+        columns = np.nonzero(self.truncated)[1]
+        return Experience(
+            **{name: np.ascontiguousarray(getattr(self, name)[:, at]) for name in PER_DECISION},
+            last_obs=self.last_obs[at],
+            final_obs=self.final_obs[(columns >= at.start) & (columns < at.stop)],
+        )
+
+
+PER_DECISION = [field.name for field in dataclasses.fields(Experience)][:-2]
+
+
+def one_after_another(parts: Sequence[Experience]) -> Experience:
+    """Join columns of whole points."""
+    names = [*PER_DECISION, "final_obs"]
+    joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return Experience(**joined, last_obs=parts[0].last_obs)
+
+
+def side_by_side(parts: Sequence[Experience]) -> Experience:
+    """Join the games of several shards. One that ran out of points early is padded."""
+    time = max(len(part.live) for part in parts)
+
+    def padded(array: np.ndarray) -> np.ndarray:
+        if len(array) == time:
+            return array
+        return np.pad(array, [(0, time - len(array))] + [(0, 0)] * (array.ndim - 1))
+
+    rows = np.concatenate([np.nonzero(part.truncated)[0] for part in parts])
+    return Experience(
+        **{name: np.hstack([padded(getattr(p, name)) for p in parts]) for name in PER_DECISION},
+        last_obs=np.concatenate([part.last_obs for part in parts]),
+        final_obs=np.concatenate([p.final_obs for p in parts])[np.argsort(rows, kind="stable")],
+    )
+
+
+class Rollout(Protocol):
+    """What one shard has gathered for a learner, where it was gathered."""
+
+    index: int  # different for each of a learner's rollouts
+    notes: dict[str, Any]  # for the learner, between the steps of one update
+
+    @property
+    def experience(self) -> Experience: ...
+
+    @property
+    def scores(self) -> np.ndarray:
+        """For a population, float64 [2, members]: each member's total reward and its points."""
+        ...
+
+    def play_again(
+        self, policy: Policy, serve_keys: np.ndarray, opponents: np.ndarray
+    ) -> Experience:
+        """Play these serves again with `policy`, as whole points in the same order."""
+        ...
+
+
+class Rollouts(Protocol):
+    """A learner's rollouts, which stay on the workers unless it asks for them."""
+
+    def map(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        """`function(rollout, *args)` for each rollout that is not empty, in shard order."""
+        ...
+
+
+def experience_of(rollout: Rollout) -> Experience:
+    return rollout.experience
+
+
+def flat(array: np.ndarray) -> np.ndarray:
+    """[time, games, ...] as [time × games, ...]."""
+    return array.reshape(-1, *array.shape[2:])

@@ -1,0 +1,54 @@
+"""Who plays one side of a batch of games."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ...pong_env.court import serve_keys
+from .policy import Policy
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The points that make up a generation: every member meets the same `per_member` serves.
+
+    With G games, game g plays trials g, g + G, g + 2G and so on. `spread` neighbouring games go
+    to one member, which makes its forward pass a batch. Without `per_member` there is no last one.
+    """
+
+    seed: int
+    members: int
+    per_member: int | None
+    spread: int = 1
+
+    @property
+    def total(self) -> int | None:
+        return self.per_member and self.members * self.per_member
+
+    def member(self, trials: np.ndarray) -> np.ndarray:
+        return trials // self.spread % self.members
+
+    def serve_key(self, trials: np.ndarray) -> np.ndarray:
+        serve = trials // (self.spread * self.members) * self.spread + trials % self.spread
+        return serve_keys(self.seed, serve)
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Who plays one side. At each serve one of `policies` is drawn by `odds` to own the point."""
+
+    policies: Mapping[int, Policy]
+    odds: dict[int, float] | None = None
+    trials: Trials | None = None  # for a population, which needs only its members' scores
+    record: Literal["nothing", "decisions", "points"] = "nothing"
+    resting: bool = False  # a population's members finish their points and start no more
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Lineup":
+        return cls({0: policy})
+
+    @property
+    def is_learning(self) -> bool:
+        return self.record != "nothing" or (self.trials is not None and not self.resting)

@@ -1,0 +1,123 @@
+"""Anything that can take a side, and the settings that all such things have."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ...pong_env.transforms import TRANSFORMS, Transform
+from ...pong_env.view import View
+from ...utils.declared import declared_parts, saved
+from ...utils.errors import UserError, unknown
+from ...utils.seeds import seeded_globals
+from ...utils.settings import Settings, plain_name
+from ...utils.user_code import class_of, find_class, names_code, reference, split_reference
+from .policy import Policy
+
+CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be given as objects
+
+
+class PlayerSettings(Settings):
+    frameskip: int = Field(1, ge=1, le=32, description="frames for which each action is held")
+
+    # What a saved player cannot change, because its weights depend on it.
+    fixed: ClassVar[tuple[str, ...]] = ()
+
+
+class SeeingSettings(PlayerSettings):
+    obs: Literal["state", "dict", "pixels"] = Field("state", description="what it sees")
+    size: int = Field(32, ge=4, le=256, description="an image's width and height in pixels")
+    stack: int = Field(2, ge=1, le=8, description="images in a pixel observation")
+    transform: str | None = Field(
+        None, description="changes what it sees: hide_opponent, or FILE.py:CLASS"
+    )
+
+    fixed = ("obs", "size", "stack", "transform")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _use_pixel_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {**cls.pixel_defaults, **values} if values.get("obs") == "pixels" else values
+
+
+class Player:
+    """Anything that can take a side. Keyword arguments are its settings."""
+
+    Settings: ClassVar[type[PlayerSettings]] = SeeingSettings
+    # Attributes that are not saved. A subclass names only its own.
+    rebuilt: ClassVar[tuple[str, ...]] = ("settings", "view", "code", "seed", "device", "notices")
+    built_in_name: ClassVar[str]  # in specs and saves; a subclass does not inherit it
+
+    rng: np.random.Generator = saved("rng", "progress")
+
+    def __init__(self, **settings: Any) -> None:
+        self.code: dict[str, Any] = {
+            name: settings[name]
+            for name in CODE_SETTINGS
+            if not isinstance(settings.get(name), str | None)
+        }
+        settings |= {name: reference(thing) for name, thing in self.code.items()}
+        self.settings: Any = self.Settings.parse(settings, self.name())
+        self.view = self._make_view()
+        self.seed: int | None = None
+        self.device = "cpu"
+        self.notices: list[str] = []  # things to tell the user once, before training
+
+    def __repr__(self) -> str:
+        changes = self.settings.model_dump(exclude_defaults=True)
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in changes.items())})"
+
+    @classmethod
+    def name(cls) -> str:
+        return vars(cls).get("built_in_name", cls.__name__)
+
+    def start(self, seed: int, device: str = "cpu") -> None:
+        """Build the player, unless that has been done."""
+        if self.seed is None:
+            self.seed, self.device = seed, device
+            self.rng = np.random.default_rng(seed)
+            if type(self).build is not Player.build:  # a scripted player need not wait for torch
+                with seeded_globals(seed):
+                    self.build()
+
+    def build(self) -> None:
+        """Make the networks and the rest of the state, as attributes. They are saved for you."""
+
+    def policy(self, sample: bool = False) -> Policy:
+        """How it plays now: its most likely actions or, with `sample`, as it does in training."""
+        raise NotImplementedError
+
+    def user_code(self, name: str, base: type) -> Any:
+        """The class or object behind a setting such as `model=file.py:Net`."""
+        if name not in self.code:
+            path, class_name = split_reference(getattr(self.settings, name))
+            if path == "<python>":
+                raise UserError(f"The {name} {class_name} came from Python. Pass it as {name}=.")
+            found = find_class(path, class_name, lambda cls: issubclass(cls, base), name)
+            self.code[name] = found
+            self.settings = self.settings.model_copy(update={name: reference(found)})
+        thing = self.code[name]
+        if not issubclass(class_of(thing), base):
+            raise UserError(f"A {name} should be a {base.__name__}, not {thing!r}.")
+        return thing
+
+    def _make_view(self) -> View:
+        settings = self.settings
+        if not isinstance(settings, SeeingSettings):
+            return View()
+        name = settings.transform
+        if name is None:
+            transform = None
+        elif names_code(name):
+            transform = self.user_code("transform", Transform)
+        elif (transform := TRANSFORMS.get(plain_name(name))) is None:
+            raise unknown("transform", name, [*TRANSFORMS, "FILE.py:CLASS"])
+        made = transform() if isinstance(transform, type) else transform
+        return View(settings.obs, settings.size, settings.stack, made)
+
+
+def own_attributes(player: Player) -> dict[str, Any]:
+    """Those that no class of the player has declared as `saved` or `rebuilt`."""
+    known = {name for cls in type(player).__mro__ for name in vars(cls).get("rebuilt", ())}
+    known |= {part.attribute for part in declared_parts(type(player))}
+    return {name: value for name, value in vars(player).items() if name not in known}

@@ -1,0 +1,95 @@
+"""Policies that give each action a score, and the ways to pick among scores."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from ...pong_env.view import View
+from ...utils.jit import kernel
+from .policy import Policy, Turn
+
+# How to pick among scores: the best; by their softmax; or, for a float, ε-greedily.
+Exploration = Literal["greedy", "softmax"] | float
+
+
+@kernel
+def _softmax_pick(scores: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Actions, and the probability of each."""
+    actions, probs = np.empty(len(scores), np.int64), np.empty(len(scores), np.float32)
+    for i in range(len(scores)):
+        top = max(scores[i, 0], scores[i, 1], scores[i, 2])
+        odds = np.exp(scores[i, 0] - top), np.exp(scores[i, 1] - top), np.exp(scores[i, 2] - top)
+        total = odds[0] + odds[1] + odds[2]
+        draw = noise[i] * total
+        actions[i] = int(draw >= odds[0]) + int(draw >= odds[0] + odds[1])
+        probs[i] = odds[actions[i]] / total
+    return actions, probs
+
+
+@kernel
+def best_actions(scores: np.ndarray) -> np.ndarray:
+    actions = np.empty(len(scores), np.int64)
+    for i in range(len(scores)):
+        down = scores[i, 2] > max(scores[i, 0], scores[i, 1])
+        actions[i] = max(2 * int(down), int(scores[i, 1] > scores[i, 0]))
+    return actions
+
+
+@kernel
+def upside_down(actions: np.ndarray, flipped: np.ndarray) -> np.ndarray:
+    """Swap up and down where `flipped`."""
+    out = np.empty(len(actions), np.int64)
+    for i in range(len(actions)):
+        out[i] = actions[i] ^ (3 * (flipped[i] & (actions[i] != 0)))
+    return out
+
+
+class ScoringPolicy(Policy):
+    """Gives each action a score, a logit or a value, and picks among them."""
+
+    def __init__(self, frameskip: int, view: View, exploration: Exploration) -> None:
+        super().__init__(frameskip, view)
+        self.exploration: Exploration = exploration
+
+    scores_are_values = False
+
+    def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scores [n, 3], or [n, 4] with a value, and bool [n]: which rows are upside down."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(0)
+
+    def act(self, obs: Any) -> np.ndarray:
+        scores, flipped = self.scores(self.checked(obs))
+        noise = self._rng.random(len(scores), np.float32)
+        if self.exploration == "softmax":
+            return upside_down(_softmax_pick(scores, noise)[0], flipped)
+        return upside_down(self._nearly_best(scores, lambda: noise), flipped)
+
+    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        scores, flipped = self.scores(obs)
+        if self.exploration == "softmax":
+            actions, probs = _softmax_pick(scores, turn.noise)
+            turn.report_chances(probs)
+            return upside_down(actions, flipped)
+        return upside_down(self._nearly_best(scores, lambda: turn.noise), flipped)
+
+    def _nearly_best(self, scores: np.ndarray, draw: Callable[[], np.ndarray]) -> np.ndarray:
+        actions = best_actions(scores)
+        if not isinstance(epsilon := self.exploration, str):
+            explore = (noise := draw()) < epsilon
+            actions[explore] = np.minimum(3 * noise[explore] / epsilon, 2)
+        return actions
+
+    def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
+        scores, flipped = self.scores(obs)
+        own = scores[0, [0, 2, 1] if flipped[0] else [0, 1, 2]]
+        if self.scores_are_values:
+            epsilon = 0.0 if isinstance(self.exploration, str) else self.exploration
+            return (1 - epsilon) * np.eye(3)[own.argmax()] + epsilon / 3, float(own.max())
+        odds = np.exp(own - own.max())
+        return odds / odds.sum(), float(scores[0, 3]) if scores.shape[1] > 3 else None

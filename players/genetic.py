@@ -1,0 +1,54 @@
+"""A genetic algorithm: keep the best, and mutate them."""
+
+import numpy as np
+from pydantic import Field
+
+from ..utils.declared import saved
+from ..utils.settings import setting
+from .core.learner import Metrics
+from .learning.population import NOISE_STARTS, EvolutionSettings, Evolver, Generation
+from .learning.returns import decayed
+
+
+class GeneticSettings(EvolutionSettings):
+    sigma: float = setting(EvolutionSettings, "sigma", 0.1)
+    sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
+    sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
+    selection: float = Field(0.125, gt=0, le=1, description="share of members that become parents")
+    crossover: float = Field(
+        1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
+    )
+
+
+class Genetic(Evolver):
+    """Truncation selection, Gaussian mutation, crossover and an unchanged elite."""
+
+    built_in_name = "ga"
+    Settings = GeneticSettings
+
+    parents: np.ndarray = saved("parents", grows=True)  # [parents, weights], best first
+
+    def build(self) -> None:
+        super().build()
+        self.parents = self.weights[None]
+
+    @property
+    def sigma(self) -> float:
+        s = self.settings
+        return decayed(s.sigma, min(s.sigma_end, s.sigma), s.sigma_decay, self.updates)
+
+    def ask(self, rng: np.random.Generator) -> Generation:
+        """Member 0 is the elite. It is scored afresh, so that luck does not keep its place."""
+        size = self.settings.population
+        couples = rng.integers(len(self.parents), size=(size, 2))
+        alone = rng.random(size) >= self.settings.crossover
+        couples[alone, 1] = couples[alone, 0]
+        scales = np.full(size, self.sigma, np.float32)
+        couples[0], scales[0] = 0, 0
+        return Generation(self.parents, couples, rng.integers(NOISE_STARTS, size=(size, 2)), scales)
+
+    def tell(self, generation: Generation, members: np.ndarray, fitness: np.ndarray) -> Metrics:
+        keep = max(round(self.settings.selection * len(members)), 1)
+        self.parents = generation.weights(members[np.argsort(-fitness, kind="stable")[:keep]])
+        self.weights = self.parents[0].copy()
+        return {"sigma": self.sigma}

@@ -1,0 +1,1 @@
+"""What the algorithms share: returns, networks, the optimizer, replay and populations."""

@@ -1,0 +1,100 @@
+"""Turning observations into a built-in network's inputs."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from ...pong_env.view import View
+from ...utils.jit import kernel
+from ..core.learner import LearnerSettings
+
+f32 = np.float32
+
+
+class EncodingSettings(LearnerSettings):
+    symmetry: bool = Field(
+        True, description="turn half of all observations upside down, so each is learnt once"
+    )
+    scale_inputs: bool = Field(
+        True, description="rescale the state, and add the ball's distance from each paddle in y"
+    )
+
+    fixed: ClassVar[tuple[str, ...]] = (*LearnerSettings.fixed, "symmetry", "scale_inputs")
+
+
+@kernel
+def _encode_state(obs: np.ndarray, symmetry: bool, scale: bool) -> tuple[np.ndarray, np.ndarray]:
+    inputs, flipped = np.empty((len(obs), 10 if scale else 8), f32), np.empty(len(obs), np.bool_)
+    for i in range(len(obs)):
+        flipped[i] = symmetry & (obs[i, 3] < 0)
+        sign = f32(1) - f32(2) * f32(flipped[i])
+        x, y, vx, vy = obs[i, 0], sign * obs[i, 1], obs[i, 2], sign * obs[i, 3]
+        own, own_vy = sign * obs[i, 4], sign * obs[i, 5]
+        other, other_vy = sign * obs[i, 6], sign * obs[i, 7]
+        if scale:
+            inputs[i, 8], inputs[i, 9] = f32(4) * (y - own), f32(1) * (y - other)
+            x, y, vx, vy = f32(2) * x, f32(1.5) * y, f32(2.5) * vx, f32(3) * vy
+            own_vy, other_vy = f32(0.1) * own_vy, f32(0.25) * other_vy
+        inputs[i, 0], inputs[i, 1], inputs[i, 2], inputs[i, 3] = x, y, vx, vy
+        inputs[i, 4], inputs[i, 5], inputs[i, 6], inputs[i, 7] = own, own_vy, other, other_vy
+    return inputs, flipped
+
+
+@kernel
+def _turn_over(obs: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn over the stacks whose newest image is brighter in its lower half.
+
+    `words` is `obs` as [n, words], in the widest integers that fit a row, for fast copying.
+    """
+    count, stack, size, _ = obs.shape
+    rows = np.arange(words.shape[1]).astype(np.uint32).reshape(stack, size, -1)
+    orders = np.stack((rows.reshape(-1), rows[:, ::-1].copy().reshape(-1)))
+    inputs, flipped = np.empty_like(words), np.empty(count, np.bool_)
+    pixels, half = obs.reshape(count, stack * size * size), np.uint64(size // 2 * size)
+    top, bottom = np.uint64((stack - 1) * size * size), np.uint64(pixels.shape[1]) - half
+    for i in range(count):
+        balance = np.int32(0)
+        for place in range(half):
+            gap = np.int32(pixels[i, bottom + place]) - np.int32(pixels[i, top + place])
+            balance = np.int32(balance + gap)
+        flipped[i] = balance > 0
+        way = np.uint64(balance > 0)
+        for word in range(words.shape[1]):
+            inputs[i, word] = words[i, orders[way, word]]
+    return inputs, flipped
+
+
+def _encode_pixels(obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = obs.reshape(len(obs), math.prod(obs.shape[1:]))
+    inputs, flipped = _turn_over(obs, rows.view(np.uint8 if obs.shape[3] % 8 else np.uint64))
+    return inputs.view(np.uint8).reshape(obs.shape), flipped
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """With neither option, observations pass through as they are."""
+
+    symmetry: bool = False
+    scale: bool = False
+
+    @classmethod
+    def of(cls, settings: EncodingSettings, view: View) -> "Encoder":
+        """Nothing is known about a transformed observation, so it is left alone."""
+        return cls() if view.transform else cls(settings.symmetry, settings.scale_inputs)
+
+    def __call__(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Inputs [n, ...], and bool [n]: which are upside down, so that up and down swap."""
+        if obs.ndim == 4 and self.symmetry:
+            return _encode_pixels(obs)
+        if obs.ndim == 2 and (self.symmetry or self.scale):
+            return _encode_state(obs, self.symmetry, self.scale)
+        inputs = obs if obs.dtype == np.uint8 else obs.astype(f32, copy=False)
+        return inputs, np.zeros(len(obs), np.bool_)
+
+    def example(self, view: View) -> np.ndarray:
+        """A batch of two blank inputs."""
+        shape, dtype = view.layout()
+        return self(np.zeros((2, *shape), dtype))[0]

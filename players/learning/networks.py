@@ -1,0 +1,168 @@
+"""What the learners with a network share: its settings, building it, and playing with it."""
+
+import inspect
+import itertools
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from ...models.dense import DenseNetwork
+from ...models.network import Network, Pair
+from ...pong_env.view import View
+from ...utils.declared import saved
+from ...utils.errors import UserError
+from ...utils.seeds import seeded_globals
+from ...utils.settings import Sizes, plain_name
+from ...utils.user_code import names_code
+from ..core.learner import Learner
+from ..core.scoring import Exploration, ScoringPolicy
+from .encoding import Encoder, EncodingSettings
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from ...models.torch_network import ModuleConstants
+
+MAX_WEIGHTS = 50_000_000
+
+
+class NetworkSettings(EncodingSettings):
+    model: str = Field("mlp", description="mlp, cnn, or a torch module as FILE.py:CLASS")
+    hidden: Sizes = Field((64, 64), description="sizes of the hidden layers")
+    channels: Sizes = Field((8, 16), description="channels of a cnn's convolutions")
+    activation: Literal["relu", "tanh"] = Field("relu", description="of the hidden layers")
+    bias: bool = Field(True, description="whether layers have biases")
+
+    fixed: ClassVar[tuple[str, ...]] = (
+        *EncodingSettings.fixed,
+        *("model", "hidden", "channels", "activation", "bias", "value_head"),
+    )
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, model: str) -> str:
+        if names_code(model):
+            return model
+        if plain_name(model) not in ("mlp", "cnn"):
+            raise ValueError("it should be mlp, cnn or FILE.py:CLASS")
+        return plain_name(model)
+
+
+class NetworkPolicy(ScoringPolicy):
+    def __init__(self, learner: "NetworkLearner", exploration: Exploration) -> None:
+        super().__init__(learner.settings.frameskip, learner.view, exploration)
+        self.network, self.encoder, self.weights = learner.network, learner.encoder, learner.weights
+
+    def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inputs, flipped = self.encoder(obs)
+        return self.network.forward(self.weights, inputs), flipped
+
+
+class NetworkLearner(Learner):
+    """Holds `weights`, a flat vector that is replaced and never changed in place."""
+
+    rebuilt = ("network", "encoder")
+    has_critic: ClassVar[bool] = False
+
+    weights: np.ndarray = saved("weights")
+    constants: "ModuleConstants | None" = saved("constants")  # of a user's module
+
+    def build(self) -> None:
+        custom = names_code(self.settings.model)
+        self.encoder = Encoder() if custom else Encoder.of(self.settings, self.view)
+        self.network = self._build_network(custom)
+        self.weights = self.network.initial_weights(self.rng)
+        self.constants = self.network.constants if custom else None
+
+    @property
+    def model(self) -> "nn.Module":
+        """A torch module from observations to outputs: your own, if you gave one, or a copy."""
+        from .encoded_module import EncodedModule
+
+        self.start(0)
+        if names_code(self.settings.model) and isinstance(self.network, Pair):
+            return self.network.first.module(self.weights[: self.network.first.size])
+        module = self.network.module(self.weights)
+        return module if self.encoder == Encoder() else EncodedModule(self.encoder, module)
+
+    def sync(self) -> None:
+        if "model" in self.code:
+            _ = self.model
+
+    def policy(self, sample: bool = False) -> NetworkPolicy:
+        return NetworkPolicy(self, "softmax" if sample else "greedy")
+
+    def frames_per_epoch(self) -> int:
+        frames = super().frames_per_epoch()
+        return frames // 10 if self.settings.model == "cnn" else frames
+
+    def memory(self) -> int:
+        return 40 * self.network.size
+
+    def _build_network(self, custom: bool) -> Network:
+        example = self.encoder.example(self.view)
+        separate = self.has_critic and self.settings.value_head == "separate"
+        outputs = 4 if self.has_critic and not separate else 3
+        actor = self._wrap_module(example, outputs) if custom else self._built_in(example, outputs)
+        if self.has_critic and actor.outputs == 3:
+            return Pair(actor, self._built_in(example, 1))
+        return actor
+
+    def _built_in(self, example: np.ndarray, outputs: int) -> Network:
+        s = self.settings
+        if s.model == "cnn":
+            _check_cnn(self.view, example, s.channels, s.hidden)
+            from ...models.modules import CNN
+
+            module = CNN(example.shape[1:], outputs, s.channels, s.hidden, s.activation, s.bias)
+            return self._on_device(module, example)
+        network = DenseNetwork([example[0].size, *s.hidden, outputs], s.activation, s.bias)
+        _check_size(network.size)
+        if self.device == "cpu":
+            return network
+        return self._on_device(network.module(network.initial_weights(self.rng)), example)
+
+    def _wrap_module(self, example: np.ndarray, outputs: int) -> Network:
+        from torch import nn
+
+        module = self.user_code("model", nn.Module)
+        if isinstance(module, type):
+            parameters = inspect.signature(module).parameters
+            offered = {"shape": example.shape[1:], "outputs": outputs}
+            try:
+                with seeded_globals(int(self.rng.integers(2**63))):
+                    module = module(**{k: v for k, v in offered.items() if k in parameters})
+            except TypeError as error:
+                raise UserError(
+                    f"Cannot make {module.__name__}: {error}. It may ask for `shape` and `outputs`."
+                ) from error
+        network = self._on_device(module, example)
+        if network.outputs not in (3, 4):
+            raise UserError(
+                f"The model gives {network.outputs} outputs per observation. It should give 3, "
+                "one per action, and may add a value."
+            )
+        return network
+
+    def _on_device(self, module: "nn.Module", example: np.ndarray) -> Network:
+        from ...models.torch_network import TorchNetwork
+
+        return TorchNetwork(module, example, self.device)
+
+
+def _check_cnn(view: View, example: np.ndarray, channels: Sizes, hidden: Sizes) -> None:
+    if example.ndim != 4:
+        raise UserError(f"model=cnn needs images, not obs={view.kind}. Add obs=pixels.")
+    depths = [example.shape[1], *channels]
+    features = depths[-1] * max(example[0, 0].size // 4 ** len(channels), 1)
+    sizes = itertools.chain(itertools.pairwise([features, *hidden]), itertools.pairwise(depths))
+    _check_size(sum(before * after for before, after in sizes))
+
+
+def _check_size(weights: int) -> None:
+    if weights > MAX_WEIGHTS:
+        raise UserError(
+            f"That network has {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+            "Use smaller hidden layers or images."
+        )

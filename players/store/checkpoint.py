@@ -1,0 +1,152 @@
+"""A player as a tree that can be saved, and back."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ...pong_env.rules import RULES_VERSION, Rules
+from ...utils.declared import EVERYTHING, Role, Tree, check_keys
+from ...utils.errors import UserError, reading
+from ...utils.settings import as_text
+from ...utils.tensor_file import FORMAT, read_tree, write_tree
+from ...utils.user_code import class_of, names_code, only_importing, reference, split_reference
+from ..core.function_player import FunctionPlayer
+from ..core.player import CODE_SETTINGS, Player
+from ..learning.replay import Replay
+from .attributes import load_player_state, player_state
+from .migrations import lift_player, lift_state
+from .named_code import NamedCode, layers_of
+from .registry import player_class
+
+_PACKED = ("format", "player", "settings", "seed", "layers", "state")
+_ABOUT = ("rules_version", "rules", "epoch", "strength")
+
+
+def identity(player: Player) -> str:
+    """A built-in player's name, or else a reference to its class."""
+    return player.name() if player_class(player.name()) is type(player) else reference(player)
+
+
+def pack(player: Player, roles: Collection[Role] = EVERYTHING) -> Tree:
+    """The player, with the parts that have these roles. Replay is never among them."""
+    try:
+        state = player_state(player, roles)
+    except TypeError as error:
+        raise UserError(f"{player.name()}: {error}.") from None
+    return {
+        "format": FORMAT,
+        "player": identity(player),
+        "settings": player.settings.model_dump(mode="json"),
+        "seed": player.seed,
+        "layers": layers_of(player.code.get("model")),
+        "state": state,
+    }
+
+
+def unpack(
+    tree: Tree,
+    source: object,
+    code: NamedCode,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    roles: Collection[Role] = EVERYTHING,
+    seed: int = 0,
+    device: str = "cpu",
+) -> Player:
+    """The player that `pack` saw, with `overrides` to its settings. `source` is for messages.
+
+    Parts with other roles stay as new, and draw from `seed`.
+    """
+    overrides = overrides or {}
+    given = [overrides[name] for name in CODE_SETTINGS if overrides.get(name) is not None]
+    given = [one for one in given if names_code(one) or not isinstance(one, str)]
+    code = code.with_first(
+        *(split_reference(one)[0] if isinstance(one, str) else one for one in given)
+    )
+    with reading(source), only_importing(code.files):
+        check_keys(tree := lift_player(tree), _PACKED, _ABOUT)
+        player = _construct(tree, source, code, overrides)
+        # From the same seed as before, whatever `build` draws and does not save is the same.
+        player.start(seed if tree["seed"] is None else tree["seed"], device)
+        load_player_state(player, lift_state(tree["state"], tree["format"], player, roles), roles)
+        if "progress" not in roles:
+            player.rng.bit_generator.state = type(player.rng.bit_generator)(seed).state
+        return player
+
+
+def _construct(tree: Tree, source: object, code: NamedCode, overrides: Mapping[str, Any]) -> Player:
+    found = player_class(tree["player"]) or code.find(tree["player"], None, source)
+    if not issubclass(cls := class_of(found), Player):
+        raise UserError(f"{cls.__name__} is not a Player.")
+    saved, fields = dict(tree["settings"]), cls.Settings.model_fields
+    # A setting that the user has added to their class since then takes its default.
+    ours = next(base for base in cls.__mro__ if base.__module__.startswith("pongbox."))
+    check_keys(saved, fields.keys() & ours.Settings.model_fields, fields)
+    for name in CODE_SETTINGS:
+        if names_code(saved.get(name)):
+            saved[name] = code.find(
+                saved[name], tree["layers"] if name == "model" else None, source
+            )
+            overrides = {key: value for key, value in overrides.items() if key != name}
+    arguments = [found.function] if isinstance(found, FunctionPlayer) else []
+    before, player = cls(*arguments, **saved), cls(*arguments, **{**saved, **overrides})
+    for name, value in player.settings.changes_from(before.settings).items():
+        if name in player.settings.fixed:
+            raise UserError(
+                f"'{source}' was trained with {name}={as_text(getattr(before.settings, name))}, "
+                f"and its weights do not fit {name}={as_text(value)}. Start a new player instead."
+            )
+    return player
+
+
+def save_player(
+    path: Path, player: Player, rules: Rules, epoch: int, strength: float | None
+) -> None:
+    about = {"rules_version": RULES_VERSION, "rules": rules.model_dump()}
+    write_tree(path, "player", about | {"epoch": epoch, "strength": strength} | pack(player))
+
+
+def read_player(path: Path) -> Tree:
+    tree = read_tree(path, "player")
+    with reading(path):
+        check_keys(lift_player(tree), [*_PACKED, *_ABOUT])
+        if tree["rules_version"] > RULES_VERSION:
+            raise UserError(f"'{path}' was made under newer rules. Upgrade pongbox to open it.")
+    return tree
+
+
+def recorded_rules(tree: Tree, source: object) -> Rules:
+    """The rules in a player's or a trainer's tree."""
+    with reading(source):
+        check_keys(tree["rules"], Rules.model_fields)
+        return Rules.of(tree["rules"])
+
+
+def replay_file(player_file: Path) -> Path:
+    return player_file.with_suffix(".replay.safetensors")
+
+
+def _replays(player: Player) -> Iterator[Replay]:
+    for part in vars(player).values():
+        if isinstance(part, Replay):
+            yield part
+        elif isinstance(part, Player):
+            yield from _replays(part)
+
+
+def save_replay(player_file: Path, player: Player) -> None:
+    if buffers := [replay.contents() for replay in _replays(player)]:
+        write_tree(replay_file(player_file), "replay", {"buffers": buffers})
+
+
+def load_replay(player_file: Path, player: Player) -> bool:
+    """Fill the player's replay, if it has one. False if that is no longer kept."""
+    path, buffers = replay_file(player_file), list(_replays(player))
+    if buffers and not path.exists():
+        return False
+    if buffers:
+        with reading(path):
+            check_keys(tree := read_tree(path, "replay"), ["format", "buffers"])
+            for replay, contents in zip(buffers, tree["buffers"], strict=True):
+                replay.fill(contents)
+    return True

@@ -1,0 +1,164 @@
+"""From a spec to a player that is ready to play."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...pong_env.rules import Rules
+from ...utils.declared import EVERYTHING, SKILL
+from ...utils.errors import UserError, unknown
+from ...utils.run_folder import RunFolder, epoch_number
+from ...utils.settings import plain_name
+from ...utils.tensor_file import read_tree
+from ...utils.user_code import find_class, split_reference
+from ..core.learner import Learner
+from ..core.player import CODE_SETTINGS, Player
+from ..core.policy import Policy
+from .checkpoint import identity, load_replay, read_player, recorded_rules, unpack
+from .named_code import Code, NamedCode
+from .registry import CHAMPION, PLAYERS, other_names, player_class
+from .specs import Spec, SpecOptions
+
+PlayerLike = str | os.PathLike[str] | dict[str, Any] | Spec | Player
+
+
+@dataclass
+class Entrant:
+    """A player, and how it was asked to take part."""
+
+    player: Player
+    label: str
+    options: SpecOptions = field(default_factory=SpecOptions)
+    file: Path | None = None  # where it was loaded from
+    rules: Rules | None = None  # what it was trained under
+    epoch: int | None = None
+
+    @property
+    def learner(self) -> Learner | None:
+        """The player, if it is to learn in training."""
+        return self.player if isinstance(self.player, Learner) and not self.options.frozen else None
+
+    def policy(self) -> Policy:
+        """How it plays outside training."""
+        return self.player.policy(bool(self.options.sample))
+
+    def frozen_policy(self) -> Policy:
+        """How it plays in training while it is not learning: it samples, unless told not to."""
+        return self.player.policy(self.options.sample is not False)
+
+    def as_table(self) -> dict[str, Any]:
+        """A spec, as a TOML table, that gives this entrant again."""
+        table = {"player": str(self.file.resolve()) if self.file else identity(self.player)}
+        options = self.options.model_dump(exclude_defaults=True, exclude={"side", "epoch"})
+        return table | options | self.player.settings.model_dump(mode="json")
+
+
+def load_policy(spec: PlayerLike, *, code: Code = ()) -> Policy:
+    """The policy of any spec. `code` holds the files, classes or objects that a save refers to."""
+    return load_entrant(spec, code=code).policy()
+
+
+def load_entrant(
+    given: PlayerLike | Entrant,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    code: Code = (),
+    learn: bool = False,
+) -> Entrant:
+    """With `learn`, a saved player also gets its replay back."""
+    if isinstance(given, Entrant):
+        return given
+    if isinstance(given, Player):
+        given.start(seed, device)
+        return Entrant(given, given.name())
+    spec = Spec.parse(given)
+    options, settings = spec.split()
+    if cls := new_player_class(spec):
+        settings.pop("class", None)
+        for key in {"side", "epoch", "weights_only"} & options.model_fields_set:
+            raise UserError(f"'{key}' is for a saved player, and '{spec.head}' is a new one.")
+        _check_keys(cls, settings)
+        player = cls(**settings)
+        player.start(seed, device)
+        return Entrant(player, cls.name(), options)
+
+    file = _saved_file(spec, options)
+    tree = read_player(file)
+    rules = recorded_rules(tree, file)
+    _check_keys(player_class(str(tree["player"])), settings)
+    # Where `code` holds a module for each side and they look alike, the right side's is the last.
+    named = NamedCode(list(code)[:: -1 if file.stem == "right" else 1])
+    named, fresh = named.with_first(*filter(None, [options.code])), options.weights_only
+    roles = SKILL if fresh else EVERYTHING
+    player = unpack(tree, file, named, settings, roles=roles, seed=seed, device=device)
+    label = "champion" if file == CHAMPION else player.name()
+    entrant = Entrant(player, label, options, file, rules, tree["epoch"])
+    if learn and entrant.learner and not fresh and not load_replay(file, player):
+        player.notices.append("its replay is no longer kept, so it starts with an empty one.")
+    return entrant
+
+
+def new_player_class(spec: Spec) -> type[Player] | None:
+    """The class that a spec names, unless it names a saved player."""
+    path, name = split_reference(spec.head)
+    if not path.lower().endswith(".py"):
+        return player_class(spec.head)
+    name = spec.options.get("class", name)
+    return find_class(path, name, lambda cls: issubclass(cls, Player), "Player")
+
+
+def _check_keys(cls: type[Player] | None, settings: dict[str, Any]) -> None:
+    if cls:
+        valid = [*cls.Settings.model_fields, *SpecOptions.model_fields]
+        for key in settings.keys() - valid - set(CODE_SETTINGS):
+            raise unknown(f"{cls.name()} setting", key, valid)
+
+
+def _saved_file(spec: Spec, options: SpecOptions) -> Path:
+    path = CHAMPION if spec.name == "champion" else Path(spec.head).expanduser()
+    if not os.path.exists(path):  # noqa: PTH110 (it alone takes any text, however long)
+        raise _not_found(spec)
+    chosen = options.model_fields_set
+    if path.is_file():
+        for key in {"side", "epoch"} & chosen:
+            raise UserError(f"'{spec.head}' is one player's file, so leave out '{key}'.")
+        return path
+    if (path / "left.safetensors").exists() or epoch_number(path) is not None:
+        if "epoch" in chosen:
+            raise UserError(f"'{path}' is one epoch already, so leave out 'epoch'.")
+        return path / f"{options.side}.safetensors"
+    run = RunFolder.open(path)
+    return run.epoch(_chosen_epoch(run, options)) / f"{options.side}.safetensors"
+
+
+def _not_found(spec: Spec) -> UserError:
+    name, colon, rest = spec.head.partition(":")
+    if colon and len(name) > 1 and (player_class(name) or Path(name).exists()):
+        return UserError(f"Expected key=value after '{name}:', not '{rest}'.")
+    if plain_name(spec.head) in ("self", "league"):
+        return UserError(f"'{spec.head}' is an opponent for training: give it as --right.")
+    if "/" in spec.head or "\\" in spec.head or spec.head.endswith(".safetensors"):
+        return UserError(f"There is no run or checkpoint at '{spec.head}'.")
+    return unknown("player", spec.head, [*PLAYERS, "champion"], also=other_names())
+
+
+def _chosen_epoch(run: RunFolder, options: SpecOptions) -> int:
+    epochs = run.epochs()
+    if options.epoch == "latest":
+        return epochs[-1]
+    if options.epoch == "best":
+        files = {epoch: run.epoch(epoch) / f"{options.side}.safetensors" for epoch in epochs}
+        notes = {epoch: read_tree(file, "player", tensors=False) for epoch, file in files.items()}
+        rated = [epoch for epoch in epochs if notes[epoch].get("strength") is not None]
+        if not rated:
+            raise UserError(
+                f"'{run.path}' has no best epoch for its {options.side} player, which was never "
+                "evaluated: it did not learn, or eval_every was 0. Use epoch=latest or a number."
+            )
+        return max(rated, key=lambda epoch: (notes[epoch]["strength"], epoch))
+    if options.epoch not in epochs:
+        listed = ", ".join(map(str, epochs if len(epochs) < 20 else [*epochs[:3], "…", epochs[-1]]))
+        raise UserError(f"'{run.path}' has no epoch {options.epoch}. It has: {listed}.")
+    return options.epoch

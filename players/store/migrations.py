@@ -1,0 +1,182 @@
+"""Lifting what older releases saved to today's format, one format at a time.
+
+Format 1 mirrored the attributes of the objects of its day, so their names of that day stand here.
+A player's own state is lifted last, since only its class can tell its parts from a user's.
+"""
+
+import itertools
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from ...pong_env.rules import SIDES
+from ...utils.declared import EVERYTHING, Role, Tree, check_keys, declared_parts
+from ..core.player import Player, own_attributes
+from .attributes import is_for_learning
+
+_RENAMED_PARTS = {"target": "target_weights", "owed": "updates_owed"}
+_COURT_ROWS = {
+    "ball": ("state", slice(0, 4)),
+    "paddles": ("state", slice(4, 6)),
+    "paddle_velocities": ("state", slice(6, 8)),
+    "action_probs": ("state", slice(8, 10)),
+    "rewards": ("state", slice(10, 12)),
+    "status": ("counts", 0),
+    "ages": ("counts", 1),
+    "hits": ("counts", slice(2, 4)),
+    "owners": ("counts", slice(4, 6)),
+    "members": ("counts", slice(6, 8)),
+    "actions": ("counts", slice(8, 10)),
+    "serves": ("counts", 10),
+    "serves_left": ("counts", 11),
+    "stream_keys": ("keys", 0),
+    "point_keys": ("keys", 1),
+    "serve_keys": ("keys", 2),
+}
+_RENAMED_COLUMNS = {"chances": "action_probs", "tickets": "serve_keys"}
+
+
+def lift_player(tree: Tree) -> Tree:
+    """All but its state, which `lift_state` takes once the player has been built."""
+    if tree["format"] != 1:
+        return tree
+    return tree | {"seed": None, "layers": None}
+
+
+def lift_state(
+    state: Tree, version: int, player: Player, roles: Collection[Role] = EVERYTHING
+) -> Tree:
+    if version != 1:
+        return state
+    declared = {part.key: part.attribute for part in declared_parts(type(player))}
+    own, lifted, attributes = own_attributes(player), {}, {}
+    for name, value in state.items():
+        if (key := _RENAMED_PARTS.get(name, name)) in declared and name not in own:
+            lifted[key] = _declared_part(key, value, getattr(player, declared[key]))
+        elif name in own or not hasattr(player, name):
+            attributes[name] = _attribute(value, own.get(name))
+        elif name != "key_size":  # which follows from the settings
+            raise ValueError(f"it has a part '{name}' that does not belong")
+    for name, value in own.items():  # format 1 left out code, settings and a snapshot's optimizers
+        is_code = isinstance(value, BaseModel) or (
+            callable(value) and not hasattr(value, "state_dict")
+        )
+        if is_code or (is_for_learning(value) and "optimizer" not in roles):
+            attributes.setdefault(name, {"$rebuilt": None})
+    if "constants" in declared:
+        lifted.setdefault("constants", None)
+    return lifted | ({"attributes": attributes} if attributes else {})
+
+
+def _declared_part(key: str, value: Any, fresh: Any) -> Any:
+    match key:
+        case "rng":
+            return _untagged(value["$generator"])
+        case "constants":
+            return {"registered": _untagged(value["$state_dict"]), "loose": {}}
+        case "scores":
+            return [_untagged(scores["$deque"]) for scores in value]
+    return lift_state(value, 1, fresh) if isinstance(fresh, Player) else _untagged(value)
+
+
+def _untagged(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_untagged(item) for item in value]
+    if isinstance(value, dict) and "$scalar" in value:
+        return value["$scalar"].item()
+    return value.get("$dict", value) if isinstance(value, dict) else value
+
+
+def _attribute(tree: Any, fresh: Any) -> Any:
+    if isinstance(tree, list):
+        known = itertools.chain(
+            fresh if isinstance(fresh, Sequence) else (), itertools.repeat(None)
+        )
+        return [_attribute(item, next(known)) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    if isinstance(fresh, Player):
+        return {"$player": lift_state(tree, 1, fresh)}
+    tag, content = next(iter(tree.items()))
+    if tag in ("$dict", "$pairs"):
+        known = fresh if isinstance(fresh, dict) and tag == "$dict" else {}
+        pairs = content.items() if tag == "$dict" else content
+        return {
+            "$pairs": [[key, _attribute(item, known and known.get(key))] for key, item in pairs]
+        }
+    return tree if tag == "$generator" else tree | {tag: _attribute(content, fresh)}
+
+
+def lift_trainer(tree: Tree) -> Tree:
+    if tree["format"] != 1:
+        return tree
+    parts = "config", "scheme", "usage", "guests", "counters", "games_seed", "league", "shards"
+    check_keys(tree, ["format", *parts])
+    config, counters, scheme = dict(tree["config"]), dict(tree["counters"]), _scheme(tree)
+    names = SIDES if scheme["kind"] == "pair" else SIDES[:1]
+    counters["unlearnt"] = dict(zip(names, counters["unlearnt"], strict=False))
+    return {
+        "format": 1,
+        "rules": config.pop("rules"),
+        "config": config,
+        "scheme": scheme,
+        "players": dict(zip(names, tree["usage"], strict=False)),
+        "counters": counters,
+        "games_seed": tree["games_seed"],
+        "shards": [_shard(shard) for shard in tree["shards"]],
+    }
+
+
+def _scheme(tree: Tree) -> Tree:
+    if tree["scheme"] is None:
+        return {"kind": "pair"}
+    settings = dict(tree["scheme"])
+    if (kind := settings.pop("player")) != "league":
+        return {"kind": kind, **settings}
+    pool = [
+        entry | {"player": entry["player"] and {"format": 1, **entry["player"]}}
+        for entry in tree["league"]
+    ]
+    return {"kind": kind, "settings": settings, "guests": tree["guests"], "pool": pool}
+
+
+def _shard(shard: Tree) -> Tree:
+    loop = shard["loop"]
+    return {
+        "tick": loop["tick"],
+        "points_are_limited": shard["rationed"],
+        "court": {key: loop["court"][array][rows] for key, (array, rows) in _COURT_ROWS.items()},
+        "sides": [_side(seat) for seat in loop["seats"]],
+    }
+
+
+def _side(seat: Tree) -> Tree:
+    cameras = [camera for _, camera in seat["eyes"]["cameras"].get("$pairs", [])]
+    buffer = seat["recorder"]
+    rows = [
+        dict(zip(("status", "actions", "owners", "opponents"), counts, strict=True))
+        | {"rewards": rewards, "action_probs": probs, "serve_keys": keys}
+        for counts, rewards, probs, keys in zip(
+            *(buffer[name] for name in ("counts", "rewards", "chances", "tickets")), strict=True
+        )
+    ]
+    unfinished = buffer["unfinished"]["$dict"]
+    return {
+        "observer": {
+            "cameras": [{"positions": one["history"], "stamps": one["stamps"]} for one in cameras]
+        },
+        "buffer": {
+            "is_open": buffer["is_open"],
+            "seen": [
+                dict(zip(("row", "games", "obs"), one["$tuple"], strict=True))
+                for one in buffer["seen"]
+            ],
+            "rows": rows,
+            "finals": buffer["finals"],
+            "unfinished": {_RENAMED_COLUMNS.get(key, key): one for key, one in unfinished.items()},
+        },
+        "generation": seat["generation"],
+        "next_trial": seat["next_fixture"],
+        "scores": seat["scores"],
+    }

@@ -1,0 +1,36 @@
+"""The built-in players by name. Each is imported only when it is asked for."""
+
+import importlib
+from pathlib import Path
+
+from ...utils.settings import plain_name
+from ..core.player import Player
+
+# name: module, class, other names
+PLAYERS = {
+    "ac": ("actor_critic", "ActorCritic", "actor_critic", "a2c"),
+    "vpg": ("vpg", "VPG", "vanilla_policy_gradient", "policy_gradient", "reinforce"),
+    "ppo": ("ppo", "PPO", "proximal_policy_optimization"),
+    "es": ("es", "EvolutionStrategies", "evolution_strategies", "evolution_strategy", "evolution"),
+    "ga": ("genetic", "Genetic", "genetic", "genetic_algorithm"),
+    "dqn": ("dqn", "DQN", "deep_q_network"),
+    "mfec": ("mfec", "MFEC", "episodic_control", "model_free_episodic_control"),
+    "two-memory": ("two_memory", "TwoMemory", "2m"),
+    "random": ("scripted", "Random"),
+    "tracker": ("scripted", "Tracker", "hardcoded", "hard_coded"),
+    "predictor": ("scripted", "Predictor"),
+    "planner": ("planner", "Planner"),
+    "human": ("human", "Human"),
+}
+CHAMPION = Path(__file__).parent.parent / "champion.safetensors"
+
+
+def other_names() -> list[str]:
+    return [other.replace("_", "-") for entry in PLAYERS.values() for other in entry[2:]]
+
+
+def player_class(name: str) -> type[Player] | None:
+    for short, (module, cls, *others) in PLAYERS.items():
+        if plain_name(name) in (plain_name(short), *others):
+            return getattr(importlib.import_module(f"..{module}", __package__), cls)
+    return None

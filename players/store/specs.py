@@ -1,0 +1,77 @@
+"""The grammar that names a player: NAME_OR_PATH[:key=value,…]."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ...utils.errors import UserError
+from ...utils.settings import Settings, as_text, parse_pairs, plain_name
+
+_OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
+
+
+class SpecOptions(Settings):
+    """The keys of a spec that say how to use a player, rather than what it is."""
+
+    side: Literal["left", "right"] = Field(default="left", description="which side of a run")
+    epoch: int | Literal["best", "latest"] = Field(
+        default="latest", description="which saved epoch"
+    )
+    frozen: bool = Field(default=False, description="play in training without learning")
+    weights_only: bool = Field(
+        default=False, description="start with a fresh optimizer and schedules"
+    )
+    sample: bool | None = Field(
+        default=None, description="sample actions; by default only a frozen player in training does"
+    )
+    code: str | None = Field(
+        default=None, description="the file that defines a saved player's classes"
+    )
+    weight: float = Field(default=1.0, gt=0, description="multiplies its odds in a league's pool")
+
+
+@dataclass(frozen=True)
+class Spec:
+    head: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, given: Any) -> "Spec":
+        """From text, a path, or a TOML table with the head under `player`."""
+        if isinstance(given, Spec):
+            return given
+        if isinstance(given, Mapping):
+            options = {plain_name(key): value for key, value in given.items()}
+            if "player" not in options:
+                raise UserError('A player\'s table needs a line such as player = "ac".')
+            spec = cls.parse(options.pop("player"))
+            return cls(spec.head, spec.options | options)
+        if not isinstance(given, str | os.PathLike):
+            raise UserError(f"A player is a spec such as 'ac:frameskip=2' or a Player: {given!r}.")
+        text = str(given).strip()
+        if os.path.exists(text):  # noqa: PTH110 (it alone takes any text, however long)
+            return cls(text)
+        head, *rest = _OPTIONS_START.split(text, maxsplit=1)
+        if not (head := head.strip().removesuffix(":")):
+            raise UserError(f"The spec '{text}' names no player. `pongbox players` lists them.")
+        return cls(head, parse_pairs(rest[0]) if rest else {})
+
+    def __str__(self) -> str:
+        pairs = ",".join(f"{key}={as_text(value)}" for key, value in self.options.items())
+        return f"{self.head}:{pairs}" if pairs else self.head
+
+    @property
+    def name(self) -> str:
+        return plain_name(self.head)
+
+    def split(self) -> tuple[SpecOptions, dict[str, Any]]:
+        """How to use the player, and its own settings."""
+        general = {
+            key: value for key, value in self.options.items() if key in SpecOptions.model_fields
+        }
+        rest = {key: value for key, value in self.options.items() if key not in general}
+        return SpecOptions.parse(general, "spec"), rest

@@ -1,0 +1,50 @@
+"""The results of finished points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import kernels as k
+from .rules import Rules
+
+
+@dataclass(frozen=True)
+class Points:
+    """Finished points, in the order in which they ended. Every array is [points]."""
+
+    log: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.log)
+
+    @property
+    def games(self) -> np.ndarray:
+        return self.log[:, k.GAME]
+
+    @property
+    def frames(self) -> np.ndarray:
+        return self.log[:, k.AGE]
+
+    def won(self, side: int) -> np.ndarray:
+        return self.log[:, k.STATUS] == k.LEFT_WON + side
+
+    @property
+    def drawn(self) -> np.ndarray:
+        return self.log[:, k.STATUS] == k.DRAWN
+
+    def score(self, side: int) -> np.ndarray:
+        """1 for a win, ½ for a draw, 0 for a loss."""
+        return 0.5 + 0.5 * self.won(side) - 0.5 * self.won(1 - side)
+
+    def hits(self, side: int) -> np.ndarray:
+        return self.log[:, k.HITS + side]
+
+    def owners(self, side: int) -> np.ndarray:
+        return self.log[:, k.OWNER + side]
+
+    def members(self, side: int) -> np.ndarray:
+        return self.log[:, k.MEMBER + side]
+
+    def rewards(self, side: int, rules: Rules) -> np.ndarray:
+        win, loss, hit = rules.rewards(side)
+        return win * self.won(side) + loss * self.won(1 - side) + hit * self.hits(side)

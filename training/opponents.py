@@ -1,0 +1,100 @@
+"""Opponent schemes: which of a run's players meet, and on which side."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar
+
+from ..players.core.learner import Learner
+from ..players.core.lineup import Lineup
+from ..players.store.loading import Entrant
+from ..utils.declared import Tree
+
+
+class Scheme:
+    """A run's players by name. A learner's name heads its columns in metrics.csv."""
+
+    kind: ClassVar[str]  # in specs and saves
+    names: tuple[str, str]  # who stands for each side in saves and GIFs
+
+    def __init__(self, entrants: dict[str, Entrant]) -> None:
+        self.entrants = entrants
+
+    @property
+    def learners(self) -> dict[str, Learner]:
+        return {name: one.learner for name, one in self.entrants.items() if one.learner}
+
+    @property
+    def sides(self) -> tuple[Entrant, Entrant]:
+        return self.entrants[self.names[0]], self.entrants[self.names[1]]
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        return self.sides[0].label, self.kind
+
+    def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
+        """Who plays left and right, given each player's lineup: a new one if it has changed."""
+        raise NotImplementedError
+
+    def sides_of(self, name: str, lineup: Lineup) -> list[int]:
+        """The sides whose decisions are this player's to learn from."""
+        return [self.names.index(name)]
+
+    def is_learning(self, side: int, learning: Collection[str]) -> bool:
+        return self.names[side] in learning
+
+    def record(self, against: dict[int, tuple[float, int]]) -> None:
+        """Take note of left's total score and points against each policy on the right."""
+
+    def end_epoch(self, epoch: int, playing: Callable[[], set[int]]) -> None:
+        """`playing` gives the keys of right's policies that are in the middle of a point."""
+
+    def metrics(self) -> dict[str, float]:
+        return {}
+
+    def tables(self) -> dict[str, Any]:
+        """The players as config.toml gives them."""
+        return {"left": self.sides[0].as_table(), "right": {"player": self.kind}, "pool": []}
+
+    def to_tree(self) -> Tree:
+        return {"kind": self.kind}
+
+
+class FixedPair(Scheme):
+    """Two players, of which either, both or neither may learn."""
+
+    kind, names = "pair", ("left", "right")
+
+    def __init__(self, left: Entrant, right: Entrant) -> None:
+        super().__init__({"left": left, "right": right})
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        return self.sides[0].label, self.sides[1].label
+
+    def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
+        return own["left"], own["right"]
+
+    def tables(self) -> dict[str, Any]:
+        return super().tables() | {"right": self.sides[1].as_table()}
+
+
+class SelfPlay(Scheme):
+    """One player on both sides. A population's members meet its current mean or elite."""
+
+    kind, names = "self", ("left", "left")
+
+    def __init__(self, left: Entrant) -> None:
+        super().__init__({"left": left})
+        self._live: tuple[Lineup, Lineup] | None = None
+
+    def live(self, lineup: Lineup) -> Lineup:
+        """The player as an opponent, made again only when it has a new lineup."""
+        if self._live is None or self._live[0] is not lineup:
+            self._live = lineup, Lineup.of(self.sides[0].player.policy(sample=True))
+        return self._live[1]
+
+    def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
+        left = own["left"]
+        return left, self.live(left) if left.trials else left
+
+    def sides_of(self, name: str, lineup: Lineup) -> list[int]:
+        return [0] if lineup.trials else [0, 1]

@@ -1,0 +1,65 @@
+"""Which folder a run is written to, and what its config.toml says there."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..utils.errors import DamagedFile, UserError
+from ..utils.run_folder import RunFolder, epoch_number
+from ..utils.toml_file import read_toml
+from .config import PLAYERS
+from .plan import Plan
+from .saving import SavedEpoch
+
+
+@contextlib.contextmanager
+def claim_folder(plan: Plan) -> Iterator[RunFolder]:
+    """The run's own folder when its newest whole epoch is resumed, and otherwise a new one."""
+    out, name = plan.config.out, re.sub(r"[^\w-]", "_", "_vs_".join(plan.scheme.labels))
+    if plan.config.resume and plan.source and (epoch := epoch_number(plan.source.path)) is not None:
+        home = RunFolder(plan.source.path.parent)
+        elsewhere = out is not None and out.resolve() != home.path.resolve()
+        if not elsewhere and (home.config.exists() or home.metrics.exists()):
+            if plan.config.resume != plan.source.path or not _has_later_epochs(home, epoch):
+                with home.locked():
+                    if not _has_later_epochs(home, epoch):
+                        _set_aside(home, [number for number in home.epochs() if number > epoch])
+                        yield home
+                        return
+            plan.notices.append(f"'{home.path}' has later epochs, so this is a new run folder.")
+    folder = RunFolder.create(out, name)
+    with folder.locked():
+        yield folder
+
+
+def _has_later_epochs(run: RunFolder, epoch: int) -> bool:
+    return any(_is_whole(run, number) for number in run.epochs() if number > epoch)
+
+
+def _is_whole(run: RunFolder, epoch: int) -> bool:
+    try:
+        SavedEpoch.read(run.epoch(epoch))
+    except DamagedFile:
+        return False
+    return True
+
+
+def _set_aside(run: RunFolder, damaged: list[int]) -> None:
+    """Only a whole save may be named epoch_*, and nothing is deleted."""
+    for epoch in damaged:
+        path = run.epoch(epoch)
+        taken = len(list(run.path.glob(f"damaged_{path.name}*")))
+        path.rename(path.with_name(f"damaged_{path.name}" + (f"_{taken}" if taken else "")))
+
+
+def config_to_write(plan: Plan, folder: RunFolder) -> dict[str, Any]:
+    """A resumed run's config.toml goes on naming the players and parent that it began with."""
+    values = plan.as_toml()
+    if plan.config.resume and plan.source:
+        with contextlib.suppress(UserError):
+            began = read_toml(RunFolder(plan.source.path.parent).config)
+            values |= {key: began[key] for key in ("fork", *PLAYERS) if key in began}
+            if plan.source.path.parent == folder.path:
+                values["parent"] = began.get("parent")
+    return values

@@ -1,0 +1,1 @@
+"""Showing games to people: GIFs, videos, and the window with its panels."""

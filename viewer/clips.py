@@ -1,0 +1,99 @@
+"""Recording whole points as GIFs and videos."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ..engine.loop import Loop
+from ..players.core.policy import Policy
+from ..pong_env.court import LEFT_WON, RIGHT_WON, Court
+from ..pong_env.drawing import Painter, Scene, leaving
+from ..pong_env.rules import FRAMES_PER_SECOND, Rules
+from ..utils.seeds import derive
+from .video import write_video
+
+AIM_FRAMES, MOST_FRAMES = 12 * FRAMES_PER_SECOND, 45 * FRAMES_PER_SECOND
+FEWEST_POINTS, MOST_POINTS = 3, 7
+PAUSE_FRAMES = 15
+GIF_BYTES = 1_000_000
+
+
+class Clip(NamedTuple):
+    painter: Painter
+    frames: list[tuple[Scene, tuple[int, int]]]  # each with the score to show
+
+
+def _points(left: Policy, right: Policy, count: int, seed: int, rules: Rules) -> Iterator[tuple]:
+    """Each point's scenes and its status. They are played side by side, and shown in turn."""
+    court = Court(count, derive(seed, "recording"), rules)
+    court.limit_serves(1)
+    loop = Loop.between(court, left, right)
+    loop.serve()
+    states: list[np.ndarray] = []
+
+    def keep() -> None:
+        states.append(np.concatenate([court.ball, court.paddles]))
+
+    keep()
+    loop.run(MOST_FRAMES, keep)
+    history = np.array(states)
+    for game in range(count):
+        rows = history[: court.ages[game] + 1, :, game].tolist()
+        yield [Scene(*row) for row in rows], court.status[game]
+
+
+def film(
+    left: Policy,
+    right: Policy,
+    painter: Painter,
+    seed: int,
+    rules: Rules,
+    points: int | None = None,
+    left_wins: bool = False,
+) -> Clip:
+    """A few whole points, or `points` of them, for at most 45 seconds.
+
+    With `left_wins`, the points that left wins come first.
+    """
+    frames, score = [], (0, 0)
+    played = _points(left, right, 256 if left_wins else points or MOST_POINTS, seed, rules)
+    if left_wins:
+        played = sorted(played, key=lambda point: point[1] != LEFT_WON)[:MOST_POINTS]
+    for number, (scenes, status) in enumerate(played):
+        if status in (LEFT_WON, RIGHT_WON):
+            scenes += leaving(scenes[-1])
+        enough = points is None and number >= FEWEST_POINTS and len(frames) >= AIM_FRAMES
+        if number and (enough or len(frames) + len(scenes) + PAUSE_FRAMES > MOST_FRAMES):
+            break
+        frames += [(scene, score) for scene in scenes]
+        score = score[0] + int(status == LEFT_WON), score[1] + int(status == RIGHT_WON)
+        frames += [(scenes[-1], score)] * PAUSE_FRAMES
+    return Clip(painter, frames[:MOST_FRAMES])
+
+
+def _images(clips: Sequence[Clip], stride: int) -> Iterator[Image.Image]:
+    """The clips in a grid. One that ends early starts again."""
+    columns = len(clips) if len(clips) <= 4 else math.ceil(math.sqrt(len(clips)))
+    rows, (width, height) = math.ceil(len(clips) / columns), clips[0].painter.size
+    for index in range(0, max(len(clip.frames) for clip in clips), stride):
+        tiles = [painter.draw(*frames[index % len(frames)]) for painter, frames in clips]
+        if len(tiles) == 1:
+            yield tiles[0]
+            continue
+        sheet = Image.new("P", (columns * (width + 4) - 4, rows * (height + 4) - 4), 2)
+        sheet.putpalette(tiles[0].getpalette() or [])
+        for place, tile in enumerate(tiles):
+            sheet.paste(tile, (place % columns * (width + 4), place // columns * (height + 4)))
+        yield sheet
+
+
+def write_clips(path: Path, clips: Sequence[Clip]) -> None:
+    """In real time. A GIF that would take over 1 MB for each clip drops frames until it fits."""
+    for stride in (1, 2, 5):
+        write_video(path, _images(clips, stride), FRAMES_PER_SECOND // stride)
+        if path.suffix.lower() != ".gif" or path.stat().st_size < GIF_BYTES * len(clips):
+            return
