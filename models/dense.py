@@ -5,7 +5,6 @@ uint8 inputs, which are mostly zero, the first layer visits only the others.
 """
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from ..utils.jit import kernel
 from .network import Backward, Network
+from .tiles import LANES, tile
 
 if TYPE_CHECKING:
     from torch import nn
@@ -25,15 +25,26 @@ INPUTS, OUTPUTS, MATRIX_AT, BIAS_AT, TAPE_AT, ACTIVATION = range(6)
 TANH, RELU, LINEAR = range(3)
 
 
-@kernel
-def _matrix(weights: np.ndarray, layer: np.ndarray) -> np.ndarray:
-    size = layer[INPUTS] * layer[OUTPUTS]
-    return weights[layer[MATRIX_AT] :][:size].reshape(layer[INPUTS], layer[OUTPUTS])
+# Eight running totals keep a processor's multipliers busy.
+_wide_tile, _wide_row = tile(4, 2, ragged=False), tile(1, 2, ragged=False)
+_narrow_tile, _narrow_row = tile(8, 1, ragged=True), tile(1, 1, ragged=True)
 
 
 @kernel
-def _on_tape(tape: np.ndarray, layer: np.ndarray, rows: int) -> np.ndarray:
-    return tape[layer[TAPE_AT] * rows :][: layer[OUTPUTS] * rows].reshape(rows, layer[OUTPUTS])
+def _product(arrays: tuple, rows: int, sizes: tuple, floor: f32) -> None:
+    """All of the product that `tile` describes."""
+    columns = sizes[4]
+    wide = columns - columns % (2 * LANES)
+    for column in range(0, wide, 2 * LANES):
+        for row in range(0, rows - 3, 4):
+            _wide_tile(arrays, sizes, floor, row, column)
+        for row in range(rows - rows % 4, rows):
+            _wide_row(arrays, sizes, floor, row, column)
+    for column in range(wide, columns, LANES):
+        for row in range(0, rows - 7, 8):
+            _narrow_tile(arrays, sizes, floor, row, column)
+        for row in range(rows - rows % 8, rows):
+            _narrow_row(arrays, sizes, floor, row, column)
 
 
 @kernel
@@ -60,156 +71,154 @@ def _lit(row: np.ndarray, places: np.ndarray, values: np.ndarray) -> int:
 
 
 @kernel
-def _sparse_product(inputs: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+def _sparse_product(
+    inputs: np.ndarray,
+    matrix: np.ndarray,
+    start: np.ndarray,
+    out: np.ndarray,
+    units: int,
+    floor: f32,
+) -> None:
     places, values = (
         np.empty(2 * inputs.shape[1] + 8, np.uint32),
         np.empty(inputs.shape[1] + 4, f32),
     )
-    out[:] = 0
+    size = u64(units)
     for row in range(len(inputs)):
+        at = u64(row) * size
+        for unit in range(size):
+            out[at + unit] = start[unit]
         for i in range(0, _lit(inputs[row], places, values), 4):
-            a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
+            a, b, c, d = (
+                places[i] * size,
+                places[i + 1] * size,
+                places[i + 2] * size,
+                places[i + 3] * size,
+            )
             va, vb, vc, vd = values[i], values[i + 1], values[i + 2], values[i + 3]
-            for unit in range(out.shape[1]):
-                first = va * matrix[a, unit] + vb * matrix[b, unit]
-                out[row, unit] += first + (vc * matrix[c, unit] + vd * matrix[d, unit])
+            for unit in range(size):
+                first = va * matrix[a + unit] + vb * matrix[b + unit]
+                out[at + unit] += first + (vc * matrix[c + unit] + vd * matrix[d + unit])
+        for unit in range(size):
+            out[at + unit] = floor if out[at + unit] < floor else out[at + unit]
 
 
 @kernel
-def _sparse_gradient(inputs: np.ndarray, delta: np.ndarray, gradient: np.ndarray) -> None:
+def _sparse_gradient(
+    inputs: np.ndarray, delta: np.ndarray, gradient: np.ndarray, units: int
+) -> None:
     places, values = (
         np.empty(2 * inputs.shape[1] + 8, np.uint32),
         np.empty(inputs.shape[1] + 4, f32),
     )
+    size = u64(units)
     for row in range(len(inputs)):
         for i in range(_lit(inputs[row], places, values)):
-            place, value = places[i], values[i]
-            for unit in range(delta.shape[1]):
-                gradient[place, unit] += value * delta[row, unit]
-
-
-@kernel
-def _activate(weights: np.ndarray, layer: np.ndarray, out: np.ndarray) -> None:
-    if layer[BIAS_AT] >= 0:
-        bias = weights[layer[BIAS_AT] :]
-        for row in range(len(out)):
-            for unit in range(out.shape[1]):
-                out[row, unit] += bias[unit]
-    flat = out.reshape(-1)
-    if layer[ACTIVATION] == RELU:
-        for i in range(len(flat)):
-            flat[i] = max(flat[i], f32(0))
-    elif layer[ACTIVATION] == TANH:
-        for i in range(len(flat)):
-            flat[i] = f32(1) - f32(2) / (np.exp(f32(2) * flat[i]) + f32(1))
-
-
-@kernel
-def _forward_block(
-    weights: np.ndarray, layers: np.ndarray, inputs: np.ndarray, tape: np.ndarray
-) -> np.ndarray:
-    """Fill `tape` with every layer's outputs for a block of rows, and return the last's."""
-    out = _on_tape(tape, layers[0], len(inputs))
-    if inputs.itemsize == 1:
-        _sparse_product(inputs.view(np.uint8), _matrix(weights, layers[0]), out)
-    else:
-        np.dot(inputs.view(f32), _matrix(weights, layers[0]), out)
-    _activate(weights, layers[0], out)
-    for layer in layers[1:]:
-        out = np.dot(out, _matrix(weights, layer), _on_tape(tape, layer, len(inputs)))
-        _activate(weights, layer, out)
-    return out
+            at, place, value = u64(row) * size, places[i] * size, values[i]
+            for unit in range(size):
+                gradient[place + unit] += value * delta[at + unit]
 
 
 @kernel
 def _forward(
-    weights: np.ndarray, layers: np.ndarray, inputs: np.ndarray, keep: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    width, size = layers[-1, TAPE_AT] + layers[-1, OUTPUTS], layers[-1, OUTPUTS]
-    tape = np.empty((len(inputs) if keep else BLOCK) * width, f32)
-    outputs = np.empty((len(inputs), size), f32)
-    for start in range(0, len(inputs), BLOCK):
-        block = inputs[start : start + BLOCK]
-        out = _forward_block(weights, layers, block, tape[start * width * keep :]).reshape(-1)
-        target = outputs.reshape(-1)[start * size :]
-        for i in range(len(out)):
-            target[i] = out[i]
-    return outputs, tape
+    population: np.ndarray,
+    members: np.ndarray,
+    layers: np.ndarray,
+    floats: np.ndarray,
+    images: np.ndarray,
+    outputs: np.ndarray,
+    tape: np.ndarray,
+    keep: bool,
+) -> None:
+    """Each run of rows with one member, of at most BLOCK, goes through all layers together.
 
-
-@kernel
-def _forward_members(
-    population: np.ndarray, layers: np.ndarray, members: np.ndarray, inputs: np.ndarray
-) -> np.ndarray:
-    """Each run of rows with one member is a block."""
-    size = layers[-1, OUTPUTS]
-    tape = np.empty(BLOCK * (layers[-1, TAPE_AT] + size), f32)
-    outputs = np.empty((len(inputs), size), f32)
-    start = 0
-    for end in range(1, len(inputs) + 1):
-        if end == len(inputs) or members[end] != members[start] or end - start == BLOCK:
-            weights = population[members[start]]
-            out = _forward_block(weights, layers, inputs[start:end], tape).reshape(-1)
-            target = outputs.reshape(-1)[start * size :]
-            for i in range(len(out)):
-                target[i] = out[i]
-            start = end
-    return outputs
-
-
-@kernel
-def _add_product(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None:
-    product, flat = np.dot(left.T, right).reshape(-1), total.reshape(-1)
-    for i in range(len(flat)):
-        flat[i] += product[i]
-
-
-@kernel
-def _through_activation(layer: np.ndarray, out: np.ndarray, delta: np.ndarray) -> None:
-    values, flat = out.reshape(-1), delta.reshape(-1)
-    if layer[ACTIVATION] == RELU:
-        for i in range(len(flat)):
-            flat[i] *= f32(values[i] > 0)
-    else:
-        for i in range(len(flat)):
-            flat[i] *= f32(1) - values[i] * values[i]
+    The inputs are `floats`, flat, or else `images`. With no `members`, every row has the first.
+    `tape` takes the hidden layers' outputs for one block or, with `keep`, for each.
+    """
+    width, count = layers[-1, TAPE_AT], len(outputs) // layers[-1, OUTPUTS]
+    zeros, start = np.zeros(max(width, layers[-1, OUTPUTS]), f32), 0
+    while start < count:
+        member, rows = members[start] if len(members) else 0, 1
+        while rows < min(BLOCK, count - start) and (
+            not len(members) or members[start + rows] == member
+        ):
+            rows += 1
+        weights, below = population[member], floats[start * layers[0, INPUTS] :]
+        for index in range(len(layers)):
+            layer = layers[index]
+            units, matrix = layer[OUTPUTS], weights[layer[MATRIX_AT] :]
+            bias = weights[layer[BIAS_AT] :] if layer[BIAS_AT] >= 0 else zeros
+            floor = f32(0 if layer[ACTIVATION] == RELU else -np.inf)
+            out = tape[start * width * keep + layer[TAPE_AT] * rows :]
+            out = outputs[start * units :] if index == len(layers) - 1 else out
+            if index == 0 and len(images):
+                _sparse_product(images[start : start + rows], matrix, bias, out, units, floor)
+            else:
+                _product(
+                    (below, matrix, bias, out),
+                    rows,
+                    (layer[INPUTS], 1, 0, layer[INPUTS], units),
+                    floor,
+                )
+            if layer[ACTIVATION] == TANH:
+                for i in range(rows * units):
+                    out[i] = f32(1) - f32(2) / (np.exp(f32(2) * out[i]) + f32(1))
+            below = out
+        start += rows
 
 
 @kernel
 def _backward(
-    weights: np.ndarray,
+    transposed: np.ndarray,
     layers: np.ndarray,
-    inputs: np.ndarray,
+    floats: np.ndarray,
+    images: np.ndarray,
     tape: np.ndarray,
     deltas: np.ndarray,
-) -> np.ndarray:
-    width = layers[-1, TAPE_AT] + layers[-1, OUTPUTS]
-    gradient, scratch = np.zeros_like(weights), np.empty(BLOCK * width, f32)
-    transposes = [np.ascontiguousarray(_matrix(weights, layer).T) for layer in layers[1:]]
-    for start in range(0, len(inputs), BLOCK):
-        block, delta = inputs[start : start + BLOCK], deltas[start : start + BLOCK]
+    gradient: np.ndarray,
+) -> None:
+    """Add to `gradient`. `transposed` is the weights with each matrix as [outputs, inputs]."""
+    width, count = layers[-1, TAPE_AT], len(deltas) // layers[-1, OUTPUTS]
+    scratch, zeros, one = np.empty(BLOCK * width, f32), np.zeros(width, f32), np.ones(1, f32)
+    no_floor = f32(-np.inf)
+    for start in range(0, count, BLOCK):
+        rows, delta = min(BLOCK, count - start), deltas[start * layers[-1, OUTPUTS] :]
         for index in range(len(layers) - 1, -1, -1):
             layer = layers[index]
+            size, units, matrix = layer[INPUTS], layer[OUTPUTS], gradient[layer[MATRIX_AT] :]
             if layer[BIAS_AT] >= 0:
                 bias = gradient[layer[BIAS_AT] :]
-                for row in range(len(delta)):
-                    for unit in range(delta.shape[1]):
-                        bias[unit] += delta[row, unit]
-            if index > 0:
-                below = layers[index - 1]
-                out = _on_tape(tape[start * width :], below, len(block))
-                _add_product(out, delta, _matrix(gradient, layer))
-                delta = np.dot(delta, transposes[index - 1], _on_tape(scratch, below, len(block)))
-                _through_activation(below, out, delta)
-            elif inputs.itemsize == 1:
-                _sparse_gradient(block.view(np.uint8), delta, _matrix(gradient, layer))
-            else:
-                _add_product(block.view(f32), delta, _matrix(gradient, layer))
-    return gradient
+                _product((one, delta, bias, bias), 1, (0, 0, 0, rows, units), no_floor)
+            if index == 0 and len(images):
+                _sparse_gradient(images[start : start + rows], delta, matrix, units)
+                continue
+            at = layers[index - 1, TAPE_AT] * rows
+            below = tape[start * width + at :] if index else floats[start * size :]
+            _product((below, delta, matrix, matrix), size, (1, size, units, rows, units), no_floor)
+            if index:
+                arrays = delta, transposed[layer[MATRIX_AT] :], zeros, scratch[at:]
+                _product(arrays, rows, (units, 1, 0, units, size), no_floor)
+                delta = arrays[3]
+                if layers[index - 1, ACTIVATION] == RELU:
+                    for i in range(rows * size):
+                        delta[i] *= f32(below[i] > 0)
+                else:
+                    for i in range(rows * size):
+                        delta[i] *= f32(1) - below[i] * below[i]
 
 
-def _rows(inputs: np.ndarray) -> np.ndarray:
-    return inputs if inputs.ndim == 2 else inputs.reshape(len(inputs), math.prod(inputs.shape[1:]))
+_NO_MEMBERS, _NO_FLOATS, _NO_IMAGES = (
+    np.zeros(0, np.int64),
+    np.zeros(0, f32),
+    np.zeros((0, 0), np.uint8),
+)
+
+
+def _floats_or_images(inputs: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    rows = inputs.reshape(len(inputs), size)
+    if inputs.dtype == np.uint8:
+        return _NO_FLOATS, np.ascontiguousarray(rows)
+    return np.ascontiguousarray(rows, f32).reshape(-1), _NO_IMAGES
 
 
 class DenseNetwork(Network):
@@ -237,23 +246,36 @@ class DenseNetwork(Network):
             weights[start:][: inputs * outputs] = rng.normal(0, gain / lit**0.5, inputs * outputs)
         return weights
 
+    def _run(
+        self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray, keep: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        outputs = np.empty((len(inputs), self.outputs), f32)
+        tape = np.empty((len(inputs) if keep else BLOCK) * sum(self.sizes[1:-1]), f32)
+        given = _floats_or_images(inputs, self.sizes[0])
+        _forward(population, members, self.layers, *given, outputs.reshape(-1), tape, keep)
+        return outputs, tape
+
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return _forward(weights, self.layers, _rows(inputs), False)[0]
+        return self._run(weights[None], _NO_MEMBERS, inputs)[0]
 
     def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
-        rows = _rows(inputs)
-        outputs, tape = _forward(weights, self.layers, rows, True)
-        return outputs, lambda deltas: _backward(weights, self.layers, rows, tape, deltas)
+        outputs, tape = self._run(weights[None], _NO_MEMBERS, inputs, keep=True)
+
+        def backward(deltas: np.ndarray) -> np.ndarray:
+            transposed, gradient = np.empty_like(weights), np.zeros_like(weights)
+            for size, units, start, *_ in self.layers[1:].tolist():
+                at = slice(start, start + size * units)
+                transposed[at] = weights[at].reshape(size, units).T.reshape(-1)
+            given = _floats_or_images(inputs, self.sizes[0])
+            _backward(transposed, self.layers, *given, tape, deltas.reshape(-1), gradient)
+            return gradient
+
+        return outputs, backward
 
     def forward_members(
         self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray
     ) -> np.ndarray:
-        if np.all(members[1:] >= members[:-1]):
-            return _forward_members(population, self.layers, members, _rows(inputs))
-        order = np.argsort(members, kind="stable")
-        outputs = np.empty((len(inputs), self.outputs), f32)
-        outputs[order] = self.forward_members(population, members[order], inputs[order])
-        return outputs
+        return self._run(population, members.astype(np.int64), inputs)[0]
 
     def module(self, weights: np.ndarray) -> "nn.Module":
         from ..utils.seeds import seeded_globals

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import importlib
 import os
 import sys
 from collections.abc import Iterator
@@ -34,7 +33,6 @@ def one_thread() -> Iterator[None]:
     """Keep BLAS and torch to one thread: sums then have one order, and workers have the cores."""
     import torch
 
-    importlib.import_module("scipy.linalg.cython_blas")  # numba's: only a loaded BLAS is limited
     with contextlib.ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)

@@ -1,0 +1,113 @@
+"""The innermost step of a matrix product, in the processor's vector registers.
+
+At the sizes of our layers BLAS spends more time rearranging its inputs than multiplying them. A
+tile rearranges nothing, and gives each row the same result whichever rows are beside it.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 8
+_FLOAT, _INT, _INT32 = ir.FloatType(), ir.IntType(64), ir.IntType(32)
+_VECTOR = ir.VectorType(_FLOAT, LANES)
+
+
+class _Vectors:
+    """Writes LLVM instructions on vectors of floats. With a `width`, later lanes are left alone."""
+
+    def __init__(self, builder: Any, width: Any = None) -> None:
+        self.builder, self.mask = builder, None
+        if width is not None:
+            lanes = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
+            self.mask = builder.icmp_signed("<", lanes, self.repeat(width))
+
+    def repeat(self, value: Any) -> Any:
+        blank = ir.Constant(ir.VectorType(value.type, LANES), None)
+        first = self.builder.insert_element(blank, value, _INT32(0))
+        return self.builder.shuffle_vector(
+            first, blank, ir.Constant(ir.VectorType(_INT32, LANES), None)
+        )
+
+    def load(self, pointer: Any) -> Any:
+        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        if self.mask is None:
+            return self.builder.load(pointer, align=4, typ=_VECTOR)
+        return self._call(
+            "masked.load.v8f32.p0", _VECTOR, pointer, _INT32(4), self.mask, _VECTOR(None)
+        )
+
+    def store(self, value: Any, pointer: Any) -> None:
+        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        if self.mask is None:
+            self.builder.store(value, pointer, align=4)
+        else:
+            self._call("masked.store.v8f32.p0", ir.VoidType(), value, pointer, _INT32(4), self.mask)
+
+    def multiply_add(self, first: Any, second: Any, total: Any) -> Any:
+        return self._call("fmuladd.v8f32", _VECTOR, first, second, total)
+
+    def _call(self, name: str, result: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, args)
+
+
+def tile(rows: int, vectors: int, ragged: bool) -> Any:
+    """A kernel's `tile(arrays, sizes, floor, row, column)`, for that corner of the product
+
+        out[r, c] = max(start[r, c] + sum over k of left[r, k] * right[k, c], floor)
+
+    `arrays` are left, right, start and out, all flat float32. `sizes` are left's steps from row to
+    row and from k to k, start's step from row to row, the number of ks and the number of columns.
+    A `ragged` tile is one vector wide, and may reach past the last column.
+    """
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        arrays, sizes, floor, row, column = args
+        left, right, start, out = (
+            context.make_array(kind)(context, builder, array).data
+            for kind, array in zip(
+                signature.args[0], cgutils.unpack_tuple(builder, arrays), strict=True
+            )
+        )
+        left_step, k_step, start_step, ks, columns = cgutils.unpack_tuple(builder, sizes)
+        do = _Vectors(builder, builder.sub(columns, column) if ragged else None)
+
+        def place(array: Any, down: Any, step: Any, across: Any) -> Any:
+            return builder.gep(array, [builder.add(builder.mul(down, step), across)])
+
+        downs = [builder.add(row, _INT(r)) for r in range(rows)]
+        acrosses = [builder.add(column, _INT(v * LANES)) for v in range(vectors)]
+        totals = [
+            [
+                cgutils.alloca_once_value(builder, do.load(place(start, r, start_step, c)))
+                for c in acrosses
+            ]
+            for r in downs
+        ]
+        with cgutils.for_range(builder, ks) as loop:
+            weights = [do.load(place(right, loop.index, columns, c)) for c in acrosses]
+            for r, own in zip(downs, totals, strict=True):
+                factor = builder.load(place(left, r, left_step, builder.mul(loop.index, k_step)))
+                for weight, total in zip(weights, own, strict=True):
+                    builder.store(
+                        do.multiply_add(do.repeat(factor), weight, builder.load(total)), total
+                    )
+        low = do.repeat(floor)
+        for r, own in zip(downs, totals, strict=True):
+            for c, total in zip(acrosses, own, strict=True):
+                value = builder.load(total)
+                value = builder.select(
+                    builder.fcmp_ordered("<", value, low), low, value
+                )  # NaN stays
+                do.store(value, place(out, r, columns, c))
+
+    def typed(context: Any, arrays: Any, sizes: Any, floor: Any, row: Any, column: Any) -> Any:
+        whole = types.int64
+        return types.void(arrays, types.UniTuple(whole, 5), types.float32, whole, whole), write
+
+    return intrinsic(typed)
