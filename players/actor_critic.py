@@ -2,30 +2,52 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
+import torch
 
-from ..utils.settings import setting
+from ..utils.declared import saved
 from .core.experience import Rollout, Rollouts, flat
-from .core.learner import Metrics
-from .core.scoring import upside_down
-from .learning.gradients import Gradient, GradientLearner, mean_metrics
-from .learning.networks import NetworkPolicy
-from .learning.policy_gradient import (
-    CriticSettings,
-    choices,
-    critic_metrics,
-    estimate_advantages,
-    mean,
-    policy_deltas,
-    still_likely,
-)
+from .core.learner import Metrics, mean_metrics
+from .learning import fields
+from .learning.gradients import Piece, batches, descend, for_learner
+from .learning.losses import ForwardPass, Gradient, Loss, Outputs
+from .learning.networks import NetworkLearner
+from .learning.optimizer import Optimizer
+from .learning.policy_gradient import Batch, estimate_advantages, explained_variance
 
 
-class ActorCriticSettings(CriticSettings):
-    games: int = setting(CriticSettings, "games", 1024)
-    lr: float = setting(CriticSettings, "lr", 8e-3)
-    lr_decay_every: int = setting(CriticSettings, "lr_decay_every", 60)
-    lr_min: float = setting(CriticSettings, "lr_min", 3e-4)
+class ActorCriticSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 2
+    transform: fields.TransformName = None
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+
+    model: fields.Model = "mlp"
+    hidden: fields.Hidden = (64, 64)
+    channels: fields.Channels = (8, 16)
+    activation: fields.Activation = "relu"
+    bias: fields.Bias = True
+    value_head: fields.ValueHead = "shared"
+
+    games: fields.Games = 1024
+    update: fields.Update = "rollout"
+    steps: fields.Steps = 16
+    gamma: fields.Gamma = 0.98
+    gamma_per_frame: fields.GammaPerFrame = None
+    gae_lambda: fields.GaeLambda = 0.9
+
+    entropy: fields.Entropy = 0.01
+    value_weight: fields.ValueWeight = 0.5
+
+    optimizer: fields.OptimizerName = "adam"
+    lr: fields.Lr = 8e-3
+    lr_decay: fields.LrDecay = 0.96
+    lr_decay_every: fields.LrDecayEvery = 60
+    lr_min: fields.LrMin = 3e-4
+    max_grad_norm: fields.MaxGradNorm = 0.5
+    weight_decay: fields.WeightDecay = 0.0
 
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "games": 256,
@@ -35,7 +57,7 @@ class ActorCriticSettings(CriticSettings):
     }
 
 
-class ActorCritic(GradientLearner):
+class ActorCritic(NetworkLearner):
     """Advantage actor-critic with GAE, an entropy bonus and gradient clipping."""
 
     built_in_name = "ac"
@@ -43,40 +65,44 @@ class ActorCritic(GradientLearner):
     has_critic = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
+    optimizer: Optimizer = saved("optimizer", "optimizer")
+
+    def build(self) -> None:
+        super().build()
+        self.optimizer = Optimizer(self.settings, self.network.size)
+
+    def gradient(self, rollout: Rollout, piece: Piece) -> Gradient | None:
+        """Gather a batch from one shard's games, and differentiate its loss."""
+        experience = rollout.experience.part(*piece)
+        if not experience.live.any():
+            return None
+        forward = ForwardPass(self, flat(experience.obs))
+        advantages, returns = estimate_advantages(experience, forward.values, self)
+        batch = Batch.of(experience, advantages, returns)
+        return forward.gradient(self.loss, batch, flat(experience.live))
+
+    def loss(self, outputs: Outputs, batch: Batch) -> Loss:
+        s = self.settings
+        log_prob = outputs.log_prob(batch.actions)
+        # 1, unless a step since the decision has made its action less likely.
+        weight = (log_prob.detach() - batch.old_log_probs).exp().clamp(max=1)
+
+        policy_loss = -torch.mean(weight * batch.advantages * log_prob)
+        value_loss = torch.nn.functional.mse_loss(outputs.values, batch.returns) / 2
+        entropy = outputs.entropy().mean()
+        loss = policy_loss + s.value_weight * value_loss - s.entropy * entropy
+
+        return loss, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": entropy,
+            "explained_variance": explained_variance(outputs.values, batch.returns),
+            "advantage": batch.advantages.mean(),
+        }
+
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        parts = self.slices(games)
-        steps = [
-            self.descend(rollouts.map(gradient, self.policy(), self.settings, part, parts))
-            for part in range(parts)
-        ]
+        """One step, or one for each batch of its own size if the run has more games."""
+        rollouts, steps = for_learner(self, rollouts), []
+        for shards, piece in batches(self, rollouts, games):
+            steps.append(descend(self, shards.map(self.gradient, piece)))
         return mean_metrics(steps)
-
-
-def gradient(
-    rollout: Rollout, policy: NetworkPolicy, settings: CriticSettings, part: int, parts: int
-) -> Gradient | None:
-    experience = rollout.experience.part(part, parts)
-    live = flat(experience.live)
-    if not (decisions := int(np.count_nonzero(live))):
-        return None
-    inputs, flipped = policy.encoder(flat(experience.obs))
-    actions = upside_down(flat(experience.actions), flipped)
-    outputs, backward = policy.network.trace(policy.weights, inputs)
-    values = outputs[:, 3].reshape(experience.live.shape).copy()
-    advantage = flat(estimate_advantages(experience, values, policy, settings))
-
-    chosen = choices(outputs, actions)
-    # Slices after the first were played before the steps just taken.
-    weights = advantage * still_likely(chosen, flat(experience.chances)) if part else advantage
-    deltas = policy_deltas(chosen, actions, weights, settings.entropy, 4)
-    deltas[:, 3] = -settings.value_weight * advantage  # the critic's target is value + advantage
-    at = slice(None)
-    if decisions < len(live):
-        deltas[~live], at = 0, live
-
-    policy_loss = -float(weights @ chosen.log_prob) / decisions
-    targets = (flat(values) + advantage)[at]
-    metrics = critic_metrics(
-        policy_loss, mean(chosen.entropy[at]), -advantage[at], targets, settings
-    )
-    return Gradient(backward(deltas), decisions, metrics | {"advantage": mean(advantage[at])})

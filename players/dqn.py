@@ -1,28 +1,67 @@
 """Double deep Q-learning from a replay buffer."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import torch
 from pydantic import Field
 
 from ..utils.declared import saved
 from ..utils.machine import require_memory
-from ..utils.settings import setting
+from ..utils.seeds import seeded_globals
 from .core.experience import Experience, Rollouts
-from .core.learner import Metrics
-from .core.scoring import best_actions, upside_down
-from .learning.exploration import EpsilonSettings
-from .learning.gradients import Gradient, GradientLearner, GradientSettings, mean_metrics
-from .learning.networks import NetworkPolicy
-from .learning.replay import Replay, ReplaySettings, Transitions, plan_replay, transition_bytes
-from .learning.returns import td_targets
+from .core.learner import Metrics, mean_metrics
+from .core.scoring import best_actions
+from .learning import fields
+from .learning.gradients import descend, loss_seed
+from .learning.losses import ForwardPass, Loss, Outputs
+from .learning.networks import NetworkLearner, NetworkPolicy
+from .learning.optimizer import Optimizer
+from .learning.replay import Replay, Transitions, plan_replay, transition_bytes
+from .learning.returns import epsilon_at
 
 
-class DQNSettings(ReplaySettings, EpsilonSettings, GradientSettings):
-    games: int = setting(GradientSettings, "games", 512)
-    gamma: float = setting(GradientSettings, "gamma", 0.97)
-    lr: float = setting(GradientSettings, "lr", 2e-3)
-    lr_decay_every: int = setting(GradientSettings, "lr_decay_every", 1000)
+class DQNSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 2
+    transform: fields.TransformName = None
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+
+    model: fields.Model = "mlp"
+    hidden: fields.Hidden = (64, 64)
+    channels: fields.Channels = (8, 16)
+    activation: fields.Activation = "relu"
+    bias: fields.Bias = True
+
+    games: fields.Games = 512
+    update: fields.Update = "rollout"
+    steps: fields.Steps = 16
+    gamma: fields.Gamma = 0.97
+    gamma_per_frame: fields.GammaPerFrame = None
+
+    epsilon: fields.Epsilon = 1.0
+    epsilon_end: fields.EpsilonEnd = 0.02
+    epsilon_decay: fields.EpsilonDecay = 5e5
+
+    optimizer: fields.OptimizerName = "adam"
+    lr: fields.Lr = 2e-3
+    lr_decay: fields.LrDecay = 0.96
+    lr_decay_every: fields.LrDecayEvery = 1000
+    lr_min: fields.LrMin = 1e-4
+    max_grad_norm: fields.MaxGradNorm = 0.5
+    weight_decay: fields.WeightDecay = 0.0
+
+    replay_size: int = Field(1_000_000, ge=1, description="most transitions that replay holds")
+    replay_mb: float = Field(256, gt=0, description="most megabytes that replay takes")
+    step_budget: int | None = Field(
+        None, ge=1, description="decisions that you plan; replay holds at most a tenth"
+    )
+    batch: int = Field(1024, ge=1, le=2**20, description="transitions per update")
+    warmup: int = Field(20_000, ge=0, description="transitions to gather before the first update")
+    target_every: int = Field(100, ge=1, description="updates between copies to the target network")
     reuse: float = Field(
         2.0, gt=0, le=1000, description="transitions trained on for each one gathered"
     )
@@ -36,11 +75,21 @@ class DQNSettings(ReplaySettings, EpsilonSettings, GradientSettings):
     }
 
 
+class QBatch(NamedTuple):
+    """What `loss` is given. Each tensor has one row per decision."""
+
+    obs: torch.Tensor  # as the player saw them: float32 [n, 8], or uint8 images
+    actions: torch.Tensor  # int64: 0 stay, 1 up, 2 down
+    rewards: torch.Tensor
+    terminated: torch.Tensor  # bool: somebody missed, so nothing follows
+    next_values: torch.Tensor  # what the next observation is worth
+
+
 class QPolicy(NetworkPolicy):
     scores_are_values = True
 
 
-class DQN(GradientLearner):
+class DQN(NetworkLearner):
     """Double DQN with a Huber loss, a target network and uniform replay."""
 
     built_in_name = "dqn"
@@ -48,11 +97,13 @@ class DQN(GradientLearner):
     rebuilt = ("plan", "replay")  # replay has a file of its own
     epoch_frames: ClassVar = {"state": 500_000, "pixels": 100_000}
 
+    optimizer: Optimizer = saved("optimizer", "optimizer")
     target: np.ndarray = saved("target_weights")
     updates_owed: float = saved("updates_owed", "progress")  # earned by gathering, not yet made
 
     def build(self) -> None:
         super().build()
+        self.optimizer = Optimizer(self.settings, self.network.size)
         layout = self.view.layout()
         self.plan = plan_replay(self.settings, layout)
         self.notices += self.plan.notices
@@ -63,18 +114,13 @@ class DQN(GradientLearner):
         self.updates_owed = 0.0
 
     def policy(self, sample: bool = False) -> QPolicy:
-        return QPolicy(self, self.settings.epsilon_at(self.decisions) if sample else "greedy")
+        return QPolicy(self, epsilon_at(self.settings, self.decisions) if sample else "greedy")
 
     def forget(self) -> None:
         self.replay.clear()
 
     def memory(self) -> int:
         return super().memory() + sum(array.nbytes for array in self.replay.store)
-
-    def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        if (experience := self.gather(rollouts)) is None:
-            return {}
-        return self.practise(self.remember(experience, experience.live))
 
     def remember(self, experience: Experience, keep: np.ndarray) -> int:
         """Add the decisions where `keep`, bool [time, games], to replay. Returns how many."""
@@ -83,40 +129,37 @@ class DQN(GradientLearner):
         self.replay.add(Transitions(*(a.reshape(-1, *a.shape[2:]).take(rows, 0) for a in fields)))
         return len(rows)
 
+    def batch_of(self, sample: Transitions) -> QBatch:
+        """The online network chooses the next action, and the target network values it."""
+        inputs, _ = self.encoder(sample.next_obs)
+        chosen = best_actions(self.network.forward(self.weights, inputs))
+        next_values = self.network.forward(self.target, inputs)[np.arange(len(chosen)), chosen]
+        actions = sample.actions.astype(np.int64)
+        arrays = sample.obs, actions, sample.rewards, sample.terminated, next_values
+        return QBatch(*map(torch.from_numpy, arrays))
+
+    def loss(self, outputs: Outputs, batch: QBatch) -> Loss:
+        values = outputs.q_values.gather(1, batch.actions[:, None]).squeeze(1)
+        targets = batch.rewards + self.settings.discount * batch.next_values * ~batch.terminated
+        return torch.nn.functional.huber_loss(values, targets), {"value": values.detach().mean()}
+
+    def update(self, rollouts: Rollouts, games: int) -> Metrics:
+        if (experience := self.gather(rollouts)) is None:
+            return {}
+        return self.practise(self.remember(experience, experience.live))
+
     def practise(self, gathered: int, episodic: float | None = None) -> Metrics:
+        """Take the steps that `gathered` more transitions have earned."""
         s, steps = self.settings, []
         if len(self.replay) >= self.plan.warmup:
             self.updates_owed += gathered * s.reuse / s.batch
-        while self.updates_owed >= 1:
-            self.updates_owed -= 1
-            batch = self.replay.sample(s.batch, self.rng, episodic)
-            steps.append(self.descend([self.gradient(batch)]))
-            if self.updates % self.plan.target_every == 0:
-                self.target = self.weights
-        sizes = {"epsilon": s.epsilon_at(self.decisions), "replay_size": len(self.replay)}
+        with seeded_globals(loss_seed(self)):
+            while self.updates_owed >= 1:
+                self.updates_owed -= 1
+                sample = self.replay.sample(s.batch, self.rng, episodic)
+                gradient = ForwardPass(self, sample.obs).gradient(self.loss, self.batch_of(sample))
+                steps.append(descend(self, [gradient]))
+                if self.updates % self.plan.target_every == 0:
+                    self.target = self.weights
+        sizes = {"epsilon": epsilon_at(s, self.decisions), "replay_size": len(self.replay)}
         return mean_metrics(steps) | sizes
-
-    def targets(self, batch: Transitions) -> np.ndarray:
-        """The online network chooses the next action, and the target network values it."""
-        inputs, _ = self.encoder(batch.next_obs)
-        chosen = best_actions(self.network.forward(self.weights, inputs))
-        values = self.network.forward(self.target, inputs)[np.arange(len(chosen)), chosen]
-        return td_targets(batch.rewards, values, batch.terminated, self.settings.discount)
-
-    def gradient(self, batch: Transitions) -> Gradient:
-        targets = self.targets(batch)
-        inputs, flipped = self.encoder(batch.obs)
-        taken = np.arange(len(inputs)), upside_down(batch.actions, flipped)
-        outputs, backward = self.network.trace(self.weights, inputs)
-        values = outputs[taken]
-        losses, slopes = huber(values - targets)
-        deltas = np.zeros_like(outputs)
-        deltas[taken] = slopes
-        metrics = {"loss": float(losses.mean()), "value": float(values.mean())}
-        return Gradient(backward(deltas), len(inputs), metrics)
-
-
-def huber(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The Huber loss of each error, and its slope."""
-    slopes = np.clip(errors, -1, 1)
-    return slopes * (errors - slopes / 2), slopes

@@ -1,23 +1,54 @@
 """Evolution strategies: follow the gradient that antithetic perturbations estimate."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 from pydantic import field_validator
 
 from ..utils.declared import saved
-from ..utils.settings import setting
 from .core.learner import Metrics
-from .learning.optimizer import Optimizer, OptimizerSettings
-from .learning.population import NOISE_STARTS, EvolutionSettings, Evolver, Generation, noise_table
+from .learning import fields
+from .learning.optimizer import Optimizer
+from .learning.population import NOISE_STARTS, Evolver, Generation, noise_table
 from .learning.returns import centred_ranks
 
 
-class ESSettings(OptimizerSettings, EvolutionSettings):
-    lr: float = setting(OptimizerSettings, "lr", 0.02)
-    sigma: float = setting(EvolutionSettings, "sigma", 0.05)
-    lr_decay_every: int = setting(OptimizerSettings, "lr_decay_every", 50)
-    lr_min: float = setting(OptimizerSettings, "lr_min", 0.003)
-    max_grad_norm: float = setting(OptimizerSettings, "max_grad_norm", 0.0)
-    weight_decay: float = setting(OptimizerSettings, "weight_decay", 0.01)
+class ESSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 2
+    transform: fields.TransformName = None
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+
+    model: fields.Model = "mlp"
+    hidden: fields.Hidden = (32, 16)
+    channels: fields.Channels = (8, 16)
+    activation: fields.Activation = "relu"
+    bias: fields.Bias = True
+
+    games: fields.Games = 8192
+    update: fields.Update = "rollout"
+    population: fields.Population = 256
+    trials: fields.TrialCount = 32
+    sigma: fields.Sigma = 0.05
+
+    optimizer: fields.OptimizerName = "adam"
+    lr: fields.Lr = 0.02
+    lr_decay: fields.LrDecay = 0.96
+    lr_decay_every: fields.LrDecayEvery = 50
+    lr_min: fields.LrMin = 0.003
+    max_grad_norm: fields.MaxGradNorm = 0.0
+    weight_decay: fields.WeightDecay = 0.01
+
+    pixel_defaults: ClassVar[dict[str, Any]] = {
+        "games": 1024,
+        "population": 128,
+        "trials": 16,
+        "sigma": 0.3,
+        "hidden": (16,),
+    }
 
     @field_validator("population")
     @classmethod

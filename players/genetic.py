@@ -1,23 +1,51 @@
 """A genetic algorithm: keep the best, and mutate them."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 from pydantic import Field
 
 from ..utils.declared import saved
-from ..utils.settings import setting
 from .core.learner import Metrics
-from .learning.population import NOISE_STARTS, EvolutionSettings, Evolver, Generation
+from .learning import fields
+from .learning.population import NOISE_STARTS, Evolver, Generation
 from .learning.returns import decayed
 
 
-class GeneticSettings(EvolutionSettings):
-    sigma: float = setting(EvolutionSettings, "sigma", 0.1)
+class GeneticSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 2
+    transform: fields.TransformName = None
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+
+    model: fields.Model = "mlp"
+    hidden: fields.Hidden = (32, 16)
+    channels: fields.Channels = (8, 16)
+    activation: fields.Activation = "relu"
+    bias: fields.Bias = True
+
+    games: fields.Games = 8192
+    update: fields.Update = "rollout"
+    population: fields.Population = 256
+    trials: fields.TrialCount = 32
+    sigma: fields.Sigma = 0.1
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
     selection: float = Field(0.125, gt=0, le=1, description="share of members that become parents")
     crossover: float = Field(
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
     )
+
+    pixel_defaults: ClassVar[dict[str, Any]] = {
+        "games": 1024,
+        "population": 128,
+        "trials": 16,
+        "sigma": 0.3,
+        "hidden": (16,),
+    }
 
 
 class Genetic(Evolver):

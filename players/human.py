@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .core.player import Player, PlayerSettings
+from .core.player import Player
 from .core.policy import Policy
+from .core.settings import PlayerSettings
 
 
 class HumanPolicy(Policy):

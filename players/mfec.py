@@ -6,28 +6,41 @@ import numpy as np
 from pydantic import Field
 
 from ..utils.declared import saved
-from ..utils.settings import setting
 from .core.experience import Experience, Rollouts
-from .core.learner import DiscountSettings, Learner, Metrics
+from .core.learner import Learner, Metrics
 from .core.scoring import Exploration, ScoringPolicy, upside_down
-from .learning.encoding import Encoder, EncodingSettings
+from .learning import fields
+from .learning.encoding import Encoder
 from .learning.episodic_table import EpisodicTable
-from .learning.exploration import EpsilonSettings
-from .learning.returns import rewards_to_go
+from .learning.returns import epsilon_at, rewards_to_go
 
 
-class MFECSettings(EpsilonSettings, EncodingSettings, DiscountSettings):
-    steps: int = setting(DiscountSettings, "steps", 64)
-    gamma: float = setting(DiscountSettings, "gamma", 0.95)
-    epsilon_decay: float = setting(EpsilonSettings, "epsilon_decay", 1e5)
-    table_size: int = Field(100_000, ge=2, le=10**8, description="most entries for each action")
+class MFECSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 2
+    transform: fields.TransformName = None
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+
+    games: fields.Games = 256
+    update: fields.Update = "rollout"
+    steps: fields.Steps = 64
+    gamma: fields.Gamma = 0.95
+    gamma_per_frame: fields.GammaPerFrame = None
+
+    epsilon: fields.Epsilon = 1.0
+    epsilon_end: fields.EpsilonEnd = 0.02
+    epsilon_decay: fields.EpsilonDecay = 1e5
+
+    table_size: fields.TableSize = 100_000
     k: int = Field(11, ge=1, le=1024, description="neighbours that an estimate averages")
     slack: float = Field(
         4.0, ge=0, description="neighbours may be 1 + slack times too far away; 0 is exact"
     )
     key_size: int = Field(16, ge=1, le=256, description="length of an image's random projection")
 
-    fixed: ClassVar[tuple[str, ...]] = (*EncodingSettings.fixed, "key_size")
     pixel_defaults: ClassVar[dict[str, Any]] = {"games": 128, "table_size": 50_000}
 
 
@@ -82,7 +95,7 @@ class MFEC(Learner):
         self.values = [np.zeros(0, np.float32) for _ in range(3)]
 
     def policy(self, sample: bool = False) -> EpisodicPolicy:
-        epsilon = self.settings.epsilon_at(self.decisions)
+        epsilon = epsilon_at(self.settings, self.decisions)
         return EpisodicPolicy(self, epsilon if sample else "greedy")
 
     def memory(self) -> int:
@@ -104,5 +117,5 @@ class MFEC(Learner):
                 new = table.written(keys[rows], returns[rows], self.settings.table_size)
                 self.keys[action], self.values[action] = new.keys, new.values
         self.updates += 1
-        epsilon = self.settings.epsilon_at(self.decisions)
+        epsilon = epsilon_at(self.settings, self.decisions)
         return {"epsilon": epsilon, "table_size": sum(map(len, self.values))}

@@ -12,8 +12,9 @@ from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics
 from ..pong_env.rules import Rules
 from ..pong_env.state_vector import in_pixels
 from ..utils.jit import kernel
-from .core.player import Player, PlayerSettings
+from .core.player import Player
 from .core.policy import Policy, Turn
+from .core.settings import PlayerSettings
 
 WIN = 1000.0
 LOOK_AHEAD = 1  # returns searched beyond the one being chosen

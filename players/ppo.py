@@ -1,38 +1,63 @@
 """Proximal policy optimisation: several clipped minibatch steps on each rollout."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from pydantic import Field
 
-from ..utils.settings import setting
+from ..utils.declared import saved
 from .core.experience import Rollout, Rollouts, flat
-from .core.learner import Metrics
-from .core.scoring import upside_down
-from .learning.gradients import Gradient, GradientLearner, mean_metrics
-from .learning.networks import NetworkPolicy
-from .learning.policy_gradient import (
-    CriticSettings,
-    choices,
-    critic_metrics,
-    estimate_advantages,
-    mean,
-    policy_deltas,
-)
+from .core.learner import Metrics, mean_metrics
+from .learning import fields
+from .learning.gradients import Piece, batches, descend, for_learner
+from .learning.losses import ForwardPass, Gradient, Loss, Outputs, rows_of
+from .learning.networks import NetworkLearner
+from .learning.optimizer import Optimizer
+from .learning.policy_gradient import Batch, estimate_advantages, explained_variance
 
 
-class PPOSettings(CriticSettings):
-    games: int = setting(CriticSettings, "games", 1024)
-    lr: float = setting(CriticSettings, "lr", 4e-3)
-    lr_min: float = setting(CriticSettings, "lr_min", 2e-4)
+class PPOSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 2
+    transform: fields.TransformName = None
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+
+    model: fields.Model = "mlp"
+    hidden: fields.Hidden = (64, 64)
+    channels: fields.Channels = (8, 16)
+    activation: fields.Activation = "relu"
+    bias: fields.Bias = True
+    value_head: fields.ValueHead = "shared"
+
+    games: fields.Games = 1024
+    update: fields.Update = "rollout"
+    steps: fields.Steps = 16
+    gamma: fields.Gamma = 0.98
+    gamma_per_frame: fields.GammaPerFrame = None
+    gae_lambda: fields.GaeLambda = 0.9
+
+    entropy: fields.Entropy = 0.01
+    value_weight: fields.ValueWeight = 0.5
+    clip: float = Field(0.2, gt=0, description="how far a probability ratio may move from 1")
     minibatches: int = Field(4, ge=1, le=1024, description="gradient steps per pass")
     passes: int = Field(1, ge=1, le=100, description="times that each rollout is gone through")
-    clip: float = Field(0.2, gt=0, description="how far a probability ratio may move from 1")
+
+    optimizer: fields.OptimizerName = "adam"
+    lr: fields.Lr = 4e-3
+    lr_decay: fields.LrDecay = 0.96
+    lr_decay_every: fields.LrDecayEvery = 500
+    lr_min: fields.LrMin = 2e-4
+    max_grad_norm: fields.MaxGradNorm = 0.5
+    weight_decay: fields.WeightDecay = 0.0
 
     pixel_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
 
 
-class PPO(GradientLearner):
+class PPO(NetworkLearner):
     """Proximal policy optimisation with a clipped surrogate and minibatches."""
 
     built_in_name = "ppo"
@@ -40,70 +65,56 @@ class PPO(GradientLearner):
     has_critic = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
+    optimizer: Optimizer = saved("optimizer", "optimizer")
+
+    def build(self) -> None:
+        super().build()
+        self.optimizer = Optimizer(self.settings, self.network.size)
+
+    def prepare(self, rollout: Rollout) -> None:
+        """Gather one shard's decisions into a batch, which stays there for all the steps."""
+        experience = rollout.experience
+        values = self.policy().values(flat(experience.obs))
+        advantages, returns = estimate_advantages(experience, values, self)
+        rollout.notes["batch"] = Batch.of(experience, advantages, returns)
+
+    def gradient(self, rollout: Rollout, piece: Piece, seed: int) -> Gradient | None:
+        """Differentiate the loss of one shard's share of a minibatch."""
+        if piece.number == 0:
+            live = np.flatnonzero(rollout.experience.live)
+            rollout.notes["order"] = np.random.default_rng([seed, rollout.index]).permutation(live)
+        if not len(rows := rollout.notes["order"][piece.number :: piece.of]):
+            return None
+        batch = rows_of(rollout.notes["batch"], rows)
+        return ForwardPass(self, batch.obs.numpy()).gradient(self.loss, batch)
+
+    def loss(self, outputs: Outputs, batch: Batch) -> Loss:
+        s = self.settings
+        log_ratio = outputs.log_prob(batch.actions) - batch.old_log_probs
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - s.clip, 1 + s.clip)
+
+        policy_loss = -torch.min(ratio * batch.advantages, clipped * batch.advantages).mean()
+        value_loss = torch.nn.functional.mse_loss(outputs.values, batch.returns) / 2
+        entropy = outputs.entropy().mean()
+        loss = policy_loss + s.value_weight * value_loss - s.entropy * entropy
+
+        return loss, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": entropy,
+            "explained_variance": explained_variance(outputs.values, batch.returns),
+            "advantage": batch.advantages.mean(),
+            "kl": torch.mean(ratio.detach() - 1 - log_ratio.detach()),
+            "clipped": torch.count_nonzero(ratio - clipped) / len(ratio),
+        }
+
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         s, steps = self.settings, []
-        parts = s.minibatches * self.slices(games)
-        rollouts.map(prepare, self.policy(), s)
+        rollouts = for_learner(self, rollouts)
+        rollouts.map(self.prepare)
         for _ in range(s.passes):
             seed = int(self.rng.integers(2**63))
-            for part in range(parts):
-                gradients = rollouts.map(gradient, self.policy(), s, seed, part, parts)
-                steps.append(self.descend(gradients))
+            for shards, piece in batches(self, rollouts, games, s.minibatches):
+                steps.append(descend(self, shards.map(self.gradient, piece, seed)))
         return mean_metrics(steps)
-
-
-class Batch(NamedTuple):
-    """A rollout's decisions, [n], as the policy that played them saw them."""
-
-    inputs: np.ndarray
-    actions: np.ndarray
-    log_prob: np.ndarray
-    advantage: np.ndarray
-    targets: np.ndarray
-
-
-def prepare(rollout: Rollout, policy: NetworkPolicy, settings: PPOSettings) -> None:
-    experience = rollout.experience
-    inputs, flipped = policy.encoder(flat(experience.obs))
-    actions = upside_down(flat(experience.actions), flipped)
-    outputs = policy.network.forward(policy.weights, inputs)
-    values = outputs[:, 3].reshape(experience.live.shape).copy()
-    advantage = flat(estimate_advantages(experience, values, policy, settings))
-    log_prob = choices(outputs, actions).log_prob
-    rollout.notes["batch"] = Batch(inputs, actions, log_prob, advantage, flat(values) + advantage)
-
-
-def clipped_surrogate(
-    ratio: np.ndarray, advantage: np.ndarray, clip: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The objective for each decision, and its gradient in that decision's log-probability."""
-    free, clipped = ratio * advantage, np.clip(ratio, 1 - clip, 1 + clip) * advantage
-    return np.minimum(free, clipped), free * (free <= clipped)
-
-
-def gradient(
-    rollout: Rollout, policy: NetworkPolicy, settings: PPOSettings, seed: int, part: int, parts: int
-) -> Gradient | None:
-    if part == 0:
-        live = np.flatnonzero(rollout.experience.live)
-        rollout.notes["order"] = np.random.default_rng([seed, rollout.index]).permutation(live)
-    if not len(rows := rollout.notes["order"][part::parts]):
-        return None
-    batch = Batch(*(np.take(array, rows, axis=0) for array in rollout.notes["batch"]))
-    outputs, backward = policy.network.trace(policy.weights, batch.inputs)
-    chosen = choices(outputs, batch.actions)
-    log_ratio = chosen.log_prob - batch.log_prob
-    ratio, errors = np.exp(log_ratio), outputs[:, 3] - batch.targets
-    objective, weights = clipped_surrogate(ratio, batch.advantage, settings.clip)
-    deltas = policy_deltas(chosen, batch.actions, weights, settings.entropy, 4)
-    deltas[:, 3] = settings.value_weight * errors
-
-    metrics = critic_metrics(
-        -mean(objective), mean(chosen.entropy), errors, batch.targets, settings
-    )
-    metrics |= {
-        "advantage": mean(batch.advantage),
-        "kl": mean(ratio - 1 - log_ratio),
-        "clipped": mean(abs(ratio - 1) > settings.clip),
-    }
-    return Gradient(backward(deltas), len(rows), metrics)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from ..utils.declared import saved
-from ..utils.settings import setting
 from .core.experience import Rollouts
 from .core.learner import Learner, Metrics
 from .core.lineup import Lineup
 from .core.policy import Policy
 from .dqn import DQN, DQNSettings
+from .learning import fields
 from .learning.returns import decayed
 from .mfec import MFEC, MFECSettings
 
@@ -25,9 +25,11 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class TwoMemorySettings(DQNSettings, MFECSettings):
-    steps: int = setting(MFECSettings, "steps", 32)
-    table_size: int = setting(MFECSettings, "table_size", 30_000)
-    epsilon_decay: float = setting(MFECSettings, "epsilon_decay", 1e5)
+    """All of `dqn`'s and `mfec`'s, with `dqn`'s defaults where both have one, and these."""
+
+    steps: fields.Steps = 32
+    table_size: fields.TableSize = 30_000
+    epsilon_decay: fields.EpsilonDecay = 1e5
     ec_factor: Share | Literal["decay", "adaptive"] = Field(
         "decay", description="chance that episodic control plays a point: a number or a schedule"
     )
@@ -42,7 +44,6 @@ class TwoMemorySettings(DQNSettings, MFECSettings):
         None, ge=0, le=1, description="what that share decays toward, over ec_decay"
     )
 
-    fixed: ClassVar[tuple[str, ...]] = (*DQNSettings.fixed, *MFECSettings.fixed)
     pixel_defaults: ClassVar[dict[str, Any]] = DQNSettings.pixel_defaults | {"games": 128}
 
 

@@ -3,40 +3,58 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import torch
 from pydantic import Field
 
 from ..utils.declared import saved
-from ..utils.settings import setting
 from .core.experience import Rollout, Rollouts, flat
-from .core.learner import Metrics
-from .core.scoring import upside_down
-from .learning.gradients import Gradient, GradientLearner, mean_metrics
-from .learning.networks import NetworkPolicy
-from .learning.policy_gradient import (
-    PolicyGradientSettings,
-    choices,
-    mean,
-    policy_deltas,
-    still_likely,
-)
+from .core.learner import Metrics, mean_metrics
+from .learning import fields
+from .learning.gradients import Piece, batches, descend, for_learner
+from .learning.losses import ForwardPass, Gradient, Loss, Outputs, rows_of
+from .learning.networks import NetworkLearner, NetworkPolicy
+from .learning.optimizer import Optimizer
+from .learning.policy_gradient import Batch
 from .learning.returns import rewards_to_go
 
 
-class VPGSettings(PolicyGradientSettings):
-    games: int = setting(PolicyGradientSettings, "games", 512)
-    steps: int = setting(PolicyGradientSettings, "steps", 32)
-    gamma: float = setting(PolicyGradientSettings, "gamma", 0.93)
-    lr: float = setting(PolicyGradientSettings, "lr", 4e-3)
-    lr_decay_every: int = setting(PolicyGradientSettings, "lr_decay_every", 100)
-    lr_min: float = setting(PolicyGradientSettings, "lr_min", 5e-4)
+class VPGSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 2
+    transform: fields.TransformName = None
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+
+    model: fields.Model = "mlp"
+    hidden: fields.Hidden = (64, 64)
+    channels: fields.Channels = (8, 16)
+    activation: fields.Activation = "relu"
+    bias: fields.Bias = True
+
+    games: fields.Games = 512
+    update: fields.Update = "rollout"
+    steps: fields.Steps = 32
+    gamma: fields.Gamma = 0.93
+    gamma_per_frame: fields.GammaPerFrame = None
     baseline: Literal["none", "avg", "best"] = Field(
         "avg", description="subtracted from returns: their running mean, or greedy play's return"
     )
+    entropy: fields.Entropy = 0.01
+
+    optimizer: fields.OptimizerName = "adam"
+    lr: fields.Lr = 4e-3
+    lr_decay: fields.LrDecay = 0.96
+    lr_decay_every: fields.LrDecayEvery = 100
+    lr_min: fields.LrMin = 5e-4
+    max_grad_norm: fields.MaxGradNorm = 0.5
+    weight_decay: fields.WeightDecay = 0.0
 
     pixel_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 
 
-class VPG(GradientLearner):
+class VPG(NetworkLearner):
     """REINFORCE on whole points, with no critic and a choice of baselines."""
 
     built_in_name = "vpg"
@@ -46,20 +64,57 @@ class VPG(GradientLearner):
 
     mean_return: float = saved("mean_return")
     returns_seen: int = saved("returns_seen")
+    optimizer: Optimizer = saved("optimizer", "optimizer")
 
     def build(self) -> None:
         super().build()
+        self.optimizer = Optimizer(self.settings, self.network.size)
         self.forget()
 
     def forget(self) -> None:
         self.mean_return, self.returns_seen = 0.0, 0
 
+    def prepare(self, rollout: Rollout) -> Batch:
+        """Gather the points that have ended in one shard into a batch."""
+        s, experience = self.settings, rollout.experience
+        returns = flat(rewards_to_go(experience.rewards, experience.ended, s.discount))
+        baseline = self.mean_return if s.baseline == "avg" else 0.0
+        if s.baseline == "best":
+            baseline = greedy_returns(rollout, self.policy(), s.discount)
+        return Batch.of(experience, returns - baseline, returns)
+
+    def gradient(self, rollout: Rollout, piece: Piece) -> Gradient | None:
+        if piece.number == 0:
+            rollout.notes["batch"] = self.prepare(rollout)
+        batch = rows_of(rollout.notes["batch"], piece.within(len(rollout.experience.obs)))
+        if not len(batch.obs):
+            return None
+        found = ForwardPass(self, batch.obs.numpy()).gradient(self.loss, batch)
+        found.metrics["reward_to_go"] = batch.returns.mean().item()
+        return found
+
+    def loss(self, outputs: Outputs, batch: Batch) -> Loss:
+        log_prob = outputs.log_prob(batch.actions)
+        # A point may have begun before the last step. Without this weight, an action that has
+        # since become unlikely is pushed down without end, and the policy can collapse.
+        weight = (log_prob.detach() - batch.old_log_probs).exp().clamp(max=1)
+
+        policy_loss = -torch.mean(weight * batch.advantages * log_prob)
+        entropy = outputs.entropy().mean()
+        loss = policy_loss - self.settings.entropy * entropy
+
+        return loss, {
+            "policy_loss": policy_loss,
+            "entropy": entropy,
+            "advantage": batch.advantages.mean(),
+        }
+
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        parts, steps = self.slices(games), []
-        for part in range(parts):
-            arguments = self.policy(), self.settings, self.mean_return, part, parts
-            gradients = [found for found in rollouts.map(gradient, *arguments) if found]
-            steps.append(self.descend(gradients))
+        """One step, or one for each batch of its own size if the run has more games."""
+        rollouts, steps = for_learner(self, rollouts), []
+        for shards, piece in batches(self, rollouts, games):
+            gradients = [found for found in shards.map(self.gradient, piece) if found]
+            steps.append(descend(self, gradients))
             for found in gradients:
                 self.returns_seen += found.decisions
                 share = found.decisions / self.returns_seen
@@ -75,41 +130,3 @@ def greedy_returns(rollout: Rollout, greedy: NetworkPolicy, gamma: float) -> np.
     serves = np.concatenate([[0], np.flatnonzero(again.ended)[:-1] + 1])
     earned = rewards_to_go(again.rewards, again.ended, gamma)[serves, 0]
     return np.repeat(earned, np.diff(ends, prepend=-1))
-
-
-def gradient(
-    rollout: Rollout,
-    policy: NetworkPolicy,
-    settings: VPGSettings,
-    mean_return: float,
-    part: int,
-    parts: int,
-) -> Gradient | None:
-    experience = rollout.experience
-    if part == 0:
-        returns = flat(rewards_to_go(experience.rewards, experience.ended, settings.discount))
-        baseline = mean_return if settings.baseline == "avg" else 0.0
-        if settings.baseline == "best":
-            baseline = greedy_returns(rollout, policy, settings.discount)
-        rollout.notes.update(returns=returns, advantage=returns - baseline)
-    at = slice(len(experience.obs) * part // parts, len(experience.obs) * (part + 1) // parts)
-    advantage = rollout.notes["advantage"][at]
-    if not len(advantage):
-        return None
-    inputs, flipped = policy.encoder(experience.obs[at, 0])
-    actions = upside_down(experience.actions[at, 0], flipped)
-    outputs, backward = policy.network.trace(policy.weights, inputs)
-    chosen = choices(outputs, actions)
-    # A point may have begun before the last update.
-    weights = advantage * still_likely(chosen, experience.chances[at, 0])
-    deltas = policy_deltas(chosen, actions, weights, settings.entropy, outputs.shape[1])
-
-    policy_loss, entropy = -mean(weights * chosen.log_prob), mean(chosen.entropy)
-    metrics = {
-        "loss": policy_loss - settings.entropy * entropy,
-        "policy_loss": policy_loss,
-        "entropy": entropy,
-        "advantage": mean(advantage),
-        "reward_to_go": mean(rollout.notes["returns"][at]),
-    }
-    return Gradient(backward(deltas), len(advantage), metrics)

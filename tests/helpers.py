@@ -110,6 +110,9 @@ class Given:
     def map(self, function, *args):
         return [function(self, *args)]
 
+    def groups(self, most):
+        return [self]
+
 
 def edit_header(file, change):
     with safe_open(file, "numpy") as opened:

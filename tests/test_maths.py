@@ -1,4 +1,4 @@
-"""Known answers, and the hand-derived gradients against torch's."""
+"""Known answers, and the compiled parts against torch's."""
 
 import numpy as np
 import pytest
@@ -15,13 +15,11 @@ from pongbox.players import (
     ActorCritic,
     EvolutionStrategies,
     Genetic,
-    actor_critic,
-    ppo,
     vpg,
 )
-from pongbox.players.dqn import huber
 from pongbox.players.learning.encoding import Encoder
-from pongbox.players.learning.optimizer import Optimizer, OptimizerSettings
+from pongbox.players.learning.losses import Outputs
+from pongbox.players.learning.optimizer import Optimizer
 from pongbox.players.learning.policy_gradient import estimate_advantages
 from pongbox.players.learning.replay import Transitions
 from pongbox.players.learning.returns import (
@@ -53,9 +51,8 @@ def test_bootstrapping_goes_through_a_truncation_and_not_a_termination():
         np.zeros((1, 2, 8)), [[0, 0]], [[0, 0]], [[False, True]],
         truncated=np.array([[True, False]]), final_obs=np.zeros((1, 8), np.float32),
     )  # fmt: skip
-    values = np.ones((1, 2), np.float32)
-    targets = values + estimate_advantages(batch, values, player.policy(), player.settings)
-    assert targets[0] == pytest.approx([0.9, 0])
+    _, targets = estimate_advantages(batch, np.ones(2, np.float32), player)
+    assert targets == pytest.approx([0.9, 0])
 
 
 def test_ranks_and_schedules():
@@ -70,7 +67,7 @@ def test_ranks_and_schedules():
 @pytest.mark.parametrize("pixels", [False, True])
 @pytest.mark.parametrize(
     ("hidden", "activation", "bias"),
-    [((), "relu", True), ((9, 5), "relu", False), ((7,), "tanh", True)],
+    [((), "relu", True), ((9, 5), "relu", False), ((7,), "tanh", True), ((43, 16), "relu", True)],
 )
 def test_the_compiled_mlp_matches_torch(hidden, activation, bias, pixels):
     rng = np.random.default_rng(0)
@@ -97,7 +94,7 @@ def test_the_cnn_takes_any_image_size():
 @pytest.mark.parametrize("rule", ["adam", "rmsprop"])
 def test_the_optimizer_matches_torch(rule):
     rng, decay = np.random.default_rng(0), 0.1 if rule == "adam" else 0
-    ours = Optimizer(OptimizerSettings(optimizer=rule, lr=0.01, weight_decay=decay), 20)
+    ours = Optimizer(PPO.Settings(optimizer=rule, lr=0.01, weight_decay=decay), 20)
     weights = rng.normal(size=20).astype(np.float32)
     twin = torch.tensor(weights, requires_grad=True)
     make = torch.optim.AdamW if rule == "adam" else torch.optim.RMSprop
@@ -108,51 +105,6 @@ def test_the_optimizer_matches_torch(rule):
         torch.nn.utils.clip_grad_norm_([twin], 0.5)
         theirs.step()
     np.testing.assert_allclose(weights, twin.detach(), atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    "player",
-    [
-        ActorCritic(symmetry=False, entropy=0.3),
-        ActorCritic(symmetry=False, entropy=0.3, value_head="separate"),
-        VPG(symmetry=False, entropy=0.3, baseline="avg"),
-        PPO(symmetry=False, entropy=0.3, clip=0.05),
-    ],
-    ids=repr,
-)
-def test_policy_gradients_are_those_of_the_stated_losses(player):
-    rng, s = np.random.default_rng(0), started(player).settings
-    batch = experience(
-        rng.normal(size=(60, 1, 8)), rng.integers(3, size=(60, 1)), rng.normal(size=(60, 1)),
-        np.ones((60, 1)),
-    )  # fmt: skip
-    inputs, rollout = torch.tensor(batch.obs[:, 0]), Given(batch)
-    rewards, actions = torch.tensor(batch.rewards[:, 0]), torch.tensor(batch.actions[:, 0])
-    old = player.model(inputs).detach()
-    if isinstance(player, PPO):
-        ppo.prepare(rollout, player.policy(), s)
-        player.weights = player.weights + rng.normal(0, 0.02, len(player.weights)).astype("f")
-        found = ppo.gradient(rollout, player.policy(), s, 0, 0, 1)
-        assert 0.1 < found.metrics["clipped"] < 0.9
-    elif isinstance(player, VPG):
-        found = vpg.gradient(rollout, player.policy(), s, 0.25, 0, 1)
-    else:
-        found = actor_critic.gradient(rollout, player.policy(), s, 0, 1)
-
-    outputs = (model := player.model)(inputs)
-    choice = torch.distributions.Categorical(logits=outputs[:, :3])
-    advantage = rewards - (old[:, 3] if player.has_critic else 0.25)
-    gain = advantage * choice.log_prob(actions)
-    if isinstance(player, PPO):
-        ratio = (choice.log_prob(actions) - old[:, :3].log_softmax(1)[range(60), actions]).exp()
-        gain = torch.min(ratio * advantage, ratio.clamp(0.95, 1.05) * advantage)
-    loss = -gain - 0.3 * choice.entropy()
-    if player.has_critic:
-        loss = loss + s.value_weight * (outputs[:, 3] - rewards) ** 2 / 2
-    loss.sum().backward()
-    expected = torch.cat([p.grad.t().reshape(-1) for p in model.parameters()])
-    np.testing.assert_allclose(found.vector, expected, atol=2e-4, rtol=1e-3)
-    assert found.metrics["loss"] == pytest.approx(loss.mean().item(), abs=1e-4)
 
 
 def test_the_average_baseline_is_the_mean_of_earlier_returns():
@@ -181,8 +133,8 @@ def test_dqn_chooses_online_and_values_with_the_target_network():
     player.weights[-3:], player.target[-3:] = [0, 1, 0], [9, 4, 7]
     batch = Transitions.zeros(2, player.view.layout())
     batch.rewards[:], batch.terminated[1] = 1, True
-    assert player.targets(batch).tolist() == [3, 1]
-    assert np.array(huber(np.array([0.5, -3]))).tolist() == [[0.125, 2.5], [0.5, -1]]
+    q_values = torch.tensor([[3.5, 0, 0], [-2, 0, 0]])  # against targets of 3 and 1
+    assert player.loss(Outputs(q_values), player.batch_of(batch))[0] == (0.125 + 2.5) / 2
 
 
 def test_es_members_are_antithetic_and_equal_scores_change_nothing():

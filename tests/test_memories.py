@@ -6,7 +6,7 @@ from helpers import QUICK, SMALL, with_options
 
 from pongbox.players import DQN, MFEC, TwoMemory
 from pongbox.players.learning.episodic_table import EpisodicTable
-from pongbox.players.learning.replay import Replay, ReplaySettings, Transitions, plan_replay
+from pongbox.players.learning.replay import Replay, Transitions, plan_replay
 from pongbox.players.two_memory import EC, RL, adaptive_factor
 from pongbox.pong_env.view import View
 from pongbox.training import train
@@ -15,16 +15,16 @@ STATE, PIXELS = View().layout(), View("pixels").layout()
 
 
 def test_replay_takes_the_least_of_its_limits_and_says_so():
-    assert plan_replay(ReplaySettings(), STATE) == (1_000_000, 20_000, 100, [])
-    by_budget = plan_replay(ReplaySettings(step_budget=1_000_000), STATE)
+    assert plan_replay(DQN.Settings(), STATE) == (1_000_000, 20_000, 100, [])
+    by_budget = plan_replay(DQN.Settings(step_budget=1_000_000), STATE)
     assert by_budget[:3] == (100_000, 2000, 10)
     assert "step_budget" in by_budget.notices[0]
-    capacity = plan_replay(ReplaySettings(replay_mb=10), PIXELS).capacity
+    capacity = plan_replay(DQN.Settings(replay_mb=10), PIXELS).capacity
     store = Replay(capacity, PIXELS).store
     assert store.obs.dtype == np.uint8
     assert 9.99e6 < sum(array.nbytes for array in store) <= 10e6
     with pytest.raises(ValueError, match="fewer than one batch"):
-        plan_replay(ReplaySettings(step_budget=5000), STATE)
+        plan_replay(DQN.Settings(step_budget=5000), STATE)
 
 
 def numbered(first, count):

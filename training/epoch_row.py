@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from ..engine.shard import Totals
-from ..players.core.learner import Metrics
-from ..players.learning.gradients import mean_metrics
+from ..players.core.learner import Metrics, mean_metrics
 from ..pong_env.rules import SIDES
 from ..utils.metrics_log import Row
 from .plan import Plan

@@ -51,6 +51,8 @@ def make_plan(given: dict[str, Any]) -> Plan:
         tensorboard.check_installed()
     for entrant in plan.scheme.entrants.values():
         pack(entrant.player)  # a player that cannot be saved says so now
+    for learner in plan.scheme.learners.values():
+        learner.check_can_learn()
     return plan
 
 

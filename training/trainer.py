@@ -5,13 +5,14 @@ import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..engine.parallel.worker_pool import WorkerPool, shares
 from ..engine.shard import Change, Report, Shard, Totals
-from ..players.core.learner import Learner
+from ..players.core.learner import Learner, as_metrics
 from ..players.core.lineup import Lineup
 from ..players.store.checkpoint import pack
 from ..utils.declared import Tree, arrays_in, to_tree
@@ -45,15 +46,22 @@ def make_shards(plan: Plan) -> list[Shard]:
     return shards
 
 
+@dataclass(frozen=True)
 class PooledRollouts:
-    """A learner's rollouts on all the shards of a worker pool."""
+    """A learner's rollouts on some shards of a worker pool."""
 
-    def __init__(self, pool: WorkerPool, sides: list[int]) -> None:
-        self.pool, self.sides = pool, sides
+    pool: WorkerPool
+    sides: list[int]
+    shards: range
 
     def map(self, function: Callable[..., Any], *args: Any) -> list[Any]:
-        by_shard = self.pool.map(Shard.work, self.sides, function, args)
+        by_shard = self.pool.map(Shard.work, self.sides, function, args, only=self.shards)
         return [result for results in by_shard for result in results]
+
+    def groups(self, most: int) -> list["PooledRollouts"]:
+        """Each takes shards from all over the run, and so from several workers."""
+        count = max(min(most, len(self.shards) // 2), 1)
+        return [dataclasses.replace(self, shards=self.shards[i::count]) for i in range(count)]
 
 
 class Trainer:
@@ -176,8 +184,9 @@ class Trainer:
         # Its clock moves only here, so that its policy is the same until it has learnt.
         learner.decisions += self.counters.unlearnt[name]
         self.counters.unlearnt[name] = 0
+        rollouts = PooledRollouts(self.pool, self._sides_of(name), range(self.config.shards or 1))
         with np.errstate(all="ignore"):
-            metrics = learner.update(PooledRollouts(self.pool, self._sides_of(name)), self.games)
+            metrics = as_metrics(learner.update(rollouts, self.games))
         for metric, value in metrics.items():
             if not math.isfinite(value):
                 raise Diverged(f"The {name} player's {metric} became {value}")

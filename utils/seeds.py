@@ -15,15 +15,24 @@ def derive(seed: int, *purpose: object) -> int:
 
 
 @contextlib.contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed the global generators for a user's code, and put them back afterwards."""
+def seeded_torch(seed: int) -> Iterator[None]:
+    """Seed torch's global generator, and put it back afterwards."""
     import torch
 
-    with contextlib.ExitStack() as stack:
+    before = torch.default_generator.get_state()
+    torch.default_generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        torch.default_generator.set_state(before)
+
+
+@contextlib.contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """The same for Python's and numpy's too, which a user's code may draw from."""
+    with seeded_torch(seed), contextlib.ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
-        stack.callback(torch.set_rng_state, torch.get_rng_state())
         random.seed(seed)
         np.random.seed(seed % 2**32)
-        torch.default_generator.manual_seed(seed)
         yield

@@ -29,11 +29,19 @@ def _load(held: dict[str, Any], shards: bytes, number: int) -> None:
     held.update(shards=pickle.loads(shards), number=number)
 
 
-def _call(held: dict[str, Any], number: int, function: Callable[..., Any], args: tuple) -> list:
+def _call(
+    held: dict[str, Any], number: int, function: Callable[..., Any], args: tuple, only: range | None
+) -> list:
     if held.get("number") != number:  # restarted since the last call, or given this one twice
         raise WorkerLost
     held["number"] += 1
-    return [function(shard, *args) for shard in held["shards"]]
+    return _on_each(held["shards"], function, args, only)
+
+
+def _on_each(
+    shards: list[Shard], function: Callable[..., Any], args: tuple, only: range | None
+) -> list:
+    return [function(shard, *args) for shard in shards if only is None or shard.index in only]
 
 
 def _copy(held: dict[str, Any], number: int) -> bytes:
@@ -70,14 +78,16 @@ class WorkerPool:
         """Time lost to compiling, here or while waiting for a worker that was."""
         return self.clock.seconds + self._waited
 
-    def map(self, function: Callable[..., Result], *args: Any) -> list[Result]:
-        """`function(shard, *args)` for every shard, in order."""
+    def map(
+        self, function: Callable[..., Result], *args: Any, only: range | None = None
+    ) -> list[Result]:
+        """`function(shard, *args)` for every shard, or `only` those numbered so, in order."""
         if not self.workers:
-            return [function(shard, *args) for shard in self.local]
-        message, before = request(_call, self.calls, function, args), self.clock.seconds
+            return _on_each(self.local, function, args, only)
+        message, before = request(_call, self.calls, function, args, only), self.clock.seconds
         for worker in self.workers:
             worker.send(message)
-        results = [function(shard, *args) for shard in self.local]
+        results = _on_each(self.local, function, args, only)
         replies = [self._collect(index, message) for index in range(len(self.workers))]
         self._waited += max(max(late for _, late in replies) - (self.clock.seconds - before), 0)
         self.bytes_sent += len(message) * len(self.workers)

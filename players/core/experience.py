@@ -116,6 +116,10 @@ class Rollouts(Protocol):
         """`function(rollout, *args)` for each rollout that is not empty, in shard order."""
         ...
 
+    def groups(self, most: int) -> Sequence["Rollouts"]:
+        """The shards in at most this many groups of about equal size."""
+        ...
+
 
 def experience_of(rollout: Rollout) -> Experience:
     return rollout.experience

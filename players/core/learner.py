@@ -1,47 +1,54 @@
 """A player that learns."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
-
-from pydantic import Field
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from ...utils.declared import saved
+from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
-from ...utils.settings import setting
 from .experience import Experience, Rollouts, experience_of, one_after_another, side_by_side
 from .lineup import Lineup
-from .player import Player, PlayerSettings, SeeingSettings
+from .player import Player
+from .settings import LearnerSettings
 
 Metrics = dict[str, float]
 
 
-class LearnerSettings(SeeingSettings):
-    frameskip: int = setting(PlayerSettings, "frameskip", 4)
-    games: int = Field(256, ge=1, le=2**22, description="games that it prefers to play at once")
-    update: Literal["rollout", "epoch"] = Field(
-        "rollout", description="learn in its own rhythm, or once per epoch from whole points"
-    )
+def as_metrics(given: Any) -> Metrics:
+    """What a learner reports, as floats. None is left out, as is a statistic that is not finite."""
+    try:
+        metrics = {str(k): _number(v) for k, v in (given or {}).items() if v is not None}
+    except (AttributeError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(
+            f"A learner's metrics should be a dict of single numbers: {error}"
+        ) from None
+    return {name: value for name, value in metrics.items() if is_loss(name) or math.isfinite(value)}
 
 
-class RolloutSettings(LearnerSettings):
-    steps: int = Field(16, ge=1, le=4096, description="decisions per game between updates")
+def _number(value: Any) -> float:
+    return float(value.item() if hasattr(value, "item") else value)
 
 
-class DiscountSettings(RolloutSettings):
-    gamma: float = Field(0.98, ge=0, le=1, description="discount per decision")
-    gamma_per_frame: float | None = Field(
-        None, ge=0, le=1, description="replaces gamma, keeping the horizon at any frameskip"
-    )
+def is_loss(name: str) -> bool:
+    return name == "loss" or name.endswith("_loss")
 
-    @property
-    def discount(self) -> float:
-        return self.gamma if self.gamma_per_frame is None else self.gamma_per_frame**self.frameskip
+
+def mean_metrics(parts: Sequence[Metrics], weights: Sequence[float] | None = None) -> Metrics:
+    """Each metric's mean over the parts that have it."""
+    totals, shares = defaultdict(float), defaultdict(float)
+    for part, weight in zip(parts, weights or [1] * len(parts), strict=True):
+        for name, value in part.items():
+            totals[name] += weight * value
+            shares[name] += weight
+    return {name: total / shares[name] for name, total in totals.items()}
 
 
 class Learner(Player):
     """A player that learns. Write `build`, `policy` and `learn`."""
 
-    Settings = RolloutSettings
+    Settings = LearnerSettings
     whole_points: ClassVar[bool] = False  # hold decisions back until their point has ended
     shard_games: ClassVar[int] = 512  # enough games to make one Python call worth its cost
     epoch_frames: ClassVar[Mapping[str, int]] = {"state": 250_000, "pixels": 100_000}
@@ -70,12 +77,26 @@ class Learner(Player):
         with seeded_globals(int(self.rng.integers(2**63))):
             metrics = self.learn(experience)
         self.updates += 1
-        return {name: float(value) for name, value in (metrics or {}).items()}
+        return as_metrics(metrics)
 
     def gather(self, rollouts: Rollouts) -> Experience | None:
         if not (parts := rollouts.map(experience_of)):
             return None
         return one_after_another(parts) if self.whole_points else side_by_side(parts)
+
+    def check_can_learn(self) -> None:
+        """Refuse, before training, a class whose `learn` would never be called."""
+        cls = type(self)
+        updater = next(base for base in cls.__mro__ if "update" in vars(base))
+        if updater is Learner and cls.learn is Learner.learn:
+            raise UserError(f"{self.name()} has no learn(). Write one, or give it frozen=true.")
+        is_built_in = updater is not Learner and updater.__module__.startswith("pongbox.")
+        if is_built_in and cls.learn is not Learner.learn:
+            instead = "loss(outputs, batch)" if hasattr(cls, "loss") else "update(rollouts, games)"
+            raise UserError(
+                f"{self.name()} has a learn(), which {updater.__name__} never calls. "
+                f"Override {instead} instead, or subclass Learner."
+            )
 
     def forget(self) -> None:
         """Drop what is known of rewards that no longer hold: replay, tables, past scores."""

@@ -1,43 +1,18 @@
-"""Anything that can take a side, and the settings that all such things have."""
+"""Anything that can take a side."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from ...pong_env.transforms import TRANSFORMS, Transform
 from ...pong_env.view import View
 from ...utils.declared import declared_parts, saved
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
-from ...utils.settings import Settings, plain_name
+from ...utils.settings import plain_name
 from ...utils.user_code import class_of, find_class, names_code, reference, split_reference
 from .policy import Policy
-
-CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be given as objects
-
-
-class PlayerSettings(Settings):
-    frameskip: int = Field(1, ge=1, le=32, description="frames for which each action is held")
-
-    # What a saved player cannot change, because its weights depend on it.
-    fixed: ClassVar[tuple[str, ...]] = ()
-
-
-class SeeingSettings(PlayerSettings):
-    obs: Literal["state", "dict", "pixels"] = Field("state", description="what it sees")
-    size: int = Field(32, ge=4, le=256, description="an image's width and height in pixels")
-    stack: int = Field(2, ge=1, le=8, description="images in a pixel observation")
-    transform: str | None = Field(
-        None, description="changes what it sees: hide_opponent, or FILE.py:CLASS"
-    )
-
-    fixed = ("obs", "size", "stack", "transform")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _use_pixel_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {**cls.pixel_defaults, **values} if values.get("obs") == "pixels" else values
+from .settings import CODE_SETTINGS, PlayerSettings, SeeingSettings
 
 
 class Player:
@@ -70,6 +45,10 @@ class Player:
     @classmethod
     def name(cls) -> str:
         return vars(cls).get("built_in_name", cls.__name__)
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return "built_in_name" in vars(cls)
 
     def start(self, seed: int, device: str = "cpu") -> None:
         """Build the player, unless that has been done."""

@@ -2,27 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from ...pong_env.view import View
 from ...utils.jit import kernel
-from ..core.learner import LearnerSettings
 
 f32 = np.float32
-
-
-class EncodingSettings(LearnerSettings):
-    symmetry: bool = Field(
-        True, description="turn half of all observations upside down, so each is learnt once"
-    )
-    scale_inputs: bool = Field(
-        True, description="rescale the state, and add the ball's distance from each paddle in y"
-    )
-
-    fixed: ClassVar[tuple[str, ...]] = (*LearnerSettings.fixed, "symmetry", "scale_inputs")
 
 
 @kernel
@@ -81,7 +68,7 @@ class Encoder:
     scale: bool = False
 
     @classmethod
-    def of(cls, settings: EncodingSettings, view: View) -> "Encoder":
+    def of(cls, settings: Any, view: View) -> "Encoder":
         """Nothing is known about a transformed observation, so it is left alone."""
         return cls() if view.transform else cls(settings.symmetry, settings.scale_inputs)
 

@@ -1,57 +1,161 @@
-"""What the gradient learners share: adding up the shards' gradients and taking a step."""
+"""Gradient steps on rollouts that are spread over shards.
 
-from collections.abc import Sequence
-from statistics import fmean
-from typing import NamedTuple
+Each shard differentiates the loss of its own decisions, where it is. Only gradients come back.
+"""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...utils.declared import saved
-from ..core.learner import DiscountSettings, Metrics
-from .networks import NetworkLearner, NetworkSettings
-from .optimizer import Optimizer, OptimizerSettings
+from ...utils.errors import UserError
+from ...utils.seeds import derive, seeded_globals, seeded_torch
+from ..core.experience import Experience, Rollout, Rollouts
+from ..core.learner import Learner, Metrics, mean_metrics
+from ..core.player import own_attributes
+from .losses import Gradient
+
+PIECES_PER_SHARD = 4  # smaller ones would cost more in calls than in arithmetic
 
 
-class GradientSettings(OptimizerSettings, NetworkSettings, DiscountSettings):
-    pass
+class Piece(NamedTuple):
+    """One of the equal shares into which a shard's rollout is cut."""
+
+    number: int
+    of: int
+
+    def within(self, size: int) -> slice:
+        return slice(size * self.number // self.of, size * (self.number + 1) // self.of)
 
 
-class Gradient(NamedTuple):
-    """A loss's gradient summed over some decisions, and its metrics averaged over them."""
+def batches(
+    learner: Learner, rollouts: Rollouts, games: int, minibatches: int = 1
+) -> Iterator[tuple[Rollouts, Piece]]:
+    """The shards, and the piece of each, that make up each step's batch.
 
-    vector: np.ndarray
-    decisions: int
-    metrics: Metrics
+    A batch is of the size that the learner prefers, however many `games` the run has.
+    """
+    s = learner.settings
+    count = 1 if s.update == "epoch" else max(games // s.games, 1)
+    groups = rollouts.groups(max(count // PIECES_PER_SHARD, 1))
+    pieces = minibatches * round(count / len(groups))
+    for group in groups:
+        for number in range(pieces):
+            yield group, Piece(number, pieces)
 
 
-def mean_metrics(parts: Sequence[Metrics]) -> Metrics:
-    """Each metric's mean over the parts that have it."""
-    if len(parts) == 1:
-        return parts[0]
-    names = dict.fromkeys(name for part in parts for name in part)
-    return {name: fmean([part[name] for part in parts if name in part]) for name in names}
+def descend(learner: Any, gradients: Sequence[Gradient | None]) -> Metrics:
+    """One step of its optimizer on the mean over all decisions, added up in shard order."""
+    if not (parts := [part for part in gradients if part]):
+        return {}
+    sizes, lr = [part.decisions for part in parts], learner.optimizer.lr
+    total = sum((part.vector for part in parts[1:]), parts[0].vector)
+    learner.weights = learner.optimizer.step(learner.weights, total, 1 / sum(sizes))
+    learner.updates += 1
+    return {"lr": lr} | mean_metrics([part.metrics for part in parts], sizes)
 
 
-class GradientLearner(NetworkLearner):
-    optimizer: Optimizer = saved("optimizer", "optimizer")
+def for_learner(learner: Learner, rollouts: Rollouts) -> Rollouts:
+    """The same rollouts, with a `map` that takes the learner's own methods.
 
-    def build(self) -> None:
-        super().build()
-        self.optimizer = Optimizer(self.settings, self.network.size)
+    A subclass with attributes of its own may change them in its loss, so its rollouts come to it.
+    So do those of a class that workers may be unable to import.
+    """
+    modules = (cls.__module__ for cls in type(learner).__mro__[:-1])
+    if own_attributes(learner) or not all(
+        name.startswith(("pongbox", "__main__")) for name in modules
+    ):
+        return _Fetched(
+            learner, [_FetchedRollout(rollouts, *pair) for pair in rollouts.map(_fetch)], rollouts
+        )
+    return _OnShards(learner, rollouts)
 
-    def descend(self, gradients: Sequence[Gradient | None]) -> Metrics:
-        """One optimizer step on the mean over all decisions, added up in shard order."""
-        if not (parts := [part for part in gradients if part]):
-            return {}
-        decisions, lr = sum(part.decisions for part in parts), self.optimizer.lr
-        total = sum((part.vector for part in parts[1:]), parts[0].vector)
-        self.weights = self.optimizer.step(self.weights, total, 1 / decisions)
-        self.updates += 1
-        return {"lr": lr} | {
-            name: sum(part.metrics[name] * part.decisions for part in parts) / decisions
-            for name in parts[0].metrics
-        }
 
-    def slices(self, games: int) -> int:
-        """How many batches of its preferred size to make of a rollout of `games` games."""
-        return 1 if self.settings.update == "epoch" else max(games // self.settings.games, 1)
+def loss_seed(learner: Learner, index: int = 0) -> int:
+    """For a loss that draws random numbers."""
+    return derive(learner.seed or 0, "loss", learner.updates, index)
+
+
+class _OnShards:
+    def __init__(self, learner: Any, rollouts: Rollouts) -> None:
+        self.learner, self.rollouts = learner, rollouts
+
+    def groups(self, most: int) -> Sequence[Rollouts]:
+        return [_OnShards(self.learner, group) for group in self.rollouts.groups(most)]
+
+    def map(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        """The shards get a copy of the learner, without what is large and not needed there."""
+        light = copy.copy(self.learner)
+        light.optimizer = copy.copy(light.optimizer)
+        light.optimizer.mean = light.optimizer.square = light.rng = light.constants = None
+        light.code = {}
+        return self.rollouts.map(_call_copy, light, function.__name__, args)
+
+
+def _seeded(learner: Learner, method: Callable[..., Any], rollout: Any, args: tuple) -> Any:
+    """Whatever a loss draws follows from the shard and the step, wherever it runs."""
+    seed, own = loss_seed(learner, rollout.index), learner.rng
+    learner.rng = np.random.default_rng(seed)
+    try:
+        with (seeded_torch if learner.is_built_in() else seeded_globals)(seed):
+            return method(rollout, *args)
+    finally:
+        learner.rng = own
+
+
+def _call_copy(rollout: Rollout, learner: Learner, method: str, args: tuple) -> Any:
+    before = dict(vars(learner))
+    returned = _seeded(learner, getattr(learner, method), rollout, args)
+    for name in (
+        name for name, value in vars(learner).items() if before.get(name, before) is not value
+    ):
+        raise UserError(
+            f"{learner.name()} sets self.{name} in its loss, and that would be lost. "
+            "Make an attribute of your own in build(), and then the loss may change it."
+        )
+    return returned
+
+
+def _fetch(rollout: Rollout) -> tuple[int, Experience]:
+    return rollout.index, rollout.experience
+
+
+def _play_again(rollout: Rollout, index: int, *args: Any) -> Experience | None:
+    return rollout.play_again(*args) if rollout.index == index else None
+
+
+def _index_of(rollout: Rollout) -> int:
+    return rollout.index
+
+
+@dataclass
+class _FetchedRollout:
+    source: Rollouts
+    index: int
+    experience: Experience
+    notes: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def play_again(self, *args: Any) -> Experience:
+        return next(filter(None, self.source.map(_play_again, self.index, *args)))
+
+
+@dataclass
+class _Fetched:
+    learner: Learner
+    rollouts: list[_FetchedRollout]
+    source: Rollouts
+
+    def groups(self, most: int) -> Sequence[Rollouts]:
+        if len(groups := self.source.groups(most)) == 1:
+            return [self]
+        by_index = {rollout.index: rollout for rollout in self.rollouts}
+        return [
+            _Fetched(self.learner, [by_index[i] for i in group.map(_index_of)], group)
+            for group in groups
+        ]
+
+    def map(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        return [_seeded(self.learner, function, rollout, args) for rollout in self.rollouts]

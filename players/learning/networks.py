@@ -1,11 +1,10 @@
-"""What the learners with a network share: its settings, building it, and playing with it."""
+"""What the learners with a network share: building it, and playing with it."""
 
 import inspect
 import itertools
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from pydantic import Field, field_validator
 
 from ...models.dense import DenseNetwork
 from ...models.network import Network, Pair
@@ -13,11 +12,11 @@ from ...pong_env.view import View
 from ...utils.declared import saved
 from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
-from ...utils.settings import Sizes, plain_name
+from ...utils.settings import Sizes
 from ...utils.user_code import names_code
 from ..core.learner import Learner
 from ..core.scoring import Exploration, ScoringPolicy
-from .encoding import Encoder, EncodingSettings
+from .encoding import Encoder
 
 if TYPE_CHECKING:
     from torch import nn
@@ -25,28 +24,6 @@ if TYPE_CHECKING:
     from ...models.torch_network import ModuleConstants
 
 MAX_WEIGHTS = 50_000_000
-
-
-class NetworkSettings(EncodingSettings):
-    model: str = Field("mlp", description="mlp, cnn, or a torch module as FILE.py:CLASS")
-    hidden: Sizes = Field((64, 64), description="sizes of the hidden layers")
-    channels: Sizes = Field((8, 16), description="channels of a cnn's convolutions")
-    activation: Literal["relu", "tanh"] = Field("relu", description="of the hidden layers")
-    bias: bool = Field(True, description="whether layers have biases")
-
-    fixed: ClassVar[tuple[str, ...]] = (
-        *EncodingSettings.fixed,
-        *("model", "hidden", "channels", "activation", "bias", "value_head"),
-    )
-
-    @field_validator("model")
-    @classmethod
-    def _known_model(cls, model: str) -> str:
-        if names_code(model):
-            return model
-        if plain_name(model) not in ("mlp", "cnn"):
-            raise ValueError("it should be mlp, cnn or FILE.py:CLASS")
-        return plain_name(model)
 
 
 class NetworkPolicy(ScoringPolicy):
@@ -57,6 +34,10 @@ class NetworkPolicy(ScoringPolicy):
     def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inputs, flipped = self.encoder(obs)
         return self.network.forward(self.weights, inputs), flipped
+
+    def values(self, obs: np.ndarray) -> np.ndarray:
+        """The critic's, [n]."""
+        return self.scores(obs)[0][:, 3].copy()
 
 
 class NetworkLearner(Learner):

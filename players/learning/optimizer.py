@@ -1,26 +1,14 @@
 """Adam and RMSprop on one flat vector, where torch's cost per call would outweigh the update."""
 
-from typing import Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from ...utils.declared import saved
 from ...utils.jit import kernel
-from ...utils.settings import Settings
 from .returns import staircase
 
 f32 = np.float32
-
-
-class OptimizerSettings(Settings):
-    optimizer: Literal["adam", "rmsprop"] = Field("adam", description="the update rule")
-    lr: float = Field(1e-3, ge=0, description="learning rate at the start")
-    lr_decay: float = Field(0.96, gt=0, le=1, description="each step down multiplies lr by this")
-    lr_decay_every: int = Field(500, ge=1, description="updates between steps down")
-    lr_min: float = Field(1e-4, ge=0, description="the decay stops here")
-    max_grad_norm: float = Field(0.5, ge=0, description="gradients are clipped to this; 0 is off")
-    weight_decay: float = Field(0.0, ge=0, le=1, description="decoupled, as in AdamW")
 
 
 @kernel
@@ -43,7 +31,8 @@ class Optimizer:
     square: np.ndarray = saved("square")
     steps: int = saved("steps")
 
-    def __init__(self, settings: OptimizerSettings, size: int) -> None:
+    def __init__(self, settings: Any, size: int) -> None:
+        """`settings` are a learner's, with `optimizer`, `lr` and the others of that group."""
         self.settings = settings
         self.mean, self.square = np.zeros(size, f32), np.zeros(size, f32)
         self.steps = 0

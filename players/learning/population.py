@@ -6,35 +6,17 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from ...utils.declared import saved
 from ...utils.jit import kernel
-from ...utils.settings import Sizes, setting
 from ..core.experience import Rollout, Rollouts
 from ..core.learner import Metrics
 from ..core.lineup import Lineup, Trials
 from ..core.policy import Turn
 from ..core.scoring import best_actions, upside_down
-from .networks import NetworkLearner, NetworkPolicy, NetworkSettings
+from .networks import NetworkLearner, NetworkPolicy
 
 NOISE_STARTS = 2**20
-
-
-class EvolutionSettings(NetworkSettings):
-    games: int = setting(NetworkSettings, "games", 8192)
-    hidden: Sizes = setting(NetworkSettings, "hidden", (32, 16))
-    population: int = Field(256, ge=2, le=65_536, description="members in a generation")
-    trials: int = Field(32, ge=1, le=16_384, description="points that each member plays")
-    sigma: float = Field(0.1, ge=0, description="standard deviation of the noise on weights")
-
-    pixel_defaults: ClassVar[dict[str, Any]] = {
-        "games": 1024,
-        "population": 128,
-        "trials": 16,
-        "sigma": 0.3,
-        "hidden": (16,),
-    }
 
 
 @functools.lru_cache(maxsize=4)

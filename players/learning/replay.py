@@ -3,23 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from ...pong_env.view import Layout
 from ...utils.declared import check_keys, like
 from ...utils.errors import UserError
-from ...utils.settings import Settings
-
-
-class ReplaySettings(Settings):
-    replay_size: int = Field(1_000_000, ge=1, description="most transitions that replay holds")
-    replay_mb: float = Field(256, gt=0, description="most megabytes that replay takes")
-    step_budget: int | None = Field(
-        None, ge=1, description="decisions that you plan; replay holds at most a tenth"
-    )
-    batch: int = Field(1024, ge=1, le=2**20, description="transitions per update")
-    warmup: int = Field(20_000, ge=0, description="transitions to gather before the first update")
-    target_every: int = Field(100, ge=1, description="updates between copies to the target network")
 
 
 class Transitions(NamedTuple):
@@ -50,7 +37,7 @@ def transition_bytes(layout: Layout) -> int:
     return sum(array.nbytes for array in Transitions.zeros(1, layout))
 
 
-def plan_replay(s: ReplaySettings, layout: Layout) -> ReplayPlan:
+def plan_replay(s: Any, layout: Layout) -> ReplayPlan:
     """The least of the three limits on capacity, with warm-up and target interval to scale."""
     limits = {
         f"replay_size={s.replay_size}": s.replay_size,

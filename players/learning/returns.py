@@ -1,6 +1,7 @@
 """Returns, advantages, ranks and schedules, as pure functions."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -46,3 +47,9 @@ def decayed(start: float, end: float, decay: float, step: int) -> float:
 
 def staircase(start: float, rate: float, every: int, floor: float, step: int) -> float:
     return max(start * rate ** (step // every), min(floor, start))
+
+
+def epsilon_at(settings: Any, decisions: int) -> float:
+    """The chance of a random action, by a learner's `epsilon` settings."""
+    end = min(settings.epsilon_end, settings.epsilon)
+    return decayed(settings.epsilon, end, settings.epsilon_decay, decisions)

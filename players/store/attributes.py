@@ -141,7 +141,7 @@ class Restore:
             self._values[place] = fresh
             return fresh
         if isinstance(tree, np.ndarray):
-            value = np.require(tree, requirements="W")
+            value = tree.copy()  # its own memory, so that a view of it has it as its base
         elif isinstance(tree, list):
             value = self._unfilled(fresh) if isinstance(fresh, list) else []
             self._values[place] = value
@@ -281,7 +281,7 @@ def load_player_state(player: Player, state: Tree, roles: Collection[Role] = EVE
         own_attributes(player),
         Restore(player, roles),
     )
-    may_add = "built_in_name" not in vars(type(player))  # as when `learn` makes an attribute
+    may_add = not player.is_built_in()  # as when `learn` makes an attribute
     check_keys(trees, fresh, [name for name in trees if may_add and not hasattr(player, name)])
     for name, tree in trees.items():
         vars(player)[name] = restore(fresh.get(name), tree, f"self.{name}")

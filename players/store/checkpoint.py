@@ -11,7 +11,8 @@ from ...utils.settings import as_text
 from ...utils.tensor_file import FORMAT, read_tree, write_tree
 from ...utils.user_code import class_of, names_code, only_importing, reference, split_reference
 from ..core.function_player import FunctionPlayer
-from ..core.player import CODE_SETTINGS, Player
+from ..core.player import Player
+from ..core.settings import CODE_SETTINGS
 from ..learning.replay import Replay
 from .attributes import load_player_state, player_state
 from .migrations import lift_player, lift_state
@@ -24,7 +25,7 @@ _ABOUT = ("rules_version", "rules", "epoch", "strength")
 
 def identity(player: Player) -> str:
     """A built-in player's name, or else a reference to its class."""
-    return player.name() if player_class(player.name()) is type(player) else reference(player)
+    return player.name() if player.is_built_in() else reference(player)
 
 
 def pack(player: Player, roles: Collection[Role] = EVERYTHING) -> Tree:

@@ -13,8 +13,9 @@ from ...utils.settings import plain_name
 from ...utils.tensor_file import read_tree
 from ...utils.user_code import find_class, split_reference
 from ..core.learner import Learner
-from ..core.player import CODE_SETTINGS, Player
+from ..core.player import Player
 from ..core.policy import Policy
+from ..core.settings import CODE_SETTINGS
 from .checkpoint import identity, load_replay, read_player, recorded_rules, unpack
 from .named_code import Code, NamedCode
 from .registry import CHAMPION, PLAYERS, other_names, player_class

@@ -1,0 +1,105 @@
+"""The ranges and help texts of the settings that algorithms share.
+
+An algorithm lists all its settings in its own file, each with its default: `lr: Lr = 4e-3`.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from ...utils.settings import Sizes, plain_name
+from ...utils.user_code import names_code
+from ..core.settings import (
+    Frameskip,
+    Games,
+    Obs,
+    SeeingSettings,
+    Size,
+    Stack,
+    Steps,
+    TransformName,
+    Update,
+)
+
+__all__ = ["Frameskip", "Games", "Obs", "Size", "Stack", "Steps", "TransformName", "Update"]
+
+
+class AlgorithmSettings(SeeingSettings):
+    """The base of each built-in learner's settings."""
+
+    fixed = (
+        *SeeingSettings.fixed,
+        *("symmetry", "scale_inputs", "key_size"),
+        *("model", "hidden", "channels", "activation", "bias", "value_head"),
+    )
+
+    @property
+    def discount(self: Any) -> float:
+        """γ per decision, for the algorithms that have one."""
+        return self.gamma if self.gamma_per_frame is None else self.gamma_per_frame**self.frameskip
+
+
+def _known_model(model: str) -> str:
+    if names_code(model):
+        return model
+    if plain_name(model) not in ("mlp", "cnn"):
+        raise ValueError("it should be mlp, cnn or FILE.py:CLASS")
+    return plain_name(model)
+
+
+# Inputs and networks.
+Symmetry = Annotated[
+    bool, Field(description="turn half of all observations upside down, so each is learnt once")
+]
+ScaleInputs = Annotated[
+    bool, Field(description="rescale the state, and add the ball's distance from each paddle in y")
+]
+Model = Annotated[
+    str,
+    AfterValidator(_known_model),
+    Field(description="mlp, cnn, or a torch module as FILE.py:CLASS"),
+]
+Hidden = Annotated[Sizes, Field(description="sizes of the hidden layers")]
+Channels = Annotated[Sizes, Field(description="channels of a cnn's convolutions")]
+Activation = Annotated[Literal["relu", "tanh"], Field(description="of the hidden layers")]
+Bias = Annotated[bool, Field(description="whether layers have biases")]
+
+# Returns.
+Gamma = Annotated[float, Field(ge=0, le=1, description="discount per decision")]
+GammaPerFrame = Annotated[
+    float | None,
+    Field(ge=0, le=1, description="replaces gamma, keeping the horizon at any frameskip"),
+]
+
+# Policy gradients.
+Entropy = Annotated[float, Field(ge=0, description="weight of the entropy bonus")]
+GaeLambda = Annotated[float, Field(ge=0, le=1, description="λ of generalised advantage estimation")]
+ValueWeight = Annotated[float, Field(ge=0, description="weight of the critic's loss")]
+ValueHead = Annotated[
+    Literal["shared", "separate"],
+    Field(description="the critic is one more output of the actor, or its own network"),
+]
+
+# The optimizer.
+OptimizerName = Annotated[Literal["adam", "rmsprop"], Field(description="the update rule")]
+Lr = Annotated[float, Field(ge=0, description="learning rate at the start")]
+LrDecay = Annotated[float, Field(gt=0, le=1, description="each step down multiplies lr by this")]
+LrDecayEvery = Annotated[int, Field(ge=1, description="updates between steps down")]
+LrMin = Annotated[float, Field(ge=0, description="the decay stops here")]
+MaxGradNorm = Annotated[float, Field(ge=0, description="gradients are clipped to this; 0 is off")]
+WeightDecay = Annotated[float, Field(ge=0, le=1, description="decoupled, as in AdamW")]
+
+# ε-greedy exploration.
+Epsilon = Annotated[float, Field(ge=0, le=1, description="chance of a random action at the start")]
+EpsilonEnd = Annotated[float, Field(ge=0, le=1, description="what epsilon decays toward")]
+EpsilonDecay = Annotated[
+    float, Field(gt=0, description="time constant of that decay, in decisions")
+]
+
+# Evolution.
+Population = Annotated[int, Field(ge=2, le=65_536, description="members in a generation")]
+TrialCount = Annotated[int, Field(ge=1, le=16_384, description="points that each member plays")]
+Sigma = Annotated[float, Field(ge=0, description="standard deviation of the noise on weights")]
+
+# Episodic control.
+TableSize = Annotated[int, Field(ge=2, le=10**8, description="most entries for each action")]
