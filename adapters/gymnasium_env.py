@@ -1,5 +1,6 @@
 """`Pongbox-v1`: one side of the game, against any player. An episode is one point."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -14,6 +15,7 @@ from ..pong_env.rules import FRAMES_PER_SECOND, RulesLike, side_index
 from ..pong_env.transforms import Transform
 from ..pong_env.view import View
 from ..utils.errors import UserError, unknown
+from .seeding import GeneratorWatch, game_seed
 from .stepped_games import (
     RENDER_MODES,
     InvalidAction,
@@ -46,6 +48,7 @@ class _Agent:
         self.side, self.frameskip = side_index(side), checked_frameskip(frameskip)
         self.view = View(obs, size, stack, transform)
         (rival,), agreed = contestants([opponent], rules, 0)
+        self.watch = GeneratorWatch()
         self.space = self.view.space(agreed)
         policies = (rival.policy(), None) if self.side else (None, rival.policy())
         names = (rival.label, "agent") if self.side else ("agent", rival.label)
@@ -76,7 +79,7 @@ class PongboxEnv(gymnasium.Env):
     ) -> tuple[Any, dict[str, Any]]:
         _check_options(options)
         super().reset(seed=seed)
-        self._agent.games.reset(seed)
+        self._agent.games.reset([self._agent.watch.new_seed(self.np_random, seed is not None)])
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -118,16 +121,29 @@ class PongboxVectorEnv(VectorEnv):
         self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
+        """`seed` is a list with one for each game, or the first of consecutive ones."""
         _check_options(options, "reset_mask")
-        super().reset(seed=seed)
-        if options and seed is None:
-            self._agent.games.serve(np.asarray(options["reset_mask"], np.bool_))
-        elif options:
-            raise UserError("A seed restarts every game, so give it without reset_mask.")
-        else:
-            self._agent.games.reset(seed)
+        count, mask = self.num_envs, np.asarray((options or {}).get("reset_mask", True), np.bool_)
+        if mask.shape not in ((), (count,)):
+            raise UserError(f"reset_mask should have shape ({count},), not {mask.shape}.")
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+            seed = range(seed, seed + count)
+        drawn = self._agent.watch.new_seed(self.np_random)
+        if seed is None and drawn is not None:
+            seed = range(drawn, drawn + count)
+        if seed is not None and len(seed) != count:
+            raise UserError(f"A list of seeds should have one for each of the {count} games.")
+        seeds = [
+            None if one is None else game_seed(np.random.SeedSequence(one))
+            for one in ([None] * count if seed is None else seed)
+        ]
+        self._agent.games.reset(seeds, np.flatnonzero(np.broadcast_to(mask, count)))
         return self._observe(), {}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
@@ -141,7 +157,11 @@ class PongboxVectorEnv(VectorEnv):
         rewards = agent.games.play(agent.frameskip)[agent.side].copy()
         if len(over):
             agent.games.serve(over)
-        return self._observe(), rewards, *end_flags(court.status), {}
+        terminated, truncated = end_flags(court.status)
+        info = {}
+        if (ended := terminated | truncated).any():
+            info = {"is_success": court.status == LEFT_WON + agent.side, "_is_success": ended}
+        return self._observe(), rewards, terminated, truncated, info
 
     def _observe(self) -> Any:
         if self.render_mode == "human":

@@ -10,6 +10,7 @@ from ..pong_env.court import DRAWN, LEFT_WON, RIGHT_WON
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules, RulesLike
 from ..pong_env.view import View
 from ..utils.errors import UserError, import_extra, unknown
+from .seeding import GeneratorWatch
 from .stepped_games import (
     RENDER_MODES,
     InvalidAction,
@@ -77,6 +78,7 @@ class PongboxParallelEnv(ParallelEnv):
         spaces = [view.space(agreed) for view in self._views]
         self.observation_spaces = dict(zip(AGENTS, spaces, strict=True))
         self.action_spaces = {agent: gymnasium.spaces.Discrete(3) for agent in AGENTS}
+        self.np_random, self._watch = np.random.default_rng(), GeneratorWatch()
         self._seen: dict[int, np.ndarray] = {}
         self._cycles = 0
 
@@ -88,7 +90,9 @@ class PongboxParallelEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """There are no options, and PettingZoo's convention is to ignore unknown ones."""
-        self._games.reset(seed)
+        if seed is not None:
+            self.np_random = np.random.default_rng(seed)
+        self._games.reset([self._watch.new_seed(self.np_random, seed is not None)])
         self.agents, self._cycles = list(AGENTS), 0
         return self._observe(False), self._infos(False)
 

@@ -1,6 +1,7 @@
 """What the adapters share: games in the one loop, with some sides moved from outside."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..pong_env.drawing import Painter, Scene
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules
 from ..pong_env.view import View
 from ..utils.errors import UserError, unknown
+from .seeding import game_seed
 
 RENDER_MODES = ["human", "rgb_array"]
 
@@ -64,14 +66,20 @@ class SteppedGames:
             raise error.ResetNeeded("Call reset() first.")
         return self._loop
 
-    def reset(self, seed: int | None) -> None:
-        """Serve every game. Without a seed, the games' streams go on."""
-        if seed is not None or self._loop is None:
-            entropy = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-            self._loop = Loop(Court(self.games, int(entropy[0]), self.rules), self.period)
+    def reset(self, seeds: Sequence[int | None], games: np.ndarray | None = None) -> None:
+        """Serve these games, or all. Each one that has a seed starts its stream anew."""
+        if self._loop is None:
+            court = Court(self.games, game_seed(np.random.SeedSequence()), self.rules)
+            self._loop = Loop(court, self.period)
             self._loop.seat(*self.lineups)
-            self._loop.court.limit_serves(0)
-        self.serve(slice(None))
+            court.limit_serves(0)
+        games = np.arange(self.games) if games is None else games
+        for game in games.tolist():
+            if (seed := seeds[game]) is not None:
+                self._loop.court.reseed(game, seed)
+                for side in self._loop.sides:
+                    side.observer.forget(game)
+        self.serve(games)
 
     def serve(self, games: np.ndarray | slice) -> None:
         court = self.loop.court

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from ..pong_env.rules import SIDES
 from ..training.config import LIMITS, PLACEMENT, RECORD_KEEPING
 from ..utils.errors import UserError, unknown
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.settings import as_text
 from ..utils.toml_file import read_toml
+from .statistics import mean_and_radius
 
 MOST_CURVE_POINTS = 300
 
@@ -38,6 +39,7 @@ class Record:
     """What a run folder says of its run."""
 
     folder: RunFolder
+    last_epoch: int | None = None  # later ones are left out
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -46,10 +48,23 @@ class Record:
         return {}
 
     @cached_property
-    def columns(self) -> dict[str, np.ndarray]:
-        """NaN where a cell is empty."""
+    def rows(self) -> list[dict[str, Any]]:
         rows = read_metrics(self.folder.metrics)
-        return {name: np.array([row[name] for row in rows], float) for name in (rows or [{}])[0]}
+        return [row for row in rows if self.last_epoch is None or row["epoch"] <= self.last_epoch]
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """NaN where a cell holds no number."""
+        rows = self.rows
+        return {
+            name: np.array([None if isinstance(r[name], str) else r[name] for r in rows], float)
+            for name in (rows or [{}])[0]
+        }
+
+    def learns(self, side: str) -> bool:
+        """Whether a learner of its own plays that side."""
+        is_own = self.settings.get(f"{side}.player") != "self"
+        return is_own and bool(np.nansum(self.columns.get(f"{side}_learning", 0)))
 
     def series(self, x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:
         """Long series are averaged in bins."""
@@ -66,15 +81,7 @@ class Record:
 class Curve(NamedTuple):
     x: np.ndarray
     mean: np.ndarray
-    radius: np.ndarray  # of the 95% interval of the mean; 0 for one run
-
-
-def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over axis 0: the mean, and half the width of its 95% Student interval."""
-    count, mean = len(values), values.mean(axis=0)
-    if count == 1:
-        return mean, np.zeros_like(mean)
-    return mean, stdtrit(count - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(count)
+    radius: np.ndarray  # of the 95% interval of the mean; NaN for one run
 
 
 def curve(records: Sequence[Record], x: str, y: str) -> Curve | None:
@@ -116,15 +123,30 @@ def by_setting(records: Sequence[Record]) -> dict[str, list[Record]]:
     return labelled
 
 
-def check_column(records: Sequence[Record], name: str) -> str:
+def check_column(records: Sequence[Record], name: str, either_side: bool = False) -> str:
     """`name`, or `left_<name>`, whichever is a column."""
     known = list(dict.fromkeys(column for record in records for column in record.columns))
     if not known:
         raise UserError("There are no metrics yet. Train for at least one epoch.")
-    for column in (name, f"left_{name}"):
+    for column in (name, f"left_{name}", *[f"right_{name}"] * either_side):
         if column in known:
             return column
     raise unknown("metric", name, known)
+
+
+def columns_for(records: Sequence[Record], names: str) -> list[str]:
+    """For names parted by commas. One without a side stands for each side that learns."""
+    columns = []
+    for name in filter(None, map(str.strip, names.split(","))):
+        column = check_column(records, name, either_side=True)
+        learning = [side for side in SIDES if any(record.learns(side) for record in records)]
+        both = [
+            f"{side}_{name}"
+            for side in learning
+            if any(f"{side}_{name}" in r.columns for r in records)
+        ]
+        columns += both if column != name and both else [column]
+    return columns or [check_column(records, names)]
 
 
 def settings_table(records: Sequence[Record]) -> list[tuple[str, list[str]]]:

@@ -2,6 +2,9 @@
 
 import contextlib
 import io
+import math
+import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from ..players.store.registry import PLAYERS
 from ..utils.atomic import output
 from .curves import Record, curve
+from .statistics import interval, is_rate
 
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"]
@@ -38,20 +43,24 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def draw_curves(axes: Axes, groups: Groups, x: str, y: str) -> dict[str, Any]:
-    """Each group's mean, with a band if it has several runs. Returns the lines by label."""
+def draw_curves(axes: Axes, groups: Groups, x: str, *ys: str) -> dict[str, Any]:
+    """Each group's mean of each column, with a band if it has several runs. Returns the lines."""
     lines = {}
     for index, (label, records) in enumerate(groups.items()):
-        if found := curve(records, x, y):
-            dashes = ["-", "--", ":", "-."][index // len(COLOURS) % 4]
+        for number, y in enumerate(ys):
+            if not (found := curve(records, x, y)):
+                continue
+            ink = colour(number if len(groups) == 1 else index)
+            dashes = ["-", "--", ":", "-."][(index // len(COLOURS) * len(ys) + number) % 4]
             marker = "o" if len(found.x) < 12 else None
-            (lines[label],) = axes.plot(
-                found.x, found.mean, color=colour(index), ls=dashes, lw=1.3, marker=marker, ms=3
+            name = label if len(ys) == 1 else f"{label}: {_column_label(records[0], y, ys)}"
+            (lines[name],) = axes.plot(
+                found.x, found.mean, color=ink, ls=dashes, lw=1.3, marker=marker, ms=3
             )
-            if len(records) > 1:
-                low, high = found.mean - found.radius, found.mean + found.radius
-                axes.fill_between(found.x, low, high, color=colour(index), alpha=0.18, lw=0)
-    if y.endswith(("win_rate", "strength")) or "_vs_" in y:
+            axes.fill_between(
+                found.x, *interval(found.mean, found.radius, y), color=ink, alpha=0.18, lw=0
+            )
+    if all(map(is_rate, ys)):
         axes.set_ylim(-0.02, 1.02)
     if x == "frames" or x.endswith("decisions"):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -60,13 +69,33 @@ def draw_curves(axes: Axes, groups: Groups, x: str, y: str) -> dict[str, Any]:
     return lines
 
 
-def curve_figure(groups: Groups, x: str, y: str) -> Figure:
+def _measures(columns: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(re.sub("^(left|right)_", "", column) for column in columns))
+
+
+def _column_label(record: Record, column: str, columns: Sequence[str]) -> str:
+    """For the two sides of a race, who plays there."""
+    if len(_measures(columns)) > 1:
+        return column.replace("_", " ")
+    side = column.partition("_")[0]
+    player = str(record.settings.get(f"{side}.player", ""))
+    return f"{player} ({side})" if player in PLAYERS else side
+
+
+def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
+    """The legend stands under the plot, and the figure grows to hold it."""
     with styled():
-        figure = Figure((5.0, 3.2), layout="constrained")
+        figure = Figure((5.0, 3.0), layout="constrained")
         axes = figure.add_subplot()
-        lines = draw_curves(axes, groups, x, y)
-        axes.set_ylabel(y.replace("_", " "))
-        axes.legend(list(lines.values()), list(lines), fontsize=8)
+        lines = draw_curves(axes, groups, x, *ys)
+        axes.set_ylabel(", ".join(ys if len(ys) == 1 else _measures(ys)).replace("_", " "))
+        labels = [textwrap.fill(label, 72) for label in lines]
+        across = max(min(64 // (max(map(len, labels), default=0) + 6), len(labels)), 1)
+        rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
+        figure.set_figheight(3.0 + 0.17 * rows)
+        figure.legend(
+            list(lines.values()), labels, loc="outside lower center", ncols=across, fontsize=8
+        )
     return figure
 
 

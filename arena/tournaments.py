@@ -17,9 +17,9 @@ from ..players.store.run_specs import epochs_of, is_saved_folder
 from ..players.store.specs import Spec
 from ..pong_env.rules import Rules
 from ..training.config import here_unless_told
+from ..utils.csv_file import write_csv
 from ..utils.errors import UserError
 from ..utils.machine import one_thread
-from ..utils.metrics_log import write_csv
 from ..utils.seeds import derive
 from .ratings import elo, nash_weights
 from .settings import TournamentSettings

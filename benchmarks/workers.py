@@ -7,7 +7,7 @@ from statistics import median
 
 from common import BARE, bare_run, benchmark, report, seconds_of
 
-from pongbox.arena.sweeps import sweep
+from pongbox.arena.sweeps.running import sweep
 from pongbox.engine.parallel.worker_pool import worker_pool
 from pongbox.training.launch import make_plan
 from pongbox.training.trainer import Trainer, make_shards

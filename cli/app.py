@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from ..utils.errors import RunFailed, UserError
-from . import exploit, gif, match, play, players, report, sweep, tournament, train, watch
+from ..utils.user_code import blaming_user_files
+from . import exploit, export, gif, match, play, players, report, sweep, tournament, train, watch
 
 
 def _show_version(asked: bool) -> None:
@@ -27,7 +28,7 @@ def _root(
     """Train any pair of players at Pong, watch them, and rank them."""
 
 
-def main(args: Sequence[str] | None = None) -> None:
+def run(args: Sequence[str] | None = None) -> None:
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -36,10 +37,12 @@ def main(args: Sequence[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    for module in (train, match, players, gif, watch, play, report, tournament, exploit, sweep):
+    commands = train, match, players, gif, watch, play, report, tournament, exploit, sweep, export
+    for module in commands:
         app.command(module.__name__.rpartition(".")[2])(module.command)
     try:
-        app(args, prog_name="pongbox")
+        with blaming_user_files():
+            app(args, prog_name="pongbox")
     except (UserError, RunFailed, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UserError) else 1)

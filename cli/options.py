@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 Json = Annotated[bool, typer.Option("--json", help="print the result as one JSON object")]
+Code = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
+]
 _METAVARS = {
     "SPEC": ("left", "right", "pool", "attacker"),
     "KEY=VALUE,…": ("rules",),

@@ -5,7 +5,7 @@ import typer
 
 from ..utils.atomic import check_output
 from ..utils.errors import UserError
-from .options import say
+from .options import Code, say
 
 
 def command(
@@ -15,23 +15,22 @@ def command(
     ] = None,
     x: Annotated[str, typer.Option(help="any column of metrics.csv, such as seconds")] = "frames",
     y: Annotated[
-        str | None, typer.Option(help="a figure's column (default: left_win_rate)")
+        str | None,
+        typer.Option(help="a figure's columns (default: win_rate, of each side that learns)"),
     ] = None,
-    code: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
-    ] = None,
+    code: Code = None,
 ) -> None:
     """Write a page about runs that works offline, or one figure for a paper."""
-    from ..arena.curves import by_setting, check_column, find_runs
+    from ..arena.curves import by_setting, check_column, columns_for, find_runs
     from ..arena.figures import FIGURE_SUFFIXES, curve_figure, save_figure
 
     records, path = find_runs(runs), out or runs[0] / "report.html"
     check_output(path, ".html", *FIGURE_SUFFIXES)
     if path.suffix.lower() in FIGURE_SUFFIXES:
-        x, y = check_column(records, x), check_column(records, y or "left_win_rate")
-        if not any(record.series(x, y) for record in records):
-            raise UserError(f"These runs have no values of {y}. Choose another --y.")
-        save_figure(curve_figure(by_setting(records), x, y), path)
+        x, ys = check_column(records, x), columns_for(records, y or "win_rate")
+        if not any(record.series(x, column) for record in records for column in ys):
+            raise UserError(f"These runs have no values of {ys[0]}. Choose another --y.")
+        save_figure(curve_figure(by_setting(records), x, *ys), path)
     elif y:
         raise UserError("--y chooses what one figure shows. Add --out fig.pdf, .svg or .png.")
     else:

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from ..training.config import TrainConfig, given_settings
-from ..utils.errors import UserError
+from ..utils.errors import UserError, note
 from .options import Json, console, given, print_json, say, with_flags
 from .train import Config
 
@@ -21,7 +21,7 @@ Seeds = Annotated[str | None, typer.Option(metavar="N", help="how many (default:
 def command(
     grid: Axes = None,
     seeds: Seeds = None,
-    y: Annotated[str, typer.Option(help="the metric to plot")] = "left_win_rate",
+    y: Annotated[str, typer.Option(help="the metric to plot and compare")] = "win_rate",
     config: Config = None,
     json: Json = False,
     **flags: Any,
@@ -29,8 +29,8 @@ def command(
     """Train a grid of settings and seeds. Run the same command again to resume it."""
     from rich.table import Column, Table
 
-    from ..arena.sweep_grid import parse_axes, parse_seeds, table_axes
-    from ..arena.sweeps import SUMMARY, sweep
+    from ..arena.sweeps.grid import parse_axes, parse_seeds, table_axes
+    from ..arena.sweeps.running import sweep
 
     settings = given_settings(config, given(flags))
     axes = table_axes(settings.pop("grid", {})) | parse_axes(grid or [])
@@ -40,19 +40,22 @@ def command(
     first = TrainConfig.parse(settings, "sweep").seed
     result = sweep(settings, axes, parse_seeds(seeds or stored_seeds, first), y, say)
 
-    summary = result.summary()
+    result.write_files()
+    frames = [row["total_frames"] for row in result.summary()]
+    if frames and max(frames) > 1.1 * min(frames):
+        note("these settings played different numbers of frames. For equal ones, give --frames.")
     if json:
         runs = [result.path / cell.name for cell in result.cells]
         files = {"sweep": result.path, "csv": result.csv, "plot": result.plot, "runs": runs}
-        print_json(files | {"summary": summary, "failed": result.failures})
+        found = {"summary": result.summary(), "beats": result.beats(), "failed": result.failures}
+        print_json(files | {"tables": result.table_files} | found)
     else:
-        metrics = [metric for metric in SUMMARY if any(metric in row for row in summary)]
-        table = Table(Column("setting", overflow="fold"), "seeds", *metrics, box=None)
-        for row in summary:
-            cells = ("{:.3f} ± {:.3f}".format(*row[m]) if m in row else "" for m in metrics)
-            table.add_row(row["setting"], str(row["seeds"]), *cells)
-        console().print(table)
-        say(f"Final means over seeds, with 95% intervals. Wrote {result.csv} and {result.plot}")
+        for caption, (first, *header), rows in result.tables():
+            table = Table(Column(first, overflow="fold"), *header, box=None)
+            for row in rows:
+                table.add_row(*row)
+            console().print(caption, table)
+        say(f"Wrote {result.csv}, {result.plot}, and the tables as summary.csv, .md and .tex")
     if result.failures:
         say(f"{len(result.failures)} of {len(result.cells)} runs failed.")
         raise typer.Exit(1)

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import signal
 import sys
 from pathlib import Path
@@ -14,6 +15,12 @@ Config = Annotated[
 ]
 
 
+def _exit_at_once(number: int, frame: object) -> None:
+    os.write(2, b"Interrupted. Nothing more was saved.\n")
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
 @with_flags(TrainConfig)
 def command(config: Config = None, json: Json = False, **flags: Any) -> None:
     """Train two players against each other; by default, ac against tracker."""
@@ -21,13 +28,16 @@ def command(config: Config = None, json: Json = False, **flags: Any) -> None:
     TrainConfig.parse(settings, "train")  # a slip is reported before the slow imports
     with contextlib.ExitStack() as stack:
         # A KeyboardInterrupt can be lost inside compiled code. Saves are atomic, so just exit.
-        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, _exit_at_once))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # a user's player may print
         from ..training.launch import run_training
 
         run = run_training(settings)
     if json:
         names = "epochs", "frames", "seconds", "gif", "interrupted"
-        print_json({"run": run.path} | {name: getattr(run, name) for name in names})
+        updates = {side: getattr(getattr(run, side), "updates", 0) for side in ("left", "right")}
+        print_json(
+            {"run": run.path, "updates": updates} | {name: getattr(run, name) for name in names}
+        )
     if run.interrupted:
         raise typer.Exit(130)

@@ -18,6 +18,7 @@ from ..pong_env.rules import Rules, RulesLike
 from ..utils.errors import UserError
 from ..utils.machine import one_thread
 from ..utils.seeds import derive
+from ..utils.user_code import blaming_user_files
 from .loop import Loop, period_of
 
 LADDER = ("random", "tracker", "predictor", "planner")
@@ -111,6 +112,7 @@ def contestants(
     return entrants, given or (recorded[0] if recorded else Rules())
 
 
+@blaming_user_files()
 def match(
     first: PlayerLike,
     second: PlayerLike,

@@ -31,11 +31,13 @@ class Side:
             return
         self.lineup, self._draw = lineup, None
         policies = lineup.policies.items()
-        self.deciders = [(key, policy) for key, policy in policies if policy.script is None]
+        # The game runs a scripted player by itself, unless its decisions are to be recorded.
+        recorded = lineup.record != "nothing"
+        self.deciders = [(key, one) for key, one in policies if one.script is None or recorded]
         self.scripts = [
             (self.index, key, policy.script, policy.frameskip)
             for key, policy in policies
-            if policy.script is not None
+            if policy.script is not None and not recorded
         ]
         if lineup.odds:
             bounds = np.cumsum(list(lineup.odds.values()))

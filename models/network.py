@@ -46,8 +46,12 @@ class Network:
         return outputs
 
     def module(self, weights: np.ndarray) -> "nn.Module":
-        """A torch module with these weights."""
+        """A torch module with these weights: the one that it was made from, if any."""
         raise NotImplementedError
+
+    def plain_module(self, weights: np.ndarray) -> "nn.Module":
+        """A new torch module with these weights, which gives one tensor as `forward` does."""
+        return self.module(weights)
 
 
 class Pair(Network):
@@ -79,3 +83,9 @@ class Pair(Network):
 
         head, tail = np.split(weights, [self.first.size])
         return SideBySide(self.first.module(head), self.second.module(tail))
+
+    def plain_module(self, weights: np.ndarray) -> "nn.Module":
+        from .modules import SideBySide
+
+        head, tail = np.split(weights, [self.first.size])
+        return SideBySide(self.first.plain_module(head), self.second.plain_module(tail))

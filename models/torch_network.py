@@ -8,13 +8,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..utils.declared import Tree, check_keys
-from ..utils.errors import UserError
+from ..utils.errors import UserError, one_line
+from .constants import ModuleConstants
 from .network import Backward, Network
-
-
-def _trainable(module: nn.Module) -> list[nn.Parameter]:
-    return [parameter for parameter in module.parameters() if parameter.requires_grad]
+from .running import Joined, ModuleFailed, RunningModule, trainable
 
 
 def _flatten(tensors: Iterable[torch.Tensor]) -> np.ndarray:
@@ -24,7 +21,7 @@ def _flatten(tensors: Iterable[torch.Tensor]) -> np.ndarray:
 
 
 def load_weights(module: nn.Module, weights: np.ndarray) -> nn.Module:
-    parameters = _trainable(module)
+    parameters = trainable(module)
     flat = torch.tensor(weights, device=parameters[0].device)
     for parameter, piece in zip(
         parameters, flat.split([p.numel() for p in parameters]), strict=True
@@ -41,122 +38,61 @@ def check_device(device: str) -> None:
         raise UserError(f"torch finds no '{device}' device on this machine. Use --device cpu.")
 
 
-def loose_tensors(module: nn.Module) -> dict[str, Any]:
-    """What `state_dict` leaves out: buffers that are not persistent, and plain attributes."""
-    found: dict[str, Any] = dict(module.named_buffers(remove_duplicate=False))
-    for prefix, part in module.named_modules():
-        for name, value in vars(part).items():
-            is_constant = isinstance(value, torch.Tensor) and value.grad_fn is None
-            if is_constant or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf"):
-                found[f"{prefix}.{name}".lstrip(".")] = value
-    registered = module.state_dict()
-    return {name: value for name, value in found.items() if name not in registered}
-
-
-def to_numpy(value: torch.Tensor | np.ndarray) -> np.ndarray:
-    return value.detach().cpu().numpy() if isinstance(value, torch.Tensor) else value
-
-
-def load_loose_tensors(module: nn.Module, arrays: Tree) -> None:
-    """A cache may have been empty when the module was made, so shapes need not agree."""
-    for name, current in loose_tensors(module).items():
-        if name in arrays:
-            owner, _, attribute = name.rpartition(".")
-            new = np.array(arrays[name])
-            new = torch.tensor(new).to(current) if isinstance(current, torch.Tensor) else new
-            setattr(module.get_submodule(owner), attribute, new)
-
-
-class ModuleConstants:
-    """All of a module's tensors that are not learnt. They belong in a checkpoint too."""
-
-    def __init__(self, *copies: nn.Module) -> None:
-        self.copies = copies
-
-    def _registered(self) -> dict[str, np.ndarray]:
-        learnt = {id(parameter) for parameter in _trainable(self.copies[0])}
-        tensors = self.copies[0].state_dict(keep_vars=True)
-        return {name: to_numpy(one) for name, one in tensors.items() if id(one) not in learnt}
-
-    def to_tree(self) -> Tree:
-        loose = {name: to_numpy(one) for name, one in loose_tensors(self.copies[0]).items()}
-        return {"registered": self._registered(), "loose": loose}
-
-    def from_tree(self, tree: Tree) -> None:
-        check_keys(tree, ["registered", "loose"])
-        check_keys(tree["registered"], self._registered())
-        tensors = {name: torch.tensor(array) for name, array in tree["registered"].items()}
-        for module in self.copies:
-            module.load_state_dict(tensors, strict=False)
-            load_loose_tensors(module, tree["loose"])
-
-
 class TorchNetwork(Network):
-    """Runs a private copy of `module` in eval mode, so that outputs depend on weights alone.
-
-    A module that returns several tensors has them joined, column by column.
-    """
+    """Runs a private copy of `module` in eval mode, so that outputs depend on weights alone."""
 
     def __init__(self, module: nn.Module, example: np.ndarray, device: str = "cpu") -> None:
         """`example` is a batch of inputs."""
         self.original, self.device = module, device
-        self._copy = copy.deepcopy(module).cpu().float().eval()
+        self.running = RunningModule(module, lambda: example)
         self._loaded: np.ndarray | None = None
-        name = type(module).__name__
-        try:
-            outputs = run_module(self._copy, example, "cpu")
-        except Exception as error:
-            raise UserError(
-                f"The model {name} fails on a float32 batch of shape {example.shape}: {error}"
-            ) from error
-        if not _trainable(self._copy):
-            raise UserError(f"The model {name} has no parameters to learn.")
-        self.size = sum(parameter.numel() for parameter in _trainable(self._copy))
-        self.outputs = outputs.shape[1]
+        self.outputs = self.running.outputs(example).shape[1]
+        self.size = sum(parameter.numel() for parameter in self.running.trainable)
+        if not self.size:
+            raise ModuleFailed(module, "has no parameters to learn.")
 
     def __getstate__(self) -> dict[str, Any]:
-        self._copy.cpu()
+        self.running.module.cpu()
         self._loaded = None
-        return {**vars(self), "original": self._copy}
+        return {**vars(self), "original": self.running.module}
 
     @property
-    def constants(self) -> "ModuleConstants":
-        return ModuleConstants(self._copy, self.original)
+    def constants(self) -> ModuleConstants:
+        return ModuleConstants(self.running, self.original)
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
-        return _flatten(_trainable(self._copy))
+        return _flatten(self.running.trainable)
 
-    def _run(self, weights: np.ndarray, inputs: np.ndarray) -> torch.Tensor:
+    def _with(self, weights: np.ndarray) -> RunningModule:
         if weights is not self._loaded:
-            load_weights(self._copy.to(self.device), weights)
+            load_weights(self.running.module.to(self.device), weights)
             self._loaded = weights
-        return run_module(self._copy, inputs, self.device)
+        return self.running
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         if not len(inputs):
             return np.empty((0, self.outputs), np.float32)
-        with torch.no_grad():
-            return self._run(weights, inputs).cpu().numpy()
+        return self._with(weights).outputs(inputs, self.device)
 
     def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
         with torch.enable_grad():
-            outputs = self._run(weights, inputs)
+            outputs = self._with(weights)(inputs, self.device)
 
         def backward(deltas: np.ndarray) -> np.ndarray:
-            with torch.enable_grad():
-                total = (outputs * torch.tensor(deltas, device=self.device)).sum()
-            parameters = _trainable(self._copy)
-            return _flatten(torch.autograd.grad(total, parameters, materialize_grads=True))
+            try:
+                with torch.enable_grad():
+                    total = (outputs * torch.tensor(deltas, device=self.device)).sum()
+                slopes = torch.autograd.grad(total, self.running.trainable, materialize_grads=True)
+            except RuntimeError as error:
+                problem = f"cannot be differentiated: {one_line(error)}"
+                raise ModuleFailed(self.original, problem) from error
+            return _flatten(slopes)
 
         return outputs.detach().cpu().numpy(), backward
 
     def module(self, weights: np.ndarray) -> nn.Module:
         return load_weights(self.original, weights)
 
-
-def run_module(module: nn.Module, inputs: np.ndarray, device: str) -> torch.Tensor:
-    """A module's outputs as one tensor, [n, outputs]."""
-    tensor = torch.tensor(inputs, device=device).float()  # a copy: sums can depend on alignment
-    outputs = module(tensor / 255 if inputs.dtype == np.uint8 else tensor)
-    tensors = outputs if isinstance(outputs, tuple | list) else [outputs]
-    return torch.cat([part if part.ndim == 2 else part[:, None] for part in tensors], dim=1)
+    def plain_module(self, weights: np.ndarray) -> nn.Module:
+        twin = load_weights(copy.deepcopy(self.running.module).cpu(), weights)
+        return Joined(twin, self.running.by_shape)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .learning.returns import rewards_to_go
     from .mfec import MFEC
     from .ppo import PPO
-    from .store.loading import load_policy
+    from .store.loading import load_model, load_policy
     from .two_memory import TwoMemory
     from .vpg import VPG
 
@@ -37,6 +37,7 @@ __all__ = [
     "Player",
     "Policy",
     "TwoMemory",
+    "load_model",
     "load_policy",
     "rewards_to_go",
 ]
@@ -51,7 +52,7 @@ __getattr__ = lazy_exports(
         ".core.experience": ["Experience"],
         ".core.function_player": ["FunctionPlayer"],
         ".genetic": ["Genetic"],
-        ".store.loading": ["load_policy"],
+        ".store.loading": ["load_model", "load_policy"],
         ".mfec": ["MFEC"],
         ".core.module_policy": ["ModulePolicy"],
         ".core.policy": ["Policy"],

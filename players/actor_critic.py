@@ -12,7 +12,12 @@ from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.networks import NetworkLearner
 from .learning.optimizer import Optimizer
-from .learning.policy_gradient import Batch, estimate_advantages, explained_variance
+from .learning.policy_gradient import (
+    Batch,
+    estimate_advantages,
+    explained_variance,
+    staleness_weight,
+)
 
 
 class ActorCriticSettings(fields.AlgorithmSettings):
@@ -84,8 +89,7 @@ class ActorCritic(NetworkLearner):
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
         s = self.settings
         log_prob = outputs.log_prob(batch.actions)
-        # 1, unless a step since the decision has made its action less likely.
-        weight = (log_prob.detach() - batch.old_log_probs).exp().clamp(max=1)
+        weight = staleness_weight(log_prob, batch)  # 1, unless the run has more games than it likes
 
         policy_loss = -torch.mean(weight * batch.advantages * log_prob)
         value_loss = torch.nn.functional.mse_loss(outputs.values, batch.returns) / 2

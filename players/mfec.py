@@ -81,7 +81,7 @@ class MFEC(Learner):
     values: list[np.ndarray] = saved("values", grows=True)
 
     def build(self) -> None:
-        self.encoder = Encoder.of(self.settings, self.view)
+        self.encoder = Encoder.of(self.settings)
         example = self.encoder.example(self.view)
         self.key_size, self.projection = example[0].size, None
         if example.ndim > 2:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..pong_env.physics import SCRIPTS, scripted_actions
 from .core.player import Player
-from .core.policy import Policy
+from .core.policy import Policy, Turn
 from .core.settings import PlayerSettings
 
 
@@ -21,6 +21,11 @@ class ScriptedPolicy(Policy):
         if self.script != SCRIPTS["random"]:
             return scripted_actions(self.script or 0, self.frameskip, batch)
         return self._rng.integers(3, size=len(batch))
+
+    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        if self.script == SCRIPTS["random"]:
+            return (3 * turn.noise.astype(float)).astype(np.int64)
+        return self.act(obs)
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
         return (

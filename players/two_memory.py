@@ -44,7 +44,16 @@ class TwoMemorySettings(DQNSettings, MFECSettings):
         None, ge=0, le=1, description="what that share decays toward, over ec_decay"
     )
 
+    encoding_needs = ("transform",)  # a user's model leaves the encoding on for the tables
     pixel_defaults: ClassVar[dict[str, Any]] = DQNSettings.pixel_defaults | {"games": 128}
+
+    def unused(self) -> dict[str, str]:
+        reasons = super().unused()
+        if not isinstance(self.ec_factor, str):
+            reasons |= dict.fromkeys(("ec_start", "ec_end"), "with a fixed ec_factor")
+        if self.sampling_weight is None:
+            reasons["sampling_weight_end"] = "without sampling_weight"
+        return reasons
 
 
 def adaptive_factor(ec_scores: Sequence[float], rl_scores: Sequence[float]) -> float:
@@ -128,6 +137,10 @@ class TwoMemory(Learner):
             "ec_played": float(episodic[points.ended].mean()),
             "ec_replay_share": dqn.replay.episodic_share(),
         }
+
+    def examine_for_training(self) -> list[str]:
+        remarks = super().examine_for_training() + self.dqn.examine_for_training()
+        return list(dict.fromkeys(remarks))
 
     def forget(self) -> None:
         self.dqn.forget()

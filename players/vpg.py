@@ -14,7 +14,7 @@ from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs, rows_of
 from .learning.networks import NetworkLearner, NetworkPolicy
 from .learning.optimizer import Optimizer
-from .learning.policy_gradient import Batch
+from .learning.policy_gradient import Batch, staleness_weight
 from .learning.returns import rewards_to_go
 
 
@@ -95,9 +95,7 @@ class VPG(NetworkLearner):
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
         log_prob = outputs.log_prob(batch.actions)
-        # A point may have begun before the last step. Without this weight, an action that has
-        # since become unlikely is pushed down without end, and the policy can collapse.
-        weight = (log_prob.detach() - batch.old_log_probs).exp().clamp(max=1)
+        weight = staleness_weight(log_prob, batch)  # a point may have begun before the last step
 
         policy_loss = -torch.mean(weight * batch.advantages * log_prob)
         entropy = outputs.entropy().mean()

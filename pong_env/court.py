@@ -102,6 +102,10 @@ class Court:
         """From each side's view."""
         return Physics.of(self.rules, 0), Physics.of(self.rules, 1)
 
+    def reseed(self, game: int, seed: int) -> None:
+        """From its next serve on, a game is like the first of a new court with this seed."""
+        self.stream_keys[game], self.serves[game] = k.mix(np.uint64(derive(seed, "games")), 0), 0
+
     def limit_serves(self, quota: int | np.ndarray | None) -> None:
         """How many more points each game may start. None is no limit."""
         self.serves_left[:] = k.UNLIMITED if quota is None else quota

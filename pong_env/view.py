@@ -96,6 +96,16 @@ class View:
                 )
         return layout
 
+    def samples(self, count: int) -> np.ndarray:
+        """Observations of `count` games, some frames after the serve."""
+        court, observer = Court(count, 0, Rules()), Observer(0)
+        court.serve()
+        for frame in range(3):
+            court.actions[:] = np.add.outer([frame // 2, 1], np.arange(count)) % 3
+            observer.observe(court, self)
+            court.advance(9)
+        return observer.observe(court, self)
+
     def present(self, obs: np.ndarray) -> Any:
         """One observation or a batch, in the form that `space` describes."""
         if self.kind != "dict":
@@ -132,6 +142,10 @@ class Observer:
         else:
             obs = state_vectors(court.state, self.side, games)
         return np.ascontiguousarray(view.transform(obs)) if view.transform else obs
+
+    def forget(self, game: int) -> None:
+        for camera in self.cameras.values():
+            camera.stamps[:, game] = -1
 
     def to_tree(self) -> Tree:
         return {"cameras": [to_tree(camera) for _, camera in sorted(self.cameras.items())]}

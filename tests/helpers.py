@@ -1,4 +1,5 @@
 import contextlib
+import csv
 import json
 import subprocess
 import sys
@@ -119,3 +120,7 @@ def edit_header(file, change):
         header = json.loads(opened.metadata()["pongbox"])
     change(header)
     save_file(load_file(file), file, {"pongbox": json.dumps(header)})
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))

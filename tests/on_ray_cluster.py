@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import psutil
-from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, command, run_ok
+from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, command, run_ok, timeless
 
 from pongbox.arena import tournament
 from pongbox.training import train
@@ -43,6 +43,9 @@ def check(cluster, second_node):
     setup = {"left": "mine.py:class=Mine", "right": SMALL["es"], "epochs": 5, "shards": 4, **QUICK}
     local = train(**setup)
 
+    from_outside = train(**setup | {"epochs": 2}, ray="ray://127.0.0.1:10001")
+    assert timeless(from_outside.path) == timeless(local.path)[:2]
+
     def lose_a_node(row):
         if row["epoch"] == 2:
             mine.unlink()  # the restarted actors must be sent the player, not read it
@@ -57,7 +60,10 @@ def main():
         from ray.cluster_utils import Cluster
 
         node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
-        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        cluster = Cluster(
+            initialize_head=True,
+            head_node_args=node | {"include_dashboard": False, "ray_client_server_port": 10001},
+        )
         try:
             check(cluster, cluster.add_node(**node))
         finally:

@@ -12,7 +12,7 @@ from ..utils.errors import UserError
 from ..utils.settings import Settings, plain_name
 from ..utils.toml_file import read_toml
 
-CONFIG_FORMAT = 1
+CONFIG_FORMAT = 2
 DEFAULT_EPOCHS = 200
 LIMITS = ("epochs", "frames", "seconds")
 EPOCH_SIZES = ("frames_per_epoch", "episodes_per_epoch")
@@ -44,7 +44,10 @@ class TrainConfig(Settings):
         None, ge=1, le=10**9, description="an epoch's length in finished points instead"
     )
     games: int | None = Field(
-        None, ge=1, le=2**22, description="games at once (default: what the learners prefer)"
+        None,
+        ge=1,
+        le=2**22,
+        description="games at once (default: the fewest that a learner prefers)",
     )
     shards: int | None = Field(
         None, ge=1, le=4096, description="fixed groups of games, and so the most useful workers"
@@ -71,7 +74,7 @@ class TrainConfig(Settings):
     ray: str | None = Field(None, description="the address of a Ray cluster for the workers")
     device: str = Field("cpu", description="where networks run: cpu, cuda or mps")
     watch: bool = Field(False, description="show a game in a window while training")
-    quiet: bool = Field(False, description="show no progress")
+    quiet: bool = Field(False, description="show notes only, and no progress")
 
     @field_validator("pool", "code", mode="before")
     @classmethod
@@ -124,6 +127,10 @@ def read_config(path: Path) -> dict[str, Any]:
         values[plain_name(key)] = value
     if not values:
         raise UserError(f"'{path}' has no settings in it. Add some, or leave out --config.")
+    if values.get("format") == 1:
+        from ..players.store.migrations import lift_config
+
+        values = lift_config(values)
     for key, newest in (("format", CONFIG_FORMAT), ("rules_version", RULES_VERSION)):
         if not isinstance(found := values.pop(key, newest), int) or found > newest:
             raise UserError(f"'{path}' has {key} {found}, newer than {newest}. Upgrade pongbox.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from ..engine.matches import LADDER
 from ..engine.shard import Totals
 from ..players.core.learner import Metrics, mean_metrics
 from ..pong_env.rules import SIDES
@@ -10,6 +11,23 @@ from .plan import Plan
 from .saving import Counters
 
 ALWAYS_LOGGED = ("loss", "policy_loss", "value_loss", "entropy", "lr", "advantage")
+LADDER_COLUMNS = ("strength", *(f"vs_{rung}" for rung in LADDER))
+_TAKEN = {
+    "wins",
+    "win_rate",
+    "return",
+    "rally_length",
+    "learning",
+    "decisions",
+    "updates",
+    "epochs",
+    *LADDER_COLUMNS,
+}
+
+
+def column_for(metric: str) -> str:
+    """A learner's metric gives way to a column of pongbox's own."""
+    return f"learner_{metric}" if metric in _TAKEN else metric
 
 
 def epoch_row(
@@ -41,5 +59,5 @@ def epoch_row(
             "epochs": getattr(entrant.player, "epochs", 0),
         }
         learnt = dict.fromkeys(ALWAYS_LOGGED) | mean_metrics(metrics.get(name, []))
-        row |= {f"{name}_{key}": value for key, value in (own | learnt | own).items()}
+        row |= {f"{name}_{key}": value for key, value in (own | learnt).items()}
     return row | plan.scheme.metrics()

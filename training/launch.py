@@ -1,7 +1,7 @@
 """From settings to a finished run."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,11 @@ from ..engine.parallel.worker_pool import head_start, worker_pool
 from ..players.store.checkpoint import pack
 from ..players.store.loading import PlayerLike
 from ..utils import tensorboard
+from ..utils.errors import note
 from ..utils.machine import one_thread, reuse_freed_memory
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
+from ..utils.user_code import blaming_user_files
 from ..viewer.live import LiveWindow, matchup_of
 from .config import TrainConfig, given_settings, here_unless_told
 from .output_folder import claim_folder
@@ -39,6 +41,7 @@ def train(
     return run_training(here_unless_told(given), on_epoch)
 
 
+@blaming_user_files()
 def make_plan(given: dict[str, Any]) -> Plan:
     """Check everything that can be checked, writing nothing."""
     config = TrainConfig.parse(given, "train")
@@ -56,7 +59,12 @@ def make_plan(given: dict[str, Any]) -> Plan:
     return plan
 
 
-def run_training(given: dict[str, Any], on_epoch: OnEpoch | None = None) -> Run:
+def run_training(
+    given: dict[str, Any],
+    on_epoch: OnEpoch | None = None,
+    notify: Callable[[str], None] = note,
+    reuse_folder: bool = False,
+) -> Run:
     with contextlib.ExitStack() as stack:
         asked = TrainConfig.parse(given, "train")
         started = stack.enter_context(head_start(asked.workers, asked.ray))
@@ -67,9 +75,10 @@ def run_training(given: dict[str, Any], on_epoch: OnEpoch | None = None) -> Run:
         if config.watch:
             on_epoch = stack.enter_context(_watching(plan, on_epoch))
         pool = stack.enter_context(worker_pool(shards, config.workers, config.ray, started))
-        history = read_metrics(RunFolder(plan.source.path.parent).metrics) if plan.source else []
-        folder = stack.enter_context(claim_folder(plan))
-        session = Session(Trainer(plan, pool, shards[0].seed), folder, history)
+        if plan.source:
+            read_metrics(RunFolder(plan.source.path.parent).metrics)  # a foreign file says so now
+        folder = stack.enter_context(claim_folder(plan, reuse_folder))
+        session = Session(Trainer(plan, pool, shards[0].seed), folder, notify)
         return session.run(on_epoch)
 
 

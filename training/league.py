@@ -32,6 +32,9 @@ class LeagueSettings(Settings):
     uniform_share: float = Field(0.1, ge=0, le=1, description="share of pfsp's draws made evenly")
     memory: float = Field(2000, ge=1, description="points over which old results fade")
 
+    def unused(self) -> dict[str, str]:
+        return {} if self.sampling == "pfsp" else {"uniform_share": "without sampling=pfsp"}
+
 
 def pfsp(win_rates: np.ndarray, uniform_share: float) -> np.ndarray:
     """Prioritised fictitious self-play: odds by (1 − win rate)², plus an even share."""
@@ -67,12 +70,19 @@ class League(SelfPlay):
         self.settings, self.learner, self.device = settings, left.player, device
         self.pool: dict[int, Opponent] = {LIVE: Opponent("live")}
         self.policies: dict[int, Policy] = {}
+        self.notices += settings.remarks()
         self.guests: list[dict[str, Any]] = []  # their specs, as tables
 
     def found(self, guests: list[Entrant]) -> None:
         """Start a new pool."""
         for guest in guests:
             self._add(Opponent("guest", guest.options.weight), guest.player)
+            self.notices += [f"pool, {guest.label}: {notice}" for notice in guest.player.notices]
+            if isinstance(guest.player, Learner) and not guest.player.updates and not guest.file:
+                self.notices.append(
+                    f"{guest.label} in the pool is untrained, and stays so: a pool's players are "
+                    "frozen. Name a saved run for a trained one."
+                )
         self._add(Opponent("snapshot"), self.learner)
         self.guests = [guest.as_table() for guest in guests]
 

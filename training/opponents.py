@@ -17,6 +17,7 @@ class Scheme:
 
     def __init__(self, entrants: dict[str, Entrant]) -> None:
         self.entrants = entrants
+        self.notices: list[str] = []
 
     @property
     def learners(self) -> dict[str, Learner]:

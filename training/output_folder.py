@@ -5,17 +5,21 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..players.store.registry import player_class
+from ..pong_env.rules import SIDES
 from ..utils.errors import DamagedFile, UserError
 from ..utils.run_folder import RunFolder, epoch_number
 from ..utils.toml_file import read_toml
-from .config import PLAYERS
 from .plan import Plan
 from .saving import SavedEpoch
 
 
 @contextlib.contextmanager
-def claim_folder(plan: Plan) -> Iterator[RunFolder]:
-    """The run's own folder when its newest whole epoch is resumed, and otherwise a new one."""
+def claim_folder(plan: Plan, reuse: bool = False) -> Iterator[RunFolder]:
+    """The run's own folder when its newest whole epoch is resumed, and otherwise a new one.
+
+    With `reuse`, `out` may be the folder of a run that has no saved epoch.
+    """
     out, name = plan.config.out, re.sub(r"[^\w-]", "_", "_vs_".join(plan.scheme.labels))
     if plan.config.resume and plan.source and (epoch := epoch_number(plan.source.path)) is not None:
         home = RunFolder(plan.source.path.parent)
@@ -28,8 +32,12 @@ def claim_folder(plan: Plan) -> Iterator[RunFolder]:
                         yield home
                         return
             plan.notices.append(f"'{home.path}' has later epochs, so this is a new run folder.")
-    folder = RunFolder.create(out, name)
-    with folder.locked():
+    reused = reuse and out is not None and out.is_dir()
+    folder = RunFolder(out) if out and reused else RunFolder.create(out, name)
+    with contextlib.ExitStack() as afterwards, folder.locked():
+        afterwards.callback(folder.remove_if_unused)  # not before: Windows keeps a file in use
+        if reused and not folder.epochs():
+            folder.clear()
         yield folder
 
 
@@ -59,7 +67,13 @@ def config_to_write(plan: Plan, folder: RunFolder) -> dict[str, Any]:
     if plan.config.resume and plan.source:
         with contextlib.suppress(UserError):
             began = read_toml(RunFolder(plan.source.path.parent).config)
-            values |= {key: began[key] for key in ("fork", *PLAYERS) if key in began}
+            values |= {key: began[key] for key in ("fork",) if key in began}
+            for side in SIDES:
+                table = began[side] if isinstance(began.get(side), dict) else {}
+                origin = {k: v for k, v in table.items() if k in ("weights_only", "code")}
+                if not player_class(str(table.get("player", "tracker"))):
+                    origin["player"] = table["player"]
+                values[side] |= origin
             if plan.source.path.parent == folder.path:
                 values["parent"] = began.get("parent")
     return values

@@ -54,6 +54,10 @@ def new_entrant(config: TrainConfig, given: Any, purpose: object) -> Entrant:
     entrant = load_entrant(given, seed=seed, device=config.device, code=config.code, learn=True)
     if isinstance(entrant.player, Human):
         raise UserError("A human cannot be in a training run. Try `pongbox play`.")
+    if entrant.rules is None:  # a saved player has been through this, or has trained regardless
+        entrant.player.notices += entrant.player.examine_for_training()
+    if "weight" in entrant.options.model_fields_set and isinstance(purpose, str):
+        entrant.player.notices.append("weight has no effect outside a league's --pool.")
     return entrant
 
 
@@ -101,11 +105,12 @@ def completed(plan: Plan) -> Plan:
     if turns and len(learners) < 2:
         raise UserError("Bursts need two different learners, such as --left ac --right ppo.")
 
-    games = max((learner.settings.games for learner in learners), default=UNATTENDED_GAMES)
+    # A population plays its trials one after another in fewer games, at no cost in frames.
+    games = min((learner.settings.games for learner in learners), default=UNATTENDED_GAMES)
     if config.episodes_per_epoch and any(one.settings.update == "epoch" for one in learners):
         games = min(games, config.episodes_per_epoch)
     games = config.games or games
-    per_shard = max((learner.shard_games for learner in learners), default=games)
+    per_shard = min((learner.shard_games for learner in learners), default=games)
     shards = config.shards or min(max(games // per_shard, 2), games, 4096)
     if shards > games:
         raise UserError(f"{shards} shards need at least as many games, not {games}.")
@@ -123,8 +128,9 @@ def completed(plan: Plan) -> Plan:
             f"The games form {shards} shards, so only that many workers are used. "
             "A new run can have more, with --shards."
         )
-    for name, learner in plan.scheme.learners.items():
-        plan.notices += [f"{name}: {notice}" for notice in learner.notices]
+    for name, entrant in plan.scheme.entrants.items():
+        plan.notices += [f"{name}: {notice}" for notice in dict.fromkeys(entrant.player.notices)]
+    plan.notices += plan.scheme.notices
     return plan
 
 

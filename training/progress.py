@@ -1,13 +1,15 @@
 """Telling the user how training is going, on stderr."""
 
 import os
-import shlex
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from ..players.core.learner import Learner
+from ..utils.shell import command_line
 from .run import Run
 
 LINE_SECONDS = 2.0
@@ -79,7 +81,7 @@ class Display:
             parts.append("ladder " + " / ".join(f"{strength:.0%}" for strength in strengths))
         return "  ".join([*parts, f"{known['frames_per_s'] / 1e6:.2f}M frames/s"])
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: Run, learners: Mapping[str, Learner]) -> None:
         known, ending = self._known, "Stopped" if run.interrupted else "Finished"
         self.say(f"{ending} at epoch {run.epochs}: {run.frames:,} frames in {run.seconds:.1f} s.")
         if "left_win_rate" in known:
@@ -87,6 +89,9 @@ class Display:
             self.say(
                 f"{first} won {known['left_win_rate']:.1%} of its last points against {second}."
             )
+        if learners:
+            counts = (f"{one.name()} ({name}) {one.updates:,}" for name, one in learners.items())
+            self.say(f"Updates made: {', '.join(counts)}.")
         for side, label in zip(("left", "right"), self.labels, strict=True):
             rungs = {k.partition("_vs_")[2]: v for k, v in known.items() if f"{side}_vs_" in k}
             if rungs:
@@ -94,6 +99,6 @@ class Display:
                 self.say(f"{label} ({side}) against the ladder: {rates}.")
         if run.gif:
             self.say(f"Watch:   {run.gif}")
-        self.say(f"Report:  pongbox report {shlex.quote(str(run.path))}")
+        self.say(f"Report:  pongbox report {command_line(run.path)}")
         further = "" if run.interrupted else f" --epochs {max(2 * run.epochs, 1)}"
         self.say(f"Resume:  {run.resume_command()}{further}")

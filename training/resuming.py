@@ -1,12 +1,12 @@
 """Plans that go on from a saved epoch: exactly, with --resume, or changed, with --fork."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
 from ..players.core.player import Player
 from ..players.store.checkpoint import identity, load_replay, recorded_rules, unpack
 from ..players.store.loading import Entrant, new_player_class
+from ..players.store.migrations import lift_player
 from ..players.store.named_code import NamedCode
 from ..players.store.specs import Spec
 from ..pong_env.rules import Rules
@@ -15,8 +15,10 @@ from ..utils.errors import UserError, reading
 from ..utils.run_folder import RunFolder
 from ..utils.seeds import derive
 from ..utils.settings import as_text
+from ..utils.shell import command_line
 from ..utils.user_code import split_reference
 from .config import LIMITS, RECORD_KEEPING, TrainConfig, overlay, read_config
+from .config_edits import Edits, edits_in, same_guests
 from .league import League, LeagueSettings
 from .opponents import FixedPair, Scheme
 from .plan import Plan, completed, found_league, new_entrant, new_scheme, same_rewards, scheme_named
@@ -28,8 +30,11 @@ def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
     notices: list[str] = []
     saved = newest_whole_epoch(asked.resume or asked.fork or Path(), notices)
     given = {name: getattr(asked, name) for name in given}
-    stored = _stored_settings(saved, bool(asked.fork), notices) | saved.config
-    config = TrainConfig.parse(overlay(stored | {"rules": saved.rules}, given), "train")
+    stored = _stored_config(saved, notices)
+    edits = edits_in(stored, saved, given)
+    given = overlay(edits.settings, given)
+    kept = _limits_and_record_keeping(stored, saved, bool(asked.fork)) | saved.config
+    config = TrainConfig.parse(overlay(kept | {"rules": saved.rules}, given), "train")
     changes = {
         name: as_text(getattr(config, name))
         for name, value in saved.config.items()
@@ -37,26 +42,39 @@ def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
     }
     rules = Rules.of(config.rules)
     changes |= {f"rules.{key}": as_text(v) for key, v in rules.changes_from(saved.rules).items()}
-    scheme = _continued_scheme(saved, config, given, changes)
+    scheme = _continued_scheme(saved, config, given, edits, changes)
     if asked.resume and changes:
         name, value = next(iter(changes.items()))
-        raise UserError(
-            f"{name}={value} contradicts the run, and --resume continues it exactly. To go on "
-            f"with other settings, use --fork {shlex.quote(str(asked.resume))}"
+        side, _, key = name.partition(".")
+        where = (
+            ", in its config.toml,"
+            if side in edits.settings or key in edits.players.get(side, ())
+            else ""
         )
+        raise UserError(
+            f"{name}={value}{where} contradicts the run, and --resume continues it exactly. "
+            f"To go on with other settings, use --fork {command_line(asked.resume)}"
+        )
+    if asked.fork and (edits.settings or any(edits.players.values())):
+        notices.append(f"The fork takes the edits in '{RunFolder(saved.path.parent).config}'.")
     parent = {"epoch": str(saved.path.resolve()), "changed": changes}
     plan = Plan(config, rules, scheme, saved, not changes, parent, notices)
     _restore_replay(plan, saved, emptied=not same_rewards(saved.rules, rules))
     return completed(plan)
 
 
-def _stored_settings(saved: SavedEpoch, fork: bool, notices: list[str]) -> dict[str, Any]:
-    """Those that are not in a checkpoint. A fork's limits count from where it starts."""
+def _stored_config(saved: SavedEpoch, notices: list[str]) -> dict[str, Any]:
     try:
-        stored = read_config(RunFolder(saved.path.parent).config)
+        return read_config(RunFolder(saved.path.parent).config)
     except UserError as error:
         notices.append(f"{error} Using the default limits.")
         return {}
+
+
+def _limits_and_record_keeping(
+    stored: dict[str, Any], saved: SavedEpoch, fork: bool
+) -> dict[str, Any]:
+    """These are not in a checkpoint. A fork's limits count from where it starts."""
     kept = {name: stored[name] for name in (*LIMITS, *RECORD_KEEPING) if name in stored}
     checked = TrainConfig.parse(kept, "train")
     for limit, reached in (("epochs", saved.counters.epoch), ("frames", saved.counters.frames)):
@@ -66,24 +84,28 @@ def _stored_settings(saved: SavedEpoch, fork: bool, notices: list[str]) -> dict[
 
 
 def _continued_scheme(
-    saved: SavedEpoch, config: TrainConfig, given: dict[str, Any], changes: dict[str, str]
+    saved: SavedEpoch,
+    config: TrainConfig,
+    given: dict[str, Any],
+    edits: Edits,
+    changes: dict[str, str],
 ) -> Scheme:
     code, kind, wanted = NamedCode(config.code), saved.scheme["kind"], given.get("right")
-    left = _carried_over(saved, "left", config, code, given.get("left"), changes)
+    left = _carried_over(saved, "left", config, code, given.get("left"), edits, changes)
     named = None if wanted is None else scheme_named(wanted)
     if kind == "pair" and named is None:
-        return FixedPair(left, _carried_over(saved, "right", config, code, wanted, changes))
+        return FixedPair(left, _carried_over(saved, "right", config, code, wanted, edits, changes))
 
     with reading(saved.path):
         settings = saved.scheme.get("settings", {})
         check_keys(settings, LeagueSettings.model_fields if kind == "league" else ())
     if wanted is None or (named and named.name == kind):
-        wanted = Spec(kind, settings | (named.options if named else {}))
+        wanted = Spec(kind, settings | (named.options if named else edits.players.get("right", {})))
     scheme = new_scheme(config, left, wanted)
     if (table := scheme.tables()["right"]) != {"player": kind} | settings:
         changes["right"] = ",".join(map(as_text, table.values()))
     if isinstance(scheme, League):
-        same_pool = "pool" not in given or config.pool == saved.scheme.get("guests", [])
+        same_pool = "pool" not in given or same_guests(config.pool, saved.scheme.get("guests", []))
         if kind == "league" and same_pool and "left" not in changes:
             with reading(saved.path):
                 scheme.load_pool(
@@ -106,11 +128,12 @@ def _carried_over(
     config: TrainConfig,
     code: NamedCode,
     wanted: Any,
+    edits: Edits,
     changes: dict[str, str],
 ) -> Entrant:
     """The saved player, with the settings that `wanted` gives it; or else the one that it names."""
     tree, file = saved.players[name], player_file(saved.path, name)
-    options, overrides = saved.options[name], {}
+    asked, overrides = Spec(name, edits.players.get(name, {})).split()
     with reading(file):
         kind = split_reference(tree["player"])[1] or tree["player"]
     if isinstance(wanted, Player) and wanted.name() == kind:
@@ -128,17 +151,18 @@ def _carried_over(
         asked, overrides = spec.split()
         overrides.pop("class", None)
         code = code.with_first(*(item for item in (cls, asked.code) if item))
-        for key in sorted(asked.model_fields_set & {"frozen", "sample"}):
-            if (value := getattr(asked, key)) != getattr(options, key):
-                options = options.model_copy(update={key: value})
-                changes[f"{name}.{key}"] = as_text(value)
 
+    options = saved.options[name]
+    for key in sorted(asked.model_fields_set & {"frozen", "sample"}):
+        if (value := getattr(asked, key)) != getattr(options, key):
+            options = options.model_copy(update={key: value})
+            changes[f"{name}.{key}"] = as_text(value)
     seed = derive(config.seed, "player", name)
     player = unpack(tree, file, code, overrides, seed=seed, device=config.device)
     for key, value in player.settings.model_dump(mode="json").items():
         if (
             key in overrides
-            and value != tree["settings"].get(key, value)
+            and value != lift_player(tree)["settings"].get(key, value)
             and key not in player.code
         ):
             changes[f"{name}.{key}"] = as_text(value)
@@ -164,7 +188,7 @@ def _restore_replay(plan: Plan, saved: SavedEpoch, emptied: bool) -> None:
             if plan.config.resume:
                 raise UserError(
                     f"'{saved.path}' no longer has its replay, so it cannot be resumed exactly. To "
-                    f"go on with an empty one: pongbox train --fork {shlex.quote(str(saved.path))}"
+                    f"go on with an empty one: pongbox train --fork {command_line(saved.path)}"
                 )
             plan.notices.append(f"{name}: its replay is no longer kept, so it starts empty.")
     if emptied:

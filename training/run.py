@@ -2,7 +2,6 @@
 
 import base64
 import html
-import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from ..players.core.player import Player
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
+from ..utils.shell import command_line
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Run:
 
     def resume_command(self) -> str:
         code = [word for file in self.code for word in ("--code", file)]
-        return shlex.join(["pongbox", "train", "--resume", str(self.path), *code])
+        return command_line("pongbox", "train", "--resume", self.path, *code)
 
     def _repr_html_(self) -> str:
         caption = f"<p><code>{html.escape(str(self.path))}</code>, epoch {self.epochs}</p>"

@@ -78,10 +78,9 @@ def save_epoch(
         write_tree(folder / TRAINER_FILE, "trainer", about | state)
 
 
-def drop_old_replays(run: RunFolder, keep: int) -> None:
-    for old in run.epochs()[:-keep]:
-        for side in SIDES:
-            replay_file(player_file(run.epoch(old), side)).unlink(missing_ok=True)
+def drop_replay(epoch: Path) -> None:
+    for side in SIDES:
+        replay_file(player_file(epoch, side)).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

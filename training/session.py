@@ -1,38 +1,45 @@
 """One invocation of training: the run folder, limits, saves, evaluation and interrupts."""
 
 import contextlib
-import re
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 
-from ..engine.matches import LADDER, climb_ladder
+from ..engine.matches import climb_ladder
 from ..players.store.checkpoint import identity
 from ..pong_env.drawing import Painter
+from ..pong_env.rules import SIDES
 from ..utils import tensorboard
 from ..utils.errors import RunFailed
-from ..utils.metrics_log import MetricsLog, Row
+from ..utils.metrics_log import MetricsLog, Row, read_metrics
 from ..utils.run_folder import RunFolder
+from ..utils.shell import command_line
 from ..utils.toml_file import write_toml
-from ..utils.user_code import imported_sources, reference, split_reference
+from ..utils.user_code import blaming_user_files, imported_sources, reference, split_reference
 from ..viewer.clips import film, write_clips
+from .divergence import Diverged
+from .epoch_row import LADDER_COLUMNS
 from .output_folder import config_to_write
 from .progress import Display
 from .run import Run
-from .saving import drop_old_replays, save_epoch
-from .trainer import Diverged, Trainer
+from .saving import drop_replay, save_epoch
+from .trainer import Trainer
 
 OnEpoch = Callable[[Row], object]
 
 
 class Session:
-    def __init__(self, trainer: Trainer, folder: RunFolder, history: list[Row]) -> None:
+    def __init__(self, trainer: Trainer, folder: RunFolder, notify: Callable[[str], None]) -> None:
         self.trainer, self.plan, self.config = trainer, trainer.plan, trainer.config
         self.folder, self.counters = folder, trainer.counters
         self.start_epoch, self.start_frames = self.counters.epoch, self.counters.frames
+        self.notify, self._with_replay = notify, folder.epochs()
+        self.earlier_log = self.plan.source and RunFolder(self.plan.source.path.parent).metrics
+        history = read_metrics(self.earlier_log) if self.earlier_log else []
         self.history = [row for row in history if row["epoch"] <= self.start_epoch]
-        self.earlier_seconds = (self.history[-1].get("seconds") or 0.0) if self.history else 0.0
+        times = (row.get("seconds") for row in self.history)
+        self.earlier_seconds = max((t for t in times if isinstance(t, int | float)), default=0.0)
         self.seconds = 0.0
         self.display = Display(self.plan.scheme.labels, self.config.quiet)
         self.interrupted = False
@@ -40,24 +47,25 @@ class Session:
     def run(self, on_epoch: OnEpoch | None) -> Run:
         self.display.say(f"{' against '.join(self.plan.scheme.labels)} in {self.folder.path}")
         for notice in self.plan.notices:
-            self.display.say(f"Note: {notice}")
+            self.notify(notice)
         try:
-            with self._catching_interrupts(), self.display:
+            with self._catching_interrupts(), self.display, blaming_user_files():
                 self._train(on_epoch)
         except Diverged as error:
             raise RunFailed(
                 f"{error} in epoch {self.counters.epoch + 1}. The last good epoch that was saved "
-                f"is {self.folder.epochs()[-1]}. Try --fork {self.folder.path} with a lower lr."
+                f"is {self.folder.epochs()[-1]}. "
+                f"Try --fork {command_line(self.folder.path)} with a lower lr."
             ) from None
         except OSError as error:
             saved = self.folder.epochs()
-            advice = (
-                f" Epoch {saved[-1]} is whole: {self._result().resume_command()}" if saved else ""
-            )
+            advice = " Nothing was saved, so make room and start again."
+            if saved:
+                advice = f" Epoch {saved[-1]} is whole: {self._result().resume_command()}"
             raise RunFailed(f"Could not write to '{self.folder.path}': {error}.{advice}") from error
         if self.trainer.pool.retries:
-            self.display.say(f"Note: lost workers were replaced {self.trainer.pool.retries} times.")
-        self.display.finish(run := self._result())
+            self.notify(f"lost workers were replaced {self.trainer.pool.retries} times.")
+        self.display.finish(run := self._result(), self.plan.scheme.learners)
         return run
 
     def _train(self, on_epoch: OnEpoch | None) -> None:
@@ -67,11 +75,10 @@ class Session:
             self.display.say("The run has reached its limit already. Give a higher one to go on.")
             return
         write_toml(folder.config, config_to_write(self.plan, folder))
-        if self.history and not is_over and not self._is_routine(self.start_epoch):
-            # It was evaluated only because the run stopped there. Keep the rows of an unbroken run.
-            last = self.history[-1]
-            last |= {name: None for name in last if re.match(r"(left|right)_(strength|vs_)", name)}
-        log = MetricsLog(folder.metrics, self.history)
+        # If it was evaluated only because the run stopped there, keep the rows of an unbroken run.
+        off_schedule = not is_over and not self._is_routine(self.start_epoch)
+        cleared = [f"{side}_{name}" for side in SIDES for name in LADDER_COLUMNS if off_schedule]
+        log = MetricsLog(folder.metrics, self.earlier_log, self.start_epoch, cleared)
         with self._board() as board:
             if is_new:
                 self._save(self._evaluate())
@@ -122,7 +129,7 @@ class Session:
         return any(n and epoch % n == 0 for n in (self.config.eval_every, self.config.save_every))
 
     def _ladder_columns(self) -> list[str]:
-        names = ["strength", *(f"vs_{rung}" for rung in LADDER)] if self.config.eval_every else []
+        names = LADDER_COLUMNS if self.config.eval_every else ()
         return [f"{owner}_{name}" for owner in self.plan.scheme.learners for name in names]
 
     def _evaluate(self) -> Row:
@@ -137,7 +144,9 @@ class Session:
     def _save(self, row: Row) -> None:
         plan, epoch = self.plan, self.counters.epoch
         save_epoch(self.folder, plan.config, plan.rules, plan.scheme, self.trainer.to_tree(), row)
-        drop_old_replays(self.folder, self.config.keep_replay)
+        self._with_replay.append(epoch)
+        while len(self._with_replay) > self.config.keep_replay:
+            drop_replay(self.folder.epoch(self._with_replay.pop(0)))
         if self.config.gifs:
             left, right = plan.scheme.sides
             painter = Painter(plan.rules, (left.label, right.label), f"epoch {epoch}")
@@ -149,7 +158,7 @@ class Session:
         if not self.config.tensorboard:
             yield None
             return
-        events, settings = self.folder.path / "tensorboard", self.folder.config.read_text("utf-8")
+        events, settings = self.folder.events, self.folder.config.read_text("utf-8")
         is_new = not events.exists()
         board = tensorboard.Board(events, 0 if is_new else self.start_epoch + 1, settings)
         with contextlib.closing(board):

@@ -14,20 +14,16 @@ from ..engine.parallel.worker_pool import WorkerPool, shares
 from ..engine.shard import Change, Report, Shard, Totals
 from ..players.core.learner import Learner, as_metrics
 from ..players.core.lineup import Lineup
-from ..players.store.checkpoint import pack
-from ..utils.declared import Tree, arrays_in, to_tree
-from ..utils.errors import RunFailed, reading
+from ..utils.declared import Tree, to_tree
+from ..utils.errors import note, reading
 from ..utils.metrics_log import Row
-from .epoch_row import epoch_row
+from .divergence import Diverged, finite_weights, has_diverged
+from .epoch_row import column_for, epoch_row
 from .plan import Plan, serve_period
 from .saving import Counters
 from .schedules import learning_sides
 
 OPEN_ROUND, GENERATION_ROUND = 128, 1024  # ticks in a round when no rollout sets its length
-
-
-class Diverged(RunFailed):
-    """A learner's loss or weights are no longer finite."""
 
 
 def make_shards(plan: Plan) -> list[Shard]:
@@ -74,6 +70,8 @@ class Trainer:
         unlearnt = self.counters.unlearnt
         self.counters.unlearnt = {name: unlearnt.get(name, 0) for name in self.scheme.entrants}
         self._learning: dict[str, Learner] = {}
+        self._weights = {name: finite_weights(one) for name, one in self.learners.items()}
+        self._renamed: set[tuple[str, str]] = set()
         # A player's lineup is made again only after it has changed, and only then sent again.
         self._lineups: dict[str, Lineup] = {}
         self._sent: Sequence[Lineup | None] = None, None
@@ -190,14 +188,16 @@ class Trainer:
         for metric, value in metrics.items():
             if not math.isfinite(value):
                 raise Diverged(f"The {name} player's {metric} became {value}")
-        self._metrics[name].append(metrics)
+            if column_for(metric) != metric and (name, metric) not in self._renamed:
+                self._renamed.add((name, metric))
+                note(f"the learner's {metric} is logged as {name}_{column_for(metric)}.")
+        self._metrics[name].append({column_for(metric): value for metric, value in metrics.items()})
         del self._lineups[name]
 
     def _end_epoch(self) -> None:
         self.counters.epoch += 1
         for name, learner in self._learning.items():
-            floats = (a for a in arrays_in(pack(learner)["state"]) if a.dtype.kind == "f")
-            if not all(np.isfinite(array).all() for array in floats):
+            if has_diverged(learner, self._weights[name]):
                 raise Diverged(f"The {name} player's weights became NaN or infinite")
             learner.epochs += 1
             learner.sync()

@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import importlib
+import sys
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 
@@ -21,6 +22,15 @@ class RunFailed(RuntimeError):
 
 class MissingExtra(UserError, ImportError):
     """An optional dependency is not installed."""
+
+
+def note(text: str) -> None:
+    """Tell the user something that changes how a result should be read."""
+    print(f"Note: {text}", file=sys.stderr, flush=True)
+
+
+def one_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}".removesuffix(": ")
 
 
 def unknown(what: str, name: str, valid: Iterable[str], also: Iterable[str] = ()) -> UserError:
@@ -46,12 +56,12 @@ def reading(source: object) -> Iterator[None]:
         ) from error
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
+def import_extra(module: str, extra: str, package: str = "") -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        package = module.replace("_", "-")
+        package = package or module.replace("_", "-")
         raise MissingExtra(
             f"This needs the '{extra}' extra. Run: pip install {package}"
             f'  (or, in a pongbox checkout: pip install ".[{extra}]")'

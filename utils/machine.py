@@ -2,29 +2,39 @@
 
 import contextlib
 import ctypes
-import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+import loky
 import psutil
 from threadpoolctl import threadpool_limits
 
 from .errors import UserError
 
+_MEMORY_QUOTAS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
 
 def cores() -> int:
-    """The physical cores that this process may use."""
-    count = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    return min(count, len(os.sched_getaffinity(0))) if sys.platform == "linux" else count
+    """The physical cores that this process may use, within its affinity and a container's quota."""
+    return min(loky.cpu_count(), psutil.cpu_count(logical=False) or sys.maxsize)
+
+
+def memory() -> int:
+    """The bytes of memory in this machine or, if that is less, in its container's quota."""
+    limits = [psutil.virtual_memory().total]
+    for file in _MEMORY_QUOTAS:
+        with contextlib.suppress(OSError, ValueError):  # no container, or "max"
+            limits.append(int(Path(file).read_bytes()))
+    return min(limits)
 
 
 def require_memory(size: float, what: str, fix: str) -> None:
     """Refuse a request of `size` bytes that cannot fit in this machine's memory."""
-    total = psutil.virtual_memory().total
-    if size > total:
+    if size > (total := memory()):
         raise UserError(
-            f"{what} needs about {size / 1e9:,.0f} GB of memory, and this machine has "
-            f"{total / 1e9:,.0f} GB. {fix}"
+            f"{what} needs about {size / 1e9:,.1f} GB of memory, and this machine has "
+            f"{total / 1e9:,.1f} GB. {fix}"
         )
 
 

@@ -42,9 +42,10 @@ class RunFolder:
                 raise FileExistsError
             cls(out)._lock.touch(exist_ok=False)  # fails for the second of two started together
         except FileExistsError:
+            or_resume = ", or continue that run with --resume" if out and cls(out).epochs() else ""
             raise UserError(
                 f"'{out or parent}' already exists and is never overwritten. "
-                "Give another --out, or continue a run with --resume."
+                f"Give another --out{or_resume}."
             ) from None
         except OSError as error:
             raise UserError(
@@ -81,6 +82,27 @@ class RunFolder:
     @property
     def _lock(self) -> Path:
         return self.path / ".lock"
+
+    @property
+    def events(self) -> Path:
+        return self.path / "tensorboard"
+
+    def clear(self) -> None:
+        """Remove what pongbox wrote to a run that has no saved epoch, and nothing else."""
+        gifs = (
+            gif for gif in self.gifs.glob("*.gif") if epoch_number(gif.with_suffix("")) is not None
+        )
+        for file in (self.config, self.metrics, *gifs, *self.events.glob("events.out.tfevents.*")):
+            file.unlink(missing_ok=True)
+
+    def remove_if_unused(self) -> None:
+        """For a new run that failed before its first save, so that its name is free again."""
+        with contextlib.suppress(OSError):
+            if not self.epochs():
+                self.clear()
+                self._lock.unlink(missing_ok=True)
+                for folder in filter(Path.exists, (self.gifs, self.events, self.path)):
+                    folder.rmdir()
 
     def epoch(self, number: int) -> Path:
         return self.path / f"epoch_{number:06d}"

@@ -132,6 +132,8 @@ class Settings(BaseModel):
         allowed = _allowed(cls.model_fields[name])
         if allowed and problem["type"].startswith(("greater", "less")):
             reason = f"it should be {allowed}"
+        if problem["type"].endswith("_parsing") and re.search(r"\d,\d", str(values.get(name))):
+            reason = "it should be one number, with a decimal point and no comma"
         return f"Bad {what} setting {name}={as_text(values.get(name))}: {reason.rstrip('.')}."
 
     @classmethod
@@ -144,6 +146,21 @@ class Settings(BaseModel):
             if name in cls.pixel_defaults:
                 default += f" (pixels: {as_text(cls.pixel_defaults[name])})"
             yield name, default, meaning
+
+    def unused(self) -> dict[str, str]:
+        """The settings that have no effect beside the others' values, each with the reason."""
+        return {}
+
+    def remarks(self) -> list[str]:
+        """On each setting that was changed from its default, to no effect."""
+        fields = type(self).model_fields
+        return [
+            f"{name}={as_text(getattr(self, name))} has no effect {reason}."
+            for name, reason in self.unused().items()
+            if name in fields
+            and getattr(self, name)
+            not in (fields[name].default, self.pixel_defaults.get(name, fields[name].default))
+        ]
 
     def changes_from(self, other: "Settings") -> dict[str, Any]:
         """The settings whose values differ from `other`'s."""

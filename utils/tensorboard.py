@@ -26,7 +26,7 @@ class Board:
 
     def add(self, row: dict[str, Any]) -> None:
         for name, value in row.items():
-            if name != "epoch" and value is not None:
+            if name != "epoch" and isinstance(value, int | float):
                 side, _, rest = name.partition("_")
                 tag = f"{side}/{rest}" if side in ("left", "right") else f"run/{name}"
                 self._writer.add_scalar(tag, value, row["epoch"])

@@ -3,15 +3,17 @@
 import contextlib
 import contextvars
 import hashlib
+import inspect
 import linecache
 import sys
+import sysconfig
 import traceback
 import types
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .errors import UserError, unknown
+from .errors import RunFailed, UserError, one_line, unknown
 from .text_file import read_text
 
 _PREFIX = "pongbox_user_"
@@ -48,11 +50,10 @@ def import_file(path: str | Path) -> types.ModuleType:
     try:
         with only_importing(None):  # what a named file imports is its own affair
             return import_source(Source(str(file), read_text(file)))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f" at line {frame.lineno}" for frame in frames if frame.filename == str(file)]
-        where = lines[-1] if lines else ""
-        raise UserError(f"'{path}' failed{where}: {type(error).__name__}: {error}") from error
+        raise UserError(f"'{path}' failed{''.join(lines[-1:])}: {one_line(error)}") from error
 
 
 def import_source(source: Source) -> types.ModuleType:
@@ -72,6 +73,42 @@ def import_source(source: Source) -> types.ModuleType:
 
 def imported_sources() -> list[Source]:
     return list(_imported)
+
+
+def _is_library(file: str) -> bool:
+    homes = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    ours = Path(file).is_relative_to(Path(__file__).parent.parent) and file not in _files()
+    return ours or file.startswith((*homes, "<"))
+
+
+def _files() -> set[str]:
+    return {source.path for source in _imported}
+
+
+def file_of(cls: type) -> str | None:
+    """The file in which a user wrote a class."""
+    file = getattr(inspect.getmodule(cls), "__file__", None)
+    return None if file is None or _is_library(file) else file
+
+
+def place_in_user_code(error: BaseException) -> str | None:
+    """The last line of a named file that `error` passed through, here or in a worker."""
+    frames = [one for one in traceback.extract_tb(error.__traceback__) if one.filename in _files()]
+    places = (f"'{one.filename}', line {one.lineno}, in {one.name}" for one in reversed(frames))
+    return getattr(error, "place_in_worker", None) or next(places, None)
+
+
+@contextlib.contextmanager
+def blaming_user_files() -> Iterator[None]:
+    """Turn an error that arose in a named file into one message that says where."""
+    try:
+        yield
+    except (UserError, RunFailed):
+        raise
+    except Exception as error:
+        if place := place_in_user_code(error):
+            raise UserError(f"Your code failed at {place}: {one_line(error)}") from error
+        raise
 
 
 def class_of(thing: Any) -> type:

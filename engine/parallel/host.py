@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import cloudpickle
 
 from ...players.store.registry import PLAYERS, player_class
-from ...utils.errors import RunFailed, UserError
+from ...utils.errors import RunFailed, UserError, one_line
 from ...utils.jit import compile_clock
 from ...utils.machine import one_thread, reuse_freed_memory
-from ...utils.user_code import Source, import_source
+from ...utils.user_code import Source, import_source, place_in_user_code
 
 RETRIES = 3
 
@@ -88,8 +88,9 @@ def run_job(sources: list[Source], message: bytes) -> bytes:
 
 
 def _portable(error: Exception) -> Exception:
+    vars(error)["place_in_worker"] = place = place_in_user_code(error)
     error.add_note("In a worker:\n" + "".join(traceback.format_exception(error)))
     try:
         return pickle.loads(cloudpickle.dumps(error))
     except Exception:
-        return RunFailed(f"{type(error).__name__} in a worker: {error}")
+        return RunFailed(f"A worker failed{f' at {place}' if place else ''}: {one_line(error)}")

@@ -16,7 +16,9 @@ from ...utils.user_code import imported_sources
 from .host import Host, WorkerLost, import_players
 
 SPIN_SECONDS = 0.003
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 
 def _write(pipe: IO[bytes], message: bytes) -> None:
@@ -53,7 +55,9 @@ class LocalWorker:
             env=os.environ
             | ONE_THREAD
             | {"PYTHONPATH": os.pathsep.join(p or "." for p in sys.path)},
-            start_new_session=True,  # Ctrl-C is for the parent, which finishes its epoch
+            # Ctrl-C is for the parent, which finishes its epoch: on POSIX, and on Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self.process.stdin and self.process.stdout
         self._requests, self._replies = self.process.stdin, self.process.stdout

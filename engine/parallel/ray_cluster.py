@@ -25,7 +25,9 @@ def check_reachable(address: str) -> None:
             raise ValueError
         socket.create_connection((parts.hostname, parts.port), timeout=5).close()
     except ValueError:
-        raise UserError(f"--ray takes a running cluster's HOST:PORT, not '{address}'.") from None
+        raise UserError(
+            f"--ray takes a running cluster's HOST:PORT or ray://HOST:PORT, not '{address}'."
+        ) from None
     except OSError as error:
         raise _unreachable(address, error) from None
 
@@ -33,7 +35,8 @@ def check_reachable(address: str) -> None:
 def _unreachable(address: str, reason: object) -> UserError:
     return UserError(
         f"Cannot reach a Ray cluster at '{address}': {str(reason).splitlines()[0]}. "
-        "Check the address with `ray status`, or leave out --ray to work on this machine."
+        "HOST:PORT works on a machine that is a node of the cluster. From any other, give its "
+        "client port as ray://HOST:10001, which needs `pip install ray[client]`."
     )
 
 
@@ -45,6 +48,8 @@ def joined(address: str) -> Iterator[Any]:
         yield ray
         return
     check_reachable(address)
+    if address.startswith("ray://"):
+        import_extra("grpc", "ray", "ray[client]")
     outcome: list[object] = []
 
     def join() -> None:

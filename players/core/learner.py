@@ -85,8 +85,14 @@ class Learner(Player):
         return one_after_another(parts) if self.whole_points else side_by_side(parts)
 
     def check_can_learn(self) -> None:
-        """Refuse, before training, a class whose `learn` would never be called."""
+        """Refuse a policy that is out of step, or a `learn` that would never be called."""
         cls = type(self)
+        for policy in self.lineup(self.settings.games).policies.values():
+            if self.settings.frameskip % policy.frameskip:
+                raise UserError(
+                    f"{self.name()} has frameskip {self.settings.frameskip}, and its policy has "
+                    f"{policy.frameskip}. Give the policy self.settings.frameskip."
+                )
         updater = next(base for base in cls.__mro__ if "update" in vars(base))
         if updater is Learner and cls.learn is Learner.learn:
             raise UserError(f"{self.name()} has no learn(). Write one, or give it frozen=true.")
@@ -97,6 +103,12 @@ class Learner(Player):
                 f"{self.name()} has a learn(), which {updater.__name__} never calls. "
                 f"Override {instead} instead, or subclass Learner."
             )
+
+    def examine_for_training(self) -> list[str]:
+        remarks, own = super().examine_for_training(), self.settings.frameskip
+        if (frameskip := self.policy(sample=True).frameskip) != own:
+            remarks.append(f"it plays at its policy's frameskip, {frameskip}, and not at {own}.")
+        return remarks
 
     def forget(self) -> None:
         """Drop what is known of rewards that no longer hold: replay, tables, past scores."""

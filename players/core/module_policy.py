@@ -3,10 +3,11 @@
 import copy
 
 import numpy as np
-import torch
 from torch import nn
 
-from ...models.torch_network import run_module
+from ...models.examination import examine
+from ...models.running import Joined, ModuleFailed, RunningModule
+from .encoded_module import EncodedModule
 from .player import Player
 from .scoring import ScoringPolicy
 
@@ -19,8 +20,20 @@ class ModulePolicy(ScoringPolicy):
 
     def __init__(self, player: Player, module: nn.Module, sample: bool = False) -> None:
         super().__init__(player.settings.frameskip, player.view, "softmax" if sample else "greedy")
-        self.module = copy.deepcopy(module).cpu().eval()
+        self.running = RunningModule(module, lambda: self.view.samples(2))
+
+    @property
+    def module(self) -> nn.Module:
+        return self.running.module
 
     def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with torch.no_grad():
-            return run_module(self.module, obs, "cpu").numpy(), np.zeros(len(obs), np.bool_)
+        scores = self.running.outputs(obs) if len(obs) else np.zeros((0, 3), np.float32)
+        if scores.shape[1] < 3:
+            raise ModuleFailed(self.module, f"gives {scores.shape[1]} outputs, not one per action.")
+        return scores, np.zeros(len(obs), np.bool_)
+
+    def examine_for_training(self) -> list[str]:
+        return examine(self.running, self.view.samples(16), needs_gradient=False)
+
+    def plain_module(self) -> nn.Module:
+        return EncodedModule(Joined(copy.deepcopy(self.module), self.running.by_shape))

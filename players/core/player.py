@@ -66,6 +66,14 @@ class Player:
         """How it plays now: its most likely actions or, with `sample`, as it does in training."""
         raise NotImplementedError
 
+    def examine_for_training(self) -> list[str]:
+        """Before its first training: raise a UserError if it is unfit, or return remarks on it."""
+        if not isinstance(policy := self.policy(sample=True), Policy):
+            raise UserError(
+                f"{reference(self)}'s policy() gives {type(policy).__name__}, not a Policy."
+            )
+        return self.settings.remarks() + policy.examine_for_training()
+
     def user_code(self, name: str, base: type) -> Any:
         """The class or object behind a setting such as `model=file.py:Net`."""
         if name not in self.code:

@@ -1,13 +1,16 @@
 """Acting, apart from learning: what the loop asks of a side."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ...pong_env.court import Court
 from ...pong_env.view import View, as_array
 from ...utils.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class Turn(NamedTuple):
@@ -60,6 +63,14 @@ class Policy:
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
         """For display: the three action probabilities and the value of a batch of one."""
         return np.eye(3)[self.act(self.view.present(obs))[0]], None
+
+    def examine_for_training(self) -> list[str]:
+        """Raise a UserError if it is unfit for training, or return remarks on it."""
+        return []
+
+    def plain_module(self) -> "nn.Module | None":
+        """A new torch module from observations to action scores, if it plays by a network."""
+        return None
 
     @functools.cached_property
     def _layout(self) -> tuple[tuple[int, ...], np.dtype]:

@@ -46,6 +46,14 @@ class SeeingSettings(PlayerSettings):
     def _use_pixel_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
         return {**cls.pixel_defaults, **values} if values.get("obs") == "pixels" else values
 
+    def unused(self) -> dict[str, str]:
+        reasons: dict[str, str] = (
+            {} if self.obs == "pixels" else dict.fromkeys(("size", "stack"), "without obs=pixels")
+        )
+        if getattr(self, "update", None) == "epoch":
+            reasons["steps"] = "with update=epoch"
+        return reasons
+
 
 class LearnerSettings(SeeingSettings):
     frameskip: Frameskip = 4

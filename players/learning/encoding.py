@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from ...pong_env.view import View
 from ...utils.jit import kernel
+from ..core.encoded_module import EncodedModule
 
 f32 = np.float32
 
@@ -68,9 +70,8 @@ class Encoder:
     scale: bool = False
 
     @classmethod
-    def of(cls, settings: Any, view: View) -> "Encoder":
-        """Nothing is known about a transformed observation, so it is left alone."""
-        return cls() if view.transform else cls(settings.symmetry, settings.scale_inputs)
+    def of(cls, settings: Any) -> "Encoder":
+        return cls(settings.symmetry, settings.scale_inputs)
 
     def __call__(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Inputs [n, ...], and bool [n]: which are upside down, so that up and down swap."""
@@ -85,3 +86,11 @@ class Encoder:
         """A batch of two blank inputs."""
         shape, dtype = view.layout()
         return self(np.zeros((2, *shape), dtype))[0]
+
+    def around(self, network: nn.Module) -> EncodedModule:
+        """`network`, made to take plain observations."""
+        signs = np.array([1, -1, 1, -1, -1, -1, -1, -1], f32) if self.symmetry else None
+        matrix = (
+            Encoder(scale=True)(np.eye(8, dtype=f32))[0] if self.scale else None
+        )  # it is linear
+        return EncodedModule(network, signs, matrix)

@@ -3,9 +3,9 @@
 An algorithm lists all its settings in its own file, each with its default: `lr: Lr = 4e-3`.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from ...utils.settings import Sizes, plain_name
 from ...utils.user_code import names_code
@@ -32,6 +32,42 @@ class AlgorithmSettings(SeeingSettings):
         *("symmetry", "scale_inputs", "key_size"),
         *("model", "hidden", "channels", "activation", "bias", "value_head"),
     )
+
+    # The settings that switch the input encoding off when they name a user's code.
+    encoding_needs: ClassVar[tuple[str, ...]] = ("transform", "model")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_encoding_of_the_unknown(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Nothing is known of a user's transform, and a user's model gets plain observations."""
+        if any(names_code(values.get(name)) for name in cls.encoding_needs):
+            return values | {"symmetry": False, "scale_inputs": False}
+        return values
+
+    def unused(self) -> dict[str, str]:
+        values, reasons = dict(self), super().unused()
+        for names, applies, reason in (
+            (["scale_inputs"], self.obs == "pixels" and values["symmetry"], "on pixels"),
+            (["key_size"], self.obs != "pixels", "without obs=pixels"),
+            (["channels"], values.get("model") != "cnn", "without model=cnn"),
+            (
+                ["hidden", "activation", "bias"],
+                names_code(values.get("model")),
+                "on your own model",
+            ),
+            (["gamma"], values.get("gamma_per_frame") is not None, "with gamma_per_frame"),
+            (["trials"], values["update"] == "epoch", "with update=epoch"),
+        ):
+            reasons |= dict.fromkeys(names if applies else [], reason)
+        return reasons
+
+    def remarks(self) -> list[str]:
+        own = [name for name in self.encoding_needs if names_code(getattr(self, name, None))]
+        return super().remarks() + [
+            f"with your own {name}, symmetry and scale_inputs are off, which slows learning. "
+            "For a fair comparison, switch them off in the other player too."
+            for name in own[:1]
+        ]
 
     @property
     def discount(self: Any) -> float:

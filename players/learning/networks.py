@@ -2,26 +2,27 @@
 
 import inspect
 import itertools
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from torch import nn
 
+from ...models.constants import ModuleConstants
 from ...models.dense import DenseNetwork
+from ...models.examination import examine
+from ...models.modules import CNN
 from ...models.network import Network, Pair
+from ...models.running import ModuleFailed
+from ...models.torch_network import TorchNetwork
 from ...pong_env.view import View
 from ...utils.declared import saved
 from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
 from ...utils.settings import Sizes
-from ...utils.user_code import names_code
+from ...utils.user_code import names_code, place_in_user_code
 from ..core.learner import Learner
 from ..core.scoring import Exploration, ScoringPolicy
 from .encoding import Encoder
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from ...models.torch_network import ModuleConstants
 
 MAX_WEIGHTS = 50_000_000
 
@@ -39,6 +40,9 @@ class NetworkPolicy(ScoringPolicy):
         """The critic's, [n]."""
         return self.scores(obs)[0][:, 3].copy()
 
+    def plain_module(self) -> nn.Module:
+        return self.encoder.around(self.network.plain_module(self.weights))
+
 
 class NetworkLearner(Learner):
     """Holds `weights`, a flat vector that is replaced and never changed in place."""
@@ -47,25 +51,34 @@ class NetworkLearner(Learner):
     has_critic: ClassVar[bool] = False
 
     weights: np.ndarray = saved("weights")
-    constants: "ModuleConstants | None" = saved("constants")  # of a user's module
+    constants: ModuleConstants | None = saved("constants")  # of a user's module
 
     def build(self) -> None:
         custom = names_code(self.settings.model)
-        self.encoder = Encoder() if custom else Encoder.of(self.settings, self.view)
+        self.encoder = Encoder.of(self.settings)
         self.network = self._build_network(custom)
         self.weights = self.network.initial_weights(self.rng)
         self.constants = self.network.constants if custom else None
 
     @property
-    def model(self) -> "nn.Module":
+    def model(self) -> nn.Module:
         """A torch module from observations to outputs: your own, if you gave one, or a copy."""
-        from .encoded_module import EncodedModule
-
         self.start(0)
         if names_code(self.settings.model) and isinstance(self.network, Pair):
             return self.network.first.module(self.weights[: self.network.first.size])
         module = self.network.module(self.weights)
-        return module if self.encoder == Encoder() else EncodedModule(self.encoder, module)
+        return module if self.encoder == Encoder() else self.encoder.around(module)
+
+    def examine_for_training(self) -> list[str]:
+        actor = self.network.first if isinstance(self.network, Pair) else self.network
+        if not names_code(self.settings.model) or not isinstance(actor, TorchNetwork):
+            return super().examine_for_training()
+        remarks = examine(
+            actor.running, self.view.samples(16), needs_gradient=hasattr(self, "loss")
+        )
+        if actor.outputs == 4 and getattr(self.settings, "value_head", None) == "separate":
+            remarks.append("value_head=separate has no effect: the model gives its own value.")
+        return super().examine_for_training() + remarks
 
     def sync(self) -> None:
         if "model" in self.code:
@@ -94,8 +107,6 @@ class NetworkLearner(Learner):
         s = self.settings
         if s.model == "cnn":
             _check_cnn(self.view, example, s.channels, s.hidden)
-            from ...models.modules import CNN
-
             module = CNN(example.shape[1:], outputs, s.channels, s.hidden, s.activation, s.bias)
             return self._on_device(module, example)
         network = DenseNetwork([example[0].size, *s.hidden, outputs], s.activation, s.bias)
@@ -105,8 +116,6 @@ class NetworkLearner(Learner):
         return self._on_device(network.module(network.initial_weights(self.rng)), example)
 
     def _wrap_module(self, example: np.ndarray, outputs: int) -> Network:
-        from torch import nn
-
         module = self.user_code("model", nn.Module)
         if isinstance(module, type):
             parameters = inspect.signature(module).parameters
@@ -115,20 +124,22 @@ class NetworkLearner(Learner):
                 with seeded_globals(int(self.rng.integers(2**63))):
                     module = module(**{k: v for k, v in offered.items() if k in parameters})
             except TypeError as error:
+                if place_in_user_code(error):
+                    raise
                 raise UserError(
-                    f"Cannot make {module.__name__}: {error}. It may ask for `shape` and `outputs`."
+                    f"Cannot make the model {self.settings.model}: {error}. "
+                    "It may ask for `shape` and `outputs`."
                 ) from error
         network = self._on_device(module, example)
         if network.outputs not in (3, 4):
-            raise UserError(
-                f"The model gives {network.outputs} outputs per observation. It should give 3, "
-                "one per action, and may add a value."
+            raise ModuleFailed(
+                module,
+                f"gives {network.outputs} outputs per observation. It should give 3, one per "
+                "action, and may add a value.",
             )
         return network
 
-    def _on_device(self, module: "nn.Module", example: np.ndarray) -> Network:
-        from ...models.torch_network import TorchNetwork
-
+    def _on_device(self, module: nn.Module, example: np.ndarray) -> Network:
         return TorchNetwork(module, example, self.device)
 
 

@@ -9,6 +9,8 @@ from ..core.experience import Experience, flat
 from .networks import NetworkLearner
 from .returns import advantages, td_targets
 
+TRUST, MOST_WEIGHT = 0.2, 3.0
+
 
 class Batch(NamedTuple):
     """Each tensor has one row per decision."""
@@ -40,6 +42,16 @@ def estimate_advantages(
     errors = (targets - values) * experience.live
     estimates = advantages(errors, experience.ended, s.discount, s.gae_lambda)
     return flat(estimates), flat(values + estimates)
+
+
+def staleness_weight(log_prob: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """1 for a decision of the present policy. For an older one, its importance weight.
+
+    That is 0 once the action's probability has moved by TRUST in the way that its advantage asks.
+    Otherwise every further step on old decisions pushes the same way, and the policy can collapse.
+    """
+    ratio = (log_prob.detach() - batch.old_log_probs).exp()
+    return ratio.clamp(max=MOST_WEIGHT) * ((ratio - 1) * batch.advantages.sign() <= TRUST)
 
 
 def explained_variance(values: torch.Tensor, targets: torch.Tensor) -> float:

@@ -21,7 +21,7 @@ import torch
 from pydantic import BaseModel
 from torch import nn
 
-from ...models.torch_network import load_loose_tensors, loose_tensors, to_numpy
+from ...models.constants import load_loose_tensors, loose_tensors, to_numpy
 from ...utils.declared import EVERYTHING, Role, Tree, check_keys, from_tree, generator_from, to_tree
 from ...utils.settings import Settings
 from ..core.player import Player, own_attributes

@@ -9,7 +9,14 @@ from ...utils.declared import EVERYTHING, Role, Tree, check_keys
 from ...utils.errors import UserError, reading
 from ...utils.settings import as_text
 from ...utils.tensor_file import FORMAT, read_tree, write_tree
-from ...utils.user_code import class_of, names_code, only_importing, reference, split_reference
+from ...utils.user_code import (
+    blaming_user_files,
+    class_of,
+    names_code,
+    only_importing,
+    reference,
+    split_reference,
+)
 from ..core.function_player import FunctionPlayer
 from ..core.player import Player
 from ..core.settings import CODE_SETTINGS
@@ -64,7 +71,7 @@ def unpack(
     code = code.with_first(
         *(split_reference(one)[0] if isinstance(one, str) else one for one in given)
     )
-    with reading(source), only_importing(code.files):
+    with reading(source), blaming_user_files(), only_importing(code.files):
         check_keys(tree := lift_player(tree), _PACKED, _ABOUT)
         player = _construct(tree, source, code, overrides)
         # From the same seed as before, whatever `build` draws and does not save is the same.

@@ -3,15 +3,15 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...pong_env.rules import Rules
 from ...utils.declared import EVERYTHING, SKILL
-from ...utils.errors import UserError, unknown
+from ...utils.errors import UserError, note, unknown
 from ...utils.run_folder import RunFolder, epoch_number
 from ...utils.settings import plain_name
 from ...utils.tensor_file import read_tree
-from ...utils.user_code import find_class, split_reference
+from ...utils.user_code import blaming_user_files, find_class, split_reference
 from ..core.learner import Learner
 from ..core.player import Player
 from ..core.policy import Policy
@@ -20,6 +20,9 @@ from .checkpoint import identity, load_replay, read_player, recorded_rules, unpa
 from .named_code import Code, NamedCode
 from .registry import CHAMPION, PLAYERS, other_names, player_class
 from .specs import Spec, SpecOptions
+
+if TYPE_CHECKING:
+    from torch import nn
 
 PlayerLike = str | os.PathLike[str] | dict[str, Any] | Spec | Player
 
@@ -60,6 +63,22 @@ def load_policy(spec: PlayerLike, *, code: Code = ()) -> Policy:
     return load_entrant(spec, code=code).policy()
 
 
+def load_model(spec: PlayerLike, *, code: Code = ()) -> "nn.Module":
+    """The network of any spec, as a torch module of its own, in eval mode.
+
+    It takes a batch of the observations that `load_policy(spec).act` takes, as one tensor. The
+    first three outputs score stay, up and down, and the player takes the highest.
+    """
+    return model_of(load_entrant(spec, code=code))
+
+
+def model_of(entrant: Entrant) -> "nn.Module":
+    if (module := entrant.policy().plain_module()) is None:
+        raise UserError(f"{entrant.label} does not play by a network, so it has no model.")
+    return module.eval()
+
+
+@blaming_user_files()
 def load_entrant(
     given: PlayerLike | Entrant,
     *,
@@ -81,6 +100,7 @@ def load_entrant(
         for key in {"side", "epoch", "weights_only"} & options.model_fields_set:
             raise UserError(f"'{key}' is for a saved player, and '{spec.head}' is a new one.")
         _check_keys(cls, settings)
+        _note_shadowed_run(spec)
         player = cls(**settings)
         player.start(seed, device)
         return Entrant(player, cls.name(), options)
@@ -110,6 +130,11 @@ def new_player_class(spec: Spec) -> type[Player] | None:
     return find_class(path, name, lambda cls: issubclass(cls, Player), "Player")
 
 
+def _note_shadowed_run(spec: Spec) -> None:
+    if RunFolder(Path(spec.head)).epochs():
+        note(f"'{spec.head}' is the built-in player. The run of that name is ./{spec.head}")
+
+
 def _check_keys(cls: type[Player] | None, settings: dict[str, Any]) -> None:
     if cls:
         valid = [*cls.Settings.model_fields, *SpecOptions.model_fields]
@@ -119,6 +144,8 @@ def _check_keys(cls: type[Player] | None, settings: dict[str, Any]) -> None:
 
 def _saved_file(spec: Spec, options: SpecOptions) -> Path:
     path = CHAMPION if spec.name == "champion" else Path(spec.head).expanduser()
+    if path == CHAMPION:
+        _note_shadowed_run(spec)
     if not os.path.exists(path):  # noqa: PTH110 (it alone takes any text, however long)
         raise _not_found(spec)
     chosen = options.model_fields_set

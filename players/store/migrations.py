@@ -41,7 +41,25 @@ def lift_player(tree: Tree) -> Tree:
     """All but its state, which `lift_state` takes once the player has been built."""
     if tree["format"] != 1:
         return tree
-    return tree | {"seed": None, "layers": None}
+    return tree | {"seed": None, "layers": None, "settings": lift_settings(tree["settings"])}
+
+
+def lift_settings(settings: Tree) -> Tree:
+    """A player's settings in format 1, as those that really ran."""
+    if settings.get("transform") and {"symmetry", "scale_inputs"} <= settings.keys():
+        settings = settings | {"symmetry": False, "scale_inputs": False}
+    return settings
+
+
+def lift_config(values: Tree) -> Tree:
+    """A config.toml that says `format = 1`, in which each player is a table of all its settings."""
+
+    def lifted(player: Any) -> Any:
+        return lift_settings(player) if isinstance(player, dict) else player
+
+    players = {side: lifted(values[side]) for side in SIDES if side in values}
+    pool = values.get("pool")
+    return values | players | ({"pool": [*map(lifted, pool)]} if isinstance(pool, list) else {})
 
 
 def lift_state(
@@ -73,8 +91,8 @@ def _declared_part(key: str, value: Any, fresh: Any) -> Any:
     match key:
         case "rng":
             return _untagged(value["$generator"])
-        case "constants":
-            return {"registered": _untagged(value["$state_dict"]), "loose": {}}
+        case "constants":  # a module's outputs were joined in order, and it learnt to fit that
+            return {"registered": _untagged(value["$state_dict"]), "loose": {}, "by_shape": False}
         case "scores":
             return [_untagged(scores["$deque"]) for scores in value]
     return lift_state(value, 1, fresh) if isinstance(fresh, Player) else _untagged(value)
@@ -138,7 +156,12 @@ def _scheme(tree: Tree) -> Tree:
         entry | {"player": entry["player"] and {"format": 1, **entry["player"]}}
         for entry in tree["league"]
     ]
-    return {"kind": kind, "settings": settings, "guests": tree["guests"], "pool": pool}
+    return {
+        "kind": kind,
+        "settings": settings,
+        "guests": [*map(lift_settings, tree["guests"])],
+        "pool": pool,
+    }
 
 
 def _shard(shard: Tree) -> Tree:

@@ -1,11 +1,14 @@
+import os
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, run_ok
+from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, command, run_ok
 
 from pongbox.players.store.registry import PLAYERS
 from pongbox.training import train
+from pongbox.utils.machine import cores
+from pongbox.utils.shell import command_line
 
 
 @pytest.mark.parametrize(
@@ -162,3 +165,30 @@ def test_a_missing_extra_names_the_install_command(cli, monkeypatch, tmp_path):
         refused = cli(*args)
         assert (refused.status, "pip install" in refused.err) == (2, True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_with_few_characters_still_gets_the_table():
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "gae_lambda" in run_ok(command("players", "ac"), env=env)
+
+
+def test_an_interrupt_while_importing_is_no_traceback(cli, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pongbox.cli.app.run", interrupt)
+    assert cli("train") == (130, "", "Interrupted.\n")
+
+
+def test_commands_are_quoted_for_the_systems_shell(monkeypatch):
+    assert command_line("--resume", "my run") == "--resume 'my run'"
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert command_line("--resume", r"C:\my run") == r'--resume "C:\my run"'
+
+
+def test_a_containers_quota_is_respected(cli, monkeypatch):
+    Path("memory.max").write_text("100000000\n")
+    monkeypatch.setattr("pongbox.utils.machine._MEMORY_QUOTAS", ["memory.max"])
+    assert "has 0.1 GB" in cli("train", "--games", "1e6").err
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # loky reads this beside the cgroup's
+    assert cores() == 1

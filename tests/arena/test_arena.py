@@ -1,23 +1,17 @@
-import csv
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK_FLAGS, ROOT, assert_same_run, timeless
+from helpers import rows_of
 from PIL import Image
 
 from pongbox.arena import tournament
-from pongbox.arena.curves import mean_and_radius
 from pongbox.arena.ratings import elo, nash_weights
+from pongbox.arena.statistics import mean_and_radius
 from pongbox.engine.matches import wilson
 from pongbox.training import match
 
 RPS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
-
-
-def rows_of(path):
-    return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
 def test_intervals():
@@ -82,55 +76,3 @@ def test_exploit_finds_the_trackers_weakness(cli):
     assert found["win_rate"] > 0.7
     assert len(found["attacks"]) == 2
     assert Image.open(found["gif"]).n_frames > 50
-
-
-SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"
-
-
-def test_a_sweep_is_ordinary_runs_that_resume(cli):
-    first = cli(*SWEEP, "--epochs", 2).json
-    shutil.rmtree(first["runs"][0])
-    second = cli(*SWEEP, "--epochs", 4, "--workers", 2).json
-    assert second["sweep"] == first["sweep"]
-    cli("train", "--left", "ac:lr=1e-2", "--seed", 1, "--epochs", 4, "--out", "alone", *QUICK_FLAGS)
-    assert_same_run("alone", second["runs"][3], 4)
-    rows = rows_of(second["csv"])
-    assert len({(row["left.lr"], row["seed"], row["epoch"]) for row in rows}) == len(rows) == 16
-    finals = [timeless(run)[-1]["left_win_rate"] for run in second["runs"][:2]]
-    assert second["summary"][0]["left_win_rate"][0] == pytest.approx(np.mean(finals))
-    assert Image.open(second["plot"]).width > 500
-    assert "another games" in cli(*SWEEP, "--out", first["sweep"], "--games", 8).err
-
-
-def test_a_failed_run_does_not_stop_a_sweep(cli):
-    done = cli(
-        "sweep",
-        "--grid",
-        "left.lr=1e30,1e-3",
-        "--seeds",
-        1,
-        "--epochs",
-        2,
-        "--out",
-        "s",
-        *QUICK_FLAGS,
-    )
-    assert done.status == 1
-    assert "1 of 2 runs failed" in done.err
-    assert len(timeless("s/left.lr=1e-3,seed=0")) == 2
-
-
-def test_a_mistyped_metric_costs_no_training(cli):
-    words = "sweep", "--seeds", 1, "--epochs", 1, "--out", "s", *QUICK_FLAGS
-    assert "are kept" in cli(*words, "--y", "left_entropi").err
-    before = rows_of("s/results.csv")
-    assert cli(*words, "--y", "left_entropy").status == 0
-    assert rows_of("s/results.csv") == before
-    assert Image.open("s/results.png").width > 500
-
-
-def test_a_sweep_from_toml(cli):
-    result = cli(
-        "sweep", "--config", ROOT / "examples/sweep.toml", "--epochs", 1, "--json", *QUICK_FLAGS
-    )
-    assert [row["seeds"] for row in result.json["summary"]] == [3] * 4

@@ -1,6 +1,8 @@
 import os
+import pickle
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -13,7 +15,7 @@ from pongbox.engine.matches import contestants
 from pongbox.pong_env.drawing import COLOURS, HEADER, LEFT, RIGHT
 from pongbox.training import train
 from pongbox.utils.run_folder import RunFolder
-from pongbox.viewer.live import following, matchup_of
+from pongbox.viewer.live import _show_feed, following, matchup_of
 from pongbox.viewer.window import Show, Window
 
 
@@ -134,3 +136,9 @@ def test_training_goes_on_while_watched_and_after_the_window_closes(display):
         run.terminate()
         run.wait(60)
     assert not viewer.is_running()
+
+
+def test_a_window_that_fails_in_its_own_process_says_so(capsys):
+    Path("feed").write_bytes(pickle.dumps(source("tracker", "tracker")()))
+    _show_feed({}, Path("feed"))
+    assert "the window failed" in capsys.readouterr().err

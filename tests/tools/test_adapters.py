@@ -4,6 +4,7 @@ import warnings
 import gymnasium
 import numpy as np
 import pytest
+import supersuit
 from gymnasium.spaces import flatdim, flatten, flatten_space, unflatten
 from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers import vector
@@ -152,3 +153,52 @@ def test_the_errors_that_users_expect():
 def test_the_stable_baselines3_example(obs):
     script = [sys.executable, ROOT / "examples/sb3_ppo.py", "--obs", obs, "--steps", "1000"]
     assert "of 20 points against tracker" in run_ok([*script, "--points", "20"])
+
+
+def test_the_native_vector_env_gives_what_the_sync_one_does():
+    options = {"obs": "pixels", "size": 8, "frameskip": 8, "opponent": "random"}
+    envs = gymnasium.make_vec(ID, 3, **options), gymnasium.make_vec(ID, 3, "sync", **options)
+    rng, endings = np.random.default_rng(0), 0
+    for seed, mask in (
+        (5, None),
+        ([9, 9, 2], None),
+        (None, None),
+        (4, [1, 0, 1]),
+        ([None, 1, 1], [1, 1, 0]),
+    ):
+        resets = [
+            env.reset(seed=seed, options=mask and {"reset_mask": np.array(mask, bool)})
+            for env in envs
+        ]
+        np.testing.assert_equal(*resets)
+        for actions in rng.integers(3, size=(20, 3)):
+            ours, theirs = (env.step(actions) for env in envs)
+            np.testing.assert_equal(ours, theirs)
+            endings += "is_success" in ours[4]
+    assert endings > 10
+
+
+def test_serves_follow_np_random():
+    for env in (gymnasium.make(ID).unwrapped, parallel_env()):
+        seeded = [env.reset(seed=3)[0], env.reset()[0]]
+        env.np_random = np.random.default_rng(3)
+        np.testing.assert_equal([env.reset()[0], env.reset()[0]], seeded)
+        env.np_random = np.random.default_rng(4)
+        assert str(env.reset()[0]) != str(seeded[0]) != str(seeded[1])
+
+
+def test_supersuits_wrappers(no_warnings):
+    def wrapped():
+        env = supersuit.frame_skip_v0(parallel_env(), (2, 5))
+        env = supersuit.frame_stack_v1(supersuit.sticky_actions_v0(env, 0.2), 3)
+        return supersuit.clip_reward_v0(supersuit.normalize_obs_v0(env))
+
+    zoo.parallel_api_test(wrapped(), 100)
+    many = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(wrapped()), 2)
+    assert many.reset(seed=0)[0].shape == (4, 24)
+    assert sum(many.step(np.zeros(4, int))[2].sum() for _ in range(100)) > 4
+    turns = supersuit.frame_skip_v0(aec_env(), 4)
+    turns.reset(seed=0)
+    for _ in range(4):
+        turns.step(1)
+    assert turns.observe("player_0")[4] * 128 == -32

@@ -6,13 +6,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..players.store.specs import Spec
-from ..training.config import TrainConfig, overlay
-from ..utils.errors import UserError, unknown
-from ..utils.settings import as_text, plain_name
-from .curves import flattened
+from ...players.store.specs import Spec
+from ...training.config import TrainConfig, overlay
+from ...utils.errors import UserError, unknown
+from ...utils.settings import as_text, plain_name
+from ..curves import flattened
 
 MAX_RUNS = 10_000
+# No value of its own starts with 0 and another digit.
+_DECIMAL_COMMA = re.compile(r"(?<![\d.])\d+,0\d+")
 Grid = dict[str, list[Any]]
 
 
@@ -35,6 +37,11 @@ def parse_axes(axes: Sequence[str]) -> Grid:
                 f"Give each --grid its own key and values, as in left.lr=1e-3,3e-3: {axis}"
             )
         parts = values.split(";" if ";" in values else ",")
+        if ";" not in values and (slip := _DECIMAL_COMMA.search(values)):
+            raise UserError(
+                f"--grid {axis} has {slip[0]}, and a comma parts values there. Write a decimal "
+                "point in place of a decimal comma, and no comma between thousands."
+            )
         grid[plain_name(key)] = [part.strip() for part in parts if part.strip()]
     return grid
 
@@ -72,7 +79,10 @@ def cells(base: Mapping[str, Any], grid: Grid, seeds: list[int]) -> list[Cell]:
         label = ",".join(f"{key}={as_text(value)}" for key, value in choices.items())
         name = re.sub(r"[^\w.,=+-]", "_", label)[-180:] + f",seed={seed}"
         if (name := name.lstrip(",.")) in found:
-            raise UserError(f"Two of the sweep's runs would be named '{name}'. Drop the repeat.")
+            raise UserError(
+                f"Two of the sweep's runs would be named '{name}'. Drop the repeat, "
+                "or write a decimal point if that was a decimal comma."
+            )
         found[name] = Cell(name, choices, seed, settings | {"seed": seed})
     return list(found.values())
 

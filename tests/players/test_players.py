@@ -29,6 +29,7 @@ PARTS = ROOT / "examples" / "custom_parts.py"
         "vpg:baseline=best,steps=8",
         f"ppo:model={PARTS}:Gated,transform={PARTS}:Gap",
         f"{EXAMPLE}:class=Mine",
+        f"{ROOT}/examples/custom_loss.py",
     ],
 )
 def test_conformance(spec):
@@ -208,7 +209,7 @@ def test_a_checkpoint_never_imports_code_by_itself(cli, tmp_path):
 
 def test_a_transform_changes_one_side_only():
     run = train(f"ac:transform={PARTS}", "ac:transform=hide-opponent", epochs=1, **QUICK)
-    assert (run.left.model[1].in_features, run.right.model[1].in_features) == (9, 8)
+    assert (run.left.model[1].in_features, run.right.model.network[1].in_features) == (9, 10)
     obs, pixels = np.ones((1, 8), np.float32), PongEnv(1).observe("left", "pixels")
     assert run.right.view.transform(obs).tolist() == [[1] * 6 + [0, 0]]
     assert pixels[..., 24:].any()

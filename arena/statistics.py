@@ -1,0 +1,30 @@
+"""What can be said from a few seeds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+
+def is_rate(metric: str) -> bool:
+    return metric.endswith(("win_rate", "strength")) or "_vs_" in metric
+
+
+def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over axis 0: the mean, and half the width of its 95% Student interval; NaN for one seed."""
+    count, mean = len(values), values.mean(axis=0)
+    if count == 1:
+        return mean, np.full_like(mean, np.nan, float)
+    return mean, stdtrit(count - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(count)
+
+
+def interval(mean: Any, radius: Any, metric: str) -> tuple[np.ndarray, np.ndarray]:
+    """A rate's is cut to 0–1, which loses no coverage, since the true mean is in there."""
+    least, most = (0, 1) if is_rate(metric) else (-np.inf, np.inf)
+    return np.clip(mean - radius, least, most), np.clip(mean + radius, least, most)
+
+
+def probability_of_improvement(first: Sequence[float], second: Sequence[float]) -> float:
+    """The chance that a run of the first kind scores above one of the second. A tie counts half."""
+    return float(np.sign(np.subtract.outer(first, second)).mean() / 2 + 0.5)

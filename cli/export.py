@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Code, say
+
+
+def command(
+    spec: Annotated[str, typer.Argument(help="a player with a network, such as saves/RUN")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="a .pt2 or .onnx file")],
+    code: Code = None,
+) -> None:
+    """Write a player's network for torch.export.load or an ONNX runtime."""
+    from ..players.store.export import check_export_path, export
+    from ..players.store.loading import load_entrant
+
+    check_export_path(out)
+    entrant = load_entrant(spec, code=code or ())
+    export(entrant, out)
+    view, frameskip = entrant.player.view, entrant.player.settings.frameskip
+    shape, dtype = view.layout()
+    after = f", after its transform {type(view.transform).__name__}" if view.transform else ""
+    say(f"Wrote {out}. It takes {dtype} [n, {', '.join(map(str, shape))}]{after}.")
+    say(f"Of its first three outputs take the highest (stay, up, down), for {frameskip} frames.")
