@@ -89,8 +89,8 @@ def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
         axes = figure.add_subplot()
         lines = draw_curves(axes, groups, x, *ys)
         axes.set_ylabel(", ".join(ys if len(ys) == 1 else _measures(ys)).replace("_", " "))
-        labels = [textwrap.fill(label, 72) for label in lines]
-        across = max(min(64 // (max(map(len, labels), default=0) + 6), len(labels)), 1)
+        labels = [textwrap.fill(label, 56) for label in lines]
+        across = max(min(60 // (max(map(len, labels), default=0) + 6), len(labels)), 1)
         rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
         figure.set_figheight(3.0 + 0.17 * rows)
         figure.legend(

@@ -1,11 +1,9 @@
 """One self-contained HTML page about some runs."""
 
-import base64
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -13,20 +11,16 @@ from ..engine.matches import contestants, round_robin
 from ..players.store.named_code import Code
 from ..players.store.specs import Spec
 from ..pong_env.rules import SIDES
-from ..utils.atomic import output
 from ..utils.errors import UserError
 from ..utils.machine import one_thread
 from ..utils.run_folder import spread
 from .curves import Record, by_setting, settings_table
 from .figures import Groups, as_bytes, colour, draw_curves, heat_map, styled
+from .pages import data_url, render_page
 
 MOST_EPOCHS, MOST_GIF_BYTES, MOST_SETTINGS_COLUMNS = 12, 12_000_000, 8
 LADDER = ("strength", "vs_tracker", "vs_predictor", "vs_planner")
 CURVES = ("win_rate", "return", "rally_length", "loss", "entropy", "lr")
-
-
-def _data_url(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def _panels(groups: Groups, x: str, side: str, metrics: Sequence[str], across: int) -> str | None:
@@ -48,13 +42,13 @@ def _panels(groups: Groups, x: str, side: str, metrics: Sequence[str], across: i
             axes.set_title(metric.replace("_", " "), y=1.0)
             axes.locator_params(nbins=4)
             draw_curves(axes, groups, x, f"{side}_{metric}")
-    return _data_url("png", as_bytes(figure, "png", 130))
+    return data_url("png", as_bytes(figure, "png", 130))
 
 
 def _gifs(record: Record, epochs: list[int]) -> list[dict[str, Any]]:
     paths = {epoch: path for epoch in epochs if (path := record.folder.gif(epoch)).is_file()}
     small = {e: p for e, p in paths.items() if p.stat().st_size <= MOST_GIF_BYTES / len(paths)}
-    return [{"epoch": e, "url": _data_url("gif", path.read_bytes())} for e, path in small.items()]
+    return [{"epoch": e, "url": data_url("gif", path.read_bytes())} for e, path in small.items()]
 
 
 def _epoch_table(record: Record, epochs: list[int], code: Code) -> dict[str, Any]:
@@ -75,7 +69,7 @@ def _epoch_table(record: Record, epochs: list[int], code: Code) -> dict[str, Any
         rates = round_robin([entrant.policy() for entrant in entrants], points, rules) / points
     np.fill_diagonal(rates, np.nan)
     figure = heat_map([str(epoch) for epoch in epochs], rates, "epoch")
-    return {"side": side, "points": points, "url": _data_url("png", as_bytes(figure, "png", 110))}
+    return {"side": side, "points": points, "url": data_url("png", as_bytes(figure, "png", 110))}
 
 
 def write_report(records: Sequence[Record], path: Path, x: str, code: Code = ()) -> None:
@@ -83,8 +77,9 @@ def write_report(records: Sequence[Record], path: Path, x: str, code: Code = ())
     first, groups = records[0], by_setting(records)
     epochs = spread(first.folder.epochs(), MOST_EPOCHS)
     leaders = [group[0] for group in groups.values()][:MOST_SETTINGS_COLUMNS]
-    template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True).render(
+    render_page(
+        "report.html",
+        path,
         title=first.folder.name,
         runs=len(records),
         legend=[(label, colour(index)) for index, label in enumerate(groups)],
@@ -95,5 +90,3 @@ def write_report(records: Sequence[Record], path: Path, x: str, code: Code = ())
         columns=[record.folder.name for record in leaders],
         settings=settings_table(leaders),
     )
-    with output(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")

@@ -31,12 +31,21 @@ class TournamentSettings(SpreadSettings, MatchSettings):
 
 class ExploitSettings(SpreadSettings, MatchSettings):
     points: int = Field(2000, ge=1, le=10**8, description="points on which an attacker is scored")
-    attacker: list[Any] = Field([], description="a learner to train; repeatable (default: ac, ppo)")
+    attacker: list[Any] = Field(
+        [],
+        description="a learner, solver or simulation; repeatable (default: ac, ppo and those two)",
+    )
     frames: int | None = Field(
         None, ge=1, description="frames that each attacker trains for (default: 60 million)"
     )
     seconds: float | None = Field(None, gt=0, description="training time for each attacker instead")
     out: Path | None = Field(None, description="folder for the attackers' runs and the GIF")
+
+
+class AnalyzeSettings(MatchSettings):
+    points: int = Field(400, ge=1, le=100_000, description="points to judge, half on each side")
+    depth: int = Field(4, ge=0, le=9, description="returns that the judge searches ahead")
+    out: Path | None = Field(None, description="the page (default: analysis.html; in Python, none)")
 
 
 class GifSettings(GameSettings):

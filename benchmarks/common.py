@@ -4,8 +4,9 @@ import contextlib
 import platform
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from pongbox.training import Run, train
@@ -53,3 +54,8 @@ def report(measure: str, value: str, target: str = "", met: bool | None = None) 
 def absolute(path: str) -> Path:
     """For arguments, since a benchmark changes folder."""
     return Path(path).absolute()
+
+
+def spread_of(rates: Sequence[float]) -> str:
+    """The median, and the range."""
+    return f"{median(rates):.0%} ({100 * min(rates):.0f}–{100 * max(rates):.0f})"

@@ -8,7 +8,20 @@ import typer
 
 from ..utils.errors import RunFailed, UserError
 from ..utils.user_code import blaming_user_files
-from . import exploit, export, gif, match, play, players, report, sweep, tournament, train, watch
+from . import (
+    analyze,
+    exploit,
+    export,
+    gif,
+    match,
+    play,
+    players,
+    report,
+    sweep,
+    tournament,
+    train,
+    watch,
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -37,8 +50,8 @@ def run(args: Sequence[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    commands = train, match, players, gif, watch, play, report, tournament, exploit, sweep, export
-    for module in commands:
+    playing, judging = (train, match, players, gif, watch, play), (tournament, exploit, analyze)
+    for module in (*playing, report, *judging, sweep, export):
         app.command(module.__name__.rpartition(".")[2])(module.command)
     try:
         with blaming_user_files():

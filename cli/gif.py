@@ -1,9 +1,9 @@
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..arena.settings import GifSettings
+from ..utils.atomic import free_name
 from .options import given, say, with_flags
 
 
@@ -33,15 +33,7 @@ def command(
         painter = Painter(rules, (left.label, right.label), caption)
         with one_thread():
             clips.append(film(left.policy(), right.policy(), painter, s.seed, rules, s.points))
-    path = s.out or _free_name("_vs_".join(clips[0].painter.names))
+    path = s.out or free_name("_vs_".join(clips[0].painter.names), ".gif")
     check_video_path(path)
     write_clips(path, clips)
     say(f"Wrote {path}")
-
-
-def _free_name(stem: str) -> Path:
-    path, number = Path(f"{stem}.gif"), 0
-    while path.exists():
-        number += 1
-        path = Path(f"{stem}-{number}.gif")
-    return path

@@ -28,7 +28,7 @@ def section(title: str, settings: type[Settings], flags: bool = False) -> str:
 
 def page() -> str:
     sections = [section("pongbox train and sweep", TrainConfig, flags=True)]
-    for name in ("match", "tournament", "exploit", "gif", "watch", "play"):
+    for name in ("match", "tournament", "exploit", "analyze", "gif", "watch", "play"):
         settings = getattr(commands, f"{name.title()}Settings")
         sections.append(section(f"pongbox {name}", settings, flags=True))
     sections += [section("Rules", Rules), section("Any spec", SpecOptions)]

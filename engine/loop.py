@@ -71,6 +71,12 @@ class Loop:
             if watch:
                 watch()
 
+    def copy_games(self, sources: np.ndarray, targets: np.ndarray) -> None:
+        """Make some games the twins of others, with all that their players have seen."""
+        self.court.copy_games(sources, targets)
+        for side in self.sides:
+            side.observer.copy_games(sources, targets)
+
     def is_finished(self) -> bool:
         """Whether every point that may be played is over, and recorded."""
         return self.court.is_idle() and not any(side.buffer.is_open for side in self.sides)

@@ -109,7 +109,10 @@ def contestants(
             f"These players were trained under different rules: ({recorded[0]}) and "
             f"({recorded[1]}). Choose with --rules key=value,… or --rules default."
         )
-    return entrants, given or (recorded[0] if recorded else Rules())
+    agreed = given or (recorded[0] if recorded else Rules())
+    for entrant in entrants:
+        entrant.policy().check_rules(agreed)
+    return entrants, agreed
 
 
 @blaming_user_files()

@@ -113,6 +113,10 @@ class Court:
     def abandon_points(self, games: np.ndarray | slice) -> None:
         self.status[games] = k.UNSERVED
 
+    def copy_games(self, sources: np.ndarray, targets: np.ndarray) -> None:
+        for array in (self.state, self.counts, self.keys):
+            array[:, targets] = array[:, sources]
+
     def serve(self) -> np.ndarray:
         """Start a point wherever one may start. Returns those games."""
         return k.serve(self.state, self.counts, self.keys)

@@ -71,11 +71,11 @@ class Painter:
         self, rules: Rules, names: tuple[str, str] = ("", ""), caption: str = "", scale: int = 1
     ) -> None:
         self.names, self.caption, self.scale = names, caption, scale
-        self.heights = rules.left_paddle_height, rules.right_paddle_height
+        self.heights: tuple[float, ...] = rules.left_paddle_height, rules.right_paddle_height
         self.size = 256 * scale, (256 + HEADER) * scale
         self._backdrop: tuple[object, Image.Image] | None = None
 
-    def draw(self, scene: Scene, score: tuple[int, int] = (0, 0)) -> Image.Image:
+    def draw(self, scene: Scene, score: tuple[int, int] | None = (0, 0)) -> Image.Image:
         text = (score, self.names, self.caption)
         if self._backdrop is None or self._backdrop[0] != text:
             self._backdrop = text, self._draw_backdrop(score)
@@ -93,7 +93,7 @@ class Painter:
         right, bottom = left + round(width * self.scale), top + round(height * self.scale)
         image.paste(colour, (left, top, right, bottom))
 
-    def _draw_backdrop(self, score: tuple[int, int]) -> Image.Image:
+    def _draw_backdrop(self, score: tuple[int, int] | None) -> Image.Image:
         image = Image.new("P", self.size, BACKGROUND)
         image.putpalette([channel for colour in (*COLOURS, *SHADES) for channel in colour])
         self._fill(image, 0, -128 - HEADER / 2, 256, HEADER, BAR)
@@ -101,7 +101,7 @@ class Painter:
             self._fill(image, 0, y, 2, 8, NET)
         self._write(image, self.names[0], 6, 12, "lm", LEFT, 13, 92)
         self._write(image, self.names[1], 250, 12, "rm", RIGHT, 13, 92)
-        self._write(image, f"{score[0]} : {score[1]}", 128, 12, "mm", BALL, 15, 64)
+        self._write(image, f"{score[0]} : {score[1]}" if score else "", 128, 12, "mm", BALL, 15, 64)
         self._write(image, self.caption, 128, 28, "mm", CAPTION, 11, 248)
         return image
 

@@ -1,14 +1,26 @@
 """The game for direct use: many games, one frame at a time."""
 
 import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..utils.declared import Tree
+from ..utils.errors import UserError
 from . import kernels as k
 from .court import Court, checked_actions
 from .rules import Rules, RulesLike, side_index
 from .view import Observer, View
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that a `PongEnv` held at one moment. It can be restored any number of times."""
+
+    made_with: tuple[int, Rules, View]
+    court: Tree
+    rest: tuple[Any, ...]
 
 
 class PongEnv:
@@ -68,6 +80,28 @@ class PongEnv:
         if self._observers[0].cameras or self._observers[1].cameras:
             self._observers_before = copy.deepcopy(self._observers)
         return results
+
+    def snapshot(self) -> Snapshot:
+        """Everything that decides what comes next, random streams and pixel stacks included."""
+        ends = self._ended[: self._ends], self._finals[: self._ends]
+        rest = self._observers, self._observers_before, *ends
+        made_with = self.games, self.rules, self._views["pixels"]
+        return Snapshot(made_with, *copy.deepcopy((self._court.to_tree(), rest)))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a snapshot of this environment, or of one with the same settings."""
+        if not isinstance(snapshot, Snapshot):
+            raise UserError(
+                f"restore() takes what snapshot() gave, not a {type(snapshot).__name__}."
+            )
+        if snapshot.made_with != (self.games, self.rules, self._views["pixels"]):
+            raise UserError(
+                "That snapshot is of an environment with other games, rules, size or stack."
+            )
+        self._court.from_tree(snapshot.court)
+        self._observers, self._observers_before, ended, finals = copy.deepcopy(snapshot.rest)
+        self._ends = len(ended)
+        self._ended[: self._ends], self._finals[: self._ends] = ended, finals
 
     def _view(self, kind: str) -> View:
         return self._views.get(kind) or View(kind)

@@ -210,6 +210,35 @@ def _move_paddles(
 
 
 @kernel
+def move_across(x: f32, vx: f32) -> tuple[f32, f32]:
+    """The ball's next x, and the share of the frame for which it flies."""
+    line = CONTACT if vx > f32(0) else -CONTACT
+    share = (line - x) / vx
+    return line if share <= f32(1) else x + vx, min(share, f32(1))
+
+
+@kernel
+def move_down(y: f32, vy: f32, share: f32) -> tuple[f32, f32]:
+    """The ball's next y and vy."""
+    new_y = y + vy * share
+    inside = min(max(new_y, -WALL), WALL)
+    return inside + (inside - new_y), -vy if inside != new_y else vy
+
+
+@kernel
+def hit_offset(y: f32, paddle: f32, reach: f32) -> f32:
+    """Where the ball meets a paddle. Within ±1 it is returned."""
+    return (y - paddle) / reach
+
+
+@kernel
+def rebound(speed: f32, vy: f32, offset: f32, speed_up: f32) -> tuple[f32, f32]:
+    """The speed in x, and vy, with which a ball is returned."""
+    faster = min(speed_up * speed, TOP_SPEED)
+    return faster, min(max(vy / speed + offset, -TOP_SLOPE), TOP_SLOPE) * faster
+
+
+@kernel
 def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.ndarray) -> int:
     """Move and bounce. Flags the balls on a line or out of time; returns the frames played."""
     xs, ys, vxs, vys = state[X], state[Y], state[VX], state[VY]
@@ -217,14 +246,11 @@ def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.nda
     played = 0
     for game in range(len(xs)):
         x, y, vx, vy, live = xs[game], ys[game], vxs[game], vys[game], status[game] == i32(LIVE)
-        line = CONTACT if vx > f32(0) else -CONTACT
-        share = (line - x) / vx
-        new_x = line if share <= f32(1) else x + vx
-        new_y = y + vy * min(share, f32(1))
-        inside = min(max(new_y, -WALL), WALL)
+        new_x, share = move_across(x, vx)
+        new_y, new_vy = move_down(y, vy, share)
         xs[game] = new_x if live else x
-        ys[game] = inside + (inside - new_y) if live else y
-        vys[game] = -vy if live & (inside != new_y) else vy
+        ys[game] = new_y if live else y
+        vys[game] = new_vy if live else vy
     for game in range(len(xs)):
         live = status[game] == i32(LIVE)
         ages[game] += live
@@ -243,12 +269,12 @@ def _meet_paddles(
         vx = state[VX, game]
         side = int(vx > 0)
         reach = rules[side, PADDLE_HEIGHT] / f32(2) + f32(4)
-        offset = (state[Y, game] - state[PADDLE + side, game]) / reach
+        offset = hit_offset(state[Y, game], state[PADDLE + side, game], reach)
         if abs(offset) <= 1:
-            speed = min(rules[side, SPEED_UP] * abs(vx), TOP_SPEED)
-            slope = min(max(state[VY, game] / abs(vx) + offset, -TOP_SLOPE), TOP_SLOPE)
+            speed, state[VY, game] = rebound(
+                abs(vx), state[VY, game], offset, rules[side, SPEED_UP]
+            )
             state[VX, game] = speed * f32(1 - 2 * side)
-            state[VY, game] = slope * speed
             state[REWARD + side, game] += rules[side, HIT]
             counts[HITS + side, game] += 1
         else:

@@ -143,6 +143,11 @@ class Observer:
             obs = state_vectors(court.state, self.side, games)
         return np.ascontiguousarray(view.transform(obs)) if view.transform else obs
 
+    def copy_games(self, sources: np.ndarray, targets: np.ndarray) -> None:
+        for camera in self.cameras.values():
+            camera.history[targets] = camera.history[sources]
+            camera.stamps[:, targets] = camera.stamps[:, sources]
+
     def forget(self, game: int) -> None:
         for camera in self.cameras.values():
             camera.stamps[:, game] = -1

@@ -116,6 +116,9 @@ class League(SelfPlay):
         live = self.live(own["left"]).policies[0]
         return own["left"], Lineup({LIVE: live, **self.policies}, self.odds())
 
+    def all_policies(self) -> list[Policy]:
+        return [*super().all_policies(), *self.policies.values()]
+
     def sides_of(self, name: str, lineup: Lineup) -> list[int]:
         return [0]
 

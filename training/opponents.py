@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from ..players.core.learner import Learner
 from ..players.core.lineup import Lineup
+from ..players.core.policy import Policy
 from ..players.store.loading import Entrant
 from ..utils.declared import Tree
 
@@ -34,6 +35,9 @@ class Scheme:
     def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
         """Who plays left and right, given each player's lineup: a new one if it has changed."""
         raise NotImplementedError
+
+    def all_policies(self) -> list[Policy]:
+        return [entrant.policy() for entrant in self.entrants.values()]
 
     def sides_of(self, name: str, lineup: Lineup) -> list[int]:
         """The sides whose decisions are this player's to learn from."""

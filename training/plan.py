@@ -101,6 +101,8 @@ def completed(plan: Plan) -> Plan:
     config, learners = plan.config, list(plan.scheme.learners.values())
     if config.pool and not isinstance(plan.scheme, League):
         raise UserError("--pool adds players to a league. Add --right league.")
+    for policy in plan.scheme.all_policies():
+        policy.check_rules(plan.rules)
     turns = config.burst or config.burst_growth or config.left_only_from is not None
     if turns and len(learners) < 2:
         raise UserError("Bursts need two different learners, such as --left ac --right ppo.")

@@ -45,12 +45,8 @@ def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
     scheme = _continued_scheme(saved, config, given, edits, changes)
     if asked.resume and changes:
         name, value = next(iter(changes.items()))
-        side, _, key = name.partition(".")
-        where = (
-            ", in its config.toml,"
-            if side in edits.settings or key in edits.players.get(side, ())
-            else ""
-        )
+        side = name.partition(".")[0]
+        where = ", in its config.toml," if side in edits.settings or edits.players.get(side) else ""
         raise UserError(
             f"{name}={value}{where} contradicts the run, and --resume continues it exactly. "
             f"To go on with other settings, use --fork {command_line(asked.resume)}"

@@ -69,3 +69,12 @@ def output(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic(path) as scratch:
         yield scratch
+
+
+def free_name(stem: str, suffix: str) -> Path:
+    """For a default output, which overwrites nothing."""
+    path, number = Path(f"{stem}{suffix}"), 0
+    while path.exists():
+        number += 1
+        path = Path(f"{stem}-{number}{suffix}")
+    return path

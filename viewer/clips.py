@@ -1,7 +1,7 @@
 """Recording whole points as GIFs and videos."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +9,12 @@ import numpy as np
 from PIL import Image
 
 from ..engine.loop import Loop
+from ..engine.traces import Trace
 from ..players.core.policy import Policy
-from ..pong_env.court import LEFT_WON, RIGHT_WON, Court
+from ..pong_env.court import DRAWN, LEFT_WON, RIGHT_WON, Court
 from ..pong_env.drawing import Painter, Scene, leaving
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules
+from ..pong_env.state_vector import in_pixels
 from ..utils.seeds import derive
 from .video import write_video
 
@@ -59,10 +61,24 @@ def film(
 
     With `left_wins`, the points that left wins come first.
     """
-    frames, score = [], (0, 0)
     played = _points(left, right, 256 if left_wins else points or MOST_POINTS, seed, rules)
     if left_wins:
         played = sorted(played, key=lambda point: point[1] != LEFT_WON)[:MOST_POINTS]
+    return _clip(painter, played, points)
+
+
+def scenes_of(point: Trace) -> list[Scene]:
+    """With its first player on the left."""
+    return [Scene(*row) for row in in_pixels(point.obs).tolist()]
+
+
+def film_traces(points: Sequence[Trace], painter: Painter) -> Clip:
+    statuses = {1: LEFT_WON, 0: DRAWN, -1: RIGHT_WON}
+    return _clip(painter, ((scenes_of(one), statuses[one.result]) for one in points[:MOST_POINTS]))
+
+
+def _clip(painter: Painter, played: Iterable[tuple], points: int | None = None) -> Clip:
+    frames, score = [], (0, 0)
     for number, (scenes, status) in enumerate(played):
         if status in (LEFT_WON, RIGHT_WON):
             scenes += leaving(scenes[-1])

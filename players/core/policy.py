@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ...pong_env.court import Court
+from ...pong_env.rules import Rules
 from ...pong_env.view import View, as_array
 from ...utils.errors import UserError
 
@@ -48,6 +49,7 @@ class Policy:
     """A way of playing that never changes, so that it can be kept or sent to a worker."""
 
     script: int | None = None  # set for the players that the game's kernels can run by themselves
+    is_random = False  # known to draw its actions, at least now and then
 
     def __init__(self, frameskip: int = 1, view: View | None = None) -> None:
         self.frameskip, self.view = frameskip, view or View()
@@ -63,6 +65,9 @@ class Policy:
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
         """For display: the three action probabilities and the value of a batch of one."""
         return np.eye(3)[self.act(self.view.present(obs))[0]], None
+
+    def check_rules(self, rules: Rules) -> None:
+        """Raise a UserError if it cannot play by these."""
 
     def examine_for_training(self) -> list[str]:
         """Raise a UserError if it is unfit for training, or return remarks on it."""

@@ -9,7 +9,7 @@ from ..core.experience import Experience, flat
 from .networks import NetworkLearner
 from .returns import advantages, td_targets
 
-TRUST, MOST_WEIGHT = 0.2, 3.0
+TRUST, MOST_WEIGHT = 0.35, 3.0
 
 
 class Batch(NamedTuple):

@@ -20,6 +20,7 @@ PLAYERS = {
     "tracker": ("scripted", "Tracker", "hardcoded", "hard_coded"),
     "predictor": ("scripted", "Predictor"),
     "planner": ("planner", "Planner"),
+    "solver": ("solver", "Solver"),
     "human": ("human", "Human"),
 }
 CHAMPION = Path(__file__).parent.parent / "champion.safetensors"

@@ -72,7 +72,8 @@ def test_one_run_is_a_tournament_of_its_epochs(trained):
 
 
 def test_exploit_finds_the_trackers_weakness(cli):
-    found = cli("exploit", "tracker", "--frames", "4e6", "--workers", 1, "--json").json
+    attackers = "--attacker", "ac", "--attacker", "ppo"
+    found = cli("exploit", "tracker", *attackers, "--frames", "4e6", "--workers", 1, "--json").json
     assert found["win_rate"] > 0.7
     assert len(found["attacks"]) == 2
     assert Image.open(found["gif"]).n_frames > 50

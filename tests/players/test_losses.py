@@ -26,7 +26,7 @@ def played(player, record):
     loop.seat(Lineup({0: player.policy(True)}, record=record), Lineup.of(load_policy("tracker")))
     loop.run(120)
     found = loop.sides[0].take_experience()
-    player.weights = player.weights + rng.normal(0, 0.08, len(player.weights)).astype("f")
+    player.weights = player.weights + rng.normal(0, 0.12, len(player.weights)).astype("f")
     assert found.truncated.any() and found.terminated.any()
     assert record == "points" or not found.live.all()
     assert 0.2 < player.encoder(flat(found.obs))[1].mean() < 0.8
@@ -93,7 +93,7 @@ def test_a_policy_gradient_step_is_that_of_its_formula(player, monkeypatch):
     else:
         nothing = np.zeros(live.shape)
         advantage, value_loss = plain_advantages(found, nothing, nothing, s.gamma, 1), 0
-    spent = torch.where(advantage > 0, ratio > 1.2, ratio < 0.8)
+    spent = torch.where(advantage > 0, ratio > 1.35, ratio < 0.65)
     assert spent.any()
     gain = torch.where(spent, 0, ratio.detach().clamp(max=3)) * advantage * log_prob
     if isinstance(player, PPO):

@@ -1,0 +1,22 @@
+"""Writing a page that works offline, with all its pictures inside it."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ..utils.atomic import output
+
+
+def data_url(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def render_page(template: str, path: Path, **values: Any) -> None:
+    """`template` is a file in this folder. Every value is escaped."""
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+    )
+    with output(path) as scratch:
+        scratch.write_text(pages.get_template(template).render(values), encoding="utf-8")

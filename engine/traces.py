@@ -1,0 +1,73 @@
+"""Points kept frame by frame, to judge them, save them or show them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..players.core.policy import Policy
+from ..pong_env.court import DRAWN, LEFT_WON, Court
+from ..pong_env.rules import Rules
+from ..pong_env.view import Observer, View
+from ..utils.seeds import derive
+from .loop import Loop
+
+MOST_TRACED = 512  # games
+
+
+class Serve(NamedTuple):
+    """The first point of `PongEnv(1, seed)`, with the side on which the first player meets it."""
+
+    seed: int
+    side: int
+
+
+class Trace(NamedTuple):
+    """One point, from the first player's view."""
+
+    serve: Serve
+    obs: np.ndarray  # float32 [frames + 1, 8]: the true state before each frame, and at the end
+    actions: np.ndarray  # int8 [frames, 2]: its own, and the opponent's
+    result: int  # 1 for a win, 0 for a draw, -1 for a loss
+
+
+def serves_for(points: int, seed: int) -> list[Serve]:
+    """Different ones, half on each side."""
+    return [Serve(derive(seed, "serve", i), int(2 * i >= points)) for i in range(points)]
+
+
+def batches_of(serves: Sequence[Serve], size: int = MOST_TRACED) -> Iterator[list[Serve]]:
+    """Each is on one side."""
+    for side in (0, 1):
+        own = [serve for serve in serves if serve.side == side]
+        yield from (own[start : start + size] for start in range(0, len(own), size))
+
+
+def court_for(serves: Sequence[Serve], rules: Rules) -> Court:
+    """A game for each, which plays that point and no other."""
+    court = Court(len(serves), 0, rules)
+    for game, serve in enumerate(serves):
+        court.reseed(game, serve.seed)
+    court.limit_serves(1)
+    return court
+
+
+def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) -> list[Trace]:
+    """Play serves that are all on one side, in the ordinary loop."""
+    court, side = court_for(serves, rules), serves[0].side
+    loop = Loop.between(court, *((second, first) if side else (first, second)))
+    observer, view, seen, taken = Observer(side), View(), [], []
+
+    def keep() -> None:
+        seen.append(observer.observe(court, view))
+        taken.append(court.actions[:: -1 if side else 1].T.astype(np.int8))
+
+    loop.serve()
+    keep()
+    loop.run(watch=keep)
+    obs, actions = np.array(seen), np.array(taken[1:])
+    results = np.where(court.status == DRAWN, 0, np.where(court.status == LEFT_WON + side, 1, -1))
+    return [
+        Trace(serve, obs[: age + 1, game].copy(), actions[:age, game].copy(), int(results[game]))
+        for game, (serve, age) in enumerate(zip(serves, court.ages, strict=True))
+    ]

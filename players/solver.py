@@ -1,0 +1,95 @@
+"""A player that never lets a proven win go, and keeps clear of proven losses."""
+
+import functools
+import weakref
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from ..pong_env.court import Court
+from ..pong_env.physics import Physics
+from ..pong_env.rules import Rules
+from ..pong_env.solving.judge import MAX_DEPTH, Judge, grids_of
+from ..utils.jit import kernel
+from .core.player import Player
+from .core.policy import Policy, Turn
+from .core.settings import PlayerSettings
+from .planner import PlannerPolicy
+
+
+class SolverSettings(PlayerSettings):
+    frameskip: int = Field(1, ge=1, le=1, description="its proofs need a move on every frame")
+    depth: int = Field(5, ge=0, le=MAX_DEPTH, description="returns that it searches ahead")
+
+
+@kernel
+def _choose(verdicts: np.ndarray, fallback: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The quickest sure win; or else the fewest and slowest losses, and then the most wins.
+
+    Among equals it takes the `fallback` action, unless it has to guess: then it tosses a coin.
+    """
+    actions = fallback.copy()
+    for i in range(len(verdicts)):
+        best, equals = (-1, 0, 0), 0
+        for action in range(3):
+            replies = verdicts[i, action]
+            sure, losses, wins = max(min(replies[0], replies[1], replies[2]), 0), 0, 0
+            for verdict in replies:
+                losses += (verdict - 100) * (verdict < 0)
+                wins += (verdict + 100) * (verdict > 0)
+            if (sure, losses, wins) > best:
+                best, equals = (sure, losses, wins), 0
+            equals |= ((sure, losses, wins) == best) << action
+        if best[1] < 0 or not equals >> fallback[i] & 1:
+            skip = int(noise[i] * ((equals & 1) + (equals >> 1 & 1) + (equals >> 2)))
+            for action in range(3):
+                if equals >> action & 1:
+                    actions[i] = action if skip == 0 else actions[i]
+                    skip -= 1
+    return actions
+
+
+class SolverPolicy(PlannerPolicy):
+    is_random = True
+
+    def __init__(self, depth: int) -> None:
+        super().__init__()
+        self.depth = depth
+
+    def __reduce__(self) -> tuple:
+        return SolverPolicy, (self.depth,)
+
+    @functools.cached_property
+    def _judges(self) -> "weakref.WeakKeyDictionary[Court, dict[int, Judge]]":
+        """They only spare it from solving a flight again, so they are never saved or sent."""
+        return weakref.WeakKeyDictionary()
+
+    def check_rules(self, rules: Rules) -> None:
+        grids_of(Physics.of(rules))
+
+    def act(self, obs: Any) -> np.ndarray:
+        """Assumes the default rules and an early frame. In a game, it is told the real ones."""
+        batch = self.checked(obs)
+        if len(batch) > vars(self).get("_slots", -1):
+            self._slots, self._rng = len(batch), np.random.default_rng(0)
+            self._judge = Judge(Physics.of(Rules()), self.depth, len(batch))
+        verdicts = self._judge.verdicts(batch, np.zeros(len(batch)), np.arange(len(batch)))
+        return _choose(verdicts, super().act(obs), self._rng.random(len(batch), np.float32))
+
+    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        court, judges = turn.court, self._judges.setdefault(turn.court, {})
+        if turn.side not in judges:
+            judges[turn.side] = Judge(court.physics[turn.side], self.depth, court.games)
+        verdicts = judges[turn.side].verdicts(obs, court.ages[turn.rows], turn.rows)
+        return _choose(verdicts, super().decide(obs, turn), turn.noise)
+
+
+class Solver(Player):
+    """Searches the game exactly, several returns ahead, and plays as planner where all is open."""
+
+    built_in_name = "solver"
+    Settings = SolverSettings
+
+    def policy(self, sample: bool = False) -> Policy:
+        return SolverPolicy(self.settings.depth)

@@ -1,0 +1,1 @@
+"""Exact search of the game: which positions are won, and for whom."""
