@@ -13,7 +13,6 @@ from ..players.store.loading import PlayerLike
 from ..pong_env.court import DRAWN, LEFT_WON, LIVE, RIGHT_WON, checked_actions, end_flags
 from ..pong_env.rules import FRAMES_PER_SECOND, RulesLike, side_index
 from ..pong_env.transforms import Transform
-from ..pong_env.view import View
 from ..utils.errors import UserError, unknown
 from .seeding import GeneratorWatch, game_seed
 from .stepped_games import (
@@ -22,6 +21,7 @@ from .stepped_games import (
     SteppedGames,
     checked_action,
     checked_frameskip,
+    view_of,
 )
 
 __all__ = ["PongboxEnv", "PongboxVectorEnv"]
@@ -41,16 +41,21 @@ class _Agent:
         obs: str = "state",
         frameskip: int = 1,
         size: int = 32,
-        stack: int = 2,
+        stack: int | None = None,
+        delay: int = 0,
+        hide: str | None = None,
+        noise: float = 0.0,
+        flicker: float = 0.0,
+        sticky: float = 0.0,
         transform: Transform | None = None,
         rules: RulesLike = None,
     ) -> None:
         self.side, self.frameskip = side_index(side), checked_frameskip(frameskip)
-        self.view = View(obs, size, stack, transform)
+        self.view = view_of(obs, size, stack, transform, delay, hide, noise, flicker, sticky)
         (rival,), agreed = contestants([opponent], rules, 0)
         self.watch = GeneratorWatch()
         self.space = self.view.space(agreed)
-        policies = (rival.policy(), None) if self.side else (None, rival.policy())
+        policies = (rival.policy(), self.view) if self.side else (self.view, rival.policy())
         names = (rival.label, "agent") if self.side else ("agent", rival.label)
         self.games = SteppedGames(games, agreed, policies, [self.frameskip], names, render_mode)
 
@@ -64,7 +69,7 @@ def _check_options(options: dict[str, Any] | None, *valid: str) -> None:
 
 
 class PongboxEnv(gymnasium.Env):
-    """Options: opponent, side, obs, frameskip, size, stack, transform and rules."""
+    """Options: opponent, side, obs, frameskip, size, stack, transform, rules, the handicaps."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
 

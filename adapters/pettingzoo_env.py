@@ -8,7 +8,6 @@ import numpy as np
 
 from ..pong_env.court import DRAWN, LEFT_WON, RIGHT_WON
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules, RulesLike
-from ..pong_env.view import View
 from ..utils.errors import UserError, import_extra, unknown
 from .seeding import GeneratorWatch
 from .stepped_games import (
@@ -17,6 +16,7 @@ from .stepped_games import (
     SteppedGames,
     checked_action,
     checked_frameskip,
+    view_of,
 )
 
 if not TYPE_CHECKING:
@@ -54,7 +54,12 @@ class PongboxParallelEnv(ParallelEnv):
         obs: Any = "state",
         frameskip: Any = 1,
         size: Any = 32,
-        stack: Any = 2,
+        stack: Any = None,
+        delay: Any = 0,
+        hide: Any = None,
+        noise: Any = 0.0,
+        flicker: Any = 0.0,
+        sticky: Any = 0.0,
         transform: Any = None,
         rules: RulesLike = None,
         max_cycles: int | None = None,
@@ -62,11 +67,23 @@ class PongboxParallelEnv(ParallelEnv):
     ) -> None:
         """`max_cycles` truncates a point after that many steps, if the rules have not ended it."""
         self._skips = [checked_frameskip(skip) for skip in _per_agent("frameskip", frameskip, 1)]
-        options = ("obs", obs, "state"), ("size", size, 32), ("stack", stack, 2)
-        columns = [_per_agent(*option) for option in (*options, ("transform", transform, None))]
-        self._views = [View(*values) for values in zip(*columns, strict=True)]
+        options = [
+            ("obs", obs, "state"),
+            ("size", size, 32),
+            ("stack", stack, None),
+            ("transform", transform, None),
+        ]
+        options += [
+            ("delay", delay, 0),
+            ("hide", hide, None),
+            ("noise", noise, 0),
+            ("flicker", flicker, 0),
+            ("sticky", sticky, 0),
+        ]
+        columns = [_per_agent(*option) for option in options]
+        self._views = [view_of(*values) for values in zip(*columns, strict=True)]
         agreed = Rules.of(rules)
-        self._games = SteppedGames(1, agreed, (None, None), self._skips, AGENTS, render_mode)
+        self._games = SteppedGames(1, agreed, self._views, self._skips, AGENTS, render_mode)
         self.metadata = {
             "name": "pongbox_v1",
             "render_modes": RENDER_MODES,
@@ -138,11 +155,12 @@ class PongboxParallelEnv(ParallelEnv):
         }
 
     def _observe(self, over: bool) -> dict[str, Any]:
-        """A pixel stack has one image per decision, so it stands still while its agent waits."""
+        """A stack has one entry per decision, so it stands still while its agent waits."""
         if self.render_mode == "human":
             self.render()
         for side, view in enumerate(self._views):
-            if over or view.kind != "pixels" or self._is_due(side):
+            is_plain_state = view.kind != "pixels" and view.stack == 1 and not view.wants_turn
+            if over or is_plain_state or self._is_due(side):
                 self._seen[side] = self._games.observe(side, view)[0]
         return {a: self._views[s].present(self._seen[s].copy()) for s, a in enumerate(AGENTS)}
 

@@ -12,6 +12,7 @@ from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy
 from ..pong_env.court import Court
 from ..pong_env.drawing import Painter, Scene
+from ..pong_env.handicaps import Handicaps
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules
 from ..pong_env.view import View
 from ..utils.errors import UserError, unknown
@@ -38,14 +39,21 @@ def checked_action(action: Any) -> int:
     return int(action)
 
 
+def view_of(obs: str, size: int, stack: int | None, transform: Any, *handicaps: Any) -> View:
+    if stack is not None and not stack:
+        raise UserError("stack should be a whole number from 1 to 8: 0.")
+    named = dict(zip(Handicaps.model_fields, handicaps, strict=True))
+    return View(obs, size, stack or 0, transform, Handicaps.parse(named, "environment"))
+
+
 class SteppedGames:
-    """A side without a policy holds whatever action it was last given."""
+    """A side that has a view in place of a policy holds whatever action it was last given."""
 
     def __init__(
         self,
         games: int,
         rules: Rules,
-        policies: tuple[Policy | None, Policy | None],
+        policies: Sequence[Policy | View],
         frameskips: list[int],
         names: tuple[str, str],
         render_mode: str | None,
@@ -54,9 +62,11 @@ class SteppedGames:
         if render_mode not in (None, *RENDER_MODES):
             raise unknown("render mode", str(render_mode), RENDER_MODES)
         self.games, self.rules, self.render_mode = games, rules, render_mode
-        self.lineups = [Lineup.of(policy) if policy else Lineup({}) for policy in policies]
+        self.lineups = [
+            Lineup({}, outside=one) if isinstance(one, View) else Lineup.of(one) for one in policies
+        ]
         self.period = math.gcd(*frameskips)
-        self.painter = Painter(rules, names, scale=2 if render_mode == "human" else 1)
+        self.painter = Painter(names, scale=2 if render_mode == "human" else 1)
         self._screen = None
         self._loop: Loop | None = None
 

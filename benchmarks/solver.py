@@ -19,14 +19,16 @@ OPPONENTS += ["tracker", "random", "solver:depth=1", "solver:depth=3", "solver:d
 
 def depths() -> None:
     match("solver", "planner", points=2)  # compiles
-    for depth in range(7):
+    for depth in range(1, 7):
         spec, points = f"solver:depth={depth}", 400 if depth > 5 else 1000
         started = time.process_time()
         rates = [
             match(spec, other, points=points, seed=1).win_rate for other in ("planner", "champion")
         ]
         cost = 1e3 * (time.process_time() - started) / (2 * points)
-        before = match(spec, f"solver:depth={depth - 1}", points=points, seed=1) if depth else None
+        before = (
+            match(spec, f"solver:depth={depth - 1}", points=points, seed=1) if depth > 1 else None
+        )
         step = (
             "{:.1%} ({:.0%} to {:.0%})".format(before.win_rate, *before.interval) if before else ""
         )

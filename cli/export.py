@@ -12,8 +12,9 @@ def command(
     code: Code = None,
 ) -> None:
     """Write a player's network for torch.export.load or an ONNX runtime."""
+    from ..models.modules import memory_size_of
     from ..players.store.export import check_export_path, export
-    from ..players.store.loading import load_entrant
+    from ..players.store.loading import load_entrant, model_of
 
     check_export_path(out)
     entrant = load_entrant(spec, code=code or ())
@@ -22,4 +23,8 @@ def command(
     shape, dtype = view.layout()
     after = f", after its transform {type(view.transform).__name__}" if view.transform else ""
     say(f"Wrote {out}. It takes {dtype} [n, {', '.join(map(str, shape))}]{after}.")
+    if size := memory_size_of(model_of(entrant)):
+        say(
+            f"It also takes and returns a memory, float32 [n, {size}], which is zero at each serve."
+        )
     say(f"Of its first three outputs take the highest (stay, up, down), for {frameskip} frames.")

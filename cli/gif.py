@@ -30,7 +30,7 @@ def command(
         (left, right), rules = contestants(with_opponent(player, b), s.rules, s.seed, s.code)
         epochs = dict.fromkeys(str(e.epoch) for e in (left, right) if e.epoch is not None)
         caption = f"epoch {' and '.join(epochs)}" if epochs else ""
-        painter = Painter(rules, (left.label, right.label), caption)
+        painter = Painter((left.label, right.label), caption)
         with one_thread():
             clips.append(film(left.policy(), right.policy(), painter, s.seed, rules, s.points))
     path = s.out or free_name("_vs_".join(clips[0].painter.names), ".gif")

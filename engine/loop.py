@@ -36,6 +36,7 @@ class Loop:
         self.sides[0].take(left)
         self.sides[1].take(right)
         self.court.use_scripts(self.sides[0].scripts + self.sides[1].scripts)
+        self.court.use_stickies(self.sides[0].stickies + self.sides[1].stickies)
         skips = (policy.frameskip for side in self.sides for _, policy in side.deciders)
         self.stride = math.gcd(self.period, *skips)
 
@@ -55,7 +56,11 @@ class Loop:
         left, right = self.sides
         left.decide(self.tick)
         right.decide(self.tick)
-        self.court.advance(frames)
+        if watching := [side for side in self.sides if side.watches_opponent(self.tick)]:
+            self.court.advance(1)  # a scripted opponent decides in here
+            for side in watching:
+                side.buffer.note_opponent()
+        self.court.advance(frames - bool(watching))
         self.tick += frames
         left.close_decisions(self.tick)
         right.close_decisions(self.tick)
@@ -76,6 +81,7 @@ class Loop:
         self.court.copy_games(sources, targets)
         for side in self.sides:
             side.observer.copy_games(sources, targets)
+            side.memory.copy_games(sources, targets)
 
     def is_finished(self) -> bool:
         """Whether every point that may be played is over, and recorded."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..players.core.learner import Learner
 from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy
 from ..players.human import Human
@@ -15,7 +16,7 @@ from ..players.store.named_code import Code
 from ..pong_env.court import Court
 from ..pong_env.points import Points
 from ..pong_env.rules import Rules, RulesLike
-from ..utils.errors import UserError
+from ..utils.errors import UserError, note
 from ..utils.machine import one_thread
 from ..utils.seeds import derive
 from ..utils.user_code import blaming_user_files
@@ -112,6 +113,10 @@ def contestants(
     agreed = given or (recorded[0] if recorded else Rules())
     for entrant in entrants:
         entrant.policy().check_rules(agreed)
+        for remark in (
+            () if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
+        ):
+            note(f"{entrant.label}: {remark}")
     return entrants, agreed
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..players.core.experience import PER_DECISION, Experience, flat
+from ..players.core.experience import Experience, flat
 from ..pong_env.court import DRAWN, LEFT_WON, Court, end_flags
+from ..pong_env.memory import Memory
 from ..utils.declared import Tree, check_keys, like
 
 Observe = Callable[[np.ndarray], np.ndarray]
@@ -46,6 +47,7 @@ _UNFINISHED = {
     "opponents": "opponents",
     "serve_keys": "tickets",
     "games": "games",
+    "opponent_actions": "opponent_actions",  # only on request
 }
 
 
@@ -66,10 +68,23 @@ class RolloutBuffer:
         self.seen: list[Seen] = []
         self.rows: list[Row] = []
         self.finals: list[np.ndarray] = []  # the last observations of drawn points
+        self.opponent_actions: list[np.ndarray] = []
+        self.memory: Memory = {}  # before the first row
 
     def open(self) -> None:
         self.is_open = True
         self.court.rewards[self.side] = 0
+
+    def recalled(self, games: np.ndarray, memory: Memory) -> None:
+        """The memory with which these games are about to decide."""
+        for name, rows in memory.items():
+            if name not in self.memory:
+                self.memory[name] = np.zeros((self.court.games, *rows.shape[1:]), rows.dtype)
+            if not self.rows:
+                self.memory[name][games] = rows
+
+    def note_opponent(self) -> None:
+        self.opponent_actions.append(self.court.actions[1 - self.side].astype(np.int64))
 
     def decided(self, games: np.ndarray, obs: np.ndarray) -> None:
         self.seen.append(Seen(len(self.rows), games, obs))
@@ -126,16 +141,20 @@ class RolloutBuffer:
             tickets=rows.serve_keys,
             last_obs=observe(np.arange(shape[1])),
             final_obs=np.concatenate([example[:0], *self.finals]),
+            opponent_actions=np.array(self.opponent_actions) * live
+            if self.opponent_actions
+            else None,
+            memory=self.memory,
         )
         self._start_rollout()
         return experience
 
-    def cut_points(self, observe: Observe) -> Experience | None:
+    def cut_points(self, observe: Observe, initial_memory: Memory) -> Experience | None:
         """The points that have ended since the last cut, whole, game by game."""
         if (new := self.cut(observe)) is None:
             return None
         rows = np.flatnonzero(new.live)
-        fields = {name: flat(getattr(new, name)) for name in PER_DECISION}
+        fields = {name: flat(array) for name, array in new.per_decision().items()}
         if len(rows) < new.live.size:
             fields = {name: array.take(rows, axis=0) for name, array in fields.items()}
         fields["games"] = rows % self.court.games
@@ -155,18 +174,21 @@ class RolloutBuffer:
         small = games[whole].astype(np.min_scalar_type(self.court.games))  # sorts by radix
         order = whole[np.argsort(small, kind="stable")]
         return Experience(
-            **{name: fields[name].take(order, axis=0)[:, None] for name in PER_DECISION},
+            **{name: fields[name].take(order, axis=0)[:, None] for name in new.per_decision()},
+            memory={name: np.array([one]) for name, one in initial_memory.items()},
             last_obs=np.zeros_like(new.last_obs[:1]),
             final_obs=new.final_obs[np.argsort(games[fields["truncated"]], kind="stable")],
         )
 
     def to_tree(self) -> Tree:
-        names = _UNFINISHED if self.unfinished else {}
+        names = {key: name for key, name in _UNFINISHED.items() if name in self.unfinished}
         return {
             "is_open": self.is_open,
             "seen": [{"row": row, "games": games, "obs": obs} for row, games, obs in self.seen],
             "rows": [dict(zip(_ROW_KEYS, row, strict=True)) for row in self.rows],
             "finals": self.finals,
+            "opponent_actions": self.opponent_actions,
+            "memory": [[name, array] for name, array in self.memory.items()],
             "unfinished": {key: self.unfinished[name] for key, name in names.items()},
         }
 
@@ -174,6 +196,8 @@ class RolloutBuffer:
         self.clear()
         check_keys(tree, self.to_tree())
         self.is_open, self.finals = tree["is_open"], list(tree["finals"])
+        self.opponent_actions = list(tree["opponent_actions"])
+        self.memory = {name: np.array(array) for name, array in tree["memory"]}
         for seen in tree["seen"]:
             check_keys(seen, ["row", "games", "obs"])
             self.seen.append(Seen(seen["row"], seen["games"], seen["obs"]))
@@ -181,5 +205,5 @@ class RolloutBuffer:
             check_keys(row, _ROW_KEYS)
             self.rows.append(Row(*map(like, self._row(), map(row.get, _ROW_KEYS), _ROW_KEYS)))
         if tree["unfinished"]:
-            check_keys(tree["unfinished"], _UNFINISHED)
-            self.unfinished = {name: tree["unfinished"][key] for key, name in _UNFINISHED.items()}
+            check_keys(tree["unfinished"], _UNFINISHED.keys() - {"opponent_actions"}, _UNFINISHED)
+            self.unfinished = {_UNFINISHED[key]: array for key, array in tree["unfinished"].items()}

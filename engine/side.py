@@ -1,13 +1,16 @@
 """One side of a batch of games: which policy owns each point, and asking them for actions."""
 
+import functools
+
 import numpy as np
 
 from ..players.core.experience import Experience
 from ..players.core.lineup import Lineup
-from ..players.core.policy import Policy, Turn
+from ..players.core.policy import Policy, decide_with
 from ..pong_env.court import Court, checked_actions
+from ..pong_env.memory import GameMemory
+from ..pong_env.observer import Observer
 from ..pong_env.points import Points
-from ..pong_env.view import Observer
 from ..utils.declared import Tree, check_keys, like
 from .rollout_buffer import RolloutBuffer
 
@@ -17,7 +20,8 @@ class Side:
         self.court, self.index = court, index
         self.total_games = court.games  # over all shards, which share a population's trials
         self.observer, self.buffer = Observer(index), RolloutBuffer(court, index)
-        self.lineup = Lineup({})
+        self.lineup, self.memory = Lineup({}), GameMemory(court.games)
+        self.stickies: list[tuple[int, int, float]] = []
         self.deciders: list[tuple[int, Policy]] = []
         self.scripts: list[tuple[int, int, int, int]] = []
         self._draw: tuple[np.ndarray, np.ndarray] | None = None
@@ -31,14 +35,22 @@ class Side:
             return
         self.lineup, self._draw = lineup, None
         policies = lineup.policies.items()
-        # The game runs a scripted player by itself, unless its decisions are to be recorded.
-        recorded = lineup.record != "nothing"
-        self.deciders = [(key, one) for key, one in policies if one.script is None or recorded]
-        self.scripts = [
-            (self.index, key, policy.script, policy.frameskip)
-            for key, policy in policies
-            if policy.script is not None and not recorded
+        self.deciders, self.scripts = [], []
+        for key, policy in policies:
+            # The game runs a scripted player by itself, if it sees all and nobody records it.
+            if (
+                policy.script is None
+                or lineup.record != "nothing"
+                or policy.view.handicaps.alter_sight
+            ):
+                self.deciders.append((key, policy))
+            else:
+                self.scripts.append((self.index, key, policy.script, policy.frameskip))
+        handicaps = {key: view.handicaps for key, view in lineup.views.items()}
+        self.stickies = [
+            (self.index, key, one.sticky) for key, one in handicaps.items() if one.sticky
         ]
+        self.court.keep_past(max((one.delay for one in handicaps.values()), default=0))
         if lineup.odds:
             bounds = np.cumsum(list(lineup.odds.values()))
             self._draw = np.array(list(lineup.odds)), bounds / bounds[-1]
@@ -98,11 +110,16 @@ class Side:
             if not len(games):
                 continue
             obs = self.observer.observe(court, policy.view, games)
-            actions = policy.decide(obs, Turn(court, side, games))
+            note = functools.partial(self.buffer.recalled, games) if recording else None
+            actions = decide_with(policy, obs, court, side, games, self.memory, note)
             whose = type(policy).__name__ + "'s"
             court.decide(side, games, checked_actions(actions, len(games), whose))
             if recording:
                 self.buffer.decided(games, obs)
+
+    def watches_opponent(self, tick: int) -> bool:
+        """Whether the opponent's action on the coming frame is to be recorded."""
+        return self.lineup.record_opponent and tick % self.deciders[0][1].frameskip == 0
 
     def close_decisions(self, tick: int) -> None:
         """Close the recorded decisions whose frames are over."""
@@ -117,13 +134,15 @@ class Side:
         """What has been recorded since the last call, if anything."""
         if self.lineup.record == "nothing":
             return None
-        cut = self.buffer.cut_points if self.lineup.record == "points" else self.buffer.cut
-        return cut(self.observe)
+        if self.lineup.record == "points":
+            return self.buffer.cut_points(self.observe, self.deciders[0][1].initial_memory())
+        return self.buffer.cut(self.observe)
 
     def to_tree(self) -> Tree:
         return {
             "observer": self.observer.to_tree(),
             "buffer": self.buffer.to_tree(),
+            "memory": self.memory.to_tree(),
             "generation": self.generation,
             "next_trial": self.next_trial,
             "scores": self.scores,
@@ -133,6 +152,7 @@ class Side:
         check_keys(tree, self.to_tree())
         self.observer.load(tree["observer"], self.court.games)
         self.buffer.from_tree(tree["buffer"])
+        self.memory.from_tree(tree["memory"])
         self.generation, self.scores = tree["generation"], np.array(tree["scores"], float)
         games = 0 if self.generation is None else self.court.games
         self.next_trial = like(np.zeros(games, np.int64), tree["next_trial"], "next_trial")

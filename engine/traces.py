@@ -7,8 +7,10 @@ import numpy as np
 
 from ..players.core.policy import Policy
 from ..pong_env.court import DRAWN, LEFT_WON, Court
+from ..pong_env.observer import Observer
+from ..pong_env.physics import Physics
 from ..pong_env.rules import Rules
-from ..pong_env.view import Observer, View
+from ..pong_env.view import View
 from ..utils.seeds import derive
 from .loop import Loop
 
@@ -26,6 +28,7 @@ class Trace(NamedTuple):
     """One point, from the first player's view."""
 
     serve: Serve
+    physics: Physics
     obs: np.ndarray  # float32 [frames + 1, 8]: the true state before each frame, and at the end
     actions: np.ndarray  # int8 [frames, 2]: its own, and the opponent's
     result: int  # 1 for a win, 0 for a draw, -1 for a loss
@@ -68,6 +71,12 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
     obs, actions = np.array(seen), np.array(taken[1:])
     results = np.where(court.status == DRAWN, 0, np.where(court.status == LEFT_WON + side, 1, -1))
     return [
-        Trace(serve, obs[: age + 1, game].copy(), actions[:age, game].copy(), int(results[game]))
+        Trace(
+            serve,
+            court.physics(side, game),
+            obs[: age + 1, game].copy(),
+            actions[:age, game].copy(),
+            int(results[game]),
+        )
         for game, (serve, age) in enumerate(zip(serves, court.ages, strict=True))
     ]

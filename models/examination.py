@@ -73,7 +73,8 @@ def _check_rows(trial: RunningModule, inputs: np.ndarray, outputs: np.ndarray) -
         raise ModuleFailed(
             trial.module,
             "mixes the rows of a batch, and each row is another game. A recurrent or attention "
-            "layer does that when it takes the batch for a sequence, as does a mean over dim 0.",
+            "layer does that when it takes the batch for a sequence, as does a mean over dim 0. "
+            "For memory, use model=gru, or give it a memory_size and a forward(obs, memory).",
         )
 
 

@@ -1,7 +1,9 @@
 """The built-in architectures as torch modules."""
 
+import inspect
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import nn
@@ -45,12 +47,69 @@ class CNN(nn.Sequential):
         super().__init__(*layers, MLP(features, outputs, hidden, activation, bias))
 
 
+def memory_size_of(module: nn.Module) -> int:
+    """A module is recurrent if it has a `memory_size` and its `forward` takes the memory too."""
+    size = getattr(module, "memory_size", 0)
+    return int(size) if size and len(inspect.signature(module.forward).parameters) > 1 else 0
+
+
+class Recurrent(nn.Module):
+    """Dense layers, then a GRU or LSTM cell of the last `hidden` size. The outputs see both.
+
+    An LSTM's memory is its hidden state and then its cell state.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        hidden: Sequence[int],
+        cell: str,
+        activation: str = "relu",
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.cell, self.units = cell, hidden[-1]
+        self.memory_size = self.units * (1 if cell == "gru" else 2)
+        gates = self.units * (3 if cell == "gru" else 4)
+        self.trunk = MLP(inputs, gates + outputs, hidden[:-1], activation, bias)
+        self.loop, self.head = (
+            nn.Linear(self.units, gates, False),
+            nn.Linear(self.units, outputs, False),
+        )
+
+    def forward(
+        self, inputs: torch.Tensor, memory: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        seen, units = self.trunk(inputs), self.units
+        recalled = self.loop(memory[:, :units])
+        sums = (seen[:, : recalled.shape[1]] + recalled).split(units, dim=1)
+        if self.cell == "gru":
+            new = (
+                seen[:, 2 * units : 3 * units] + sums[0].sigmoid() * recalled[:, 2 * units :]
+            ).tanh()
+            memory = state = new + sums[1].sigmoid() * (memory - new)
+        else:
+            kept = sums[1].sigmoid() * memory[:, units:] + sums[0].sigmoid() * sums[2].tanh()
+            state = sums[3].sigmoid() * kept.tanh()
+            memory = torch.cat([state, kept], dim=1)
+        return seen[:, recalled.shape[1] :] + self.head(state), memory
+
+
 class SideBySide(nn.Module):
-    """Two modules on one input, with their outputs joined."""
+    """Two modules on one input, with their outputs joined, and their memories if they have any."""
 
     def __init__(self, first: nn.Module, second: nn.Module) -> None:
         super().__init__()
         self.first, self.second = first, second
+        self.sizes = [memory_size_of(first), memory_size_of(second)]
+        self.memory_size = sum(self.sizes)
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return torch.cat([self.first(inputs), self.second(inputs)], dim=1)
+    def forward(self, inputs: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
+        if memory is None:
+            return torch.cat([self.first(inputs), self.second(inputs)], dim=1)
+        halves = zip((self.first, self.second), memory.split(self.sizes, dim=1), strict=True)
+        results = [
+            half(inputs, own) if own.shape[1] else (half(inputs), own) for half, own in halves
+        ]
+        return tuple(torch.cat(parts, dim=1) for parts in zip(*results, strict=True))

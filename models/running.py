@@ -11,6 +11,7 @@ from torch.nn.utils import parametrize
 
 from ..utils.errors import UserError, one_line
 from ..utils.user_code import file_of, place_in_user_code
+from .modules import memory_size_of
 
 
 class ModuleFailed(UserError):
@@ -75,17 +76,50 @@ class RunningModule:
     def trainable(self) -> list[nn.Parameter]:
         return trainable(self.module)
 
-    def __call__(self, inputs: np.ndarray, device: str = "cpu") -> torch.Tensor:
+    @property
+    def memory_size(self) -> int:
+        return memory_size_of(self.module)
+
+    def step(
+        self, inputs: np.ndarray, memory: torch.Tensor | None, device: str = "cpu"
+    ) -> tuple[torch.Tensor, Any]:
+        """The outputs and, if it is given a memory, the next one."""
         try:
-            return joined(self.module(as_floats(inputs, device)), len(inputs), self.by_shape)
+            given = as_floats(inputs, device)
+            if memory is None:
+                return joined(self.module(given), len(inputs), self.by_shape), None
+            return _with_memory(self.module(given, memory), memory)
         except Exception as error:
             where = f" ({place})" if (place := place_in_user_code(error)) else ""
             problem = f"fails on a float32 batch of shape {inputs.shape}{where}: {one_line(error)}"
             raise ModuleFailed(self.module, problem) from error
 
+    def __call__(self, inputs: np.ndarray, device: str = "cpu") -> torch.Tensor:
+        """A recurrent module sees the inputs twice from a blank memory, which tries that too."""
+        memory = None
+        if size := self.memory_size:
+            memory = self.step(inputs, torch.zeros(len(inputs), size, device=device), device)[1]
+        return self.step(inputs, memory, device)[0]
+
     def outputs(self, inputs: np.ndarray, device: str = "cpu") -> np.ndarray:
         with torch.no_grad():
             return self(inputs, device).cpu().numpy()
+
+    def outputs_and_memory(
+        self, inputs: np.ndarray, memory: np.ndarray, device: str = "cpu"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        with torch.no_grad():
+            outputs, after = self.step(inputs, torch.tensor(memory, device=device), device)
+        return outputs.cpu().numpy(), after.cpu().numpy()
+
+
+def _with_memory(returned: Any, before: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    *outputs, after = returned if isinstance(returned, tuple | list) else [returned]
+    if not outputs or not isinstance(after, torch.Tensor) or after.shape != before.shape:
+        raise TypeError(
+            f"it should return its outputs, and last the new memory, {tuple(before.shape)}"
+        )
+    return joined(outputs[0] if len(outputs) == 1 else outputs, before.shape[0]), after.float()
 
 
 def trainable(module: nn.Module) -> list[nn.Parameter]:
@@ -106,7 +140,9 @@ class Joined(nn.Module):
 
     def __init__(self, module: nn.Module, by_shape: bool) -> None:
         super().__init__()
-        self.module, self.by_shape = module, by_shape
+        self.module, self.by_shape, self.memory_size = module, by_shape, memory_size_of(module)
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+    def forward(self, inputs: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
+        if memory is not None:
+            return _with_memory(self.module(inputs, memory), memory)
         return joined(self.module(inputs), inputs.shape[0], self.by_shape)

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from ..utils.errors import UserError, one_line
-from .constants import ModuleConstants
-from .network import Backward, Network
+from .constants import ModuleConstants, to_numpy
+from .network import Backward, Network, Unrolled
 from .running import Joined, ModuleFailed, RunningModule, trainable
 
 
@@ -47,6 +47,7 @@ class TorchNetwork(Network):
         self.running = RunningModule(module, lambda: example)
         self._loaded: np.ndarray | None = None
         self.outputs = self.running.outputs(example).shape[1]
+        self.memory_size = self.running.memory_size
         self.size = sum(parameter.numel() for parameter in self.running.trainable)
         if not self.size:
             raise ModuleFailed(module, "has no parameters to learn.")
@@ -76,8 +77,34 @@ class TorchNetwork(Network):
 
     def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
         with torch.enable_grad():
-            outputs = self._with(weights)(inputs, self.device)
+            return self._traced(self._with(weights)(inputs, self.device))
 
+    def step(
+        self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not self.memory_size or not len(inputs):
+            return super().step(weights, inputs, memory)
+        return self._with(weights).outputs_and_memory(inputs, memory, self.device)
+
+    def unroll(
+        self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray, starts: np.ndarray
+    ) -> Unrolled:
+        if not self.memory_size:
+            return super().unroll(weights, inputs, memory, starts)
+        running, outputs, memories = (
+            self._with(weights),
+            [],
+            [torch.tensor(memory, device=self.device)],
+        )
+        goes_on = torch.tensor(~starts[..., None], device=self.device)
+        with torch.enable_grad():
+            for time, rows in enumerate(np.split(inputs, len(starts))):
+                output, after = running.step(rows, memories[-1] * goes_on[time], self.device)
+                outputs.append(output)
+                memories.append(after)
+            return Unrolled(*self._traced(torch.cat(outputs)), to_numpy(torch.stack(memories[1:])))
+
+    def _traced(self, outputs: torch.Tensor) -> tuple[np.ndarray, Backward]:
         def backward(deltas: np.ndarray) -> np.ndarray:
             try:
                 with torch.enable_grad():

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ..utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from ..pong_env.turn import Turn
     from .actor_critic import ActorCritic
     from .core.experience import Experience
     from .core.function_player import FunctionPlayer
@@ -36,6 +37,7 @@ __all__ = [
     "ModulePolicy",
     "Player",
     "Policy",
+    "Turn",
     "TwoMemory",
     "load_model",
     "load_policy",
@@ -44,6 +46,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "..pong_env.turn": ["Turn"],
         ".actor_critic": ["ActorCritic"],
         ".core.learner": ["Learner"],
         ".core.player": ["Player"],

@@ -18,13 +18,14 @@ from .learning.policy_gradient import (
     explained_variance,
     staleness_weight,
 )
+from .learning.selections import everything
 
 
 class ActorCriticSettings(fields.AlgorithmSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
-    stack: fields.Stack = 2
+    stack: fields.Stack = 1
     transform: fields.TransformName = None
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
@@ -67,7 +68,7 @@ class ActorCritic(NetworkLearner):
 
     built_in_name = "ac"
     Settings = ActorCriticSettings
-    has_critic = True
+    has_critic = learns_sequences = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
@@ -81,10 +82,12 @@ class ActorCritic(NetworkLearner):
         experience = rollout.experience.part(*piece)
         if not experience.live.any():
             return None
-        forward = ForwardPass(self, flat(experience.obs))
-        advantages, returns = estimate_advantages(experience, forward.values, self)
+        forward = ForwardPass(self, flat(experience.obs), everything(experience))
+        advantages, returns = estimate_advantages(
+            experience, *forward.values(experience), self.settings
+        )
         batch = Batch.of(experience, advantages, returns)
-        return forward.gradient(self.loss, batch, flat(experience.live))
+        return forward.gradient(self.loss, batch)
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
         s = self.settings

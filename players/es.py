@@ -17,7 +17,7 @@ class ESSettings(fields.AlgorithmSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
-    stack: fields.Stack = 2
+    stack: fields.Stack = 1
     transform: fields.TransformName = None
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True

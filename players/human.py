@@ -18,11 +18,18 @@ class HumanPolicy(Policy):
         return np.full(len(obs), self.action)
 
 
+class HumanSettings(PlayerSettings):
+    def unused(self) -> dict[str, str]:
+        return dict.fromkeys(
+            ("stack", "delay", "hide", "noise", "flicker"), "on what a person sees"
+        )
+
+
 class Human(Player):
     """You, on W and S or the arrow keys, in `pongbox play` and `pongbox watch`."""
 
     built_in_name = "human"
-    Settings = PlayerSettings
+    Settings = HumanSettings
 
     def policy(self, sample: bool = False) -> Policy:
         return HumanPolicy(self.settings.frameskip)

@@ -19,7 +19,7 @@ class MFECSettings(fields.AlgorithmSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
-    stack: fields.Stack = 2
+    stack: fields.Stack = 1
     transform: fields.TransformName = None
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
@@ -84,7 +84,7 @@ class MFEC(Learner):
         self.encoder = Encoder.of(self.settings)
         example = self.encoder.example(self.view)
         self.key_size, self.projection = example[0].size, None
-        if example.ndim > 2:
+        if example.ndim > 2 and not (self.view.kind != "pixels" and self.view.stack > 1):
             shape = self.key_size, self.settings.key_size
             self.projection = np.round(4 * self.rng.standard_normal(shape, np.float32))
             self.key_size = shape[1]

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics
-from ..pong_env.rules import Rules
+from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, default_rules, physics_from
 from ..pong_env.state_vector import in_pixels
+from ..pong_env.turn import Turn
 from ..utils.jit import kernel
 from .core.player import Player
-from .core.policy import Policy, Turn
+from .core.policy import Policy
 from .core.settings import PlayerSettings
 
 WIN = 1000.0
@@ -140,11 +140,12 @@ def _wait(
 
 
 @kernel
-def _plan(positions: np.ndarray, game: Physics, frameskip: int) -> np.ndarray:
+def _plan(positions: np.ndarray, drawn: np.ndarray, frameskip: int) -> np.ndarray:
     actions = np.zeros(len(positions), np.int64)
     for i in range(len(positions)):
         x, y, vx, vy, own, other = positions[i]
-        if vx == 0:
+        game = physics_from(drawn[i], 0)
+        if abs(vx) < 0.1:  # a handicap has hidden the ball's speed
             continue
         distance = game.contact - x if vx > 0 else game.contact + x
         y, slope = _fly(y, vy / abs(vx), distance, game)
@@ -161,10 +162,11 @@ def _plan(positions: np.ndarray, game: Physics, frameskip: int) -> np.ndarray:
 class PlannerPolicy(Policy):
     def act(self, obs: Any) -> np.ndarray:
         """Assumes the default rules. In a game, it is told the real ones."""
-        return _plan(in_pixels(self.checked(obs)), Physics.of(Rules()), self.frameskip)
+        batch = self.checked(obs)
+        return _plan(in_pixels(batch), default_rules(len(batch)), self.frameskip)
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        return _plan(in_pixels(obs), turn.court.physics[turn.side], self.frameskip)
+        return _plan(in_pixels(obs), turn.court.drawn_rules(turn.side, turn.rows), self.frameskip)
 
 
 class Planner(Player):

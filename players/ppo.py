@@ -11,17 +11,18 @@ from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
-from .learning.losses import ForwardPass, Gradient, Loss, Outputs, rows_of
+from .learning.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.networks import NetworkLearner
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import Batch, estimate_advantages, explained_variance
+from .learning.selections import everything, minibatches
 
 
 class PPOSettings(fields.AlgorithmSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
-    stack: fields.Stack = 2
+    stack: fields.Stack = 1
     transform: fields.TransformName = None
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
@@ -62,7 +63,7 @@ class PPO(NetworkLearner):
 
     built_in_name = "ppo"
     Settings = PPOSettings
-    has_critic = True
+    has_critic = learns_sequences = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
@@ -74,19 +75,22 @@ class PPO(NetworkLearner):
     def prepare(self, rollout: Rollout) -> None:
         """Gather one shard's decisions into a batch, which stays there for all the steps."""
         experience = rollout.experience
-        values = self.policy().values(flat(experience.obs))
-        advantages, returns = estimate_advantages(experience, values, self)
+        forward = ForwardPass(self, flat(experience.obs), everything(experience))
+        advantages, returns = estimate_advantages(
+            experience, *forward.values(experience), self.settings
+        )
         rollout.notes["batch"] = Batch.of(experience, advantages, returns)
 
     def gradient(self, rollout: Rollout, piece: Piece, seed: int) -> Gradient | None:
         """Differentiate the loss of one shard's share of a minibatch."""
+        experience, notes = rollout.experience, rollout.notes
         if piece.number == 0:
-            live = np.flatnonzero(rollout.experience.live)
-            rollout.notes["order"] = np.random.default_rng([seed, rollout.index]).permutation(live)
-        if not len(rows := rollout.notes["order"][piece.number :: piece.of]):
+            notes["minibatches"] = minibatches(
+                experience, piece.of, np.random.default_rng([seed, rollout.index])
+            )
+        if (chosen := notes["minibatches"][piece.number]) is None:
             return None
-        batch = rows_of(rollout.notes["batch"], rows)
-        return ForwardPass(self, batch.obs.numpy()).gradient(self.loss, batch)
+        return ForwardPass(self, flat(experience.obs), chosen).gradient(self.loss, notes["batch"])
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
         s = self.settings

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..pong_env.physics import SCRIPTS, scripted_actions
+from ..pong_env.turn import Turn
 from .core.player import Player
-from .core.policy import Policy, Turn
+from .core.policy import Policy
 from .core.settings import PlayerSettings
 
 

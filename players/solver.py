@@ -8,19 +8,19 @@ import numpy as np
 from pydantic import Field
 
 from ..pong_env.court import Court
-from ..pong_env.physics import Physics
 from ..pong_env.rules import Rules
 from ..pong_env.solving.judge import MAX_DEPTH, Judge, grids_of
+from ..pong_env.turn import Turn
 from ..utils.jit import kernel
 from .core.player import Player
-from .core.policy import Policy, Turn
+from .core.policy import Policy
 from .core.settings import PlayerSettings
 from .planner import PlannerPolicy
 
 
 class SolverSettings(PlayerSettings):
     frameskip: int = Field(1, ge=1, le=1, description="its proofs need a move on every frame")
-    depth: int = Field(5, ge=0, le=MAX_DEPTH, description="returns that it searches ahead")
+    depth: int = Field(5, ge=1, le=MAX_DEPTH, description="returns that it searches ahead")
 
 
 @kernel
@@ -57,8 +57,8 @@ class SolverPolicy(PlannerPolicy):
         super().__init__()
         self.depth = depth
 
-    def __reduce__(self) -> tuple:
-        return SolverPolicy, (self.depth,)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @functools.cached_property
     def _judges(self) -> "weakref.WeakKeyDictionary[Court, dict[int, Judge]]":
@@ -66,22 +66,23 @@ class SolverPolicy(PlannerPolicy):
         return weakref.WeakKeyDictionary()
 
     def check_rules(self, rules: Rules) -> None:
-        grids_of(Physics.of(rules))
+        grids_of(rules)
 
     def act(self, obs: Any) -> np.ndarray:
         """Assumes the default rules and an early frame. In a game, it is told the real ones."""
         batch = self.checked(obs)
         if len(batch) > vars(self).get("_slots", -1):
             self._slots, self._rng = len(batch), np.random.default_rng(0)
-            self._judge = Judge(Physics.of(Rules()), self.depth, len(batch))
+            self._judge = Judge(Rules(), 0, self.depth, len(batch))
         verdicts = self._judge.verdicts(batch, np.zeros(len(batch)), np.arange(len(batch)))
         return _choose(verdicts, super().act(obs), self._rng.random(len(batch), np.float32))
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         court, judges = turn.court, self._judges.setdefault(turn.court, {})
         if turn.side not in judges:
-            judges[turn.side] = Judge(court.physics[turn.side], self.depth, court.games)
-        verdicts = judges[turn.side].verdicts(obs, court.ages[turn.rows], turn.rows)
+            judges[turn.side] = Judge(court.rules, turn.side, self.depth, court.games)
+        speed_ups = court.speed_ups[turn.rows]
+        verdicts = judges[turn.side].verdicts(obs, turn.frames, turn.rows, speed_ups)
         return _choose(verdicts, super().decide(obs, turn), turn.noise)
 
 

@@ -11,18 +11,19 @@ from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
-from .learning.losses import ForwardPass, Gradient, Loss, Outputs, rows_of
+from .learning.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.networks import NetworkLearner, NetworkPolicy
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import Batch, staleness_weight
 from .learning.returns import rewards_to_go
+from .learning.selections import share_of_points
 
 
 class VPGSettings(fields.AlgorithmSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
-    stack: fields.Stack = 2
+    stack: fields.Stack = 1
     transform: fields.TransformName = None
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
@@ -59,7 +60,7 @@ class VPG(NetworkLearner):
 
     built_in_name = "vpg"
     Settings = VPGSettings
-    whole_points = True
+    whole_points = learns_sequences = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 250_000}
 
     mean_return: float = saved("mean_return")
@@ -86,11 +87,14 @@ class VPG(NetworkLearner):
     def gradient(self, rollout: Rollout, piece: Piece) -> Gradient | None:
         if piece.number == 0:
             rollout.notes["batch"] = self.prepare(rollout)
-        batch = rows_of(rollout.notes["batch"], piece.within(len(rollout.experience.obs)))
-        if not len(batch.obs):
+        points, batch = rollout.experience, rollout.notes["batch"]
+        if (chosen := share_of_points(points, piece.within(len(points.obs)))) is None:
             return None
-        found = ForwardPass(self, batch.obs.numpy()).gradient(self.loss, batch)
-        found.metrics["reward_to_go"] = batch.returns.mean().item()
+        found = ForwardPass(self, flat(points.obs), chosen).gradient(self.loss, batch)
+        returns = batch.returns.numpy()[chosen.rows]
+        found.metrics["reward_to_go"] = float(
+            (returns if chosen.live is None else returns[chosen.live]).mean()
+        )
         return found
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:

@@ -1,6 +1,5 @@
 """The arrays of a batch of games, and the operations on them."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from ..utils.errors import UserError
 from ..utils.jit import kernel
 from ..utils.seeds import derive
 from . import kernels as k
-from .physics import Physics, rules_table
+from .physics import Physics, own_first, physics_from, ranges_table, rules_table
 from .points import Points
-from .rules import Rules
+from .rules import DRAWN_RULES, Rules
+from .streams import keys_of, mix, uniforms
 
 MAX_GAMES = 2**22
 # A game's status. Add a side to LEFT_WON for that side's win.
@@ -48,7 +48,7 @@ def end_flags(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def serve_keys(seed: int, numbers: np.ndarray) -> np.ndarray:
     """The keys, uint64 [n], of these serves in the endless list that `seed` stands for."""
-    return k.keys_of(np.uint64(seed), numbers)
+    return keys_of(np.uint64(seed), numbers)
 
 
 def _rows(array: str, rows: int | slice) -> Any:
@@ -75,6 +75,10 @@ class Court:
     hits: np.ndarray = _sides("counts", k.HITS)
     owners: np.ndarray = _sides("counts", k.OWNER)  # the key of the policy that plays the point
     members: np.ndarray = _sides("counts", k.MEMBER)  # of a population; -1 for none
+    moves: np.ndarray = _sides("counts", k.MOVE)  # on the last frame, if any paddle is sticky
+    drawn: np.ndarray = _rows("state", slice(k.SPEED_UP, None))  # [DRAWN_RULES, games]
+    speed_ups: np.ndarray = _rows("state", k.SPEED_UP)
+    paddle_heights: np.ndarray = _sides("state", k.PADDLE_HEIGHT)
     status: np.ndarray = _rows("counts", k.STATUS)
     ages: np.ndarray = _rows("counts", k.AGE)  # frames since the serve
     serves: np.ndarray = _rows("counts", k.SERVES)  # so far
@@ -87,24 +91,34 @@ class Court:
         if not isinstance(games, int | np.integer) or not 1 <= games <= MAX_GAMES:
             raise UserError(f"games should be a whole number from 1 to {MAX_GAMES:,}, not {games}.")
         self.games, self.first, self.rules = games, first, rules
-        self.table = rules_table(rules)
+        self.table, self.ranges = rules_table(rules), ranges_table(rules)
         self.state = np.zeros((k.STATE_ROWS, games), np.float32)
         self.counts = np.zeros((k.COUNT_ROWS, games), np.int32)
         self.keys = np.zeros((3, games), np.uint64)
         self.status[:], self.serves_left[:], self.members[:] = k.UNSERVED, k.UNLIMITED, -1
-        self.stream_keys[:] = k.keys_of(np.uint64(derive(seed, "games")), first + np.arange(games))
-        self._scripts = np.zeros((0, 4), np.int64)
+        self.stream_keys[:] = keys_of(np.uint64(derive(seed, "games")), first + np.arange(games))
+        self.drawn[:] = [[rules.bounds(name)[0]] for name in DRAWN_RULES]
+        self.past = np.zeros((games, 0, k.ACTION_PROB), np.float32)
+        self._scripts, self._stickies = np.zeros((0, 4), np.int64), np.zeros((0, 3))
         self._tally = np.zeros(k.TALLY_SIZE, np.int64)
         self._log = np.empty((2 * games, k.GAME + 1), np.int32)
 
-    @functools.cached_property
-    def physics(self) -> tuple[Physics, Physics]:
-        """From each side's view."""
-        return Physics.of(self.rules, 0), Physics.of(self.rules, 1)
+    def drawn_rules(self, side: int, games: np.ndarray) -> np.ndarray:
+        """For `physics_from`: a row for each of these games."""
+        return own_first(self.drawn[:, games], side)
+
+    def physics(self, side: int, game: int = 0) -> Physics:
+        """In one game's present point."""
+        return physics_from(self.drawn_rules(side, np.array([game]))[0], self.rules.frame_limit)
+
+    def keep_past(self, frames: int) -> None:
+        """Keep at least this many earlier frames of each point that is served from now on."""
+        if frames > self.past.shape[1]:
+            self.past = np.zeros((self.games, frames, k.ACTION_PROB), np.float32)
 
     def reseed(self, game: int, seed: int) -> None:
         """From its next serve on, a game is like the first of a new court with this seed."""
-        self.stream_keys[game], self.serves[game] = k.mix(np.uint64(derive(seed, "games")), 0), 0
+        self.stream_keys[game], self.serves[game] = mix(np.uint64(derive(seed, "games")), 0), 0
 
     def limit_serves(self, quota: int | np.ndarray | None) -> None:
         """How many more points each game may start. None is no limit."""
@@ -116,19 +130,24 @@ class Court:
     def copy_games(self, sources: np.ndarray, targets: np.ndarray) -> None:
         for array in (self.state, self.counts, self.keys):
             array[:, targets] = array[:, sources]
+        self.past[targets] = self.past[sources]
 
     def serve(self) -> np.ndarray:
         """Start a point wherever one may start. Returns those games."""
-        return k.serve(self.state, self.counts, self.keys)
+        return k.serve(self.state, self.counts, self.keys, self.ranges)
 
     def use_serves(self, games: np.ndarray, keys: np.ndarray) -> None:
         """Replace the serves just made. The same key always gives the same serve."""
         self.serve_keys[games] = keys
-        k.place_balls(self.state, self.keys, games)
+        k.place_balls(self.state, self.keys, self.ranges, games)
 
     def use_scripts(self, scripts: list[tuple[int, int, int, int]]) -> None:
         """The scripted players that `advance` runs: side, owner, script and frameskip of each."""
         self._scripts = np.array(scripts, np.int64).reshape(-1, 4)
+
+    def use_stickies(self, stickies: list[tuple[int, int, float]]) -> None:
+        """The side, owner and chance of each player whose paddle may repeat its last move."""
+        self._stickies = np.array(stickies, float).reshape(-1, 3)
 
     def due(self, side: int, owner: int, frameskip: int) -> np.ndarray:
         """The live games of one policy in which it decides on the coming frame."""
@@ -144,13 +163,13 @@ class Court:
 
     def serve_noise(self, side: int, games: np.ndarray) -> np.ndarray:
         """A side's uniform number that follows from the serve alone, float32 [n]."""
-        return k.uniforms(self.serve_keys[games], 4 + side)
+        return uniforms(self.serve_keys[games], 4 + side)
 
     def advance(self, frames: int) -> None:
         if self._tally[k.LOGGED] + self.games > len(self._log):
             self._log = np.concatenate([self._log, np.empty_like(self._log)])
         arrays = self.state, self.counts, self.keys, self.table, self._scripts
-        k.advance(*arrays, frames, self._tally, self._log)
+        k.advance(*arrays, self._stickies, self.past, frames, self._tally, self._log)
 
     def is_idle(self) -> bool:
         """Whether no point is being played and none may start."""
@@ -186,9 +205,12 @@ class Court:
             "stream_keys": self.stream_keys,
             "point_keys": self.point_keys,
             "serve_keys": self.serve_keys,
-        }
+            "moves": self.moves,
+            "past": self.past,
+        } | ({"drawn_rules": self.drawn} if len(self.ranges) else {})
 
     def from_tree(self, tree: Tree) -> None:
+        self.past = np.zeros((self.games, tree["past"].shape[1], k.ACTION_PROB), np.float32)
         check_keys(tree, views := self.to_tree())
         for key, view in views.items():
             view[:] = like(view, tree[key], key)

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from . import kernels as k
 from .court import Court
-from .rules import Rules
 
 BACKGROUND, BAR, NET, BALL, LEFT, RIGHT, CAPTION = range(7)
 COLOURS = [
@@ -40,10 +40,17 @@ class Scene(NamedTuple):
     vy: float
     left: float
     right: float
+    left_height: float
+    right_height: float
 
     @classmethod
     def of(cls, court: Court, game: int = 0) -> "Scene":
-        return cls(*court.ball[:, game].tolist(), *court.paddles[:, game].tolist())
+        return cls(*cls.columns(court)[:, game].tolist())
+
+    @staticmethod
+    def columns(court: Court) -> np.ndarray:
+        """[field, games]."""
+        return np.concatenate([court.ball, court.paddles, court.paddle_heights])
 
 
 def leaving(scene: Scene) -> Iterator[Scene]:
@@ -68,10 +75,9 @@ class Painter:
     """Draws scenes as palette images, under a bar with the names, the score and a caption."""
 
     def __init__(
-        self, rules: Rules, names: tuple[str, str] = ("", ""), caption: str = "", scale: int = 1
+        self, names: tuple[str, str] = ("", ""), caption: str = "", scale: int = 1
     ) -> None:
         self.names, self.caption, self.scale = names, caption, scale
-        self.heights: tuple[float, ...] = rules.left_paddle_height, rules.right_paddle_height
         self.size = 256 * scale, (256 + HEADER) * scale
         self._backdrop: tuple[object, Image.Image] | None = None
 
@@ -80,8 +86,8 @@ class Painter:
         if self._backdrop is None or self._backdrop[0] != text:
             self._backdrop = text, self._draw_backdrop(score)
         image = self._backdrop[1].copy()
-        self._fill(image, -112, scene.left, 8, self.heights[0], LEFT)
-        self._fill(image, 112, scene.right, 8, self.heights[1], RIGHT)
+        self._fill(image, -112, scene.left, 8, scene.left_height, LEFT)
+        self._fill(image, 112, scene.right, 8, scene.right_height, RIGHT)
         self._fill(image, scene.x, scene.y, 8, 8, BALL)
         return image
 

@@ -10,8 +10,9 @@ from ..utils.declared import Tree
 from ..utils.errors import UserError
 from . import kernels as k
 from .court import Court, checked_actions
+from .observer import Observer
 from .rules import Rules, RulesLike, side_index
-from .view import Observer, View
+from .view import View
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class PongEnv:
     ) -> None:
         """`size` and `stack` shape the pixel observation."""
         self.games, self.rules = games, Rules.of(rules)
-        self._views = {kind: View(kind, size, stack) for kind in ("state", "dict", "pixels")}
+        self._views = {kind: View(kind) for kind in ("state", "dict")}
+        self._views["pixels"] = View("pixels", size, stack)
         self._court = Court(games, seed, self.rules)
         self._court.serve()
         self._observers = Observer(0), Observer(1)
@@ -45,7 +47,7 @@ class PongEnv:
         # The first `_ends` rows are the games that the last step ended, and their final states.
         self._ends = 0
         self._ended = np.empty(games, np.int64)
-        self._finals = np.empty((games, k.ACTION_PROB), np.float32)
+        self._finals = np.empty((games, k.STATE_ROWS), np.float32)
 
     def observe(self, side: str, obs: str = "state") -> Any:
         """A new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].
@@ -61,7 +63,7 @@ class PongEnv:
         array = self._observers[index].observe(self._court, view)
         if len(ended := self._ended[: self._ends]):
             ends = Court(self.games, 0, self.rules)
-            ends.state[: k.ACTION_PROB, ended] = self._finals[: len(ended)].T
+            ends.state[:, ended] = self._finals[: len(ended)].T
             ends.counts[k.SERVES], ends.counts[k.AGE] = self._court.counts[k.SERVES] - 1, -1
             array[ended] = copy.deepcopy(self._observers_before[index]).observe(ends, view, ended)
         return view.present(array)
@@ -75,7 +77,7 @@ class PongEnv:
         left = checked_actions(left, games, "The left")
         right = checked_actions(right, games, "The right")
         results = np.zeros((2, games), np.float32), np.zeros(games, bool), np.zeros(games, bool)
-        arrays = court.state, court.counts, court.keys, court.table
+        arrays = court.state, court.counts, court.keys, court.table, court.ranges
         self._ends = k.step_and_serve(*arrays, left, right, results, self._ended, self._finals)
         if self._observers[0].cameras or self._observers[1].cameras:
             self._observers_before = copy.deepcopy(self._observers)

@@ -7,6 +7,7 @@ the games, each simple enough to vectorise, and then one pass for the rare balls
 import numpy as np
 
 from ..utils.jit import kernel
+from .streams import STICKY, frame_key, mix, uniform
 
 f32, i32, u64 = np.float32, np.int32, np.uint64
 Row = np.ndarray  # float32 [games]
@@ -16,44 +17,24 @@ STAY, UP, DOWN = 0, 1, 2
 
 # Rows of `state`; from PADDLE on, add the side: 0 for left, 1 for right. ACTION_PROB is the
 # probability with which the side's last action was drawn, where its policy says.
-X, Y, VX, VY, PADDLE, PADDLE_VY, ACTION_PROB, REWARD, STATE_ROWS = 0, 1, 2, 3, 4, 6, 8, 10, 12
+X, Y, VX, VY, PADDLE, PADDLE_VY, ACTION_PROB, REWARD = 0, 1, 2, 3, 4, 6, 8, 10
+# More rows of `state`: the rules in force for this point, in the order of DRAWN_RULES.
+SPEED_UP, PADDLE_SPEED, PADDLE_HEIGHT, STATE_ROWS = 12, 13, 15, 17
 # Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
 # GAME, and then the game's number.
 STATUS, AGE, HITS, OWNER, MEMBER, GAME = 0, 1, 2, 4, 6, 8
-ACTION, SERVES, QUOTA, COUNT_ROWS = 8, 10, 11, 12
+ACTION, MOVE, SERVES, QUOTA, COUNT_ROWS = 8, 10, 12, 13, 14  # MOVE: what a sticky paddle did
 LIVE, LEFT_WON, RIGHT_WON, DRAWN, UNSERVED = range(5)
 UNLIMITED = -1
 # Rows of `keys`, uint64: the game's stream, this point's key from it, and the serve's key.
 STREAM, POINT, SERVE_KEY = range(3)
 # Columns of `rules`, float32 [side, column].
-SPEED_UP, FRAME_LIMIT, PADDLE_SPEED, PADDLE_HEIGHT, WIN, LOSS, HIT = range(7)
+FRAME_LIMIT, WIN, LOSS, HIT = range(4)
+# Columns of `ranges`, float32, with a row for each rule that is drawn at the serve.
+RULE, DRAW, LOW, HIGH = range(4)
 # Entries of `tally`, int64. Add the side to DECISIONS.
 FRAMES, LOGGED, DECISIONS, TALLY_SIZE = 0, 1, 2, 4
 RANDOM, TRACKER, PREDICTOR = range(3)
-
-
-@kernel
-def mix(key: np.uint64, number: int) -> np.uint64:
-    """Entry `number` of the SplitMix64 stream that starts at `key`."""
-    z = key + (u64(number) + u64(1)) * u64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
-    return z ^ (z >> u64(31))
-
-
-@kernel
-def uniform(key: np.uint64, number: int) -> np.float32:
-    return f32(mix(key, number) >> u64(40)) * f32(2.0**-24)
-
-
-@kernel
-def keys_of(key: np.uint64, numbers: np.ndarray) -> np.ndarray:
-    return np.array([mix(key, number) for number in numbers], dtype=u64)
-
-
-@kernel
-def uniforms(keys: np.ndarray, number: int) -> np.ndarray:
-    return np.array([uniform(key, number) for key in keys], dtype=f32)
 
 
 @kernel
@@ -92,7 +73,7 @@ def _flagged(flags: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def place_balls(state: np.ndarray, keys: np.ndarray, games: np.ndarray) -> None:
+def place_balls(state: np.ndarray, keys: np.ndarray, ranges: np.ndarray, games: np.ndarray) -> None:
     for game in games:
         serve_key = keys[SERVE_KEY, game]
         for row in range(REWARD):
@@ -100,11 +81,16 @@ def place_balls(state: np.ndarray, keys: np.ndarray, games: np.ndarray) -> None:
         state[Y, game] = f32(128) * uniform(serve_key, 0) - f32(64)
         state[VX, game] = 3 if uniform(serve_key, 1) < 0.5 else -3
         state[VY, game] = f32(6) * uniform(serve_key, 2) - f32(3)
+        for i in range(len(ranges)):
+            share = uniform(mix(serve_key, 3), int(ranges[i, DRAW]))
+            state[int(ranges[i, RULE]), game] = ranges[i, LOW] + share * (
+                ranges[i, HIGH] - ranges[i, LOW]
+            )
 
 
 @kernel
 def _start_points(
-    state: np.ndarray, counts: np.ndarray, keys: np.ndarray, games: np.ndarray
+    state: np.ndarray, counts: np.ndarray, keys: np.ndarray, ranges: np.ndarray, games: np.ndarray
 ) -> None:
     for game in games:
         keys[POINT, game] = keys[SERVE_KEY, game] = mix(keys[STREAM, game], counts[SERVES, game])
@@ -112,18 +98,20 @@ def _start_points(
             counts[row, game] = 0
         counts[SERVES, game] += 1
         counts[QUOTA, game] = max(counts[QUOTA, game] - 1, UNLIMITED)
-    place_balls(state, keys, games)
+    place_balls(state, keys, ranges, games)
 
 
 @kernel
-def serve(state: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def serve(
+    state: np.ndarray, counts: np.ndarray, keys: np.ndarray, ranges: np.ndarray
+) -> np.ndarray:
     """Start a point in every game that is waiting and has quota left. Returns those games."""
     status, quota = counts[STATUS], counts[QUOTA]
     waiting = _flags(len(status))
     for game in range(len(status)):
         waiting[game] = (status[game] != i32(LIVE)) & (quota[game] != i32(0))
     games = _flagged(waiting)
-    _start_points(state, counts, keys, games)
+    _start_points(state, counts, keys, ranges, games)
     return games
 
 
@@ -136,7 +124,7 @@ def _targets(script: int, mirror: f32, x: Row, y: Row, vx: Row, vy: Row) -> Row:
     for i in range(len(y)):
         unfolded = y[i] + vy[i] * (-CONTACT * mirror - x[i]) / vx[i] - WALL
         crossing = abs(unfolded - np.floor(unfolded / period) * period - f32(2) * WALL) - WALL
-        targets[i] = crossing * f32(mirror * vx[i] < 0)
+        targets[i] = crossing if mirror * vx[i] < 0 else f32(0)
     return targets
 
 
@@ -150,7 +138,10 @@ def _toward(gap: f32, frameskip: int) -> np.int32:
 def scripted_actions(script: int, frameskip: int, obs: np.ndarray) -> np.ndarray:
     x, y, own = obs[:, 0] * f32(128), obs[:, 1] * f32(128), obs[:, 4] * f32(128)
     gaps = _targets(script, f32(1), x, y, obs[:, 2] * f32(16), obs[:, 3] * f32(16)) - own
-    return np.array([_toward(gap, frameskip) for gap in gaps], dtype=np.int64)
+    actions = np.empty(len(gaps), np.int64)
+    for i in range(len(gaps)):
+        actions[i] = _toward(gaps[i], frameskip)
+    return actions
 
 
 @kernel
@@ -196,15 +187,14 @@ def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np
 
 
 @kernel
-def _move_paddles(
-    state: np.ndarray, status: np.ndarray, rules: np.ndarray, side: int, actions: np.ndarray
-) -> None:
+def _move_paddles(state: np.ndarray, status: np.ndarray, side: int, actions: np.ndarray) -> None:
     y, vy = state[PADDLE + side], state[PADDLE_VY + side]
-    speed, edge = rules[side, PADDLE_SPEED], f32(128) - rules[side, PADDLE_HEIGHT] / f32(2)
+    speeds, heights = state[PADDLE_SPEED + side], state[PADDLE_HEIGHT + side]
     for game in range(len(y)):
         old, old_vy, live = y[game], vy[game], status[game] == i32(LIVE)
         push = f32(actions[game] == i32(DOWN)) - f32(actions[game] == i32(UP))
-        new = min(max(old + push * speed, -edge), edge)
+        edge = f32(128) - heights[game] / f32(2)
+        new = min(max(old + push * speeds[game], -edge), edge)
         y[game] = new if live else old
         vy[game] = new - old if live else old_vy
 
@@ -268,11 +258,11 @@ def _meet_paddles(
             continue
         vx = state[VX, game]
         side = int(vx > 0)
-        reach = rules[side, PADDLE_HEIGHT] / f32(2) + f32(4)
+        reach = state[PADDLE_HEIGHT + side, game] / f32(2) + f32(4)
         offset = hit_offset(state[Y, game], state[PADDLE + side, game], reach)
         if abs(offset) <= 1:
             speed, state[VY, game] = rebound(
-                abs(vx), state[VY, game], offset, rules[side, SPEED_UP]
+                abs(vx), state[VY, game], offset, state[SPEED_UP, game]
             )
             state[VX, game] = speed * f32(1 - 2 * side)
             state[REWARD + side, game] += rules[side, HIT]
@@ -289,8 +279,8 @@ def _play_frame(
 ) -> tuple[int, np.ndarray]:
     """Returns how many games were live, and those that reached a contact line or the limit."""
     flags, limit = _flags(state.shape[1]), int(rules[0, FRAME_LIMIT])
-    _move_paddles(state, counts[STATUS], rules, 0, left)
-    _move_paddles(state, counts[STATUS], rules, 1, right)
+    _move_paddles(state, counts[STATUS], 0, left)
+    _move_paddles(state, counts[STATUS], 1, right)
     played = _move_balls(state, counts, limit, flags)
     eventful = _flagged(flags)
     _meet_paddles(state, counts, rules, eventful)
@@ -301,25 +291,55 @@ def _play_frame(
 
 
 @kernel
+def _keep_past(state: np.ndarray, counts: np.ndarray, past: np.ndarray) -> None:
+    for game in range(len(past)):
+        if counts[STATUS, game] == LIVE:
+            slot = np.uint32(counts[AGE, game]) % np.uint32(past.shape[1])
+            for field in range(ACTION_PROB):
+                past[game, slot, field] = state[field, game]
+
+
+@kernel
+def _stick(counts: np.ndarray, keys: np.ndarray, stickies: np.ndarray) -> int:
+    """Set each paddle's move: its action or, by chance, its last move. Returns their first row."""
+    for side in range(2):
+        for game in range(counts.shape[1]):
+            move, age = counts[ACTION + side, game], counts[AGE, game]
+            for i in range(len(stickies)):
+                if stickies[i, 0] == side and stickies[i, 1] == counts[OWNER + side, game]:
+                    draw = uniform(frame_key(keys[POINT, game], STICKY, side, age), 0)
+                    last = counts[MOVE + side, game] * (age > 0)
+                    move = last if draw < stickies[i, 2] else move
+            counts[MOVE + side, game] = move
+    return MOVE
+
+
+@kernel
 def advance(
     state: np.ndarray,
     counts: np.ndarray,
     keys: np.ndarray,
     rules: np.ndarray,
     scripts: np.ndarray,
+    stickies: np.ndarray,
+    past: np.ndarray,
     frames: int,
     tally: np.ndarray,
     log: np.ndarray,
 ) -> None:
     """Play `frames` frames of every live game. A game whose point ends stays as it ended.
 
-    `scripts` has a row (side, owner, script, frameskip) for each scripted player. Finished points
-    are appended to `log`, which needs a free row per game.
+    `scripts` has a row (side, owner, script, frameskip) for each scripted player, and `stickies`
+    one (side, owner, chance) for each sticky one. `past` is [game, age % frames kept, field].
+    Finished points are appended to `log`, which needs a free row per game.
     """
     for _ in range(frames):
         for row in scripts:
             tally[DECISIONS + row[0]] += _run_script(state, counts, keys, row)
-        played, eventful = _play_frame(state, counts, rules, counts[ACTION], counts[ACTION + 1])
+        if past.shape[1]:
+            _keep_past(state, counts, past)
+        moves = _stick(counts, keys, stickies) if len(stickies) else ACTION
+        played, eventful = _play_frame(state, counts, rules, counts[moves], counts[moves + 1])
         tally[FRAMES] += played
         for game in eventful:
             if counts[STATUS, game] != LIVE:
@@ -350,6 +370,7 @@ def step_and_serve(
     counts: np.ndarray,
     keys: np.ndarray,
     rules: np.ndarray,
+    ranges: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
     results: tuple[np.ndarray, np.ndarray, np.ndarray],
@@ -369,8 +390,8 @@ def step_and_serve(
         status = counts[STATUS, game]
         terminated[game], truncated[game] = _ending(status)
         ended[count] = game
-        for row in range(ACTION_PROB):
+        for row in range(STATE_ROWS):
             finals[count, row] = state[row, game]
         count += status != LIVE
-    _start_points(state, counts, keys, ended[:count])
+    _start_points(state, counts, keys, ranges, ended[:count])
     return count

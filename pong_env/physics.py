@@ -1,20 +1,28 @@
 """The game's numbers by name, for whatever reasons about it: planner, solver and input features."""
 
+import functools
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
+from ..utils.jit import kernel
 from . import kernels as k
-from .rules import PER_SIDE, SIDES, Rules
+from .rules import DRAWN_RULES, Rules
 
 STAY, UP, DOWN = k.STAY, k.UP, k.DOWN
 SCRIPTS = {"random": k.RANDOM, "tracker": k.TRACKER, "predictor": k.PREDICTOR}
+_FIXED = float(k.WALL), float(k.CONTACT), float(k.TOP_SPEED), float(k.TOP_SLOPE)
 
 
 class Paddle(NamedTuple):
     speed: float  # pixels a frame
     reach: float  # the ball is returned within this distance of its centre
     edge: float  # its centre stays within ± this
+
+    @property
+    def height(self) -> float:
+        return 2 * (128 - self.edge)
 
 
 class Physics(NamedTuple):
@@ -24,30 +32,53 @@ class Physics(NamedTuple):
     other: Paddle
     speed_up: float
     frame_limit: int
-    wall: float = float(k.WALL)  # the ball's centre stays within ± this in y
-    contact: float = float(k.CONTACT)  # and meets a paddle at ± this in x
-    top_speed: float = float(k.TOP_SPEED)
-    top_slope: float = float(k.TOP_SLOPE)
+    wall: float  # the ball's centre stays within ± this in y
+    contact: float  # and meets a paddle at ± this in x
+    top_speed: float
+    top_slope: float
 
     @classmethod
     def of(cls, rules: Rules, side: int = 0) -> "Physics":
-        table = rules_table(rules).tolist()
-        own, other = (
-            Paddle(
-                row[k.PADDLE_SPEED], row[k.PADDLE_HEIGHT] / 2 + 4, 128 - row[k.PADDLE_HEIGHT] / 2
-            )
-            for row in (table[side], table[1 - side])
-        )
-        return cls(own, other, table[0][k.SPEED_UP], rules.frame_limit)
+        """A rule that is drawn counts with the middle of its range."""
+        middles = np.array([fmean(rules.bounds(name)) for name in DRAWN_RULES], np.float32)
+        return physics_from(own_first(middles[:, None], side)[0], rules.frame_limit)
+
+
+def default_rules(count: int) -> np.ndarray:
+    """What `own_first` gives for so many games with the default rules."""
+    return np.tile(_default_row(), (count, 1))
+
+
+@functools.cache
+def _default_row() -> np.ndarray:
+    return own_first(np.array([[getattr(Rules(), name)] for name in DRAWN_RULES], np.float32), 0)
+
+
+def own_first(drawn: np.ndarray, side: int) -> np.ndarray:
+    """The values of DRAWN_RULES, [rule, n], as float64 [n, rule] from one side's view."""
+    return drawn[[0, 2, 1, 4, 3] if side else [0, 1, 2, 3, 4]].T.astype(float, order="C")
+
+
+@kernel
+def physics_from(drawn: np.ndarray, frame_limit: int) -> Physics:
+    """From one row of `own_first`."""
+    own = Paddle(drawn[1], drawn[3] / 2 + 4, 128 - drawn[3] / 2)
+    other = Paddle(drawn[2], drawn[4] / 2 + 4, 128 - drawn[4] / 2)
+    return Physics(own, other, drawn[0], frame_limit, *_FIXED)
 
 
 def rules_table(rules: Rules) -> np.ndarray:
-    """The rules as kernels take them: float32 [side, column]."""
+    """The rules that are never drawn, as kernels take them: float32 [side, column]."""
+    return np.array([[rules.frame_limit, *rules.rewards(side)] for side in (0, 1)], np.float32)
+
+
+def ranges_table(rules: Rules) -> np.ndarray:
     rows = [
-        [rules.speed_up, rules.frame_limit, *(getattr(rules, f"{side}_{key}") for key in PER_SIDE)]
-        for side in SIDES
+        [k.SPEED_UP + row, DRAWN_RULES.index(rules.source_of(name)), *rules.bounds(name)]
+        for row, name in enumerate(DRAWN_RULES)
+        if len(set(rules.bounds(name))) > 1
     ]
-    return np.array(rows, np.float32)
+    return np.array(rows, np.float32).reshape(-1, 4)
 
 
 def scripted_actions(script: int, frameskip: int, obs: np.ndarray) -> np.ndarray:

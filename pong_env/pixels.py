@@ -4,7 +4,6 @@ import numpy as np
 
 from ..utils.declared import saved
 from ..utils.jit import kernel
-from . import kernels as k
 from .court import Court
 from .state_vector import state_vectors
 
@@ -25,14 +24,25 @@ def _draw_box(image: np.ndarray, x: float, y: float, width: float, height: float
 
 @kernel
 def _draw(
-    history: np.ndarray, games: np.ndarray, own_height: float, other_height: float, out: np.ndarray
+    positions: np.ndarray, own_heights: np.ndarray, other_heights: np.ndarray, out: np.ndarray
 ) -> None:
-    for i, game in enumerate(games):
-        for age in range(history.shape[1]):
-            image, seen = out[i, age], history[game, age]
+    for i in range(len(out)):
+        for age in range(out.shape[1]):
+            image, seen = out[i, age], positions[i, age]
             _draw_box(image, seen[0], seen[1], 8.0, 8.0)
-            _draw_box(image, -112.0, seen[2], 8.0, own_height)
-            _draw_box(image, 112.0, seen[3], 8.0, other_height)
+            _draw_box(image, -112.0, seen[2], 8.0, np.float64(own_heights[i]))
+            _draw_box(image, 112.0, seen[3], 8.0, np.float64(other_heights[i]))
+
+
+def images_of(
+    positions: np.ndarray, court: Court, side: int, games: np.ndarray, size: int
+) -> np.ndarray:
+    """uint8 [n, stack, size, size], from [n, stack, 4]: ball x and y, own y and opponent y."""
+    images = np.zeros((*positions.shape[:2], size, size), np.uint8)
+    _draw(
+        positions, court.paddle_heights[side][games], court.paddle_heights[1 - side][games], images
+    )
+    return images
 
 
 @kernel
@@ -67,7 +77,4 @@ class Camera:
         """Add the present frame, once however often asked. Returns uint8 [n, stack, size, size]."""
         now = np.stack([court.serves[games], court.ages[games]])
         _remember(self.history, self.stamps, games, state_vectors(court.state, side, games), now)
-        images = np.zeros((len(games), self.history.shape[1], size, size), np.uint8)
-        heights = court.table[:, k.PADDLE_HEIGHT].tolist()
-        _draw(self.history, games, heights[side], heights[1 - side], images)
-        return images
+        return images_of(self.history.take(games, axis=0), court, side, games, size)

@@ -1,9 +1,10 @@
 """The rules that a user may vary."""
 
+import re
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from ..utils.errors import UserError, unknown
 from ..utils.settings import Settings, parse_pairs, plain_name
@@ -20,12 +21,55 @@ def side_index(side: str) -> int:
     return SIDES.index(side)
 
 
-def _speed() -> Any:
-    return Field(4.0, gt=0, le=64, description="pixels that the paddle moves in a frame")
+DRAWN_RULES = (
+    "speed_up",
+    "left_paddle_speed",
+    "right_paddle_speed",
+    "left_paddle_height",
+    "right_paddle_height",
+)
+AS_LEFT = "left"  # as a value for the right paddle: the left one's draw
 
 
-def _height() -> Any:
-    return Field(40.0, ge=2, le=256, description="the paddle's height in pixels")
+def _number_or_range(low: float, high: float, above: bool = False) -> BeforeValidator:
+    """A range is kept as text, `24..56`. TOML may give it as a pair."""
+
+    def check(value: Any) -> float | str:
+        if value == AS_LEFT:
+            return value
+        parts = (
+            value if isinstance(value, list | tuple) else str(value).replace("…", "..").split("..")
+        )
+        try:
+            ends = [float(part) for part in parts]
+        except (TypeError, ValueError):
+            ends = []
+        if len(ends) not in (1, 2) or ends != sorted(ends) or "..." in str(value):
+            raise ValueError("it should be a number, or a range from low to high such as 24..56")
+        if not all(low <= end <= high for end in ends) or (above and ends[0] == low):
+            raise ValueError(
+                f"it should be {'above' if above else 'at least'} {low} and at most {high}"
+            )
+        return (
+            ends[0]
+            if ends[0] == ends[-1]
+            else "..".join(repr(end).removesuffix(".0") for end in ends)
+        )
+
+    return BeforeValidator(check)
+
+
+SpeedUp = Annotated[float | str, _number_or_range(1, 8)]
+Speed = Annotated[
+    float | str,
+    _number_or_range(0, 64, above=True),
+    Field(description="pixels that the paddle moves in a frame, or a range"),
+]
+Height = Annotated[
+    float | str,
+    _number_or_range(2, 256),
+    Field(description="the paddle's height in pixels, or a range"),
+]
 
 
 def _reward(default: float, event: str) -> Any:
@@ -33,14 +77,17 @@ def _reward(default: float, event: str) -> Any:
 
 
 class Rules(Settings):
-    """A per-side rule given without its side, such as `hit_reward`, sets both."""
+    """A per-side rule given without its side, such as `hit_reward`, sets both.
 
-    speed_up: float = Field(1.15, ge=1, le=8, description="a return multiplies the speed by this")
+    A range such as `paddle_height="24..56"` is drawn at each serve; without a side, once for both.
+    """
+
+    speed_up: SpeedUp = Field(1.15, description="a return multiplies the speed by this; or a range")
     frame_limit: int = Field(2000, ge=1, le=100_000, description="a point this long is a draw")
-    left_paddle_speed: float = _speed()
-    right_paddle_speed: float = _speed()
-    left_paddle_height: float = _height()
-    right_paddle_height: float = _height()
+    left_paddle_speed: Speed = 4.0
+    right_paddle_speed: Speed = 4.0
+    left_paddle_height: Height = 40.0
+    right_paddle_height: Height = 40.0
     left_win_reward: float = _reward(1.0, "winning a point")
     right_win_reward: float = _reward(1.0, "winning a point")
     left_loss_reward: float = _reward(-1.0, "losing a point")
@@ -63,7 +110,23 @@ class Rules(Settings):
         changes = _per_side({plain_name(key): value for key, value in (given or {}).items()})
         for key in changes.keys() - cls.model_fields.keys():
             raise unknown("rule", key, [*PER_SIDE, *cls.model_fields])
-        return cls.parse({**(base.model_dump() if base else {}), **changes}, "rules")
+        return cls.parse(_changed(base.model_dump() if base else {}, changes), "rules")
+
+    @model_validator(mode="after")
+    def _only_right_follows_left(self) -> Self:
+        for name in DRAWN_RULES:
+            if getattr(self, name) == AS_LEFT and not name.startswith("right"):
+                raise ValueError(f"{name} should be a number, or a range such as 24..56.")
+        return self
+
+    def source_of(self, name: str) -> str:
+        """The rule whose draw one of DRAWN_RULES takes: its own, or the left paddle's."""
+        return name.replace("right", "left") if getattr(self, name) == AS_LEFT else name
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        """The least and the most that a rule can be."""
+        ends = str(getattr(self, self.source_of(name))).split("..")
+        return float(ends[0]), float(ends[-1])
 
     def physics(self) -> "Rules":
         """These rules with the default rewards."""
@@ -75,7 +138,13 @@ class Rules(Settings):
 
     def __str__(self) -> str:
         changes = self.changes_from(Rules())
-        return ",".join(f"{key}={value:g}" for key, value in changes.items()) or "default"
+        return (
+            ",".join(
+                f"{key}={value if isinstance(value, str) else format(value, 'g')}"
+                for key, value in changes.items()
+            )
+            or "default"
+        )
 
 
 RulesLike = Rules | Mapping[str, Any] | str | None
@@ -83,4 +152,19 @@ RulesLike = Rules | Mapping[str, Any] | str | None
 
 def _per_side(values: Mapping[str, Any]) -> dict[str, Any]:
     both = {f"{side}_{key}": values[key] for key in PER_SIDE if key in values for side in SIDES}
-    return both | {key: value for key, value in values.items() if key not in PER_SIDE}
+    for key in PER_SIDE[:2]:
+        if isinstance(value := values.get(key), list | tuple) or re.search(r"\.\.|…", str(value)):
+            both[f"right_{key}"] = AS_LEFT
+    return _changed(both, {key: value for key, value in values.items() if key not in PER_SIDE})
+
+
+def _changed(rules: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """When only the left paddle changes, a right one that shared its range keeps that range."""
+    kept = {
+        f"right_{key}": rules[f"left_{key}"]
+        for key in PER_SIDE[:2]
+        if rules.get(f"right_{key}") == AS_LEFT
+        and f"left_{key}" in changes
+        and f"left_{key}" in rules
+    }
+    return {**rules, **kept, **changes}

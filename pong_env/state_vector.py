@@ -36,3 +36,16 @@ def in_pixels(obs: np.ndarray) -> np.ndarray:
         out[i, 2], out[i, 3] = 16.0 * obs[i, 2], 16.0 * obs[i, 3]
         out[i, 4], out[i, 5] = 128.0 * obs[i, 4], 128.0 * obs[i, 6]
     return out
+
+
+@kernel
+def delayed_state(
+    state: np.ndarray, past: np.ndarray, ages: np.ndarray, games: np.ndarray, delay: int
+) -> np.ndarray:
+    """The state of `games`, [field, n], `delay` frames ago or else at the serve."""
+    out = np.empty((past.shape[2], len(games)), f32)
+    for i, game in enumerate(games):
+        slot = max(ages[game] - delay, 0) % past.shape[1]
+        for field in range(len(out)):
+            out[field, i] = past[game, slot, field] if ages[game] else state[field, game]
+    return out

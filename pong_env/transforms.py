@@ -4,12 +4,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .handicaps import HIDDEN_COLUMNS
+
 if TYPE_CHECKING:
     from gymnasium.spaces import Box
 
 
 class Transform:
-    """Subclass this to hide or add something. It should keep no state between calls."""
+    """Subclass this to hide or add something.
+
+    Write `__call__(self, obs, turn)` to be given a `Turn` too, with the games' ids, their serves
+    and random numbers. Whatever lasts from one call to the next belongs in `turn.memory`.
+    """
+
+    def initial_memory(self) -> dict[str, np.ndarray]:
+        """One game's memory at the serve, by name."""
+        return {}
 
     def space(self, space: "Box") -> "Box":
         """The space of one transformed observation, given that of a plain one."""
@@ -20,15 +30,21 @@ class Transform:
         raise NotImplementedError
 
 
+def hide(obs: np.ndarray, things: list[str]) -> np.ndarray:
+    """In place, in state observations or in images."""
+    for thing in things:
+        if obs.dtype == np.uint8:
+            obs[..., obs.shape[-1] * 236 // 256 :] = 0  # the opponent, from its face outward
+        else:
+            obs[..., HIDDEN_COLUMNS[thing]] = 0
+    return obs
+
+
 class HideOpponent(Transform):
     """The opponent's paddle reads as still at the centre, or is blacked out."""
 
     def __call__(self, obs: np.ndarray) -> np.ndarray:
-        if obs.ndim == 2:
-            obs[:, 6:] = 0
-        else:
-            obs[..., obs.shape[-1] * 236 // 256 :] = 0  # from the paddle's face outward
-        return obs
+        return hide(obs, ["opponent"])
 
 
 TRANSFORMS: dict[str, type[Transform]] = {"hide_opponent": HideOpponent}

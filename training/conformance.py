@@ -10,13 +10,12 @@ import numpy as np
 from ..engine.matches import match
 from ..players.core.learner import Learner
 from ..players.core.player import Player
+from ..players.core.policy import Policy
 from ..players.store.checkpoint import pack
 from ..players.store.loading import load_entrant, load_policy, new_player_class
 from ..players.store.specs import Spec
-from ..pong_env.court import Court, checked_actions
+from ..pong_env.court import checked_actions
 from ..pong_env.physics import SCRIPTS
-from ..pong_env.rules import Rules
-from ..pong_env.view import Observer
 from ..utils.declared import TO_PLAY
 from .launch import train
 from .run import Run
@@ -57,10 +56,13 @@ def same(first: Any, second: Any) -> bool:
 
 
 def _observations(player: Player, count: int) -> Any:
-    court = Court(max(count, 1), 0, Rules())
-    court.serve()
-    court.advance(9)
-    return player.view.present(Observer(0).observe(court, player.view)[:count])
+    return player.view.present(player.view.samples(count))
+
+
+def _actions(policy: Policy, obs: Any, count: int) -> list[np.ndarray]:
+    """At two decisions in a row, which is where a memory shows."""
+    player = policy.with_memory(count)
+    return [checked_actions(player.act(obs), count, "Its") for _ in range(2)]
 
 
 def _check_acting(player: Player) -> None:
@@ -69,8 +71,15 @@ def _check_acting(player: Player) -> None:
     for count in (1, 7, 300):
         obs = _observations(player, count)
         before = copy.deepcopy(obs)
-        checked_actions(policy.act(obs), count, "Its")
+        _actions(policy, obs, count)
         _require(same(obs, before), "acting leaves the observations unchanged")
+    if policy.initial_memory():
+        obs = player.view.samples(16)
+        first, second = (policy.with_memory(16) for _ in range(2))
+        for _ in range(3):  # only the even games have the same past in both
+            first.act(obs)
+            second.act(np.where(np.arange(16) % 2, obs.T[..., ::-1], obs.T).T)
+        _require(same(first.act(obs)[::2], second.act(obs)[::2]), "each game's memory is its own")
     state = copy.deepcopy(pack(player))
     results = [match(player, "tracker", points=16) for _ in range(2)]
     _require(results[0] == results[1], "the same seed gives the same match")
@@ -94,7 +103,8 @@ def _check_training(cls: type[Player], settings: dict, side: int, frames: int, h
     _require(
         same(pack(own(whole)), pack(own(resumed))),
         "a resumed run equals an unbroken one. Keep all state in attributes, draw only from "
-        "self.rng or turn.noise, and let a policy copy whatever learning changes",
+        "self.rng or turn.noise, and let a policy copy whatever learning changes "
+        "and keep what it remembers in turn.memory",
     )
     if isinstance(learner := own(whole), Learner):
         _require(learner.updates > 0, "it learns within four epochs. Try more `frames`")
@@ -104,4 +114,5 @@ def _check_training(cls: type[Player], settings: dict, side: int, frames: int, h
     loaded = load_policy(Spec(str(whole.path), {"side": ("left", "right")[side]}), code=code)
     if loaded.script != SCRIPTS["random"]:
         obs = _observations(learner, 64)
-        _require(same(loaded.act(obs), learner.policy().act(obs)), "it plays the same once loaded")
+        played = [_actions(policy, obs, 64) for policy in (loaded, learner.policy())]
+        _require(same(*played), "it plays the same once loaded")

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ..players.core.learner import Learner
 from ..players.core.lineup import Lineup
-from ..players.core.player import Player
+from ..players.core.player import Player, policy_of
 from ..players.core.policy import Policy
 from ..players.store.checkpoint import pack, unpack
 from ..players.store.loading import Entrant
@@ -97,7 +97,7 @@ class League(SelfPlay):
                 opponent.packed, "the league's pool", code, roles=TO_PLAY, device=self.device
             )
             opponent.packed = pack(player, TO_PLAY)  # in today's format
-            self.policies[key] = player.policy(sample=True)
+            self.policies[key] = policy_of(player, sample=True)
 
     def _keys(self, *roles: str) -> list[int]:
         return [key for key, opponent in self.pool.items() if opponent.role in roles]

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from ..players.core.learner import Learner
 from ..players.core.lineup import Lineup
+from ..players.core.player import policy_of
 from ..players.core.policy import Policy
 from ..players.store.loading import Entrant
 from ..utils.declared import Tree
@@ -94,7 +95,7 @@ class SelfPlay(Scheme):
     def live(self, lineup: Lineup) -> Lineup:
         """The player as an opponent, made again only when it has a new lineup."""
         if self._live is None or self._live[0] is not lineup:
-            self._live = lineup, Lineup.of(self.sides[0].player.policy(sample=True))
+            self._live = lineup, Lineup.of(policy_of(self.sides[0].player, sample=True))
         return self._live[1]
 
     def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:

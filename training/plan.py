@@ -138,7 +138,10 @@ def completed(plan: Plan) -> Plan:
 
 def _memory(plan: Plan) -> float:
     config, games = plan.config, plan.config.games or 0
-    total = games * (400.0 + sum(2 * e.player.view.layout().nbytes for e in plan.scheme.sides))
+    delay = max(policy.view.handicaps.delay for policy in plan.scheme.all_policies())
+    total = games * (
+        400.0 + 32 * delay + sum(2 * e.player.view.layout().nbytes for e in plan.scheme.sides)
+    )
     for learner in plan.scheme.learners.values():
         total += learner.memory()
         settings = learner.settings

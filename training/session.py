@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from ..engine.matches import climb_ladder
+from ..players.core.player import policy_of
 from ..players.store.checkpoint import identity
 from ..pong_env.drawing import Painter
 from ..pong_env.rules import SIDES
@@ -136,7 +137,7 @@ class Session:
         config, rules, row = self.config, self.plan.rules, {}
         for owner, learner in self.plan.scheme.learners.items() if config.eval_every else ():
             side = self.plan.scheme.names.index(owner)
-            rates = climb_ladder(learner.policy(), side, config.eval_points, config.seed, rules)
+            rates = climb_ladder(policy_of(learner), side, config.eval_points, config.seed, rules)
             row |= {f"{owner}_{name}": rate for name, rate in rates.items()}
         self.display.note(row)
         return row
@@ -149,7 +150,7 @@ class Session:
             drop_replay(self.folder.epoch(self._with_replay.pop(0)))
         if self.config.gifs:
             left, right = plan.scheme.sides
-            painter = Painter(plan.rules, (left.label, right.label), f"epoch {epoch}")
+            painter = Painter((left.label, right.label), f"epoch {epoch}")
             clip = film(left.policy(), right.policy(), painter, self.config.seed, plan.rules)
             write_clips(self.folder.gif(epoch), [clip])
 

@@ -38,7 +38,7 @@ def _points(left: Policy, right: Policy, count: int, seed: int, rules: Rules) ->
     states: list[np.ndarray] = []
 
     def keep() -> None:
-        states.append(np.concatenate([court.ball, court.paddles]))
+        states.append(Scene.columns(court))
 
     keep()
     loop.run(MOST_FRAMES, keep)
@@ -69,7 +69,8 @@ def film(
 
 def scenes_of(point: Trace) -> list[Scene]:
     """With its first player on the left."""
-    return [Scene(*row) for row in in_pixels(point.obs).tolist()]
+    heights = point.physics.own.height, point.physics.other.height
+    return [Scene._make([*row, *heights]) for row in in_pixels(point.obs).tolist()]
 
 
 def film_traces(points: Sequence[Trace], painter: Painter) -> Clip:

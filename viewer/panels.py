@@ -46,7 +46,12 @@ def draw_panel(loop: Loop, side: int, size: tuple[int, int]) -> Image.Image:
     policy = own.lineup.policies[0]
     # A copy of the observer, since looking adds an image to a pixel stack.
     obs = copy.deepcopy(own.observer).observe(loop.court, policy.view)
-    probabilities, value = policy.explain(obs)
+    memory = own.memory.recall(policy.initial_memory(), np.arange(1), loop.court.ages == 0)
+    try:
+        probabilities, value = policy.explain_with(obs, memory)
+    except NotImplementedError:  # a policy with `decide` alone: show what it is doing
+        probabilities, value = np.eye(3)[loop.court.actions[side, 0]], None
+    obs = obs[:, -1] if obs.ndim == 3 else obs  # the newest of a stack of states
 
     panel = _Panel(size, COLOURS[LEFT + side])
     panel.heading("sees (mirrored)" if side else "sees")

@@ -83,7 +83,7 @@ class Window:
     def __init__(self, source: Source, fps: float, seed: int = 0, goal: int | None = None) -> None:
         self.show, self.fps = Show(source, seed, goal), fps
         self.paused = self.inside = False
-        self._painter = Painter(self.show.matchup.rules, scale=SCALE)
+        self._painter = Painter(scale=SCALE)
         self._owed = 0.0
         self.screen = Screen(self._painter.size)
 

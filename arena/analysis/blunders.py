@@ -48,7 +48,7 @@ class JudgedPoint(NamedTuple):
 
 def judge_point(point: Trace, judge: Judge) -> JudgedPoint:
     frames = np.arange(len(point.actions))
-    table = judge.verdicts(point.obs[:-1], frames, np.zeros_like(frames))
+    table = judge.verdicts(point.obs[:-1], frames, np.zeros_like(frames), point.physics.speed_up)
     after = table[frames, *point.actions.T]
     sure = table.min(axis=2)  # of each own action, whatever the opponent does
     best = sure.max(axis=1)

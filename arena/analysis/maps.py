@@ -1,5 +1,7 @@
 """Pictures of where a player meets the ball, where its shots land, and what it would do."""
 
+import dataclasses
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -7,26 +9,28 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ...players.core.policy import Policy, Turn
+from ...players.core.policy import Policy
 from ...players.core.scoring import ScoringPolicy
 from ...pong_env.court import Court
+from ...pong_env.memory import GameMemory
+from ...pong_env.observer import Observer
 from ...pong_env.physics import Physics
-from ...pong_env.rules import Rules
+from ...pong_env.rules import DRAWN_RULES, Rules
 from ...pong_env.state_vector import in_pixels
-from ...pong_env.view import Observer
+from ...pong_env.turn import Turn
 from ...utils.machine import one_thread
 from ..figures import colour, styled
 from .result import Analysis
 
 ACTIONS = {"stay": "#d9dde5", "up": "#0072B2", "down": "#E69F00"}
-DISTANCES, SPEED, CELLS = (160, 80, 24), 8, 31  # of the ball from the paddle's line, in the maps
+RUN_UP = 8  # decisions
+DISTANCES, SPEED, GRID = (160, 80, 24), 8, 31  # of the ball from the paddle's line, in the maps
 
 
 def shots_figure(analysis: Analysis) -> Figure:
-    physics = [Physics.of(analysis.rules, side) for side in (0, 1)]
     offsets, heights, landings, winners = [], [], [], []
     for point in analysis.points:
-        game, ends = physics[point.trace.serve.side], point.contacts
+        game, ends = point.trace.physics, point.contacts
         for end, (x, y, _, _, own, _) in zip(ends, in_pixels(point.trace.obs[ends]), strict=True):
             is_miss = end == ends[-1] and point.trace.result != 0
             if x == -game.contact and not is_miss:
@@ -34,7 +38,7 @@ def shots_figure(analysis: Analysis) -> Figure:
                 heights.append(y)
             elif x == game.contact and end != ends[0]:  # a serve is nobody's shot
                 (winners if is_miss else landings).append(y)
-    wall = physics[0].wall
+    wall = Physics.of(analysis.rules).wall
     with styled():
         figure = Figure((11, 3.3), layout="constrained")
         paddle, court, far = figure.subplots(1, 3)
@@ -65,20 +69,36 @@ def shots_figure(analysis: Analysis) -> Figure:
 
 def _responses(policy: Policy, rules: Rules, distance: float) -> tuple[np.ndarray, np.ndarray]:
     """Action probabilities [paddle, ball, 3] and values [paddle, ball], which may be NaN."""
-    court, observer = Court(CELLS**2, 0, rules), Observer(0)
-    games, game = court.serve(), court.physics[0]
-    spread = np.linspace(-1, 1, CELLS)
-    court.paddles[0] = np.repeat(game.own.edge * spread, CELLS)
-    for earlier in reversed(range(policy.view.stack)):  # so that its images show the ball coming
+    court, observer = Court(GRID**2, 0, rules), Observer(0)
+    games, game, spread = court.serve(), Physics.of(rules), np.linspace(-1, 1, GRID)
+    court.drawn[:] = [[fmean(rules.bounds(name))] for name in DRAWN_RULES]
+    court.paddles[0] = np.repeat(game.own.edge * spread, GRID)
+    view, memory = (
+        dataclasses.replace(policy.view, handicaps=policy.view.handicaps.without_chance()),
+        GameMemory(court.games),
+    )
+
+    def look(earlier: int) -> tuple[np.ndarray, Turn]:
         x = min(distance - game.contact + SPEED * policy.frameskip * earlier, game.contact)
-        court.ball[:] = np.broadcast_arrays(x, np.tile(game.wall * spread, CELLS), -SPEED, 0)
+        court.ball[:] = np.broadcast_arrays(x, np.tile(game.wall * spread, GRID), -SPEED, 0)
+        recalled = memory.recall(policy.initial_memory(), games, court.ages == 0)
+        return observer.observe(court, view), Turn(court, 0, games, recalled)
+
+    for earlier in range(RUN_UP, 0, -1):  # so that its stack and its memory have seen the ball come
+        obs, turn = look(earlier)
+        if turn.memory:
+            policy.decide(obs, turn)
+            memory.store(policy.initial_memory(), games, turn.memory)
         court.ages[:] += policy.frameskip
-        obs = observer.observe(court, policy.view)
+    obs, turn = look(0)
     if isinstance(policy, ScoringPolicy):
-        probs, values = zip(*(policy.explain(obs[[row]]) for row in games), strict=True)
+        own = ({name: array[[row]] for name, array in turn.memory.items()} for row in games)
+        probs, values = zip(
+            *(policy.explain_with(obs[[row]], next(own)) for row in games), strict=True
+        )
     else:
-        probs, values = np.eye(3)[policy.decide(obs, Turn(court, 0, games))], [None] * len(games)
-    return np.reshape(probs, (CELLS, CELLS, 3)), np.array(values, float).reshape(CELLS, CELLS)
+        probs, values = np.eye(3)[policy.decide(obs, turn)], [None] * len(games)
+    return np.reshape(probs, (GRID, GRID, 3)), np.array(values, float).reshape(GRID, GRID)
 
 
 def policy_figure(analysis: Analysis) -> tuple[Figure, bool]:

@@ -60,8 +60,7 @@ def _clips(analysis: Analysis) -> Iterator[dict[str, Any]]:
     ]
     own, other = analysis.players
     for point, blunder in sorted(worst, key=lambda pair: pair[1].severity, reverse=True)[:CLIPS]:
-        painter = Painter(analysis.rules, (own.label, other.label), scale=2)
-        painter.heights = painter.heights[:: -1 if point.trace.serve.side else 1]
+        painter = Painter((own.label, other.label), scale=2)
         with tempfile.TemporaryDirectory() as scratch:
             write_video(
                 file := Path(scratch, "clip.gif"), _clip_images(point, blunder, painter), FPS

@@ -9,7 +9,6 @@ from ...players.core.player import Player
 from ...players.store.loading import PlayerLike
 from ...players.store.run_specs import epochs_of
 from ...players.store.specs import Spec
-from ...pong_env.physics import Physics
 from ...pong_env.solving.judge import Judge
 from ...utils.atomic import check_output
 from ...utils.machine import one_thread
@@ -37,7 +36,7 @@ def analyze(
     analysis, epochs = None, []
     for done, player in enumerate(players):
         (own, other), rules = contestants([player, second], s.rules, s.seed, s.code)
-        judges = [Judge(Physics.of(rules, side), s.depth, 1) for side in (0, 1)]
+        judges = [Judge(rules, side, s.depth, 1) for side in (0, 1)]
         points: list[JudgedPoint] = []
         with one_thread():
             for serves in batches_of(serves_for(s.points, s.seed), BATCH):

@@ -1,8 +1,12 @@
 """A network and the encoding of its inputs as one torch module, to inspect, call and export."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import nn
+
+from ...models.modules import memory_size_of
 
 
 class EncodedModule(nn.Module):
@@ -16,29 +20,50 @@ class EncodedModule(nn.Module):
     matrix: torch.Tensor | None
 
     def __init__(
-        self, network: nn.Module, signs: np.ndarray | None = None, matrix: np.ndarray | None = None
+        self,
+        network: nn.Module,
+        signs: np.ndarray | None = None,
+        matrix: np.ndarray | None = None,
+        turning_column: int = 0,
     ) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.turning_column = network, turning_column
+        # Its own memory ends with whether this point is turned over: 1, -1, or 0 until decided.
+        self.memory_size = (size := memory_size_of(network)) and size + (signs is not None)
         for name, array in (("signs", signs), ("matrix", matrix)):
             self.register_buffer(
                 name, None if array is None else torch.tensor(array), persistent=False
             )
 
-    def forward(self, obs: torch.Tensor) -> torch.Tensor:
+    def forward(self, obs: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
+        """A recurrent one takes and returns a memory, which is zeros [n, memory_size] at first."""
         inputs = obs / 255 if obs.dtype == torch.uint8 else obs
-        flipped = None
-        if self.signs is not None and obs.ndim == 4:
-            rows, half = (255 * inputs[:, -1]).round().sum(dim=2), obs.shape[2] // 2
-            flipped = rows[:, -half:].sum(dim=1) > rows[:, :half].sum(dim=1)
-            inputs = torch.where(flipped[:, None, None, None], inputs.flip(2), inputs)
-        elif self.signs is not None:
-            flipped = obs[:, 3] < 0
-            inputs = torch.where(flipped[:, None], inputs * self.signs, inputs)
-        if self.matrix is not None and obs.ndim == 2:
-            inputs = inputs @ self.matrix
-        outputs = self.network(inputs)
-        if flipped is None:
-            return outputs
+        if self.signs is None:
+            inputs = self._scaled(inputs)
+            return self.network(inputs) if memory is None else self.network(inputs, memory)
+        flipped = self._is_upside_down(inputs)
+        if memory is not None:
+            flipped = (memory[:, -1] > 0) | ((memory[:, -1] == 0) & flipped)
+        turned = inputs.flip(2) if obs.ndim == 4 else inputs * self.signs
+        inputs = self._scaled(
+            torch.where(flipped.reshape(-1, *[1] * (obs.ndim - 1)), turned, inputs)
+        )
+        outputs, after = (
+            (self.network(inputs), None) if memory is None else self.network(inputs, memory[:, :-1])
+        )
         swapped = torch.cat([outputs[:, :1], outputs[:, 1:3].flip(1), outputs[:, 3:]], dim=1)
-        return torch.where(flipped[:, None], swapped, outputs)
+        outputs = torch.where(flipped[:, None], swapped, outputs)
+        return (
+            outputs
+            if after is None
+            else (outputs, torch.cat([after, 2 * flipped[:, None].float() - 1], dim=1))
+        )
+
+    def _is_upside_down(self, inputs: torch.Tensor) -> torch.Tensor:
+        if inputs.ndim < 4:
+            return (inputs if inputs.ndim == 2 else inputs[:, -1])[:, self.turning_column] < 0
+        rows, half = (255 * inputs[:, -1]).round().sum(dim=2), inputs.shape[2] // 2
+        return rows[:, -half:].sum(dim=1) > rows[:, :half].sum(dim=1)
+
+    def _scaled(self, inputs: torch.Tensor) -> torch.Tensor:
+        return inputs if self.matrix is None or inputs.ndim == 4 else inputs @ self.matrix

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from ...pong_env.memory import Memory
 from .policy import Policy
 
 Result = TypeVar("Result")
@@ -31,10 +32,26 @@ class Experience:
     tickets: np.ndarray  # uint64: the key of the point's serve
     last_obs: np.ndarray  # [games, ...]: what follows the last row
     final_obs: np.ndarray  # [truncations, ...]: how each truncated point ended, in row-major order
+    # int64: what the opponent did on the decision's first frame, with `wants_opponent_actions`
+    opponent_actions: np.ndarray | None = None
+    # The policy's memory before the first row, [games, ...] by name. It starts anew after `ended`.
+    memory: Memory = dataclasses.field(default_factory=dict)
 
     @property
     def ended(self) -> np.ndarray:
         return self.terminated | self.truncated
+
+    @property
+    def starts(self) -> np.ndarray:
+        """bool: where memory starts anew. Never in the first row, for which `memory` holds it."""
+        return np.concatenate([np.zeros_like(self.live[:1]), (self.ended | ~self.live)[:-1]])
+
+    def per_decision(self) -> dict[str, Any]:
+        """The fields that are [time, games], by name."""
+        whole = ("last_obs", "final_obs", "memory")
+        return {
+            name: one for name, one in vars(self).items() if name not in whole and one is not None
+        }
 
     def next_obs(self) -> np.ndarray:
         """What each decision led to, [time, games, ...]. It means nothing where terminated."""
@@ -55,20 +72,18 @@ class Experience:
         at = slice(games * index // parts, games * (index + 1) // parts)
         columns = np.nonzero(self.truncated)[1]
         return Experience(
-            **{name: np.ascontiguousarray(getattr(self, name)[:, at]) for name in PER_DECISION},
+            **{name: np.ascontiguousarray(one[:, at]) for name, one in self.per_decision().items()},
+            memory={name: array[at] for name, array in self.memory.items()},
             last_obs=self.last_obs[at],
             final_obs=self.final_obs[(columns >= at.start) & (columns < at.stop)],
         )
 
 
-PER_DECISION = [field.name for field in dataclasses.fields(Experience)][:-2]
-
-
 def one_after_another(parts: Sequence[Experience]) -> Experience:
     """Join columns of whole points."""
-    names = [*PER_DECISION, "final_obs"]
+    names = [*parts[0].per_decision(), "final_obs"]
     joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-    return Experience(**joined, last_obs=parts[0].last_obs)
+    return Experience(**joined, last_obs=parts[0].last_obs, memory=parts[0].memory)
 
 
 def side_by_side(parts: Sequence[Experience]) -> Experience:
@@ -82,7 +97,13 @@ def side_by_side(parts: Sequence[Experience]) -> Experience:
 
     rows = np.concatenate([np.nonzero(part.truncated)[0] for part in parts])
     return Experience(
-        **{name: np.hstack([padded(getattr(p, name)) for p in parts]) for name in PER_DECISION},
+        **{
+            name: np.hstack([padded(getattr(p, name)) for p in parts])
+            for name in parts[0].per_decision()
+        },
+        memory={
+            name: np.concatenate([part.memory[name] for part in parts]) for name in parts[0].memory
+        },
         last_obs=np.concatenate([part.last_obs for part in parts]),
         final_obs=np.concatenate([p.final_obs for p in parts])[np.argsort(rows, kind="stable")],
     )

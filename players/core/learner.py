@@ -10,7 +10,7 @@ from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
 from .experience import Experience, Rollouts, experience_of, one_after_another, side_by_side
 from .lineup import Lineup
-from .player import Player
+from .player import Player, policy_of
 from .settings import LearnerSettings
 
 Metrics = dict[str, float]
@@ -50,6 +50,7 @@ class Learner(Player):
 
     Settings = LearnerSettings
     whole_points: ClassVar[bool] = False  # hold decisions back until their point has ended
+    wants_opponent_actions: ClassVar[bool] = False  # have them in its experience
     shard_games: ClassVar[int] = 512  # enough games to make one Python call worth its cost
     epoch_frames: ClassVar[Mapping[str, int]] = {"state": 250_000, "pixels": 100_000}
 
@@ -68,7 +69,8 @@ class Learner(Player):
     def lineup(self, games: int) -> Lineup:
         """Who plays its `games` games while it learns, and what is recorded of them."""
         record = "points" if self.whole_points else "decisions"
-        return Lineup({0: self.policy(sample=True)}, record=record)
+        policies = {0: policy_of(self, sample=True)}
+        return Lineup(policies, record=record, record_opponent=self.wants_opponent_actions)
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """Fetch the experience and `learn` from it. Override this to work where the shards are."""

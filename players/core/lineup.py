@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ...pong_env.court import serve_keys
+from ...pong_env.view import View
 from .policy import Policy
 
 
@@ -44,10 +45,21 @@ class Lineup:
     trials: Trials | None = None  # for a population, which needs only its members' scores
     record: Literal["nothing", "decisions", "points"] = "nothing"
     resting: bool = False  # a population's members finish their points and start no more
+    record_opponent: bool = False  # its actions too
+    outside: View | None = None  # of a side without policies, which is moved from outside
 
     @classmethod
     def of(cls, policy: Policy) -> "Lineup":
         return cls({0: policy})
+
+    @property
+    def views(self) -> dict[int, View]:
+        """By owner."""
+        return (
+            {0: self.outside}
+            if self.outside
+            else {key: one.view for key, one in self.policies.items()}
+        )
 
     @property
     def is_learning(self) -> bool:

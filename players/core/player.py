@@ -1,9 +1,12 @@
 """Anything that can take a side."""
 
+import copy
+import dataclasses
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ...pong_env.handicaps import Handicaps
 from ...pong_env.transforms import TRANSFORMS, Transform
 from ...pong_env.view import View
 from ...utils.declared import declared_parts, saved
@@ -72,7 +75,10 @@ class Player:
             raise UserError(
                 f"{reference(self)}'s policy() gives {type(policy).__name__}, not a Policy."
             )
-        return self.settings.remarks() + policy.examine_for_training()
+        remarks = self.settings.remarks()
+        if (policy.view.kind, policy.view.stack) != (self.view.kind, self.view.stack):
+            remarks.append("its policy was not given self.view, so obs and stack have no effect.")
+        return remarks + policy.examine_for_training()
 
     def user_code(self, name: str, base: type) -> Any:
         """The class or object behind a setting such as `model=file.py:Net`."""
@@ -90,8 +96,10 @@ class Player:
 
     def _make_view(self) -> View:
         settings = self.settings
+        names = Handicaps.model_fields.keys() - settings.taken_names()
+        handicaps = Handicaps(**{name: getattr(settings, name) for name in names})
         if not isinstance(settings, SeeingSettings):
-            return View()
+            return View(handicaps=handicaps)
         name = settings.transform
         if name is None:
             transform = None
@@ -100,7 +108,7 @@ class Player:
         elif (transform := TRANSFORMS.get(plain_name(name))) is None:
             raise unknown("transform", name, [*TRANSFORMS, "FILE.py:CLASS"])
         made = transform() if isinstance(transform, type) else transform
-        return View(settings.obs, settings.size, settings.stack, made)
+        return View(settings.obs, settings.size, settings.stack, made, handicaps)
 
 
 def own_attributes(player: Player) -> dict[str, Any]:
@@ -108,3 +116,17 @@ def own_attributes(player: Player) -> dict[str, Any]:
     known = {name for cls in type(player).__mro__ for name in vars(cls).get("rebuilt", ())}
     known |= {part.attribute for part in declared_parts(type(player))}
     return {name: value for name, value in vars(player).items() if name not in known}
+
+
+def with_handicaps(policy: Policy, player: Player) -> Policy:
+    """A player's handicaps hold for any policy of its, even one that was not given its view."""
+    handicaps = player.view.handicaps
+    if handicaps in (policy.view.handicaps, Handicaps()):
+        return policy
+    twin = copy.copy(policy)
+    twin.view = dataclasses.replace(policy.view, handicaps=handicaps)
+    return twin
+
+
+def policy_of(player: Player, sample: bool = False) -> Policy:
+    return with_handicaps(player.policy(sample), player)

@@ -1,48 +1,20 @@
 """Acting, apart from learning: what the loop asks of a side."""
 
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...pong_env.court import Court
+from ...pong_env.memory import GameMemory, Memory
 from ...pong_env.rules import Rules
+from ...pong_env.turn import Turn
 from ...pong_env.view import View, as_array
 from ...utils.errors import UserError
 
 if TYPE_CHECKING:
     from torch import nn
-
-
-class Turn(NamedTuple):
-    """The games in which a policy is deciding. Each array is [n], like its observations."""
-
-    court: Court
-    side: int
-    rows: np.ndarray
-
-    @property
-    def games(self) -> np.ndarray:
-        """The games' numbers within the run."""
-        return self.court.first + self.rows
-
-    @property
-    def new_point(self) -> np.ndarray:
-        return self.court.ages[self.rows] == 0
-
-    @property
-    def noise(self) -> np.ndarray:
-        """Uniform in [0, 1), from each game's own stream. Draw from nothing else."""
-        return self.court.frame_noise(self.side, self.rows)
-
-    @property
-    def members(self) -> np.ndarray:
-        """Which member of a population is playing each game; -1 for none."""
-        return self.court.members[self.side][self.rows]
-
-    def report_chances(self, chances: np.ndarray) -> None:
-        """Say how likely each action just drawn was. A learner finds it in its experience."""
-        self.court.action_probs[self.side][self.rows] = chances
 
 
 class Policy:
@@ -59,12 +31,24 @@ class Policy:
         raise NotImplementedError
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        """What the loop calls. Override it to use the games' ids, new-point flags or noise."""
+        """What the loop calls. Override it to use the games' ids, noise or memory."""
         return self.act(self.view.present(obs))
+
+    def initial_memory(self) -> Memory:
+        """One game's memory at the serve, by name. `decide` finds its games' in `turn.memory`."""
+        return {}
+
+    def with_memory(self, games: int) -> "PolicyWithMemory":
+        """For a loop of your own over so many games."""
+        return PolicyWithMemory(self, games)
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
         """For display: the three action probabilities and the value of a batch of one."""
         return np.eye(3)[self.act(self.view.present(obs))[0]], None
+
+    def explain_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, float | None]:
+        """`explain`, given a copy of that game's memory."""
+        return self.explain(obs)
 
     def check_rules(self, rules: Rules) -> None:
         """Raise a UserError if it cannot play by these."""
@@ -88,3 +72,47 @@ class Policy:
             wanted = ", ".join(map(str, ("n", *shape)))
             raise UserError(f"Observations should have shape ({wanted}), not {array.shape}.")
         return np.array(array, dtype, order="C")
+
+
+class PolicyWithMemory:
+    """Does for a policy what the loop does: keeps each game's memory between its decisions."""
+
+    def __init__(self, policy: Policy, games: int) -> None:
+        self.policy, self._memory = policy, GameMemory(games)
+        self._clock = Court(games, 0, Rules())  # for its turns' frames and random numbers
+        self._games = self._clock.serve()
+
+    def act(self, obs: Any) -> np.ndarray:
+        """Actions, int [games]. Call it once for each decision, with all the games in one order."""
+        if len(batch := self.policy.checked(obs)) != len(self._games):
+            raise UserError(f"This memory is for {len(self._games)} games, not {len(batch)}.")
+        if not self.policy.initial_memory() and type(self.policy).act is not Policy.act:
+            return self.policy.act(obs)
+        actions = decide_with(self.policy, batch, self._clock, 0, self._games, self._memory)
+        self._clock.ages[:] += self.policy.frameskip
+        return actions
+
+    def reset(self, ended: Any = True) -> None:
+        """Forget the games whose point has `ended`, bool [games]; by default, all."""
+        self._clock.abandon_points(np.broadcast_to(np.asarray(ended, bool), len(self._games)))
+        self._clock.serve()
+
+
+def decide_with(
+    policy: Policy,
+    obs: np.ndarray,
+    court: Court,
+    side: int,
+    games: np.ndarray,
+    memory: GameMemory,
+    note: Callable[[Memory], None] | None = None,
+) -> np.ndarray:
+    """Hand a policy its games' memory, which `note` sees first, and keep what it makes of it."""
+    if not (initial := policy.initial_memory()):
+        return policy.decide(obs, Turn(court, side, games))
+    recalled = memory.recall(initial, games, court.ages[games] == 0)
+    if note:
+        note(recalled)
+    actions = policy.decide(obs, Turn(court, side, games, recalled))
+    memory.store(initial, games, recalled)
+    return actions

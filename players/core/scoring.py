@@ -6,9 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ...pong_env.memory import Memory
+from ...pong_env.turn import Turn
 from ...pong_env.view import View
+from ...utils.errors import UserError
 from ...utils.jit import kernel
-from .policy import Policy, Turn
+from .policy import Policy
 
 # How to pick among scores: the best; by their softmax; or, for a float, ε-greedily.
 Exploration = Literal["greedy", "softmax"] | float
@@ -59,11 +62,20 @@ class ScoringPolicy(Policy):
         """Scores [n, 3], or [n, 4] with a value, and bool [n]: which rows are upside down."""
         raise NotImplementedError
 
+    def scores_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, np.ndarray]:
+        """`scores`, for a policy with memory, which it brings up to date."""
+        return self.scores(obs)
+
     @functools.cached_property
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
     def act(self, obs: Any) -> np.ndarray:
+        if self.initial_memory():
+            raise UserError(
+                "This policy has a memory, which act() alone would lose. Use "
+                "player = policy.with_memory(games), then player.act(obs) and player.reset(ended)."
+            )
         scores, flipped = self.scores(self.checked(obs))
         noise = self._rng.random(len(scores), np.float32)
         if self.exploration == "softmax":
@@ -71,7 +83,7 @@ class ScoringPolicy(Policy):
         return upside_down(self._nearly_best(scores, lambda: noise), flipped)
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        scores, flipped = self.scores(obs)
+        scores, flipped = self.scores_with(obs, turn.memory)
         if self.exploration == "softmax":
             actions, probs = _softmax_pick(scores, turn.noise)
             turn.report_chances(probs)
@@ -86,7 +98,11 @@ class ScoringPolicy(Policy):
         return actions
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
-        scores, flipped = self.scores(obs)
+        blank = {name: np.array([one]) for name, one in self.initial_memory().items()}
+        return self.explain_with(obs, blank)
+
+    def explain_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, float | None]:
+        scores, flipped = self.scores_with(obs, memory)
         own = scores[0, [0, 2, 1] if flipped[0] else [0, 1, 2]]
         if self.scores_are_values:
             epsilon = 0.0 if isinstance(self.exploration, str) else self.exploration

@@ -3,10 +3,12 @@
 Each type here carries a range and a help text, for a field such as `games: Games = 8`.
 """
 
+import inspect
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
+from ...pong_env.handicaps import Delay, Flicker, Handicaps, Hide, Noise, Sticky
 from ...utils.settings import Settings
 
 CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be given as objects
@@ -14,7 +16,9 @@ CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be gi
 Frameskip = Annotated[int, Field(ge=1, le=32, description="frames for which each action is held")]
 Obs = Annotated[Literal["state", "dict", "pixels"], Field(description="what it sees")]
 Size = Annotated[int, Field(ge=4, le=256, description="an image's width and height in pixels")]
-Stack = Annotated[int, Field(ge=1, le=8, description="images in a pixel observation")]
+Stack = Annotated[
+    int, Field(ge=1, le=8, description="observations seen at once, oldest first (pixels: 2)")
+]
 TransformName = Annotated[
     str | None, Field(description="changes what it sees: hide_opponent, or FILE.py:CLASS")
 ]
@@ -28,15 +32,38 @@ Steps = Annotated[int, Field(ge=1, le=4096, description="decisions per game betw
 
 class PlayerSettings(Settings):
     frameskip: Frameskip = 1
+    stack: Stack = 1
+    delay: Delay = 0
+    hide: Hide = None
+    noise: Noise = 0.0
+    flicker: Flicker = 0.0
+    sticky: Sticky = 0.0
 
     # What a saved player cannot change, because its weights depend on it.
     fixed: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def taken_names(cls) -> set[str]:
+        """The handicaps' names that a user's class gives to settings of its own."""
+        own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
+        return {
+            name for base in own for name in inspect.get_annotations(base)
+        } & Handicaps.model_fields.keys()
+
+    def unused(self) -> dict[str, str]:
+        return {"stack": "on a player that goes by the present frame alone"}
+
+    def remarks(self) -> list[str]:
+        taken = [
+            f"{name} is a setting of its own class, so it is no handicap."
+            for name in sorted(self.taken_names())
+        ]
+        return super().remarks() + taken
 
 
 class SeeingSettings(PlayerSettings):
     obs: Obs = "state"
     size: Size = 32
-    stack: Stack = 2
     transform: TransformName = None
 
     fixed = ("obs", "size", "stack", "transform")
@@ -44,12 +71,14 @@ class SeeingSettings(PlayerSettings):
     @model_validator(mode="before")
     @classmethod
     def _use_pixel_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {**cls.pixel_defaults, **values} if values.get("obs") == "pixels" else values
+        return (
+            {"stack": 2, **cls.pixel_defaults, **values}
+            if values.get("obs") == "pixels"
+            else values
+        )
 
     def unused(self) -> dict[str, str]:
-        reasons: dict[str, str] = (
-            {} if self.obs == "pixels" else dict.fromkeys(("size", "stack"), "without obs=pixels")
-        )
+        reasons: dict[str, str] = {} if self.obs == "pixels" else {"size": "without obs=pixels"}
         if getattr(self, "update", None) == "epoch":
             reasons["steps"] = "with update=epoch"
         return reasons

@@ -12,13 +12,13 @@ from ...utils.jit import kernel
 from ..core.encoded_module import EncodedModule
 
 f32 = np.float32
+BALL_Y, BALL_VY = 1, 3  # in a state observation
 
 
 @kernel
-def _encode_state(obs: np.ndarray, symmetry: bool, scale: bool) -> tuple[np.ndarray, np.ndarray]:
-    inputs, flipped = np.empty((len(obs), 10 if scale else 8), f32), np.empty(len(obs), np.bool_)
+def _encode_state(obs: np.ndarray, flipped: np.ndarray, scale: bool) -> np.ndarray:
+    inputs = np.empty((len(obs), 10 if scale else 8), f32)
     for i in range(len(obs)):
-        flipped[i] = symmetry & (obs[i, 3] < 0)
         sign = f32(1) - f32(2) * f32(flipped[i])
         x, y, vx, vy = obs[i, 0], sign * obs[i, 1], obs[i, 2], sign * obs[i, 3]
         own, own_vy = sign * obs[i, 4], sign * obs[i, 5]
@@ -29,12 +29,14 @@ def _encode_state(obs: np.ndarray, symmetry: bool, scale: bool) -> tuple[np.ndar
             own_vy, other_vy = f32(0.1) * own_vy, f32(0.25) * other_vy
         inputs[i, 0], inputs[i, 1], inputs[i, 2], inputs[i, 3] = x, y, vx, vy
         inputs[i, 4], inputs[i, 5], inputs[i, 6], inputs[i, 7] = own, own_vy, other, other_vy
-    return inputs, flipped
+    return inputs
 
 
 @kernel
-def _turn_over(obs: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Turn over the stacks whose newest image is brighter in its lower half.
+def _turn_over(
+    obs: np.ndarray, words: np.ndarray, given: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn over the stacks whose newest image is brighter in its lower half, or those `given`.
 
     `words` is `obs` as [n, words], in the widest integers that fit a row, for fast copying.
     """
@@ -49,16 +51,17 @@ def _turn_over(obs: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarr
         for place in range(half):
             gap = np.int32(pixels[i, bottom + place]) - np.int32(pixels[i, top + place])
             balance = np.int32(balance + gap)
-        flipped[i] = balance > 0
-        way = np.uint64(balance > 0)
+        flipped[i] = given[i] if len(given) else balance > 0
+        way = np.uint64(flipped[i])
         for word in range(words.shape[1]):
             inputs[i, word] = words[i, orders[way, word]]
     return inputs, flipped
 
 
-def _encode_pixels(obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _encode_pixels(obs: np.ndarray, given: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     rows = obs.reshape(len(obs), math.prod(obs.shape[1:]))
-    inputs, flipped = _turn_over(obs, rows.view(np.uint8 if obs.shape[3] % 8 else np.uint64))
+    words = rows.view(np.uint8 if obs.shape[3] % 8 else np.uint64)
+    inputs, flipped = _turn_over(obs, words, np.zeros(0, np.bool_) if given is None else given)
     return inputs.view(np.uint8).reshape(obs.shape), flipped
 
 
@@ -68,17 +71,31 @@ class Encoder:
 
     symmetry: bool = False
     scale: bool = False
+    turning_column: int = BALL_VY  # a state is turned over if this is below 0
 
     @classmethod
     def of(cls, settings: Any) -> "Encoder":
-        return cls(settings.symmetry, settings.scale_inputs)
+        sees_speed = "velocities" not in (settings.hide or "")
+        return cls(settings.symmetry, settings.scale_inputs, BALL_VY if sees_speed else BALL_Y)
 
-    def __call__(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Inputs [n, ...], and bool [n]: which are upside down, so that up and down swap."""
+    def __call__(
+        self, obs: np.ndarray, flipped: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Inputs [n, ...], and bool [n]: which are upside down, so that up and down swap.
+
+        Unless it is given, that follows from the newest observation in each stack.
+        """
         if obs.ndim == 4 and self.symmetry:
-            return _encode_pixels(obs)
-        if obs.ndim == 2 and (self.symmetry or self.scale):
-            return _encode_state(obs, self.symmetry, self.scale)
+            return _encode_pixels(obs, flipped)
+        if obs.ndim < 4 and (self.symmetry or self.scale):
+            stack = obs.shape[1] if obs.ndim == 3 else 1
+            states = obs.reshape(-1, 8)
+            if flipped is None:
+                flipped = (states[stack - 1 :: stack, self.turning_column] < 0) & self.symmetry
+            inputs = _encode_state(
+                states, flipped.repeat(stack) if stack > 1 else flipped, self.scale
+            )
+            return inputs.reshape(len(obs), stack * inputs.shape[1]), flipped
         inputs = obs if obs.dtype == np.uint8 else obs.astype(f32, copy=False)
         return inputs, np.zeros(len(obs), np.bool_)
 
@@ -93,4 +110,4 @@ class Encoder:
         matrix = (
             Encoder(scale=True)(np.eye(8, dtype=f32))[0] if self.scale else None
         )  # it is linear
-        return EncodedModule(network, signs, matrix)
+        return EncodedModule(network, signs, matrix, self.turning_column)

@@ -78,8 +78,8 @@ class AlgorithmSettings(SeeingSettings):
 def _known_model(model: str) -> str:
     if names_code(model):
         return model
-    if plain_name(model) not in ("mlp", "cnn"):
-        raise ValueError("it should be mlp, cnn or FILE.py:CLASS")
+    if plain_name(model) not in ("mlp", "cnn", "gru", "lstm"):
+        raise ValueError("it should be mlp, cnn, gru, lstm or FILE.py:CLASS")
     return plain_name(model)
 
 
@@ -93,9 +93,11 @@ ScaleInputs = Annotated[
 Model = Annotated[
     str,
     AfterValidator(_known_model),
-    Field(description="mlp, cnn, or a torch module as FILE.py:CLASS"),
+    Field(description="mlp, cnn, gru, lstm, or a torch module as FILE.py:CLASS"),
 ]
-Hidden = Annotated[Sizes, Field(description="sizes of the hidden layers")]
+Hidden = Annotated[
+    Sizes, Field(description="sizes of the hidden layers; a gru or lstm is the last")
+]
 Channels = Annotated[Sizes, Field(description="channels of a cnn's convolutions")]
 Activation = Annotated[Literal["relu", "tanh"], Field(description="of the hidden layers")]
 Bias = Annotated[bool, Field(description="whether layers have biases")]

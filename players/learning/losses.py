@@ -13,8 +13,10 @@ import torch
 
 from ...utils.errors import UserError
 from ...utils.jit import kernel
+from ..core.experience import Experience
 from ..core.learner import Metrics, as_metrics
 from .networks import NetworkLearner
+from .selections import Selection
 
 f32 = np.float32
 Loss = tuple[torch.Tensor, dict[str, Any]]  # a mean over the batch, and numbers for metrics.csv
@@ -97,22 +99,49 @@ def _by_decision(columns: np.ndarray, flipped: np.ndarray, rows: np.ndarray) -> 
     return deltas
 
 
+def _once_per_point(flipped: np.ndarray, starts: np.ndarray, turned: np.ndarray) -> np.ndarray:
+    """Each point of some sequences is turned as it was at its serve, as `RecurrentPolicy` does."""
+    flips = flipped.reshape(starts.shape).copy()
+    flips[0] = np.where(turned, turned > 0, flips[0])
+    serves = np.maximum.accumulate(starts * np.arange(len(starts))[:, None])
+    return np.take_along_axis(flips, serves, axis=0).ravel()
+
+
 class ForwardPass:
-    """A learner's network on a batch of observations, ready to be differentiated."""
+    """A learner's network on some of its observations, [n, ...], ready to be differentiated."""
 
-    def __init__(self, learner: NetworkLearner, obs: np.ndarray) -> None:
+    def __init__(
+        self, learner: NetworkLearner, obs: np.ndarray, chosen: Selection | None = None
+    ) -> None:
+        self._learner, self._chosen = learner, (chosen := chosen or Selection(slice(None)))
+        obs = obs[chosen.rows] if isinstance(chosen.rows, slice) else obs.take(chosen.rows, axis=0)
         inputs, self._flipped = learner.encoder(obs)
-        self._outputs, self._backward = learner.network.trace(learner.weights, inputs)
+        if chosen.starts is None or not chosen.memory:
+            self._outputs, self._backward = learner.network.trace(learner.weights, inputs)
+            return
+        self._flipped = _once_per_point(self._flipped, chosen.starts, chosen.memory["turned"])
+        inputs = learner.encoder(obs, self._flipped)[0]
+        self._outputs, self._backward, self._memories = learner.network.unroll(
+            learner.weights, inputs, chosen.memory["state"], chosen.starts
+        )
 
-    @property
-    def values(self) -> np.ndarray:
-        """The critic's, [n]."""
-        return self._outputs[:, 3].copy()
+    def values(self, experience: Experience) -> tuple[np.ndarray, np.ndarray]:
+        """After a pass over all of `experience`: the critic's, of `obs` and of `next_obs`."""
+        shape, memory = experience.live.shape, {}
+        if experience.memory:
+            after = {"state": self._memories, "turned": 2 * self._flipped.reshape(shape) - 1}
+            memory = {
+                name: np.concatenate([one[-1], one[experience.truncated]])
+                for name, one in after.items()
+            }
+        obs = np.concatenate([experience.last_obs, experience.final_obs])
+        beyond = self._learner.policy().scores_with(obs, memory)[0][:, 3]
+        values = self._outputs[:, 3].reshape(shape).copy()
+        return values, experience.following(values, beyond[: shape[1]], beyond[shape[1] :])
 
-    def gradient(
-        self, loss: Callable[[Outputs, Any], Loss], batch: tuple, live: np.ndarray | None = None
-    ) -> Gradient:
-        """Of `loss(outputs, batch)`, which sees only the rows that are `live`, bool [n]."""
+    def gradient(self, loss: Callable[[Outputs, Any], Loss], batch: tuple) -> Gradient:
+        """Of `loss(outputs, batch)`, which sees only the rows that were chosen and are live."""
+        batch, live = rows_of(batch, self._chosen.rows), self._chosen.live
         rows = np.arange(len(self._outputs))
         if live is not None and not live.all():
             batch = rows_of(batch, rows := rows[live])

@@ -12,8 +12,10 @@ from ...models.dense import DenseNetwork
 from ...models.examination import examine
 from ...models.modules import CNN
 from ...models.network import Network, Pair
+from ...models.recurrent import CELLS, RecurrentNetwork
 from ...models.running import ModuleFailed
 from ...models.torch_network import TorchNetwork
+from ...pong_env.memory import Memory
 from ...pong_env.view import View
 from ...utils.declared import saved
 from ...utils.errors import UserError
@@ -36,12 +38,24 @@ class NetworkPolicy(ScoringPolicy):
         inputs, flipped = self.encoder(obs)
         return self.network.forward(self.weights, inputs), flipped
 
-    def values(self, obs: np.ndarray) -> np.ndarray:
-        """The critic's, [n]."""
-        return self.scores(obs)[0][:, 3].copy()
-
     def plain_module(self) -> nn.Module:
         return self.encoder.around(self.network.plain_module(self.weights))
+
+
+class RecurrentPolicy(NetworkPolicy):
+    """Whether a point is seen upside down is decided at its serve, so memory stays true."""
+
+    def initial_memory(self) -> Memory:
+        return {
+            "state": np.zeros(self.network.memory_size, np.float32),
+            "turned": np.zeros((), np.int8),
+        }
+
+    def scores_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, np.ndarray]:
+        flipped = np.where(memory["turned"], memory["turned"] > 0, self.encoder(obs)[1])
+        inputs, memory["turned"] = self.encoder(obs, flipped)[0], 2 * flipped - 1
+        scores, memory["state"] = self.network.step(self.weights, inputs, memory["state"])
+        return scores, flipped
 
 
 class NetworkLearner(Learner):
@@ -49,6 +63,7 @@ class NetworkLearner(Learner):
 
     rebuilt = ("network", "encoder")
     has_critic: ClassVar[bool] = False
+    learns_sequences: ClassVar[bool] = False  # so that its network may have a memory
 
     weights: np.ndarray = saved("weights")
     constants: ModuleConstants | None = saved("constants")  # of a user's module
@@ -57,6 +72,11 @@ class NetworkLearner(Learner):
         custom = names_code(self.settings.model)
         self.encoder = Encoder.of(self.settings)
         self.network = self._build_network(custom)
+        if self.network.memory_size and not self.learns_sequences:
+            raise UserError(
+                f"{self.name()} cannot use the memory of model={self.settings.model}. ac, vpg and "
+                "ppo can. Any player can see its recent past with stack=4."
+            )
         self.weights = self.network.initial_weights(self.rng)
         self.constants = self.network.constants if custom else None
 
@@ -67,7 +87,9 @@ class NetworkLearner(Learner):
         if names_code(self.settings.model) and isinstance(self.network, Pair):
             return self.network.first.module(self.weights[: self.network.first.size])
         module = self.network.module(self.weights)
-        return module if self.encoder == Encoder() else self.encoder.around(module)
+        return (
+            self.encoder.around(module) if self.encoder.symmetry or self.encoder.scale else module
+        )
 
     def examine_for_training(self) -> list[str]:
         actor = self.network.first if isinstance(self.network, Pair) else self.network
@@ -85,11 +107,14 @@ class NetworkLearner(Learner):
             _ = self.model
 
     def policy(self, sample: bool = False) -> NetworkPolicy:
-        return NetworkPolicy(self, "softmax" if sample else "greedy")
+        kind = RecurrentPolicy if self.network.memory_size else NetworkPolicy
+        return kind(self, "softmax" if sample else "greedy")
 
     def frames_per_epoch(self) -> int:
         frames = super().frames_per_epoch()
-        return frames // 10 if self.settings.model == "cnn" else frames
+        return frames // (
+            10 if self.settings.model == "cnn" else 4 if self.network.memory_size else 1
+        )
 
     def memory(self) -> int:
         return 40 * self.network.size
@@ -109,7 +134,13 @@ class NetworkLearner(Learner):
             _check_cnn(self.view, example, s.channels, s.hidden)
             module = CNN(example.shape[1:], outputs, s.channels, s.hidden, s.activation, s.bias)
             return self._on_device(module, example)
-        network = DenseNetwork([example[0].size, *s.hidden, outputs], s.activation, s.bias)
+        sizes = [example[0].size, *s.hidden, outputs]
+        if s.model not in CELLS:
+            network = DenseNetwork(sizes, s.activation, s.bias)
+        elif s.hidden:
+            network = RecurrentNetwork(sizes, s.model, s.activation, s.bias)
+        else:
+            raise UserError(f"model={s.model} needs a size for its memory, such as hidden=64.")
         _check_size(network.size)
         if self.device == "cpu":
             return network

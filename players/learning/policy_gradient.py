@@ -1,12 +1,11 @@
 """What the policy-gradient players gather for their losses."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from ..core.experience import Experience, flat
-from .networks import NetworkLearner
 from .returns import advantages, td_targets
 
 TRUST, MOST_WEIGHT = 0.35, 3.0
@@ -31,13 +30,9 @@ class Batch(NamedTuple):
 
 
 def estimate_advantages(
-    experience: Experience, values: np.ndarray, learner: NetworkLearner
+    experience: Experience, values: np.ndarray, next_values: np.ndarray, s: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Generalised advantages and the critic's targets, given its `values`. All are flat."""
-    s, games = learner.settings, len(experience.last_obs)
-    values = values.reshape(experience.live.shape)
-    beyond = learner.policy().values(np.concatenate([experience.last_obs, experience.final_obs]))
-    next_values = experience.following(values, beyond[:games], beyond[games:])
+    """Generalised advantages and the critic's targets, both flat, by a learner's settings."""
     targets = td_targets(experience.rewards, next_values, experience.terminated, s.discount)
     errors = (targets - values) * experience.live
     estimates = advantages(errors, experience.ended, s.discount, s.gae_lambda)

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...pong_env.turn import Turn
 from ...utils.declared import saved
 from ...utils.jit import kernel
 from ..core.experience import Rollout, Rollouts
 from ..core.learner import Metrics
 from ..core.lineup import Lineup, Trials
-from ..core.policy import Turn
 from ..core.scoring import best_actions, upside_down
 from .networks import NetworkLearner, NetworkPolicy
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ...models.modules import memory_size_of
 from ...utils.atomic import check_output, output
 from ...utils.errors import UserError, import_extra, one_line
 from .loading import Entrant, model_of
@@ -28,12 +29,18 @@ def export(entrant: Entrant, path: Path) -> None:
     module, view = model_of(entrant), entrant.player.view
     obs = torch.tensor(view.samples(64))
     obs = obs if obs.dtype == torch.uint8 else obs.float()
-    sizes = {"obs": {0: torch.export.Dim("batch")}}
+    given = {"obs": obs}
+    if size := memory_size_of(module):
+        given["memory"] = torch.zeros(len(obs), size)
+    batch = torch.export.Dim("batch")
+    sizes = {name: {0: batch} for name in given}
     try:
         with _quietly():
-            program = torch.export.export(module, (obs[:5].clone(),), dynamic_shapes=sizes)
-            for batch in (obs[:1], obs):
-                torch.testing.assert_close(program.module()(batch), module(batch))
+            few = tuple(tensor[:5].clone() for tensor in given.values())
+            program = torch.export.export(module, few, dynamic_shapes=sizes)
+            for count in (1, len(obs)):
+                inputs = [tensor[:count] for tensor in given.values()]
+                torch.testing.assert_close(program.module()(*inputs), module(*inputs))
             data = _as_onnx(program, sizes) if path.suffix.lower() == ".onnx" else _as_pt2(program)
     except Exception as error:
         name = getattr(entrant.player.settings, "model", entrant.label)
@@ -53,7 +60,11 @@ def _as_pt2(program: torch.export.ExportedProgram) -> bytes:
 
 def _as_onnx(program: torch.export.ExportedProgram, sizes: dict[str, Any]) -> bytes:
     onnx: Any = torch.onnx.export(
-        program, input_names=["obs"], output_names=["scores"], dynamic_shapes=sizes, verbose=False
+        program,
+        input_names=list(sizes),
+        output_names=["scores", "new_memory"][: len(sizes)],
+        dynamic_shapes=sizes,
+        verbose=False,
     )
     return onnx.model_proto.SerializeToString()
 

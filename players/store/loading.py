@@ -13,7 +13,7 @@ from ...utils.settings import plain_name
 from ...utils.tensor_file import read_tree
 from ...utils.user_code import blaming_user_files, find_class, split_reference
 from ..core.learner import Learner
-from ..core.player import Player
+from ..core.player import Player, policy_of
 from ..core.policy import Policy
 from ..core.settings import CODE_SETTINGS
 from .checkpoint import identity, load_replay, read_player, recorded_rules, unpack
@@ -45,11 +45,11 @@ class Entrant:
 
     def policy(self) -> Policy:
         """How it plays outside training."""
-        return self.player.policy(bool(self.options.sample))
+        return policy_of(self.player, bool(self.options.sample))
 
     def frozen_policy(self) -> Policy:
         """How it plays in training while it is not learning: it samples, unless told not to."""
-        return self.player.policy(self.options.sample is not False)
+        return policy_of(self.player, self.options.sample is not False)
 
     def as_table(self) -> dict[str, Any]:
         """A spec, as a TOML table, that gives this entrant again."""

@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from ...pong_env.rules import SIDES
@@ -34,6 +35,7 @@ _COURT_ROWS = {
     "point_keys": ("keys", 1),
     "serve_keys": ("keys", 2),
 }
+_NO_HANDICAPS = {"stack": 1, "delay": 0, "hide": None, "noise": 0.0, "flicker": 0.0, "sticky": 0.0}
 _RENAMED_COLUMNS = {"chances": "action_probs", "tickets": "serve_keys"}
 
 
@@ -41,14 +43,18 @@ def lift_player(tree: Tree) -> Tree:
     """All but its state, which `lift_state` takes once the player has been built."""
     if tree["format"] != 1:
         return tree
-    return tree | {"seed": None, "layers": None, "settings": lift_settings(tree["settings"])}
+    return tree | {
+        "seed": None,
+        "layers": None,
+        "settings": _NO_HANDICAPS | lift_settings(tree["settings"]),
+    }
 
 
 def lift_settings(settings: Tree) -> Tree:
     """A player's settings in format 1, as those that really ran."""
     if settings.get("transform") and {"symmetry", "scale_inputs"} <= settings.keys():
         settings = settings | {"symmetry": False, "scale_inputs": False}
-    return settings
+    return settings | {"stack": 1} if settings.get("obs") in ("state", "dict") else settings
 
 
 def lift_config(values: Tree) -> Tree:
@@ -166,10 +172,13 @@ def _scheme(tree: Tree) -> Tree:
 
 def _shard(shard: Tree) -> Tree:
     loop = shard["loop"]
+    court = {key: loop["court"][array][rows] for key, (array, rows) in _COURT_ROWS.items()}
+    games = len(court["ages"])
     return {
         "tick": loop["tick"],
         "points_are_limited": shard["rationed"],
-        "court": {key: loop["court"][array][rows] for key, (array, rows) in _COURT_ROWS.items()},
+        "court": court
+        | {"moves": np.zeros((2, games), np.int32), "past": np.zeros((games, 0, 8), np.float32)},
         "sides": [_side(seat) for seat in loop["seats"]],
     }
 
@@ -187,7 +196,8 @@ def _side(seat: Tree) -> Tree:
     unfinished = buffer["unfinished"]["$dict"]
     return {
         "observer": {
-            "cameras": [{"positions": one["history"], "stamps": one["stamps"]} for one in cameras]
+            "cameras": [{"positions": one["history"], "stamps": one["stamps"]} for one in cameras],
+            "memory": [],
         },
         "buffer": {
             "is_open": buffer["is_open"],
@@ -197,8 +207,11 @@ def _side(seat: Tree) -> Tree:
             ],
             "rows": rows,
             "finals": buffer["finals"],
+            "opponent_actions": [],
+            "memory": [],
             "unfinished": {_RENAMED_COLUMNS.get(key, key): one for key, one in unfinished.items()},
         },
+        "memory": [],
         "generation": seat["generation"],
         "next_trial": seat["next_fixture"],
         "scores": seat["scores"],

@@ -1,11 +1,14 @@
 """What each pair of moves leads to on the coming frame: a proven win, a proven loss, or neither."""
 
+from typing import Any
+
 import numpy as np
 
 from ...utils.errors import UserError
 from ...utils.jit import kernel
 from ..kernels import CONTACT, f32, u64
 from ..physics import Physics
+from ..rules import DRAWN_RULES, Rules
 from ..state_vector import in_pixels
 from .search import NONE, ONE, POSITIONS, Grid, arrival, coming_flights, prove, step_back
 
@@ -16,9 +19,14 @@ AT_ONCE = (
 _MOVES = (0, -1, 1)  # what each action does to a position
 
 
-def grids_of(physics: Physics) -> tuple[Grid, Grid]:
+def grids_of(rules: Rules, side: int = 0) -> tuple[Grid, Grid]:
     """The own paddle's and the other's, or a UserError if a proof could not be exact."""
-    grids = []
+    for name in (name for name in DRAWN_RULES[1:] if len(set(rules.bounds(name))) > 1):
+        raise UserError(
+            f"The solver is exact only if a paddle keeps to evenly spaced positions, and with "
+            f"{name} drawn from a range it does not. Give that rule one value, or use planner."
+        )
+    physics, grids = Physics.of(rules, side), []
     for paddle in (physics.own, physics.other):
         steps = paddle.edge / paddle.speed
         if steps % 1 or paddle.speed * 1024 % 1 or 2 * steps >= POSITIONS:
@@ -63,7 +71,7 @@ def _verdicts(
     slots: np.ndarray,
     own: Grid,
     other: Grid,
-    speed_up: f32,
+    speed_ups: np.ndarray,
     keys: np.ndarray,
     solved: np.ndarray,
     out: np.ndarray,
@@ -78,7 +86,7 @@ def _verdicts(
         grids, tables = (own, other) if receives else (other, own), solved[slot]
         key = np.float64(y), np.float64(vy), np.float64(vx), np.float64(frames_left[i] - frames)
         if (keys[slot, 0], keys[slot, 1], keys[slot, 2], keys[slot, 3]) != key:
-            _solve(y, vy, abs(vx), speed_up, grids, frames_left[i] - frames, tables)
+            _solve(y, vy, abs(vx), speed_ups[i], grids, frames_left[i] - frames, tables)
             keys[slot, 0], keys[slot, 1], keys[slot, 2], keys[slot, 3] = key
         mine = int(np.rint((obs[i, 4] + own.edge) / own.step))
         theirs = int(np.rint((obs[i, 5] + other.edge) / other.step))
@@ -108,20 +116,24 @@ def _verdicts(
 class Judge:
     """For one side. It searches `depth` returns ahead, once for each flight in each slot."""
 
-    def __init__(self, physics: Physics, depth: int, slots: int) -> None:
-        self.physics, self.grids = physics, grids_of(physics)
+    def __init__(self, rules: Rules, side: int, depth: int, slots: int) -> None:
+        self.rules, self.grids = rules, grids_of(rules, side)
         self._keys = np.full((slots, 4), np.nan)
         self._solved = np.zeros((slots, depth + 1, POSITIONS), u64)
 
-    def verdicts(self, obs: np.ndarray, ages: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    def verdicts(
+        self, obs: np.ndarray, ages: np.ndarray, slots: np.ndarray, speed_up: Any = None
+    ) -> np.ndarray:
         """int8 [n, own action, opponent's action], for state observations at these ages.
 
         Above 0 is a proven win and below 0 a proven loss, and the further from 0 the sooner.
+        Give the points' `speed_up` if that is drawn from a range.
         """
         out = np.zeros((len(obs), 3, 3), np.int8)
-        frames_left = self.physics.frame_limit - ages.astype(np.int64)
-        speed_up, memo = f32(self.physics.speed_up), (self._keys, self._solved)
-        _verdicts(in_pixels(obs), frames_left, slots, *self.grids, speed_up, *memo, out)
+        frames_left = self.rules.frame_limit - ages.astype(np.int64)
+        speed_ups = np.full(len(obs), self.rules.speed_up if speed_up is None else speed_up, f32)
+        memo = self._keys, self._solved
+        _verdicts(in_pixels(obs), frames_left, slots, *self.grids, speed_ups, *memo, out)
         return out
 
 

@@ -71,8 +71,8 @@ def _returning(y: f32, grid: Grid) -> tuple[int, int]:
     """The first and last position that returns a ball at `y`, as the game itself judges."""
     low = int(np.floor((y - grid.reach + grid.edge) / grid.step + f32(0.5)))
     high = int(np.floor((y + grid.reach + grid.edge) / grid.step + f32(0.5)))
-    low += _offset(y, low, grid) > 1
-    high -= _offset(y, high, grid) < -1
+    low += int(_offset(y, low, grid) > 1)
+    high -= int(_offset(y, high, grid) < -1)
     return max(low, 0), min(high, grid.positions - 1)
 
 

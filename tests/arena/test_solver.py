@@ -27,7 +27,9 @@ def test_it_beats_the_others(opponent, share):
     assert match("solver", opponent, points=120).win_rate >= share
 
 
-@pytest.mark.parametrize("rules", ["paddle_speed=5", "right_paddle_speed=2", "paddle_height=41"])
+@pytest.mark.parametrize(
+    "rules", ["paddle_speed=5", "right_paddle_speed=2", "paddle_height=41", "paddle_height=24..56"]
+)
 def test_rules_that_it_cannot_solve_exactly_are_refused(cli, rules, tmp_path):
     for words in (
         "match solver tracker",
@@ -91,7 +93,9 @@ def test_simulation_copies_what_a_pixel_player_has_seen():
     )
 
 
-@pytest.mark.parametrize("victim", ["champion:sample=true", "random", "solver:depth=1"])
+@pytest.mark.parametrize(
+    "victim", ["champion:sample=true", "random", "solver:depth=1", "tracker:sticky=0.001"]
+)
 def test_a_player_that_draws_is_not_simulated(victim):
     with pytest.raises(ValueError, match="draws at random"):
         exploit(victim, attacker=["simulation"])
@@ -104,8 +108,10 @@ def one_flight(paddle, actions):
     obs = np.array(
         [[x / 128, 0, -1, 0, y / 128, 0, 0, 0] for x, y in zip(xs, ys, strict=True)], np.float32
     )
-    point = Trace(Serve(0, 0), obs, np.array([[action, 0] for action in actions]), -1)
-    return judge_point(point, Judge(Physics.of(Rules()), 0, 1)).blunders
+    point = Trace(
+        Serve(0, 0), Physics.of(Rules()), obs, np.array([[action, 0] for action in actions]), -1
+    )
+    return judge_point(point, Judge(Rules(), 0, 0, 1)).blunders
 
 
 def test_a_blunder_is_the_frame_on_which_the_ball_went_out_of_reach():

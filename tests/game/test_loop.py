@@ -49,8 +49,7 @@ def recorded(frameskips, rules, record="decisions", cuts=12, view=None):
             court.limit_serves(0)
         loop.run(loop.period * (cut * 5 if cut <= cuts else 10_000))
         for seat, found in zip(loop.sides, batches, strict=True):
-            take = seat.buffer.cut if record == "decisions" else seat.buffer.cut_points
-            found += filter(None, [take(seat.observe)])
+            found += filter(None, [seat.take_experience()])
     return batches, court.take_points(), spies
 
 

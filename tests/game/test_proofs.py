@@ -8,10 +8,11 @@ from pongbox.engine.traces import batches_of, serves_for, trace
 from pongbox.players import load_policy
 from pongbox.pong_env import PongEnv, Rules
 from pongbox.pong_env.court import LEFT_WON, LIVE, Court
+from pongbox.pong_env.observer import Observer
 from pongbox.pong_env.physics import Physics
 from pongbox.pong_env.solving.judge import AT_ONCE, Judge
 from pongbox.pong_env.state_vector import in_pixels
-from pongbox.pong_env.view import Observer, View
+from pongbox.pong_env.view import View
 
 # Few positions and short flights, so that every line of play can be tried.
 SMALL_GAMES = [
@@ -73,7 +74,7 @@ def test_verdicts_are_those_of_brute_force(rules, depth):
         obs = np.array(
             [[*ball / [128, 128, 16, 16], paddles[0] / 128, 0, paddles[1] / 128, 0]], np.float32
         )
-        verdicts = Judge(physics, depth, 1).verdicts(obs, np.zeros(1), np.zeros(1, int))[0]
+        verdicts = Judge(rules, 0, depth, 1).verdicts(obs, np.zeros(1), np.zeros(1, int))[0]
         np.testing.assert_array_equal(verdicts > 0, forced_wins(ball, paddles, rules, depth, 0))
         np.testing.assert_array_equal(verdicts < 0, forced_wins(ball, paddles, rules, depth, 1))
         seen |= set(verdicts.flat)
@@ -85,9 +86,9 @@ def test_a_deep_verdict_follows_from_the_shallower_ones_a_frame_later():
     """With brute force for the shallow ones, that checks the pruning at every depth."""
     rules, checked = Rules(), 0
     points = trace(load_policy("planner"), load_policy("champion"), serves_for(60, 0)[:30], rules)
-    deep, shallow = (Judge(Physics.of(rules), depth, 9) for depth in (5, 4))
+    deep, shallow = (Judge(rules, 0, depth, 9) for depth in (5, 4))
     for point in points:
-        for age in judge_point(point, Judge(Physics.of(rules), 0, 1)).contacts[-4:-1] - 1:
+        for age in judge_point(point, Judge(rules, 0, 0, 1)).contacts[-4:-1] - 1:
             court = Court(9, 0, rules)
             court.serve()
             x, y, vx, vy, *paddles = in_pixels(point.obs[[age]])[0]
@@ -110,12 +111,13 @@ def test_a_deep_verdict_follows_from_the_shallower_ones_a_frame_later():
         ("champion:sample=true", "paddle_height=24"),
         ("predictor:frameskip=2", "left_paddle_speed=6,speed_up=1.3"),
         ("solver:depth=3", "frame_limit=400"),
+        ("planner:sticky=0.3", "speed_up=1.1..1.5"),
     ],
 )
 def test_it_never_loses_a_point_that_it_had_proven_won(opponent, rules):
     rules, proven = Rules.of(rules), 0
     for serves in batches_of(serves_for(100, 0)):
-        judge = Judge(Physics.of(rules, serves[0].side), 3, 1)
+        judge = Judge(rules, serves[0].side, 3, 1)
         for point in trace(load_policy("solver:depth=3"), load_policy(opponent), serves, rules):
             judged = judge_point(point, judge)
             assert not judged.blunders

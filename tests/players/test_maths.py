@@ -18,7 +18,7 @@ from pongbox.players import (
     vpg,
 )
 from pongbox.players.learning.encoding import Encoder
-from pongbox.players.learning.losses import Outputs
+from pongbox.players.learning.losses import ForwardPass, Outputs
 from pongbox.players.learning.optimizer import Optimizer
 from pongbox.players.learning.policy_gradient import estimate_advantages
 from pongbox.players.learning.replay import Transitions
@@ -51,7 +51,8 @@ def test_bootstrapping_goes_through_a_truncation_and_not_a_termination():
         np.zeros((1, 2, 8)), [[0, 0]], [[0, 0]], [[False, True]],
         truncated=np.array([[True, False]]), final_obs=np.zeros((1, 8), np.float32),
     )  # fmt: skip
-    _, targets = estimate_advantages(batch, np.ones(2, np.float32), player)
+    values = ForwardPass(player, batch.obs[0]).values(batch)
+    _, targets = estimate_advantages(batch, *values, player.settings)
     assert targets == pytest.approx([0.9, 0])
 
 

@@ -25,6 +25,26 @@ SETUPS = [
     },
     {"left": "vpg:baseline=best,steps=8", "right": "league:every=1,size=1,sampling=latest"},
     {"left": "ac:update=epoch", "right": SMALL["es"], "rules": "frame_limit=50"},
+    {
+        "left": "ppo:model=gru,hidden=8,steps=5,delay=7,flicker=0.2",
+        "right": "vpg:model=lstm,hidden=8,frameskip=3,steps=7,sticky=0.3",
+    },
+    {
+        "left": "ac:model=gru,hidden=8,stack=3,noise=0.1",
+        "right": "league:every=1,size=2",
+        "pool": ["tracker:delay=9,sticky=0.5", "ac:model=lstm,hidden=4"],
+    },
+    {
+        "left": "ac:obs=pixels,size=8,delay=3,noise=0.1,hide=opponent,frameskip=3,steps=3",
+        "right": with_options(SMALL["es"], "stack=2,delay=5"),
+        "rules": "paddle_height=24..56,left_paddle_speed=3..5,speed_up=1..1.3,frame_limit=90",
+    },
+    {"left": "ppo:model=gru,hidden=8,hide=velocities,sticky=0.2", "right": "self"},
+    {
+        "left": with_options(SMALL["two-memory"], "stack=2,flicker=0.1"),
+        "right": "ac:model=gru,hidden=8",
+        "burst": 2,
+    },
     {"left": "ac", "right": "random", "eval_every": 2, "eval_points": 4},
     {"config": ROOT / "examples/ac_vs_es.toml", "frames_per_epoch": None, "games": None},
 ]

@@ -33,6 +33,11 @@ from pongbox.training import train
         {"left": "vpg:baseline=best,steps=8,obs=pixels,size=8", "right": SMALL["ga"], "burst": 1},
         {"left": SMALL["two-memory"], "right": "self"},
         {"left": SMALL["dqn"], "right": SMALL["mfec"]},
+        {
+            "left": "ppo:model=gru,hidden=8,delay=5,noise=0.1,flicker=0.1,stack=2",
+            "right": "tracker:sticky=0.3,hide=opponent",
+            "rules": "paddle_height=24..56",
+        },
         {"left": f"{ROOT}/examples/custom_player.py", "right": "ac:obs=pixels,size=8,model=cnn"},
     ],
     ids=lambda setup: setup["right"],

@@ -27,7 +27,7 @@ def columns_of(frame, colour):
 
 def test_a_gif_shows_whole_points_in_real_time():
     pair, rules = (load_policy("tracker"), load_policy("random")), Rules()
-    clip = film(*pair, Painter(rules, ("tracker", "random"), "epoch 5"), 0, rules)
+    clip = film(*pair, Painter(("tracker", "random"), "epoch 5"), 0, rules)
     write_clips(Path("a.gif"), [clip])
     frames = frames_of("a.gif")
     assert sum(duration for _, duration in frames) == 20 * len(clip.frames)
@@ -52,7 +52,7 @@ def test_an_endless_rally_is_bounded(cli):
 def test_fifty_recordings_keep_memory_flat():
     random, sizes = load_policy("random"), []
     for seed in range(50):
-        write_clips(Path("a.gif"), [film(random, random, Painter(Rules()), seed, Rules(), 1)])
+        write_clips(Path("a.gif"), [film(random, random, Painter(), seed, Rules(), 1)])
         if seed in (9, 49):
             gc.collect()
             sizes.append(psutil.Process().memory_info().rss)

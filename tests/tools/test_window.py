@@ -53,7 +53,14 @@ def test_pause_step_speed_and_close(window):
     assert not shown.tick()
 
 
-@pytest.mark.parametrize("specs", [("ac:obs=pixels", "dqn"), ("random", "mfec")])
+@pytest.mark.parametrize(
+    "specs",
+    [
+        ("ac:obs=pixels", "dqn"),
+        ("random", "mfec"),
+        ("ac:model=gru,stack=2,delay=3", "solver:depth=2"),
+    ],
+)
 def test_looking_inside_changes_nothing(window, specs):
     shown, plain = window(*specs), Show(source(*specs), 0, None)
     press(shown, pygame.K_TAB, ticks=30)

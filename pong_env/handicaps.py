@@ -1,0 +1,64 @@
+"""What limits one player's sight and reactions."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from ..utils.settings import Settings
+
+HIDDEN_COLUMNS = {"velocities": [2, 3, 5, 7], "opponent": [6, 7]}  # of a state observation
+
+
+def _hidden_things(value: Any) -> Any:
+    if not isinstance(value, str | list | tuple):
+        return value
+    words = re.split(r"[+,\s]+", value.lower().strip()) if isinstance(value, str) else value
+    if set(words) - {"none", "", *HIDDEN_COLUMNS}:
+        raise ValueError("it should be velocities, opponent, velocities+opponent or none")
+    return "+".join(name for name in HIDDEN_COLUMNS if name in words) or None
+
+
+Delay = Annotated[
+    int, Field(ge=0, le=128, description="it sees the court as it was this many frames ago")
+]
+Hide = Annotated[
+    str | None,
+    BeforeValidator(_hidden_things),
+    Field(description="what reads 0: velocities, opponent, or velocities+opponent"),
+]
+Noise = Annotated[
+    float,
+    Field(ge=0, le=100, description="standard deviation of the noise on each value that it sees"),
+]
+Flicker = Annotated[float, Field(ge=0, le=1, description="chance that an observation is all zero")]
+Sticky = Annotated[
+    float,
+    Field(ge=0, le=1, description="chance on each frame that its paddle repeats its last move"),
+]
+
+
+class Handicaps(Settings):
+    """Those of sight apply in this order."""
+
+    delay: Delay = 0
+    hide: Hide = None
+    noise: Noise = 0.0
+    flicker: Flicker = 0.0
+    sticky: Sticky = 0.0
+
+    @property
+    def hidden(self) -> list[str]:
+        return self.hide.split("+") if self.hide else []
+
+    @property
+    def alter_sight(self) -> bool:
+        return bool(self.delay or self.hide or self.noise or self.flicker)
+
+    @property
+    def are_random(self) -> bool:
+        return bool(self.noise or self.flicker or self.sticky)
+
+    def without_chance(self) -> "Handicaps":
+        """For a still picture of a player, which has no past either."""
+        return Handicaps(hide=self.hide)

@@ -1,0 +1,188 @@
+"""Taking one side's observations from a court, through its handicaps, stack and transform."""
+
+import dataclasses
+import functools
+import inspect
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..utils.declared import Tree, check_keys, from_tree, to_tree
+from ..utils.errors import UserError, unknown
+from ..utils.jit import kernel
+from .court import Court
+from .handicaps import Handicaps
+from .memory import GameMemory
+from .pixels import Camera, images_of
+from .state_vector import delayed_state, state_vectors
+from .streams import FLICKER, NOISE, TRANSFORM
+from .transforms import Transform, hide
+from .turn import Turn
+
+KINDS = ("state", "dict", "pixels")
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How a player sees the court."""
+
+    kind: str = "state"
+    size: int = 32
+    stack: int = 0  # by default 2 images, or 1 state
+    transform: Transform | None = None
+    handicaps: Handicaps = dataclasses.field(default_factory=Handicaps)
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise unknown("observation", str(self.kind), KINDS)
+        object.__setattr__(self, "stack", self.stack or (2 if self.kind == "pixels" else 1))
+        if self.kind == "pixels" and "velocities" in self.handicaps.hidden:
+            raise UserError("An image holds no velocities to hide. To hide motion, use stack=1.")
+        for name, value, low, high in (("size", self.size, 4, 256), ("stack", self.stack, 1, 8)):
+            if not isinstance(value, int | np.integer) or not low <= value <= high:
+                raise UserError(f"{name} should be a whole number from {low} to {high}: {value}.")
+        if self.transform and self.kind == "dict":
+            raise UserError("A transform works on arrays. Use it with obs=state or obs=pixels.")
+
+    @functools.cached_property
+    def wants_turn(self) -> bool:
+        """Whether its transform asks for one."""
+        return self.transform is not None and "turn" in inspect.signature(self.transform).parameters
+
+
+@kernel
+def _push(
+    stacks: np.ndarray, games: np.ndarray, newest: np.ndarray, fresh: np.ndarray, later: np.ndarray
+) -> None:
+    """`stacks` is [games, stack, values]. A new point starts with copies of the newest."""
+    for i, game in enumerate(games):
+        for age in range(stacks.shape[1] if later[i] else 0):
+            source = newest[i] if fresh[i] or age == stacks.shape[1] - 1 else stacks[game, age + 1]
+            target = stacks[game, age]
+            for value in range(len(target)):
+                target[value] = source[value]
+
+
+class Observer:
+    """It remembers what stacks and transforms need. Looking twice on one frame changes nothing."""
+
+    def __init__(self, side: int) -> None:
+        self.side = side
+        self.cameras: dict[int, Camera] = {}  # by stack, for images that no handicap alters
+        self.memory: GameMemory | None = None
+
+    def camera(self, games: int, stack: int) -> Camera:
+        if stack not in self.cameras:
+            self.cameras[stack] = Camera(games, stack)
+        return self.cameras[stack]
+
+    def observe(self, court: Court, view: Sight, games: np.ndarray | None = None) -> np.ndarray:
+        """A new array [n, ...] for `games`, which are in ascending order, or for all games."""
+        is_altered = view.handicaps.alter_sight
+        if view.kind != "pixels" and view.stack == 1 and not is_altered and not view.transform:
+            return self._state(court, games)
+        games = np.arange(court.games) if games is None else games
+        if view.kind == "pixels" and not is_altered:
+            obs = self.camera(court.games, view.stack).look(court, self.side, games, view.size)
+        else:
+            obs = self._stacked(court, view, games, self._perceived(court, view, games))
+        return np.ascontiguousarray(self._transformed(court, view, games, obs))
+
+    def _state(self, court: Court, games: np.ndarray | None) -> np.ndarray:
+        is_all = games is None or len(games) == court.games
+        return state_vectors(court.state, self.side, None if is_all else games)
+
+    def _perceived(self, court: Court, view: Sight, games: np.ndarray) -> np.ndarray:
+        """One observation of each game, [n, 8] or [n, size, size]."""
+        handicaps = view.handicaps
+        if handicaps.delay:
+            state = delayed_state(court.state, court.past, court.ages, games, handicaps.delay)
+            obs = state_vectors(state, self.side, None)
+        else:
+            obs = self._state(court, games)
+        if view.kind == "pixels":
+            positions = np.ascontiguousarray(128 * obs[:, None, [0, 1, 4, 6]])
+            obs = images_of(positions, court, self.side, games, view.size)[:, 0]
+        hide(obs, handicaps.hidden)
+        if handicaps.noise:
+            noise = Turn(court, self.side, games, stream=NOISE).normal(math.prod(obs.shape[1:]))
+            noise = np.float32(handicaps.noise) * noise.reshape(obs.shape)
+            obs = (
+                (obs + 255 * noise + 0.5).clip(0, 255).astype(np.uint8)
+                if view.kind == "pixels"
+                else obs + noise
+            )
+        if handicaps.flicker:
+            obs[Turn(court, self.side, games, stream=FLICKER).noise < handicaps.flicker] = 0
+        return obs
+
+    def _stacked(
+        self, court: Court, view: Sight, games: np.ndarray, newest: np.ndarray
+    ) -> np.ndarray:
+        if view.stack == 1:
+            return newest[:, None] if view.kind == "pixels" else newest
+        one = np.zeros((view.stack, *newest.shape[1:]), newest.dtype)
+        stacks, size = self._kept(court).array("stack", one), one[0].size
+        fresh, later = self._moved_on(court, games, "stack")
+        _push(stacks.reshape(-1, view.stack, size), games, newest.reshape(-1, size), fresh, later)
+        return stacks.take(games, axis=0)
+
+    def _transformed(
+        self, court: Court, view: Sight, games: np.ndarray, obs: np.ndarray
+    ) -> np.ndarray:
+        if not view.wants_turn:
+            return view.transform(obs) if view.transform else obs
+        # Its memory is kept from before its last call too, to give that again on the same frame.
+        initial, kept = view.transform.initial_memory(), self._kept(court)
+        before, after = (
+            {f"{when} {name}": one for name, one in initial.items()} for when in ("before", "after")
+        )
+        fresh, later = self._moved_on(court, games, "transform")
+        moved = kept.recall(after, games[later], fresh[later]).values()
+        kept.store(before, games[later], dict(zip(before, moved, strict=True)))
+        memory = dict(zip(initial, kept.recall(before, games, fresh).values(), strict=True))
+        obs = view.transform(obs, turn=Turn(court, self.side, games, memory, TRANSFORM))
+        kept.store(after, games, {f"after {name}": array for name, array in memory.items()})
+        return obs
+
+    def _kept(self, court: Court) -> GameMemory:
+        self.memory = self.memory or GameMemory(court.games)
+        return self.memory
+
+    def _moved_on(
+        self, court: Court, games: np.ndarray, looker: str
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which games are in another point, and which on another frame, since the last look."""
+        serves, ages = (
+            self._kept(court).array(f"{looker} {name}", np.zeros((), np.int32))
+            for name in ("serve", "age")
+        )
+        serves_now, ages_now = court.serves[games], court.ages[games]
+        fresh = (serves[games] != serves_now) | (ages_now == 0)
+        later = fresh | (ages[games] != ages_now)
+        serves[games], ages[games] = serves_now, ages_now
+        return fresh, later
+
+    def copy_games(self, sources: np.ndarray, targets: np.ndarray) -> None:
+        for camera in self.cameras.values():
+            camera.history[targets] = camera.history[sources]
+            camera.stamps[:, targets] = camera.stamps[:, sources]
+        if self.memory:
+            self.memory.copy_games(sources, targets)
+
+    def forget(self, game: int) -> None:
+        """For a game whose count of serves starts again."""
+        for camera in self.cameras.values():
+            camera.stamps[:, game] = -1
+
+    def to_tree(self) -> Tree:
+        cameras = [to_tree(camera) for _, camera in sorted(self.cameras.items())]
+        return {"cameras": cameras, "memory": self.memory.to_tree() if self.memory else []}
+
+    def load(self, tree: Tree, games: int) -> None:
+        check_keys(tree, ["cameras", "memory"])
+        self.cameras, self.memory = {}, GameMemory(games)
+        self.memory.from_tree(tree["memory"])
+        for camera in tree["cameras"]:
+            from_tree(self.camera(games, camera["positions"].shape[1]), camera)

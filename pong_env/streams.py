@@ -1,0 +1,74 @@
+"""Random numbers as a hash of a key and a position, so that no generator is saved or shared."""
+
+import functools
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..utils.jit import kernel
+
+f32, u64 = np.float32, np.uint64
+# What a point's further streams are for. Each side has its own of each.
+STICKY, NOISE, FLICKER, TRANSFORM, POLICY = range(5)
+
+
+@kernel
+def mix(key: np.uint64, number: int) -> np.uint64:
+    """Entry `number` of the SplitMix64 stream that starts at `key`."""
+    z = key + (u64(number) + u64(1)) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    return z ^ (z >> u64(31))
+
+
+@kernel
+def uniform(key: np.uint64, number: int) -> np.float32:
+    return f32(mix(key, number) >> u64(40)) * f32(2.0**-24)
+
+
+@kernel
+def keys_of(key: np.uint64, numbers: np.ndarray) -> np.ndarray:
+    return np.array([mix(key, number) for number in numbers], dtype=u64)
+
+
+@kernel
+def uniforms(keys: np.ndarray, number: int) -> np.ndarray:
+    return np.array([uniform(key, number) for key in keys], dtype=f32)
+
+
+@kernel
+def frame_key(point_key: np.uint64, purpose: int, side: int, age: int) -> np.uint64:
+    """The start of a stream for one frame of a point, far from those that `luck` uses."""
+    return mix(point_key, (2 * purpose + side + 1 << 32) + age)
+
+
+@kernel
+def frame_uniforms(
+    keys: np.ndarray, ages: np.ndarray, purpose: int, side: int, count: int
+) -> np.ndarray:
+    """float32 [n, count], for points with these keys and ages."""
+    out = np.empty((len(keys), count), f32)
+    for i in range(len(keys)):
+        key = frame_key(keys[i], purpose, side, ages[i])
+        for number in range(count):
+            out[i, number] = uniform(key, number)
+    return out
+
+
+@functools.cache
+def normal_table() -> np.ndarray:
+    """Evenly spaced quantiles of the standard normal: 16 random bits pick one."""
+    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(f32)
+
+
+@kernel
+def frame_normals(
+    keys: np.ndarray, ages: np.ndarray, purpose: int, side: int, count: int, table: np.ndarray
+) -> np.ndarray:
+    out = np.empty((len(keys), count), f32)
+    for i in range(len(keys)):
+        key, bits = frame_key(keys[i], purpose, side, ages[i]), u64(0)
+        for number in range(count):
+            bits = bits >> u64(16) if number % 4 else mix(key, number)
+            out[i, number] = table[bits & u64(2**16 - 1)]
+    return out

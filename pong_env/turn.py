@@ -1,0 +1,66 @@
+"""What a policy or a transform may know of its games, beside their observations."""
+
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .court import Court
+from .streams import POLICY, frame_normals, frame_uniforms, normal_table
+
+
+class Turn(NamedTuple):
+    """The games of one batch of observations. Each array has a row for each of them."""
+
+    court: Court
+    side: int  # 0 for left, 1 for right
+    rows: np.ndarray  # the games' places in `court`
+    # What it has declared in `initial_memory`, by name. Change the arrays, or put new ones here.
+    memory: Any = MappingProxyType({})
+    stream: int = POLICY  # a transform's random numbers are not its policy's
+
+    @property
+    def games(self) -> np.ndarray:
+        """The games' numbers within the run."""
+        return self.court.first + self.rows
+
+    @property
+    def serves(self) -> np.ndarray:
+        """How many points each game has started. With `games`, it names the point."""
+        return self.court.serves[self.rows]
+
+    @property
+    def frames(self) -> np.ndarray:
+        """Since the serve."""
+        return self.court.ages[self.rows]
+
+    @property
+    def new_point(self) -> np.ndarray:
+        return self.frames == 0
+
+    @property
+    def noise(self) -> np.ndarray:
+        """One uniform number in [0, 1) for each game, from its own stream."""
+        if self.stream == POLICY:
+            return self.court.frame_noise(self.side, self.rows)
+        return self.uniform(1)[:, 0]
+
+    def uniform(self, count: int) -> np.ndarray:
+        """More of them, float32 [n, count]. On the same frame they are the same numbers."""
+        return frame_uniforms(
+            self.court.point_keys[self.rows], self.frames, self.stream, self.side, count
+        )
+
+    def normal(self, count: int) -> np.ndarray:
+        """Standard normal numbers, float32 [n, count], apart from the uniform ones."""
+        keys = ~self.court.point_keys[self.rows]
+        return frame_normals(keys, self.frames, self.stream, self.side, count, normal_table())
+
+    @property
+    def members(self) -> np.ndarray:
+        """Which member of a population is playing each game; -1 for none."""
+        return self.court.members[self.side][self.rows]
+
+    def report_chances(self, chances: np.ndarray) -> None:
+        """Say how likely each action just drawn was. A learner finds it in its experience."""
+        self.court.action_probs[self.side][self.rows] = chances
