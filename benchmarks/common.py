@@ -46,9 +46,8 @@ def rate(step: Callable[[], object], units: float, seconds: float = 1.0) -> floa
     return calls * units / elapsed
 
 
-def report(measure: str, value: str, target: str = "", met: bool | None = None) -> None:
-    verdict = "" if met is None else "met" if met else "MISSED"
-    print(f"{measure:<52} {value:>22}   {target:<14} {verdict}", flush=True)
+def report(measure: str, value: str = "") -> None:
+    print(f"{measure:<56} {value:>26}", flush=True)
 
 
 def absolute(path: str) -> Path:

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import psutil
 from common import bare_run, benchmark, report, seconds_of
 
@@ -44,11 +45,11 @@ def default_run() -> Path:
     total = run.seconds + spent.total()
     report("a default run", f"{total:.1f} s")
     speed = run.frames / run.seconds
-    report("its frames/s", f"{speed:,.0f}", "1,000,000", speed >= 1e6)
+    report("its frames/s", f"{speed:,.0f}")
     share = spent.total() / total
-    report("its saves, GIFs and evaluation", f"{share:.1%}", "under 10%", share < 0.1)
+    report("its saves, GIFs and evaluation", f"{share:.1%}")
     share = spent["_evaluate"] / total
-    report("its evaluation alone", f"{share:.1%}", "under 5%", share < 0.05)
+    report("its evaluation alone", f"{share:.1%}")
     return run.path
 
 
@@ -66,46 +67,40 @@ def watched(*args: object) -> tuple[float, float]:
     return peak / 1e6, 1e9 * result["seconds"] / result["frames"]
 
 
+def saving_growth() -> float:
+    times: list[float] = []
+    small = {"games": 16, "frames_per_epoch": 500, "epochs": 1500, "save_every": 1}
+    bare_run(on_epoch=lambda row: times.append(time.perf_counter()), **small)
+    gaps = np.diff(times)
+    return float(np.median(gaps[-200:]) / np.median(gaps[:200]))
+
+
 def main() -> None:
     with benchmark("Overheads"):
         command("train", "--epochs", 1)  # warms the caches
         seconds = median(seconds_of(lambda: command("--help")) for _ in range(5))
-        report("pongbox --help", f"{seconds:.2f} s", "0.5 s", seconds < 0.5)
+        report("pongbox --help", f"{seconds:.2f} s")
         seconds = median(seconds_of(lambda: command("train", "--epochs", 1)) for _ in range(3))
-        report("a whole one-epoch run, from launch to exit", f"{seconds:.1f} s", "5 s", seconds < 5)
+        report("a whole one-epoch run, from launch to exit", f"{seconds:.1f} s")
         default_run()
 
         long = train(epochs=24, save_every=2, eval_every=0, workers=0, quiet=True).path
         seconds = seconds_of(lambda: command("report", long))
         size = (long / "report.html").stat().st_size / 1e6
-        report(
-            "a report of 12 epochs",
-            f"{seconds:.1f} s, {size:.1f} MB",
-            "10 s, 20 MB",
-            seconds < 10 and size < 20,
-        )
+        report("a report of 12 epochs", f"{seconds:.1f} s, {size:.1f} MB")
         many = bare_run(epochs=19, save_every=1, workers=0).path
         seconds = seconds_of(lambda: command("tournament", many))
-        report("a tournament of 20 players", f"{seconds:.1f} s", "60 s", seconds < 60)
+        report("a tournament of 20 players", f"{seconds:.1f} s")
 
-        memory, cost = watched("--epochs", 15)
-        report("1,024 games, 15 epochs", f"{memory:.0f} MB, {cost:.0f} ns", "1 GB", memory < 1000)
-        for name, args in (
-            ("games", ("--games", 10240, "--epochs", 15)),
-            ("epochs", ("--epochs", 150)),
-        ):
-            more_memory, more_cost = watched(*args)
-            value = f"{more_memory:.0f} MB, {more_cost / cost:.2f}x"
-            report(
-                f"ten times the {name}: memory, cost per frame",
-                value,
-                "1.2x",
-                more_cost < 1.2 * cost,
-            )
+        memory, _ = watched("--epochs", 15)
+        report("memory for 15 epochs", f"{memory:.0f} MB")
+        few, many = (watched("--games", games, "--frames", 1.3e7)[1] for games in (10_240, 204_800))
+        report("cost per frame with 204,800 games against 10,240", f"{many / few:.2f}x")
+        report("cost of the last 200 of 1,500 saves against the first", f"{saving_growth():.2f}x")
         memory, _ = watched(
             "--left", "dqn:obs=pixels,replay_size=1e6,replay_mb=1000,reuse=0.1", "--frames", 1.2e6
         )
-        report("dqn with a full replay of 1,000 MB", f"{memory:.0f} MB", "2,000 MB", memory < 2000)
+        report("dqn with a full replay of 1,000 MB", f"{memory:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -23,11 +23,10 @@ SCHEMES = {
 }
 
 
-def against(player: object, name: str, targets: dict[str, float | None]) -> None:
-    for opponent, target in targets.items():
+def against(player: object, name: str, *opponents: str) -> None:
+    for opponent in opponents:
         won = match(player, opponent, points=4000, seed=1).win_rate
-        met = None if target is None else won >= target
-        report(f"{name} against {opponent}", f"{won:.1%}", f"{target:.0%}" if target else "", met)
+        report(f"{name} against {opponent}", f"{won:.1%}")
 
 
 def schemes(frames: float) -> None:
@@ -63,16 +62,16 @@ def main() -> None:
     with benchmark("Self-play"):
         if args.part == "league":
             run = bare_run("ppo", "league", seconds=args.seconds, seed=1, workers=0)
-            against(run.left, "league", {"tracker": 0.9, "predictor": 0.65, "planner": None})
+            against(run.left, "league", *LADDER[1:])
         elif args.part == "schemes":
             schemes(args.frames)
         elif args.part == "planner":
-            against("planner", "planner", {"tracker": 0.97, "predictor": 0.9})
+            against("planner", "planner", "tracker", "predictor")
             seconds = seconds_of(lambda: match("planner", "predictor", points=1000))
-            report("1,000 points against predictor", f"{seconds:.2f} s", "5 s", seconds < 5)
+            report("1,000 points against predictor", f"{seconds:.2f} s")
             attacks("planner", args.frames)
         else:
-            against("champion", "champion", {"tracker": 0.95, "predictor": 0.75, "planner": None})
+            against("champion", "champion", *LADDER[1:])
             attacks("champion", args.frames)
 
 

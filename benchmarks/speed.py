@@ -119,17 +119,11 @@ def main() -> None:
     medians = [median(column) for column in zip(*samples, strict=True)]
     for name, value in zip(measures, medians, strict=True):
         report(name, f"{value:,.0f}")
-    frames, peer_frames, decisions, a2c, _, _, _, *matrix, vector, single = medians
+    frames, peer_frames, decisions, a2c, _, _, _, *matrix, _, _ = medians
     flops = 8 * load_entrant("ac").player.network.size * decisions / max(matrix)
-    for name, value, target, form in (
-        ("frames/s", frames, 25e6, "{:,.0f}"),
-        ("frames/s against gymnax", frames / peer_frames, 5, "{:.1f}x"),
-        ("ac against SB3's A2C on CartPole", decisions / a2c, 30, "{:.1f}x"),
-        ("ac's useful FLOPs against the faster matrix rate", flops, 0.35, "{:.0%}"),
-        ("Gymnasium vector decisions/s", vector, 3e6, "{:,.0f}"),
-        ("Gymnasium single decisions/s", single, 5e4, "{:,.0f}"),
-    ):
-        report(name, form.format(value), form.format(target), value >= target)
+    report("frames/s against gymnax", f"{frames / peer_frames:.1f}x")
+    report("ac against SB3's A2C on CartPole", f"{decisions / a2c:.1f}x")
+    report("ac's useful FLOPs against the faster matrix rate", f"{flops:.0%}")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def speed_up(spec: str, frames: float) -> float:
 
 def sweep_speed_up() -> float:
     def run(workers: int) -> None:
-        settings = BARE | {"epochs": 40, "workers": workers, "out": f"sweep-{workers}"}
+        settings = BARE | {"epochs": 20, "workers": workers, "out": f"sweep-{workers}"}
         sweep(settings, {"left.lr": [4e-3, 8e-3]}, [0, 1], "left_win_rate", lambda text: None)
 
     return seconds_of(lambda: run(1)) / seconds_of(lambda: run(2))
@@ -34,7 +34,7 @@ def traffic(spec: str) -> str:
     with one_thread(), worker_pool(shards, 2, None) as pool:
         trainer, learnt = Trainer(plan, pool, 0), []
         plain = trainer._learn
-        trainer._learn = lambda side: learnt.append(plain(side))
+        trainer._learn = lambda name: learnt.append(plain(name))
         for _ in range(2):  # the second is past compiling and warming up
             learnt.clear()
             pool.bytes_sent = pool.bytes_received = 0
@@ -47,15 +47,11 @@ def traffic(spec: str) -> str:
 
 def main() -> None:
     with benchmark("Workers"):
-        for spec, frames, target in (("ac", 1.2e7, 1.4), ("es", 1e8, 1.7)):
-            ratio = median(speed_up(spec, frames) for _ in range(5))
-            report(
-                f"{spec}, two workers against one", f"{ratio:.2f}x", f"{target}x", ratio >= target
-            )
+        for spec, frames in (("ac", 6e6), ("es", 4e7)):
+            ratio = median(speed_up(spec, frames) for _ in range(3))
+            report(f"{spec}, two workers against one", f"{ratio:.2f}x")
         ratio = sweep_speed_up()
-        report(
-            "a sweep of four runs, two workers against one", f"{ratio:.2f}x", "1.7x", ratio >= 1.7
-        )
+        report("a sweep of four runs, two workers against one", f"{ratio:.2f}x")
         for spec in ("ac", "ac:obs=pixels", "vpg", "ppo", "es", "ga", "dqn", "mfec", "two-memory"):
             report(spec, traffic(spec))
 

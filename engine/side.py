@@ -38,11 +38,7 @@ class Side:
         self.deciders, self.scripts = [], []
         for key, policy in policies:
             # The game runs a scripted player by itself, if it sees all and nobody records it.
-            if (
-                policy.script is None
-                or lineup.record != "nothing"
-                or policy.view.handicaps.alter_sight
-            ):
+            if policy.script is None or lineup.record != "nothing" or policy.view.is_altered:
                 self.deciders.append((key, policy))
             else:
                 self.scripts.append((self.index, key, policy.script, policy.frameskip))

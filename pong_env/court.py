@@ -27,6 +27,13 @@ def _are_actions(actions: np.ndarray) -> bool:
     return not bad
 
 
+@kernel
+def _scatter(row: np.ndarray, games: np.ndarray, values: np.ndarray) -> None:
+    """`row[games] = values`, which numpy does slowly between two types."""
+    for i in range(len(games)):
+        row[games[i]] = values[i]
+
+
 def checked_actions(actions: Any, count: int, whose: str) -> np.ndarray:
     """`actions` as an int array [count] of 0, 1 and 2, or a UserError."""
     array = np.asarray(actions)
@@ -154,7 +161,7 @@ class Court:
         return k.due(self.counts, side, owner, frameskip)
 
     def decide(self, side: int, games: np.ndarray, actions: np.ndarray) -> None:
-        self.counts[k.ACTION + side][games] = actions
+        _scatter(self.counts[k.ACTION + side], games, actions)
         self._tally[k.DECISIONS + side] += len(games)
 
     def frame_noise(self, side: int, games: np.ndarray) -> np.ndarray:

@@ -46,6 +46,10 @@ class Sight:
             raise UserError("A transform works on arrays. Use it with obs=state or obs=pixels.")
 
     @functools.cached_property
+    def is_altered(self) -> bool:
+        return self.handicaps.alter_sight
+
+    @functools.cached_property
     def wants_turn(self) -> bool:
         """Whether its transform asks for one."""
         return self.transform is not None and "turn" in inspect.signature(self.transform).parameters
@@ -56,12 +60,27 @@ def _push(
     stacks: np.ndarray, games: np.ndarray, newest: np.ndarray, fresh: np.ndarray, later: np.ndarray
 ) -> None:
     """`stacks` is [games, stack, values]. A new point starts with copies of the newest."""
-    for i, game in enumerate(games):
-        for age in range(stacks.shape[1] if later[i] else 0):
-            source = newest[i] if fresh[i] or age == stacks.shape[1] - 1 else stacks[game, age + 1]
-            target = stacks[game, age]
-            for value in range(len(target)):
-                target[value] = source[value]
+    stack, size = stacks.shape[1:]
+    for i in range(len(games)):
+        game = np.uint64(games[i])
+        for age in range(stack if later[i] else 0):
+            if fresh[i] or age == stack - 1:
+                for value in range(size):
+                    stacks[game, age, value] = newest[i, value]
+            else:
+                for value in range(size):
+                    stacks[game, age, value] = stacks[game, age + 1, value]
+
+
+@kernel
+def _add_noise(values: np.ndarray, noise: np.ndarray, size: float) -> None:
+    """To states, or to images, in which 255 stands for 1."""
+    for i in range(len(values)):
+        change = np.float32(size) * noise[i]
+        is_image = values.itemsize == 1
+        values[i] = (
+            min(max(values[i] + 255 * change + 0.5, 0), 255) if is_image else values[i] + change
+        )
 
 
 class Observer:
@@ -79,7 +98,7 @@ class Observer:
 
     def observe(self, court: Court, view: Sight, games: np.ndarray | None = None) -> np.ndarray:
         """A new array [n, ...] for `games`, which are in ascending order, or for all games."""
-        is_altered = view.handicaps.alter_sight
+        is_altered = view.is_altered
         if view.kind != "pixels" and view.stack == 1 and not is_altered and not view.transform:
             return self._state(court, games)
         games = np.arange(court.games) if games is None else games
@@ -104,15 +123,11 @@ class Observer:
         if view.kind == "pixels":
             positions = np.ascontiguousarray(128 * obs[:, None, [0, 1, 4, 6]])
             obs = images_of(positions, court, self.side, games, view.size)[:, 0]
-        hide(obs, handicaps.hidden)
+        if handicaps.hide:
+            hide(obs, handicaps.hidden)
         if handicaps.noise:
             noise = Turn(court, self.side, games, stream=NOISE).normal(math.prod(obs.shape[1:]))
-            noise = np.float32(handicaps.noise) * noise.reshape(obs.shape)
-            obs = (
-                (obs + 255 * noise + 0.5).clip(0, 255).astype(np.uint8)
-                if view.kind == "pixels"
-                else obs + noise
-            )
+            _add_noise(obs.reshape(-1), noise.reshape(-1), handicaps.noise)
         if handicaps.flicker:
             obs[Turn(court, self.side, games, stream=FLICKER).noise < handicaps.flicker] = 0
         return obs

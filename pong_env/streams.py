@@ -57,8 +57,8 @@ def frame_uniforms(
 
 @functools.cache
 def normal_table() -> np.ndarray:
-    """Evenly spaced quantiles of the standard normal: 16 random bits pick one."""
-    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(f32)
+    """Evenly spaced quantiles of the standard normal: 13 random bits pick one."""
+    return ndtri((np.arange(2**13) + 0.5) / 2**13).astype(f32)
 
 
 @kernel
@@ -70,5 +70,5 @@ def frame_normals(
         key, bits = frame_key(keys[i], purpose, side, ages[i]), u64(0)
         for number in range(count):
             bits = bits >> u64(16) if number % 4 else mix(key, number)
-            out[i, number] = table[bits & u64(2**16 - 1)]
+            out[i, number] = table[bits & u64(2**13 - 1)]
     return out

@@ -32,7 +32,7 @@ class Turn(NamedTuple):
     @property
     def frames(self) -> np.ndarray:
         """Since the serve."""
-        return self.court.ages[self.rows]
+        return self.court.ages.take(self.rows)
 
     @property
     def new_point(self) -> np.ndarray:
@@ -53,7 +53,7 @@ class Turn(NamedTuple):
 
     def normal(self, count: int) -> np.ndarray:
         """Standard normal numbers, float32 [n, count], apart from the uniform ones."""
-        keys = ~self.court.point_keys[self.rows]
+        keys = ~self.court.point_keys.take(self.rows)
         return frame_normals(keys, self.frames, self.stream, self.side, count, normal_table())
 
     @property

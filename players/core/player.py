@@ -121,7 +121,7 @@ def own_attributes(player: Player) -> dict[str, Any]:
 def with_handicaps(policy: Policy, player: Player) -> Policy:
     """A player's handicaps hold for any policy of its, even one that was not given its view."""
     handicaps = player.view.handicaps
-    if handicaps in (policy.view.handicaps, Handicaps()):
+    if policy.view is player.view or handicaps == Handicaps():
         return policy
     twin = copy.copy(policy)
     twin.view = dataclasses.replace(policy.view, handicaps=handicaps)

@@ -16,20 +16,31 @@ BALL_Y, BALL_VY = 1, 3  # in a state observation
 
 
 @kernel
-def _encode_state(obs: np.ndarray, flipped: np.ndarray, scale: bool) -> np.ndarray:
-    inputs = np.empty((len(obs), 10 if scale else 8), f32)
-    for i in range(len(obs)):
+def _are_turned(states: np.ndarray, column: int, symmetry: bool) -> np.ndarray:
+    flipped = np.empty(len(states), np.bool_)
+    for i in range(len(states)):
+        flipped[i] = symmetry & (states[i, -1, column] < 0)
+    return flipped
+
+
+@kernel
+def _encode_state(states: np.ndarray, flipped: np.ndarray, scale: bool) -> np.ndarray:
+    """From [n, stack, 8] to [n, stack × 8], or with `scale` to [n, stack × 10]."""
+    count, stack, width = len(states), states.shape[1], 10 if scale else 8
+    inputs = np.empty((count, stack, width), f32)
+    for i in range(count):
         sign = f32(1) - f32(2) * f32(flipped[i])
-        x, y, vx, vy = obs[i, 0], sign * obs[i, 1], obs[i, 2], sign * obs[i, 3]
-        own, own_vy = sign * obs[i, 4], sign * obs[i, 5]
-        other, other_vy = sign * obs[i, 6], sign * obs[i, 7]
-        if scale:
-            inputs[i, 8], inputs[i, 9] = f32(4) * (y - own), f32(1) * (y - other)
-            x, y, vx, vy = f32(2) * x, f32(1.5) * y, f32(2.5) * vx, f32(3) * vy
-            own_vy, other_vy = f32(0.1) * own_vy, f32(0.25) * other_vy
-        inputs[i, 0], inputs[i, 1], inputs[i, 2], inputs[i, 3] = x, y, vx, vy
-        inputs[i, 4], inputs[i, 5], inputs[i, 6], inputs[i, 7] = own, own_vy, other, other_vy
-    return inputs
+        for j in range(stack):
+            x, y, vx = states[i, j, 0], sign * states[i, j, 1], states[i, j, 2]
+            vy, own, own_vy = sign * states[i, j, 3], sign * states[i, j, 4], sign * states[i, j, 5]
+            other, other_vy = sign * states[i, j, 6], sign * states[i, j, 7]
+            if scale:
+                inputs[i, j, 8], inputs[i, j, 9] = f32(4) * (y - own), f32(1) * (y - other)
+                x, y, vx, vy = f32(2) * x, f32(1.5) * y, f32(2.5) * vx, f32(3) * vy
+                own_vy, other_vy = f32(0.1) * own_vy, f32(0.25) * other_vy
+            for column, value in enumerate((x, y, vx, vy, own, own_vy, other, other_vy)):
+                inputs[i, j, column] = value
+    return inputs.reshape(count, stack * width)
 
 
 @kernel
@@ -88,14 +99,10 @@ class Encoder:
         if obs.ndim == 4 and self.symmetry:
             return _encode_pixels(obs, flipped)
         if obs.ndim < 4 and (self.symmetry or self.scale):
-            stack = obs.shape[1] if obs.ndim == 3 else 1
-            states = obs.reshape(-1, 8)
+            states = obs.reshape(len(obs), obs.shape[1] if obs.ndim == 3 else 1, 8)
             if flipped is None:
-                flipped = (states[stack - 1 :: stack, self.turning_column] < 0) & self.symmetry
-            inputs = _encode_state(
-                states, flipped.repeat(stack) if stack > 1 else flipped, self.scale
-            )
-            return inputs.reshape(len(obs), stack * inputs.shape[1]), flipped
+                flipped = _are_turned(states, self.turning_column, self.symmetry)
+            return _encode_state(states, flipped, self.scale), flipped
         inputs = obs if obs.dtype == np.uint8 else obs.astype(f32, copy=False)
         return inputs, np.zeros(len(obs), np.bool_)
 
