@@ -11,8 +11,8 @@ from gymnasium.vector.utils import batch_space
 from ..engine.matches import contestants
 from ..players.store.loading import PlayerLike
 from ..pong_env.court import DRAWN, LEFT_WON, LIVE, RIGHT_WON, checked_actions, end_flags
+from ..pong_env.observations.transforms import Transform
 from ..pong_env.rules import FRAMES_PER_SECOND, RulesLike, side_index
-from ..pong_env.transforms import Transform
 from ..utils.errors import UserError, unknown
 from .seeding import GeneratorWatch, game_seed
 from .stepped_games import (

@@ -12,9 +12,9 @@ from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy
 from ..pong_env.court import Court
 from ..pong_env.drawing import Painter, Scene
-from ..pong_env.handicaps import Handicaps
+from ..pong_env.observations.handicaps import Handicaps
+from ..pong_env.observations.view import View
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules
-from ..pong_env.view import View
 from ..utils.errors import UserError, unknown
 from .seeding import game_seed
 
@@ -40,10 +40,8 @@ def checked_action(action: Any) -> int:
 
 
 def view_of(obs: str, size: int, stack: int | None, transform: Any, *handicaps: Any) -> View:
-    if stack is not None and not stack:
-        raise UserError("stack should be a whole number from 1 to 8: 0.")
     named = dict(zip(Handicaps.model_fields, handicaps, strict=True))
-    return View(obs, size, stack or 0, transform, Handicaps.parse(named, "environment"))
+    return View(obs, size, stack, transform, Handicaps.parse(named, "environment"))
 
 
 class SteppedGames:

@@ -126,7 +126,10 @@ def tournament(players: Sequence[PlayerLike], **settings: Any) -> Tournament:
 
 
 def _anchor(entrants: list[Entrant]) -> int | None:
-    plain = (e.label == "tracker" and e.player.settings.frameskip == 1 for e in entrants)
+    plain = (
+        e.label == "tracker" and not e.player.settings.model_dump(exclude_defaults=True)
+        for e in entrants
+    )
     return next((index for index, is_tracker in enumerate(plain) if is_tracker), None)
 
 

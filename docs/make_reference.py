@@ -6,6 +6,7 @@ from pongbox.arena import settings as commands
 from pongbox.players.store.registry import PLAYERS, player_class
 from pongbox.players.store.specs import SpecOptions
 from pongbox.pong_env import Rules
+from pongbox.pong_env.observations.handicaps import Handicaps
 from pongbox.training.config import TrainConfig, flag
 from pongbox.training.league import LeagueSettings
 from pongbox.utils.settings import Settings
@@ -22,6 +23,8 @@ and in Python.
 def section(title: str, settings: type[Settings], flags: bool = False) -> str:
     lines = [f"## {title}", "", "| setting | default | meaning |", "|---|---|---|"]
     for name, default, meaning in settings.describe():
+        if name in Handicaps.model_fields and settings is not Handicaps:
+            continue
         lines.append(f"| `{flag(name) if flags else name}` | {default} | {meaning} |")
     return "\n".join(lines) + "\n"
 
@@ -32,6 +35,7 @@ def page() -> str:
         settings = getattr(commands, f"{name.title()}Settings")
         sections.append(section(f"pongbox {name}", settings, flags=True))
     sections += [section("Rules", Rules), section("Any spec", SpecOptions)]
+    sections.append(section("Any player's handicaps", Handicaps))
     sections.append(section("league", LeagueSettings))
     owners: dict[type[Settings], list[str]] = {}
     for name in PLAYERS:

@@ -9,7 +9,7 @@ from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy, decide_with
 from ..pong_env.court import Court, checked_actions
 from ..pong_env.memory import GameMemory
-from ..pong_env.observer import Observer
+from ..pong_env.observations.observer import Observer
 from ..pong_env.points import Points
 from ..utils.declared import Tree, check_keys, like
 from .rollout_buffer import RolloutBuffer

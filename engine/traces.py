@@ -7,10 +7,11 @@ import numpy as np
 
 from ..players.core.policy import Policy
 from ..pong_env.court import DRAWN, LEFT_WON, Court
-from ..pong_env.observer import Observer
-from ..pong_env.physics import Physics
+from ..pong_env.observations.observer import Observer
+from ..pong_env.observations.state_vector import in_pixels
+from ..pong_env.observations.view import View
+from ..pong_env.physics import DOWN, UP, Physics
 from ..pong_env.rules import Rules
-from ..pong_env.view import View
 from ..utils.seeds import derive
 from .loop import Loop
 
@@ -30,8 +31,14 @@ class Trace(NamedTuple):
     serve: Serve
     physics: Physics
     obs: np.ndarray  # float32 [frames + 1, 8]: the true state before each frame, and at the end
-    actions: np.ndarray  # int8 [frames, 2]: its own, and the opponent's
+    actions: np.ndarray  # int8 [frames]: its own
     result: int  # 1 for a win, 0 for a draw, -1 for a loss
+
+    @property
+    def moves(self) -> np.ndarray:
+        """int [frames, 2]: what its paddle and the other did. A sticky one may not obey."""
+        steps = np.diff(in_pixels(self.obs)[:, 4:], axis=0)
+        return UP * (steps < 0) + DOWN * (steps > 0)
 
 
 def serves_for(points: int, seed: int) -> list[Serve]:
@@ -63,7 +70,7 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
 
     def keep() -> None:
         seen.append(observer.observe(court, view))
-        taken.append(court.actions[:: -1 if side else 1].T.astype(np.int8))
+        taken.append(court.actions[side].astype(np.int8))
 
     loop.serve()
     keep()

@@ -1,9 +1,7 @@
 """Examining a user's module before training, for what would otherwise go wrong in silence."""
 
 import copy
-import pickle
 
-import cloudpickle
 import numpy as np
 import torch
 
@@ -28,7 +26,7 @@ def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool)
         outputs = trial.outputs(inputs)
         _check_repeats(trial, inputs, outputs)
         _check_rows(trial, inputs, outputs)
-        _check_travels(trial, inputs, outputs)
+        _check_saves(trial, inputs, outputs)
         if needs_gradient:
             _check_gradient(trial, inputs)
     scores = outputs[:, :3]
@@ -78,13 +76,8 @@ def _check_rows(trial: RunningModule, inputs: np.ndarray, outputs: np.ndarray) -
         )
 
 
-def _check_travels(trial: RunningModule, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    try:
-        twin = pickle.loads(cloudpickle.dumps(trial))
-    except Exception as error:
-        raise ModuleFailed(
-            trial.module, f"cannot be sent to a worker: {one_line(error)}"
-        ) from error
+def _check_saves(trial: RunningModule, inputs: np.ndarray, outputs: np.ndarray) -> None:
+    twin = copy.deepcopy(trial)
     try:
         tree = ModuleConstants(trial, trial.module).to_tree()
         for name, array in (tree["registered"] | tree["loose"]).items():

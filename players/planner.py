@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, default_rules, physics_from
-from ..pong_env.state_vector import in_pixels
 from ..pong_env.turn import Turn
 from ..utils.jit import kernel
 from .core.player import Player

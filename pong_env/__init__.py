@@ -6,10 +6,10 @@ from ..utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .env import PongEnv
+    from .observations.transforms import Transform
     from .rules import Rules
-    from .transforms import Transform
 
 __all__ = ["PongEnv", "Rules", "Transform"]
 __getattr__ = lazy_exports(
-    __name__, {".env": ["PongEnv"], ".rules": ["Rules"], ".transforms": ["Transform"]}
+    __name__, {".env": ["PongEnv"], ".rules": ["Rules"], ".observations.transforms": ["Transform"]}
 )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from . import kernels as k
 from .court import Court
+from .motion import WALL
 
 BACKGROUND, BAR, NET, BALL, LEFT, RIGHT, CAPTION = range(7)
 COLOURS = [
@@ -57,8 +57,8 @@ def leaving(scene: Scene) -> Iterator[Scene]:
     """The frames in which a missed ball flies on past the paddle and out of the court."""
     while abs(scene.x) < 132:
         y, vy = scene.y + scene.vy, scene.vy
-        if abs(y) > k.WALL:
-            y, vy = (2 * float(k.WALL) - abs(y)) * (1 if y > 0 else -1), -vy
+        if abs(y) > WALL:
+            y, vy = (2 * float(WALL) - abs(y)) * (1 if y > 0 else -1), -vy
         scene = scene._replace(x=scene.x + scene.vx, y=y, vy=vy)
         yield scene
 

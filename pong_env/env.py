@@ -10,9 +10,9 @@ from ..utils.declared import Tree
 from ..utils.errors import UserError
 from . import kernels as k
 from .court import Court, checked_actions
-from .observer import Observer
+from .observations.observer import Observer
+from .observations.view import View
 from .rules import Rules, RulesLike, side_index
-from .view import View
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ the games, each simple enough to vectorise, and then one pass for the rare balls
 import numpy as np
 
 from ..utils.jit import kernel
+from .motion import CONTACT, WALL, hit_offset, move_across, move_down, rebound
 from .streams import STICKY, frame_key, mix, uniform
 
 f32, i32, u64 = np.float32, np.int32, np.uint64
 Row = np.ndarray  # float32 [games]
 
-WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)
 STAY, UP, DOWN = 0, 1, 2
 
 # Rows of `state`; from PADDLE on, add the side: 0 for left, 1 for right. ACTION_PROB is the
@@ -197,35 +197,6 @@ def _move_paddles(state: np.ndarray, status: np.ndarray, side: int, actions: np.
         new = min(max(old + push * speeds[game], -edge), edge)
         y[game] = new if live else old
         vy[game] = new - old if live else old_vy
-
-
-@kernel
-def move_across(x: f32, vx: f32) -> tuple[f32, f32]:
-    """The ball's next x, and the share of the frame for which it flies."""
-    line = CONTACT if vx > f32(0) else -CONTACT
-    share = (line - x) / vx
-    return line if share <= f32(1) else x + vx, min(share, f32(1))
-
-
-@kernel
-def move_down(y: f32, vy: f32, share: f32) -> tuple[f32, f32]:
-    """The ball's next y and vy."""
-    new_y = y + vy * share
-    inside = min(max(new_y, -WALL), WALL)
-    return inside + (inside - new_y), -vy if inside != new_y else vy
-
-
-@kernel
-def hit_offset(y: f32, paddle: f32, reach: f32) -> f32:
-    """Where the ball meets a paddle. Within ±1 it is returned."""
-    return (y - paddle) / reach
-
-
-@kernel
-def rebound(speed: f32, vy: f32, offset: f32, speed_up: f32) -> tuple[f32, f32]:
-    """The speed in x, and vy, with which a ball is returned."""
-    faster = min(speed_up * speed, TOP_SPEED)
-    return faster, min(max(vy / speed + offset, -TOP_SLOPE), TOP_SLOPE) * faster
 
 
 @kernel

@@ -8,11 +8,12 @@ import numpy as np
 
 from ..utils.jit import kernel
 from . import kernels as k
+from .motion import CONTACT, TOP_SLOPE, TOP_SPEED, WALL
 from .rules import DRAWN_RULES, Rules
 
 STAY, UP, DOWN = k.STAY, k.UP, k.DOWN
 SCRIPTS = {"random": k.RANDOM, "tracker": k.TRACKER, "predictor": k.PREDICTOR}
-_FIXED = float(k.WALL), float(k.CONTACT), float(k.TOP_SPEED), float(k.TOP_SLOPE)
+_FIXED = float(WALL), float(CONTACT), float(TOP_SPEED), float(TOP_SLOPE)
 
 
 class Paddle(NamedTuple):

@@ -1,19 +1,22 @@
 """From settings to a finished run."""
 
 import contextlib
+import pickle
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from ..engine.parallel.worker_pool import head_start, worker_pool
 from ..players.store.checkpoint import pack
-from ..players.store.loading import PlayerLike
+from ..players.store.loading import Entrant, PlayerLike
 from ..utils import tensorboard
-from ..utils.errors import note
+from ..utils.errors import UserError, note, one_line
 from ..utils.machine import one_thread, reuse_freed_memory
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
-from ..utils.user_code import blaming_user_files
+from ..utils.user_code import blaming_user_files, class_of, file_of
 from ..viewer.live import LiveWindow, matchup_of
 from .config import TrainConfig, given_settings, here_unless_told
 from .output_folder import claim_folder
@@ -56,7 +59,28 @@ def make_plan(given: dict[str, Any]) -> Plan:
         pack(entrant.player)  # a player that cannot be saved says so now
     for learner in plan.scheme.learners.values():
         learner.check_can_learn()
+    if plan.config.workers != 1 or plan.config.ray:
+        for entrant in plan.scheme.entrants.values():
+            _check_travels(entrant)
     return plan
+
+
+def _check_travels(entrant: Entrant) -> None:
+    try:
+        pickle.loads(cloudpickle.dumps(entrant.policy()))
+    except Exception as error:
+        own = [
+            thing
+            for thing in (entrant.player, *entrant.player.code.values())
+            if file_of(class_of(thing))
+        ]
+        named = ", ".join(
+            f"{class_of(thing).__name__} in '{file_of(class_of(thing))}'" for thing in own
+        )
+        raise UserError(
+            f"{named or entrant.label} cannot be sent to a worker: {one_line(error)}. "
+            "Use --workers 1."
+        ) from error
 
 
 def run_training(

@@ -77,8 +77,7 @@ def imported_sources() -> list[Source]:
 
 def _is_library(file: str) -> bool:
     homes = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-    ours = Path(file).is_relative_to(Path(__file__).parent.parent) and file not in _files()
-    return ours or file.startswith((*homes, "<"))
+    return file.startswith((*homes, "<"))
 
 
 def _files() -> set[str]:
@@ -88,7 +87,8 @@ def _files() -> set[str]:
 def file_of(cls: type) -> str | None:
     """The file in which a user wrote a class."""
     file = getattr(inspect.getmodule(cls), "__file__", None)
-    return None if file is None or _is_library(file) else file
+    is_ours = cls.__module__.startswith("pongbox.")
+    return None if file is None or is_ours or _is_library(file) else file
 
 
 def place_in_user_code(error: BaseException) -> str | None:

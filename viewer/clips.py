@@ -13,8 +13,8 @@ from ..engine.traces import Trace
 from ..players.core.policy import Policy
 from ..pong_env.court import DRAWN, LEFT_WON, RIGHT_WON, Court
 from ..pong_env.drawing import Painter, Scene, leaving
+from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules
-from ..pong_env.state_vector import in_pixels
 from ..utils.seeds import derive
 from .video import write_video
 

@@ -48,7 +48,7 @@ def draw_panel(loop: Loop, side: int, size: tuple[int, int]) -> Image.Image:
     obs = copy.deepcopy(own.observer).observe(loop.court, policy.view)
     memory = own.memory.recall(policy.initial_memory(), np.arange(1), loop.court.ages == 0)
     try:
-        probabilities, value = policy.explain_with(obs, memory)
+        probabilities, value = policy.explain_with(obs, memory) if memory else policy.explain(obs)
     except NotImplementedError:  # a policy with `decide` alone: show what it is doing
         probabilities, value = np.eye(3)[loop.court.actions[side, 0]], None
     obs = obs[:, -1] if obs.ndim == 3 else obs  # the newest of a stack of states

@@ -49,7 +49,7 @@ class JudgedPoint(NamedTuple):
 def judge_point(point: Trace, judge: Judge) -> JudgedPoint:
     frames = np.arange(len(point.actions))
     table = judge.verdicts(point.obs[:-1], frames, np.zeros_like(frames), point.physics.speed_up)
-    after = table[frames, *point.actions.T]
+    after = table[frames, *point.moves.T]
     sure = table.min(axis=2)  # of each own action, whatever the opponent does
     best = sure.max(axis=1)
     thrown, fallen = (best > 0) & (after <= 0), (best >= 0) & (after < 0)

@@ -13,10 +13,10 @@ from ...players.core.policy import Policy
 from ...players.core.scoring import ScoringPolicy
 from ...pong_env.court import Court
 from ...pong_env.memory import GameMemory
-from ...pong_env.observer import Observer
+from ...pong_env.observations.observer import Observer
+from ...pong_env.observations.state_vector import in_pixels
 from ...pong_env.physics import Physics
 from ...pong_env.rules import DRAWN_RULES, Rules
-from ...pong_env.state_vector import in_pixels
 from ...pong_env.turn import Turn
 from ...utils.machine import one_thread
 from ..figures import colour, styled

@@ -35,7 +35,7 @@ def _clip_images(point: JudgedPoint, blunder: Blunder, painter: Painter) -> Iter
     for frame in range(first, last + 1):
         painter.caption = verdict_text(point.verdicts[frame - 1] if frame else 0)
         if frame == blunder.frame:
-            played = names[point.trace.actions[frame, 0]]
+            played = names[point.trace.moves[frame, 0]]
             painter.caption = f"blunder: {played}. {names[blunder.better].title()} would have held"
         image = painter.draw(scenes[frame], None)
         if frame == blunder.frame:
@@ -69,7 +69,7 @@ def _clips(analysis: Analysis) -> Iterator[dict[str, Any]]:
         yield {
             "url": url,
             "blunder": blunder,
-            "played": list(ACTIONS)[point.trace.actions[blunder.frame, 0]],
+            "played": list(ACTIONS)[point.trace.moves[blunder.frame, 0]],
             "better": list(ACTIONS)[blunder.better],
             "before": verdict_text(blunder.before),
             "after": verdict_text(blunder.after),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...pong_env.view import View
+from ...pong_env.observations.view import View
 from .player import Player
 from .policy import Policy
 

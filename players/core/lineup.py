@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ...pong_env.court import serve_keys
-from ...pong_env.view import View
+from ...pong_env.observations.view import View
 from .policy import Policy
 
 

@@ -29,6 +29,10 @@ class ModulePolicy(ScoringPolicy):
     def module(self) -> nn.Module:
         return self.running.module
 
+    @module.setter
+    def module(self, module: nn.Module) -> None:
+        self.running.module = module
+
     def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = self.running.outputs(obs) if len(obs) else np.zeros((0, 3), np.float32)
         return self._checked_scores(scores)

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...pong_env.handicaps import Handicaps
-from ...pong_env.transforms import TRANSFORMS, Transform
-from ...pong_env.view import View
+from ...pong_env.observations.handicaps import Handicaps
+from ...pong_env.observations.transforms import TRANSFORMS, Transform
+from ...pong_env.observations.view import View
 from ...utils.declared import declared_parts, saved
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...pong_env.court import Court
 from ...pong_env.memory import GameMemory, Memory
+from ...pong_env.observations.view import View, as_array
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
-from ...pong_env.view import View, as_array
 from ...utils.errors import UserError
 
 if TYPE_CHECKING:

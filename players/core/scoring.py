@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ...pong_env.memory import Memory
+from ...pong_env.observations.view import View
 from ...pong_env.turn import Turn
-from ...pong_env.view import View
 from ...utils.errors import UserError
 from ...utils.jit import kernel
 from .policy import Policy

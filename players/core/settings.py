@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from ...pong_env.handicaps import Delay, Flicker, Handicaps, Hide, Noise, Sticky
+from ...pong_env.observations.handicaps import Delay, Flicker, Handicaps, Hide, Noise, Sticky
 from ...utils.settings import Settings
 
 CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be given as objects

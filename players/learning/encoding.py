@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from ...pong_env.view import View
+from ...pong_env.observations.view import View
 from ...utils.jit import kernel
 from ..core.encoded_module import EncodedModule
 

@@ -15,7 +15,7 @@ from ...utils.errors import UserError
 from ...utils.jit import kernel
 from ..core.experience import Experience
 from ..core.learner import Metrics, as_metrics
-from .networks import NetworkLearner
+from .networks import IN_LOSS, NetworkLearner
 from .selections import Selection
 
 f32 = np.float32
@@ -147,8 +147,12 @@ class ForwardPass:
             batch = rows_of(batch, rows := rows[live])
         columns = _by_action(self._outputs, self._flipped, rows)
         leaves = [torch.from_numpy(part).requires_grad_() for part in (columns[:3].T, *columns[3:])]
-        with torch.enable_grad():
-            value, metrics = _checked(loss(Outputs(*leaves), batch))
+        token = IN_LOSS.set(True)
+        try:
+            with torch.enable_grad():
+                value, metrics = _checked(loss(Outputs(*leaves), batch))
+        finally:
+            IN_LOSS.reset(token)
         value.backward()  # into a parameter of the user's own too, if the loss has one
         slopes = np.zeros_like(columns)
         for leaf, slope in zip(leaves, (slopes[:3].T, *slopes[3:]), strict=True):

@@ -1,10 +1,12 @@
 """What the learners with a network share: building it, and playing with it."""
 
+import contextvars
 import inspect
 import itertools
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import nn
 
 from ...models.constants import ModuleConstants
@@ -16,7 +18,7 @@ from ...models.recurrent import CELLS, RecurrentNetwork
 from ...models.running import ModuleFailed
 from ...models.torch_network import TorchNetwork
 from ...pong_env.memory import Memory
-from ...pong_env.view import View
+from ...pong_env.observations.view import View
 from ...utils.declared import saved
 from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
@@ -27,6 +29,7 @@ from ..core.scoring import Exploration, ScoringPolicy
 from .encoding import Encoder
 
 MAX_WEIGHTS = 50_000_000
+IN_LOSS = contextvars.ContextVar("whether a loss is being worked out", default=False)
 
 
 class NetworkPolicy(ScoringPolicy):
@@ -83,6 +86,11 @@ class NetworkLearner(Learner):
     @property
     def model(self) -> nn.Module:
         """A torch module from observations to outputs: your own, if you gave one, or a copy."""
+        if IN_LOSS.get() and torch.is_grad_enabled():
+            raise UserError(
+                "A loss is differentiated in `outputs` alone, so a term in self.model would change "
+                "nothing. Use weight_decay or, if no gradient is wanted, torch.no_grad()."
+            )
         self.start(0)
         if names_code(self.settings.model) and isinstance(self.network, Pair):
             return self.network.first.module(self.weights[: self.network.first.size])

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...pong_env.view import Layout
+from ...pong_env.observations.view import Layout
 from ...utils.declared import check_keys, like
 from ...utils.errors import UserError
 

@@ -11,6 +11,7 @@ import enum
 import functools
 import inspect
 import itertools
+import random
 import types
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
@@ -108,7 +109,10 @@ class Capture:
     def _code(self, value: Any, place: str) -> Tree:
         """A method's object may hold state, as in `self.draw = generator.random`."""
         owner = getattr(value, "__self__", None)
-        owner = None if isinstance(owner, type | types.ModuleType) else owner
+        is_global = any(
+            owner is getattr(draw, "__self__", None) for draw in (random.random, np.random.rand)
+        )
+        owner = None if is_global or isinstance(owner, type | types.ModuleType) else owner
         return {"$code": getattr(value, "__name__", ""), "of": self(owner, f"{place}.__self__")}
 
     def _array(self, array: np.ndarray, place: str) -> np.ndarray:

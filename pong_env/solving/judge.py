@@ -6,10 +6,11 @@ import numpy as np
 
 from ...utils.errors import UserError
 from ...utils.jit import kernel
-from ..kernels import CONTACT, f32, u64
+from ..kernels import f32, u64
+from ..motion import CONTACT
+from ..observations.state_vector import in_pixels
 from ..physics import Physics
 from ..rules import DRAWN_RULES, Rules
-from ..state_vector import in_pixels
 from .search import NONE, ONE, POSITIONS, Grid, arrival, coming_flights, prove, step_back
 
 MAX_DEPTH = 9

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...utils.jit import kernel
-from ..kernels import CONTACT, f32, hit_offset, move_across, move_down, rebound, u64
+from ..kernels import f32, u64
+from ..motion import CONTACT, hit_offset, move_across, move_down, rebound
 
 POSITIONS = 64  # the most that a paddle may have: one bit each
 NONE, ONE = u64(0), u64(1)

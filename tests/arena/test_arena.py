@@ -65,6 +65,11 @@ def test_a_tournament_in_every_form(cli, trained):
     assert Image.open("map.png").width > 500
 
 
+def test_only_a_plain_tracker_anchors_the_ratings():
+    ratings = tournament(["tracker:delay=20", "tracker"], points=50).ratings
+    assert ratings["tracker:delay=20"] < ratings["tracker"] == 1000
+
+
 def test_one_run_is_a_tournament_of_its_epochs(trained):
     ratings = tournament([trained], points=100).ratings
     assert list(ratings) == [f"{trained}:epoch={epoch}" for epoch in (0, 4, 8, 12)]

@@ -16,7 +16,7 @@ from pongbox.engine.traces import Serve, Trace
 from pongbox.players import Player, Policy, load_policy
 from pongbox.pong_env import PongEnv, Rules
 from pongbox.pong_env.physics import Physics
-from pongbox.pong_env.solving.judge import Judge
+from pongbox.pong_env.solving.judge import AT_ONCE, Judge
 from pongbox.training import match, train
 
 
@@ -108,9 +108,7 @@ def one_flight(paddle, actions):
     obs = np.array(
         [[x / 128, 0, -1, 0, y / 128, 0, 0, 0] for x, y in zip(xs, ys, strict=True)], np.float32
     )
-    point = Trace(
-        Serve(0, 0), Physics.of(Rules()), obs, np.array([[action, 0] for action in actions]), -1
-    )
+    point = Trace(Serve(0, 0), Physics.of(Rules()), obs, np.array(actions), -1)
     return judge_point(point, Judge(Rules(), 0, 0, 1)).blunders
 
 
@@ -119,6 +117,11 @@ def test_a_blunder_is_the_frame_on_which_the_ball_went_out_of_reach():
     assert (blunder.frame, blunder.kind, blunder.better, blunder.before) == (2, "defence", 1, 0)
     assert not one_flight(32, [0, 0, 1, 1])
     assert not one_flight(80, [0, 0, 0, 0]), "it was lost already"
+
+
+def test_a_sticky_paddle_is_judged_by_what_it_did():
+    for point in analyze("planner:sticky=0.7", "tracker:sticky=0.7", points=40, depth=1).points:
+        assert point.verdicts[-1] == AT_ONCE * point.trace.result
 
 
 def test_better_players_blunder_less():

@@ -14,9 +14,9 @@ from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import PongEnv, Rules, Transform
 from pongbox.pong_env.court import Court
 from pongbox.pong_env.drawing import HEADER, Painter, Scene
-from pongbox.pong_env.handicaps import Handicaps
+from pongbox.pong_env.observations.handicaps import Handicaps
+from pongbox.pong_env.observations.view import View
 from pongbox.pong_env.rules import DRAWN_RULES
-from pongbox.pong_env.view import View
 from pongbox.training import match, train
 from pongbox.utils.seeds import derive
 

@@ -12,7 +12,7 @@ from pongbox.players.core.experience import side_by_side
 from pongbox.players.core.lineup import Lineup, Trials
 from pongbox.pong_env import Rules
 from pongbox.pong_env.court import Court
-from pongbox.pong_env.view import View
+from pongbox.pong_env.observations.view import View
 from pongbox.training import match, train
 
 PREDICTOR = load_policy("predictor")

@@ -8,11 +8,11 @@ from pongbox.engine.traces import batches_of, serves_for, trace
 from pongbox.players import load_policy
 from pongbox.pong_env import PongEnv, Rules
 from pongbox.pong_env.court import LEFT_WON, LIVE, Court
-from pongbox.pong_env.observer import Observer
+from pongbox.pong_env.observations.observer import Observer
+from pongbox.pong_env.observations.state_vector import in_pixels
+from pongbox.pong_env.observations.view import View
 from pongbox.pong_env.physics import Physics
 from pongbox.pong_env.solving.judge import AT_ONCE, Judge
-from pongbox.pong_env.state_vector import in_pixels
-from pongbox.pong_env.view import View
 
 # Few positions and short flights, so that every line of play can be tried.
 SMALL_GAMES = [

@@ -196,12 +196,20 @@ class Bare(PPO):
         return super().loss(outputs, batch)[0]
 
 
+class Decayed(PPO):
+    def loss(self, outputs, batch):
+        loss, metrics = super().loss(outputs, batch)
+        return loss + sum(weight.square().sum() for weight in self.model.parameters()), metrics
+
+
 class Ignored(PPO):
     def learn(self, experience):
         return {}
 
 
-@pytest.mark.parametrize(("cls", "message"), [(Bare, "two things"), (Ignored, "never calls")])
+@pytest.mark.parametrize(
+    ("cls", "message"), [(Bare, "two things"), (Decayed, "weight_decay"), (Ignored, "never calls")]
+)
 def test_an_override_that_cannot_work_is_refused(cls, message):
     with pytest.raises(ValueError, match=message):
         train(cls(), epochs=1, **QUICK)

@@ -8,7 +8,7 @@ from pongbox.players import DQN, MFEC, TwoMemory
 from pongbox.players.learning.episodic_table import EpisodicTable
 from pongbox.players.learning.replay import Replay, Transitions, plan_replay
 from pongbox.players.two_memory import EC, RL, adaptive_factor
-from pongbox.pong_env.view import View
+from pongbox.pong_env.observations.view import View
 from pongbox.training import train
 
 STATE, PIXELS = View().layout(), View("pixels").layout()

@@ -174,13 +174,13 @@ def test_outside_the_loop_it_plays_as_inside(cli):
     (point,) = trace(
         load_policy(SPEC), load_policy("tracker"), serves, Rules(paddle_height=200, frame_limit=150)
     )
-    assert len(set(point.actions[:, 0])) > 1
+    assert len(set(point.actions)) > 1
     player, model = load_policy(SPEC).with_memory(1), load_model(SPEC)
     assert cli("export", SPEC, "--out", "net.onnx").status == 0
     session = onnxruntime.InferenceSession("net.onnx")
     for _ in range(2):
         memory = kept = torch.zeros(1, model.memory_size)
-        for obs, action in zip(point.obs[:-1, None], point.actions[:, 0], strict=True):
+        for obs, action in zip(point.obs[:-1, None], point.actions, strict=True):
             scores, memory = model(torch.tensor(obs), memory)
             exported, kept = session.run(None, {"obs": obs, "memory": np.asarray(kept)})
             assert (

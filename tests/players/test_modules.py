@@ -63,6 +63,22 @@ def test_a_module_that_cannot_work_is_refused_before_training(forward, message, 
     assert not list(tmp_path.iterdir())
 
 
+def test_a_module_that_cannot_reach_a_worker_trains_without_one(tmp_path):
+    class Homebody(nn.Linear):
+        def __reduce__(self):
+            raise TypeError("no travelling")
+
+        def __deepcopy__(self, memo):
+            twin = Homebody(8, 4)
+            twin.load_state_dict(self.state_dict())
+            return twin
+
+    with pytest.raises(ValueError, match=r"Homebody.*sent to a worker.*no travelling"):
+        train(PPO(model=Homebody(8, 4)), epochs=1, workers=2, **QUICK)
+    assert not list(tmp_path.iterdir())
+    assert train(PPO(model=Homebody(8, 4)), epochs=1, **QUICK).left.updates > 0
+
+
 def test_probabilities_are_remarked_on(capsys):
     train(PPO(model=nn.Sequential(nn.Linear(8, 3), nn.Softmax(1))), epochs=0, **QUICK)
     assert "last softmax" in capsys.readouterr().err

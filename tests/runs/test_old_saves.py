@@ -38,7 +38,7 @@ def moves(policy):
     obs = env.observe("left", policy.view.kind)
     if policy.view.transform:
         obs = policy.view.transform(obs)
-    return "".join(map(str, policy.act(obs)))
+    return "".join(map(str, policy.with_memory(60).act(obs)))
 
 
 def plays(spec):

@@ -155,7 +155,7 @@ class Hoarder(Learner):
         self.philox = np.random.Generator(np.random.Philox(1))
         self.draw = np.random.default_rng(2).random
         self.tally, self.steps = defaultdict(lambda: 5), []
-        self.flat = np.zeros(4)
+        self.flat, self.pick = np.zeros(4), np.random.choice
         self.head, self.alias = self.flat[1:3], self.flat
 
     def early(self):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..utils.declared import saved
-from ..utils.jit import kernel
-from .court import Court
+from ...utils.declared import saved
+from ...utils.jit import kernel
+from ..court import Court
 from .state_vector import state_vectors
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ..utils.settings import Settings
+from ...utils.settings import Settings
 
 HIDDEN_COLUMNS = {"velocities": [2, 3, 5, 7], "opponent": [6, 7]}  # of a state observation
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..utils.errors import UserError
-from .court import Court
+from ...utils.errors import UserError
+from ..court import Court
+from ..physics import ranges_table
+from ..rules import SIDES, Rules
+from ..streams import normal_table
 from .observer import Observer, Sight
-from .physics import ranges_table
-from .rules import SIDES, Rules
-from .streams import normal_table
 
 if TYPE_CHECKING:
     from gymnasium import spaces

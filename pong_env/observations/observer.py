@@ -5,20 +5,21 @@ import functools
 import inspect
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..utils.declared import Tree, check_keys, from_tree, to_tree
-from ..utils.errors import UserError, unknown
-from ..utils.jit import kernel
-from .court import Court
+from ...utils.declared import Tree, check_keys, from_tree, to_tree
+from ...utils.errors import UserError, unknown
+from ...utils.jit import kernel
+from ..court import Court
+from ..memory import GameMemory
+from ..streams import FLICKER, NOISE, TRANSFORM
+from ..turn import Turn
 from .handicaps import Handicaps
-from .memory import GameMemory
 from .pixels import Camera, images_of
 from .state_vector import delayed_state, state_vectors
-from .streams import FLICKER, NOISE, TRANSFORM
 from .transforms import Transform, hide
-from .turn import Turn
 
 KINDS = ("state", "dict", "pixels")
 
@@ -29,14 +30,15 @@ class Sight:
 
     kind: str = "state"
     size: int = 32
-    stack: int = 0  # by default 2 images, or 1 state
+    stack: Any = None  # by default 2 images, or 1 state
     transform: Transform | None = None
     handicaps: Handicaps = dataclasses.field(default_factory=Handicaps)
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise unknown("observation", str(self.kind), KINDS)
-        object.__setattr__(self, "stack", self.stack or (2 if self.kind == "pixels" else 1))
+        if self.stack is None:
+            object.__setattr__(self, "stack", 2 if self.kind == "pixels" else 1)
         if self.kind == "pixels" and "velocities" in self.handicaps.hidden:
             raise UserError("An image holds no velocities to hide. To hide motion, use stack=1.")
         for name, value, low, high in (("size", self.size, 4, 256), ("stack", self.stack, 1, 8)):

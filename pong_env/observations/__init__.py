@@ -1,0 +1,1 @@
+"""What a player sees: states, images, handicaps, stacks and transforms."""
