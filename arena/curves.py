@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..players.store.registry import PLAYERS
 from ..pong_env.rules import SIDES
 from ..training.config import LIMITS, PLACEMENT, RECORD_KEEPING
+from ..training.config_edits import players_in
 from ..utils.errors import UserError, unknown
 from ..utils.metrics_log import read_metrics
-from ..utils.run_folder import RunFolder
+from ..utils.run_folder import RunFolder, rivals_in
 from ..utils.settings import as_text
 from ..utils.toml_file import read_toml
 from .statistics import mean_and_radius
@@ -44,7 +46,8 @@ class Record:
     @cached_property
     def settings(self) -> dict[str, Any]:
         with contextlib.suppress(UserError):
-            return flattened(read_toml(self.folder.config))
+            config = read_toml(self.folder.config)
+            return flattened({k: v for k, v in config.items() if k != "rival"} | players_in(config))
         return {}
 
     @cached_property
@@ -61,10 +64,39 @@ class Record:
             for name in (rows or [{}])[0]
         }
 
-    def learns(self, side: str) -> bool:
-        """Whether a learner of its own plays that side."""
-        is_own = self.settings.get(f"{side}.player") != "self"
-        return is_own and bool(np.nansum(self.columns.get(f"{side}_learning", 0)))
+    @cached_property
+    def learners(self) -> list[str]:
+        """The sides that a learner of their own plays, and then a league's rivals."""
+        names = ["left", *["right"] * (self.settings.get("right.player") != "self"), *self.rivals]
+        return [name for name in names if np.nansum(self.columns.get(f"{name}_learning", 0))]
+
+    @cached_property
+    def rivals(self) -> list[str]:
+        """In the order in which they were given."""
+        saved = [
+            name
+            for epoch in self.folder.epochs()[-1:]
+            for name in rivals_in(self.folder.epoch(epoch))
+        ]
+        order = [column.removesuffix("_learning") for column in self.columns]
+        return sorted(saved, key=[*order, *saved].index)
+
+    def player(self, name: str) -> dict[str, Any]:
+        """The settings of a side or a rival."""
+        own = (key for key in self.settings if key.startswith(f"{name}."))
+        return {key.partition(".")[2]: self.settings[key] for key in own}
+
+    @property
+    def has_foresight(self) -> bool:
+        return any(self.player(name).get("foresight") is True for name in (*SIDES, *self.rivals))
+
+    def title(self, name: str) -> str:
+        """A side or a rival, with its kind if that is built in."""
+        player = self.player(name)
+        kind = str(player.get("player")) if player.get("player") in PLAYERS else ""
+        kind += "+foresight" if player.get("foresight") is True else ""
+        name = str(player.get("name") or name)
+        return f"{kind.lstrip('+')} ({name})" if kind not in ("", name) else name
 
     def series(self, x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:
         """Long series are averaged in bins."""
@@ -135,11 +167,11 @@ def check_column(records: Sequence[Record], name: str, either_side: bool = False
 
 
 def columns_for(records: Sequence[Record], names: str) -> list[str]:
-    """For names parted by commas. One without a side stands for each side that learns."""
+    """For names parted by commas. One without a side stands for each learner."""
     columns = []
     for name in filter(None, map(str.strip, names.split(","))):
         column = check_column(records, name, either_side=True)
-        learning = [side for side in SIDES if any(record.learns(side) for record in records)]
+        learning = dict.fromkeys(side for record in records for side in record.learners)
         both = [
             f"{side}_{name}"
             for side in learning

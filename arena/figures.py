@@ -3,7 +3,6 @@
 import contextlib
 import io
 import math
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ..players.store.registry import PLAYERS
+from ..pong_env.rules import SIDES
 from ..utils.atomic import output
 from .curves import Record, curve
 from .statistics import interval, is_rate
@@ -69,17 +68,23 @@ def draw_curves(axes: Axes, groups: Groups, x: str, *ys: str) -> dict[str, Any]:
     return lines
 
 
-def _measures(columns: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(re.sub("^(left|right)_", "", column) for column in columns))
+def _split(record: Record, column: str) -> tuple[str, str]:
+    """Whose column it is, and what it measures."""
+    for name in sorted([*SIDES, *record.rivals], key=len, reverse=True):
+        if column.startswith(f"{name}_"):
+            return name, column.removeprefix(f"{name}_")
+    return "", column
+
+
+def _measures(record: Record, columns: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(_split(record, column)[1] for column in columns))
 
 
 def _column_label(record: Record, column: str, columns: Sequence[str]) -> str:
-    """For the two sides of a race, who plays there."""
-    if len(_measures(columns)) > 1:
+    """For several learners' columns of one measure, whose it is."""
+    if len(_measures(record, columns)) > 1:
         return column.replace("_", " ")
-    side = column.partition("_")[0]
-    player = str(record.settings.get(f"{side}.player", ""))
-    return f"{player} ({side})" if player in PLAYERS else side
+    return record.title(_split(record, column)[0])
 
 
 def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
@@ -88,7 +93,11 @@ def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
         figure = Figure((5.0, 3.0), layout="constrained")
         axes = figure.add_subplot()
         lines = draw_curves(axes, groups, x, *ys)
-        axes.set_ylabel(", ".join(ys if len(ys) == 1 else _measures(ys)).replace("_", " "))
+        axes.set_ylabel(
+            ", ".join(
+                ys if len(ys) == 1 else _measures(next(iter(groups.values()))[0], ys)
+            ).replace("_", " ")
+        )
         labels = [textwrap.fill(label, 56) for label in lines]
         across = max(min(60 // (max(map(len, labels), default=0) + 6), len(labels)), 1)
         rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
-from ..engine.matches import contestants, round_robin
 from ..players.store.named_code import Code
-from ..players.store.specs import Spec
 from ..pong_env.rules import SIDES
 from ..utils.errors import UserError
-from ..utils.machine import one_thread
+from ..utils.ratings import cycling
 from ..utils.run_folder import spread
 from .curves import Record, by_setting, settings_table
-from .figures import Groups, as_bytes, colour, draw_curves, heat_map, styled
+from .figures import COLOURS, Groups, as_bytes, colour, draw_curves, heat_map, styled
 from .pages import data_url, render_page
+from .standings import MOST_EPOCHS, History, history, league_table, save_name
+from .tournaments import Tournament
 
-MOST_EPOCHS, MOST_GIF_BYTES, MOST_SETTINGS_COLUMNS = 12, 12_000_000, 8
+MOST_GIF_BYTES, MOST_SETTINGS_COLUMNS = 12_000_000, 8
 LADDER = ("strength", "vs_tracker", "vs_predictor", "vs_planner")
 CURVES = ("win_rate", "return", "rally_length", "loss", "entropy", "lr")
 
@@ -51,42 +52,98 @@ def _gifs(record: Record, epochs: list[int]) -> list[dict[str, Any]]:
     return [{"epoch": e, "url": data_url("gif", path.read_bytes())} for e, path in small.items()]
 
 
-def _epoch_table(record: Record, epochs: list[int], code: Code) -> dict[str, Any]:
-    """The saved epochs of the run's learner against each other."""
-    learnt = [side for side in SIDES if record.columns.get(f"{side}_updates", [0])[-1]]
-    side, settings = (learnt or SIDES)[0], record.settings
-    if len(epochs) < 2:
+def _ratings_figure(record: Record, found: History, x: str) -> Figure:
+    places = dict(zip(record.columns.get("epoch", []), record.columns.get(x, []), strict=False))
+    epochs = [one.epoch for one in next(iter(found.ratings.values()))]
+    if (
+        not places.keys() >= set(epochs) - {0}
+        or not np.isfinite([places.get(e, 0) for e in epochs]).all()
+    ):
+        x, places = "epoch", {epoch: epoch for epoch in epochs}
+    with styled():
+        figure = Figure((11, 3.8), layout="constrained")
+        axes = figure.add_subplot(xlabel=x.replace("_", " "), ylabel="Elo")
+        for name, elo in found.anchors.items():
+            axes.axhline(elo, color="#999999", lw=0.7, ls=":")
+            axes.annotate(
+                name,
+                (0.003, elo),
+                xycoords=axes.get_yaxis_transform(),
+                color="#666666",
+                va="bottom",
+            )
+        lines, xs = [], [places.get(epoch, 0) for epoch in epochs]
+        for index, ratings in enumerate(found.ratings.values()):
+            _, elos, radii = np.array(ratings).T
+            dashes = "--" if index >= len(COLOURS) else "-"
+            lines += axes.plot(xs, elos, color=colour(index), ls=dashes, lw=1.3, marker="o", ms=3)
+            axes.fill_between(xs, elos - radii, elos + radii, color=colour(index), alpha=0.2, lw=0)
+        if x == "frames":
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        figure.legend(
+            lines, [record.title(name) for name in found.ratings], loc="outside right upper"
+        )
+    return figure
+
+
+def _png(figure: Figure) -> str:
+    return data_url("png", as_bytes(figure, "png", 110))
+
+
+def _standing(table: Tournament) -> dict[str, Any]:
+    weights = sorted(table.nash_weights.items(), key=lambda pair: -pair[1])
+    return {
+        "points": table.points,
+        "nash": [(name, weight) for name, weight in weights if weight >= 0.005],
+        "cycling": cycling(table.scores),
+    }
+
+
+def _over_time(record: Record, x: str, code: Code) -> dict[str, Any]:
+    if len(record.folder.epochs()) < 2:
         return {"problem": "It needs two saved epochs."}
-    # Fewer points for the players that are slow to act, so that any report takes seconds.
-    slow = settings.get(f"{side}.model", "table") != "mlp" or f"{side}.table_size" in settings
-    points = 16 if slow else 48 if settings.get(f"{side}.obs") == "pixels" else 200
-    specs = [Spec(str(record.folder.epoch(epoch)), {"side": side}) for epoch in epochs]
     try:
-        entrants, rules = contestants(specs, None, 0, code)
+        found = history(record, code)
     except UserError as error:
         return {"problem": str(error)}
-    with one_thread():
-        rates = round_robin([entrant.policy() for entrant in entrants], points, rules) / points
-    np.fill_diagonal(rates, np.nan)
-    figure = heat_map([str(epoch) for epoch in epochs], rates, "epoch")
-    return {"side": side, "points": points, "url": data_url("png", as_bytes(figure, "png", 110))}
+    first, ratings = next(iter(found.ratings.items()))
+    own = found.table.among([save_name(first, one.epoch) for one in ratings])
+    return _standing(found.table) | {
+        "learner": record.title(first),
+        "heat_map": _png(heat_map([str(one.epoch) for one in ratings], own.win_rates, "epoch")),
+        "ratings": _png(_ratings_figure(record, found, x)),
+        "latest": [(record.title(name), *rated[-2:]) for name, rated in found.ratings.items()],
+    }
+
+
+def _league(record: Record, code: Code) -> dict[str, Any] | None:
+    if record.settings.get("right.player") != "league":
+        return None
+    try:
+        table = league_table(record, code)
+    except UserError as error:
+        return {"problem": str(error)}
+    return _standing(table) | {"heat_map": _png(heat_map(table.names, table.win_rates, "member"))}
 
 
 def write_report(records: Sequence[Record], path: Path, x: str, code: Code = ()) -> None:
-    """Curves overlay all the runs. The GIFs and the heat map are the first run's."""
+    """Curves overlay all the runs. The GIFs, ratings and cross tables are the first run's."""
     first, groups = records[0], by_setting(records)
-    epochs = spread(first.folder.epochs(), MOST_EPOCHS)
     leaders = [group[0] for group in groups.values()][:MOST_SETTINGS_COLUMNS]
+    names = dict.fromkeys([*SIDES, *(name for record in records for name in record.rivals)])
+    titles = {name: first.title(name) if len(leaders) == 1 else name for name in names}
     render_page(
         "report.html",
         path,
         title=first.folder.name,
         runs=len(records),
+        foresight=[label for label, group in groups.items() if group[0].has_foresight],
         legend=[(label, colour(index)) for index, label in enumerate(groups)],
-        ladder={side: _panels(groups, x, side, LADDER, 4) for side in SIDES},
-        curves={side: _panels(groups, x, side, CURVES, 3) for side in SIDES},
-        gifs=_gifs(first, epochs),
-        table=_epoch_table(first, epochs, code),
+        ladder=[(titles[name], _panels(groups, x, name, LADDER, 4)) for name in names],
+        curves=[(titles[name], _panels(groups, x, name, CURVES, 3)) for name in names],
+        gifs=_gifs(first, spread(first.folder.epochs(), MOST_EPOCHS)),
+        saves=_over_time(first, x, code),
+        league=_league(first, code),
         columns=[record.folder.name for record in leaders],
         settings=settings_table(leaders),
     )

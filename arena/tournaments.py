@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.matches import contestants, play_match, wilson
+from ..engine.matches import contestants, foresight_json, play_match, wilson
 from ..engine.parallel.jobs import run_jobs
 from ..players.core.player import Player
 from ..players.store.loading import Entrant, PlayerLike
-from ..players.store.run_specs import epochs_of, is_saved_folder
+from ..players.store.run_specs import epochs_of, is_saved_folder, learners_of
+from ..players.store.saved_files import is_epoch
 from ..players.store.specs import Spec
 from ..pong_env.rules import Rules
 from ..training.config import here_unless_told
 from ..utils.csv_file import write_csv
 from ..utils.errors import UserError
 from ..utils.machine import one_thread
+from ..utils.ratings import cycling, elo, nash_weights
 from ..utils.seeds import derive
-from .ratings import elo, nash_weights
 from .settings import TournamentSettings
 
 MAX_PLAYERS = 200
@@ -36,10 +37,20 @@ class Tournament:
     points: int  # per pair
     rules: Rules
     anchor: int | None = None
+    foresight: tuple[str, ...] = ()  # the players that have it
 
     @property
     def draws(self) -> np.ndarray:
         return (self.points - self.wins - self.wins.T) * (1 - np.eye(len(self.names), dtype=int))
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Wins, and half of the draws."""
+        return self.wins + self.draws / 2
+
+    def among(self, names: list[str]) -> "Tournament":
+        rows = [self.names.index(name) for name in names]
+        return Tournament(names, self.wins[np.ix_(rows, rows)], self.points, self.rules)
 
     @property
     def win_rates(self) -> np.ndarray:
@@ -48,7 +59,7 @@ class Tournament:
 
     @cached_property
     def ratings(self) -> dict[str, float]:
-        return self._named(elo(self.wins + self.draws / 2, self.anchor))
+        return self._named(elo(self.scores, self.anchor))
 
     @cached_property
     def nash_weights(self) -> dict[str, float]:
@@ -58,6 +69,11 @@ class Tournament:
     def nash_averages(self) -> dict[str, float]:
         """Wins less losses per point against the equilibrium: 0 for the best, else below."""
         return self._named(self._payoff @ list(self.nash_weights.values()))
+
+    @property
+    def cycling(self) -> float:
+        """The share of the table that no ranking explains: from 0, to 1 for rock-paper-scissors."""
+        return cycling(self.scores).share
 
     @property
     def _payoff(self) -> np.ndarray:
@@ -81,7 +97,10 @@ class Tournament:
     def as_json(self) -> dict[str, Any]:
         names = "points", "ratings", "nash_weights", "nash_averages"
         about = {"players": self.names, "rules": self.rules.model_dump(), "pairs": self.pairs()}
-        return {name: getattr(self, name) for name in names} | about
+        about |= {"cycling": self.cycling}
+        return (
+            {name: getattr(self, name) for name in names} | about | foresight_json(self.foresight)
+        )
 
     def write_csv(self, path: Path) -> None:
         """A row for each ordered pair, with the first player's ratings."""
@@ -100,6 +119,7 @@ class Tournament:
 def tournament(players: Sequence[PlayerLike], **settings: Any) -> Tournament:
     """Every pair of specs or players meets. One run alone, or `run:epoch=all`, is all its epochs.
 
+    A league with rivals stands for all its learners.
     The settings are the command's flags. Work stays in this process unless `workers` is given.
     """
     s = TournamentSettings.parse(here_unless_told(settings), "tournament")
@@ -122,7 +142,8 @@ def tournament(players: Sequence[PlayerLike], **settings: Any) -> Tournament:
                 raise result
             i, j = pairs[index]
             wins[i, j], wins[j, i] = result.wins, result.losses
-    return Tournament(names, wins, s.points, rules, _anchor(entrants))
+    foresight = tuple(name for name, one in zip(names, entrants, strict=True) if one.has_foresight)
+    return Tournament(names, wins, s.points, rules, _anchor(entrants), foresight)
 
 
 def _anchor(entrants: list[Entrant]) -> int | None:
@@ -147,7 +168,9 @@ def _by_name(players: Sequence[PlayerLike]) -> dict[str, PlayerLike]:
 
 
 def _expanded(spec: Spec, alone: bool) -> dict[str, PlayerLike]:
-    asked = str(spec.options.get("epoch", "")).lower()
-    if asked == "all" or (alone and not asked and is_saved_folder(spec)):
-        return {str(one): one for one in epochs_of(spec)}
-    return {}
+    asked, specs = str(spec.options.get("epoch", "")).lower(), learners_of(spec)
+    is_run = is_saved_folder(spec) and not is_epoch(Path(spec.head).expanduser())
+    if asked == "all" or (alone and not asked and is_run):
+        most = None if len(specs) == 1 else MAX_PLAYERS // len(specs)
+        specs = [one for learner in specs for one in epochs_of(learner, most)]
+    return {} if specs == [spec] else {str(one): one for one in specs}

@@ -32,9 +32,9 @@ def traffic(spec: str) -> str:
     plan = make_plan({"left": spec})
     shards = make_shards(plan)
     with one_thread(), worker_pool(shards, 2, None) as pool:
-        trainer, learnt = Trainer(plan, pool, 0), []
-        plain = trainer._learn
-        trainer._learn = lambda name: learnt.append(plain(name))
+        trainer, learnt = Trainer(plan, pool), []
+        plain = trainer.rounds["left"]._learn
+        trainer.rounds["left"]._learn = lambda name: learnt.append(plain(name))
         for _ in range(2):  # the second is past compiling and warming up
             learnt.clear()
             pool.bytes_sent = pool.bytes_received = 0

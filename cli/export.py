@@ -20,7 +20,7 @@ def command(
     entrant = load_entrant(spec, code=code or ())
     export(entrant, out)
     view, frameskip = entrant.player.view, entrant.player.settings.frameskip
-    shape, dtype = view.layout()
+    shape, dtype = view.from_outside().layout()
     after = f", after its transform {type(view.transform).__name__}" if view.transform else ""
     say(f"Wrote {out}. It takes {dtype} [n, {', '.join(map(str, shape))}]{after}.")
     if size := memory_size_of(model_of(entrant)):

@@ -19,7 +19,7 @@ Code = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
 ]
 _METAVARS = {
-    "SPEC": ("left", "right", "pool", "attacker"),
+    "SPEC": ("left", "right", "pool", "rival", "attacker"),
     "KEY=VALUE,…": ("rules",),
     "PATH": ("out", "resume", "fork", "code"),
     "HOST:PORT": ("ray",),

@@ -12,13 +12,17 @@ from .options import Json, console, print_json
 def _entries() -> dict[str, dict]:
     from ..players.store.registry import PLAYERS, player_class
     from ..players.store.specs import SpecOptions
-    from ..training.league import LeagueSettings
+    from ..training.schemes.sampling import LeagueSettings
 
     entries = {name: _entry(player_class(name), PLAYERS[name][2:]) for name in PLAYERS}
     others = {
         "champion": ("A strong saved player that ships with pongbox.", ()),
+        "master": ("A stronger one with foresight, trained by self-play alone.", ()),
         "self": ("As --right: the left learner plays both sides.", ()),
-        "league": ("As --right: the left learner meets its own past.", LeagueSettings.describe()),
+        "league": (
+            "As --right: the left learner meets its own past, and any --rival.",
+            LeagueSettings.describe(),
+        ),
         "saves/RUN": ("A saved player. Its own settings may follow too.", SpecOptions.describe()),
     }
     return entries | {name: _plain(*entry) for name, entry in others.items()}

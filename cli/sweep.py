@@ -31,6 +31,7 @@ def command(
 
     from ..arena.sweeps.grid import parse_axes, parse_seeds, table_axes
     from ..arena.sweeps.running import sweep
+    from ..engine.matches import foresight_json
 
     settings = given_settings(config, given(flags))
     axes = table_axes(settings.pop("grid", {})) | parse_axes(grid or [])
@@ -44,11 +45,13 @@ def command(
     frames = [row["total_frames"] for row in result.summary()]
     if frames and max(frames) > 1.1 * min(frames):
         note("these settings played different numbers of frames. For equal ones, give --frames.")
+    if foresight := [label for label, runs in result.groups.items() if runs[0].has_foresight]:
+        note(f"with foresight, which works out inputs from the rules: {'; '.join(foresight)}.")
     if json:
         runs = [result.path / cell.name for cell in result.cells]
         files = {"sweep": result.path, "csv": result.csv, "plot": result.plot, "runs": runs}
         found = {"summary": result.summary(), "beats": result.beats(), "failed": result.failures}
-        print_json(files | {"tables": result.table_files} | found)
+        print_json(files | {"tables": result.table_files} | found | foresight_json(foresight))
     else:
         for caption, (first, *header), rows in result.tables():
             table = Table(Column(first, overflow="fold"), *header, box=None)

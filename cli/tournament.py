@@ -55,6 +55,7 @@ def _print_tables(result: "Tournament") -> None:
         figures = f"{result.ratings[name]:.0f}", f"{result.nash_weights[name]:.2f}"
         ranking.add_row(str(rank), name, *figures, f"{round(averages[name], 3) + 0.0:+.3f}")
     out.print(ranking)
+    out.print(f"\nCycling, the share of the results that no ranking explains: {result.cycling:.0%}")
 
     out.print(f"\nThe row's win rate in %, with its 95% interval, over {result.points:,} points:")
     cells = {

@@ -30,14 +30,19 @@ def command(config: Config = None, json: Json = False, **flags: Any) -> None:
         # A KeyboardInterrupt can be lost inside compiled code. Saves are atomic, so just exit.
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, _exit_at_once))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # a user's player may print
+        from ..engine.matches import foresight_json
         from ..training.launch import run_training
 
         run = run_training(settings)
     if json:
         names = "epochs", "frames", "seconds", "gif", "interrupted"
         updates = {side: getattr(getattr(run, side), "updates", 0) for side in ("left", "right")}
+        updates |= {name: learner.updates for name, learner in run.learners.items()}
+        foresight = [name for name, learner in run.learners.items() if learner.view.foresight]
         print_json(
-            {"run": run.path, "updates": updates} | {name: getattr(run, name) for name in names}
+            {"run": run.path, "updates": updates}
+            | {name: getattr(run, name) for name in names}
+            | foresight_json(foresight)
         )
     if run.interrupted:
         raise typer.Exit(130)

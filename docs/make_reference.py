@@ -8,7 +8,7 @@ from pongbox.players.store.specs import SpecOptions
 from pongbox.pong_env import Rules
 from pongbox.pong_env.observations.handicaps import Handicaps
 from pongbox.training.config import TrainConfig, flag
-from pongbox.training.league import LeagueSettings
+from pongbox.training.schemes.sampling import LeagueSettings
 from pongbox.utils.settings import Settings
 
 PAGE = Path(__file__).with_name("settings.md")

@@ -43,6 +43,7 @@ class MatchResult:
     draws: int
     frames: int
     rules: Rules
+    foresight: tuple[str, ...] = ()  # which of "first" and "second" had it
 
     @property
     def points(self) -> int:
@@ -62,6 +63,7 @@ class MatchResult:
         return {name: getattr(self, name) for name in names} | {
             "frames_per_point": self.frames / self.points,
             "rules": self.rules.model_dump(),
+            **foresight_json(self.foresight),
         }
 
 
@@ -90,7 +92,9 @@ def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rul
             wins += int(played.won(side).sum())
             losses += int(played.won(1 - side).sum())
             frames += int(played.frames.sum())
-    return MatchResult(wins, losses, points - wins - losses, frames, rules)
+    players = {"first": first, "second": second}
+    foresight = tuple(name for name, policy in players.items() if policy.view.foresight)
+    return MatchResult(wins, losses, points - wins - losses, frames, rules, foresight)
 
 
 def contestants(
@@ -117,7 +121,14 @@ def contestants(
             () if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
         ):
             note(f"{entrant.label}: {remark}")
+    for kind in dict.fromkeys(entrant.kind for entrant in entrants if entrant.has_foresight):
+        note(f"{kind} has foresight: some of its inputs are worked out from the rules.")
     return entrants, agreed
+
+
+def foresight_json(names: Sequence[str]) -> dict[str, Any]:
+    """For a result's JSON: the players that had foresight, if any did."""
+    return {"foresight": list(names)} if names else {}
 
 
 @blaming_user_files()

@@ -132,6 +132,16 @@ class Shard:
                 results.append(function(rollout, *args))
         return results
 
+    def release_opponents(self) -> None:
+        """Free the right side's policies until the next `play`, which must bring a lineup."""
+        self.loop.sides[1].take(Lineup({}))
+        self.rollouts = [None, None]
+
+    def start_afresh(self) -> None:
+        """For a new player on the left: drop the points in progress and what was kept of them."""
+        self.loop.court.abandon_points(slice(None))
+        self.loop.sides[0].forget_points()
+
     def owners(self, side: int) -> list[int]:
         """The keys of the policies that are in the middle of a point."""
         court = self.loop.court

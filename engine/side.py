@@ -26,9 +26,16 @@ class Side:
         self.scripts: list[tuple[int, int, int, int]] = []
         self._draw: tuple[np.ndarray, np.ndarray] | None = None
         # For a population: the generation, each game's next trial, and the members' scores.
-        self.generation: int | None = None
-        self.next_trial = np.zeros(0, np.int64)
-        self.scores = np.zeros((2, 0))
+        self.generation: int | None
+        self.forget_points()
+
+    def forget_points(self) -> None:
+        self.buffer.clear()
+        self.generation, self.next_trial, self.scores = (
+            None,
+            np.zeros(0, np.int64),
+            np.zeros((2, 0)),
+        )
 
     def take(self, lineup: Lineup) -> None:
         if lineup is self.lineup:

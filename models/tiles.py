@@ -8,10 +8,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-LANES = 8
+# A wider vector changes no result, since each lane adds up one column.
+LANES = 16 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 8
 _FLOAT, _INT, _INT32 = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 
@@ -37,7 +39,7 @@ class _Vectors:
         if self.mask is None:
             return self.builder.load(pointer, align=4, typ=_VECTOR)
         return self._call(
-            "masked.load.v8f32.p0", _VECTOR, pointer, _INT32(4), self.mask, _VECTOR(None)
+            f"masked.load.v{LANES}f32.p0", _VECTOR, pointer, _INT32(4), self.mask, _VECTOR(None)
         )
 
     def store(self, value: Any, pointer: Any) -> None:
@@ -45,10 +47,12 @@ class _Vectors:
         if self.mask is None:
             self.builder.store(value, pointer, align=4)
         else:
-            self._call("masked.store.v8f32.p0", ir.VoidType(), value, pointer, _INT32(4), self.mask)
+            self._call(
+                f"masked.store.v{LANES}f32.p0", ir.VoidType(), value, pointer, _INT32(4), self.mask
+            )
 
     def multiply_add(self, first: Any, second: Any, total: Any) -> Any:
-        return self._call("fmuladd.v8f32", _VECTOR, first, second, total)
+        return self._call(f"fmuladd.v{LANES}f32", _VECTOR, first, second, total)
 
     def _call(self, name: str, result: Any, *args: Any) -> Any:
         kind = ir.FunctionType(result, [arg.type for arg in args])

@@ -10,6 +10,7 @@ from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
+from .learning.magnet import Magnet
 from .learning.networks import NetworkLearner
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import (
@@ -27,6 +28,7 @@ class ActorCriticSettings(fields.AlgorithmSettings):
     size: fields.Size = 32
     stack: fields.Stack = 1
     transform: fields.TransformName = None
+    foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
 
@@ -45,6 +47,8 @@ class ActorCriticSettings(fields.AlgorithmSettings):
     gae_lambda: fields.GaeLambda = 0.9
 
     entropy: fields.Entropy = 0.01
+    magnet: fields.MagnetWeight = 0.0
+    magnet_every: fields.MagnetEvery = 40
     value_weight: fields.ValueWeight = 0.5
 
     optimizer: fields.OptimizerName = "adam"
@@ -72,17 +76,21 @@ class ActorCritic(NetworkLearner):
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
+    magnet: Magnet = saved("magnet", "optimizer")
 
     def build(self) -> None:
         super().build()
         self.optimizer = Optimizer(self.settings, self.network.size)
+        self.magnet = Magnet(self.settings, self.network.size)
 
     def gradient(self, rollout: Rollout, piece: Piece) -> Gradient | None:
         """Gather a batch from one shard's games, and differentiate its loss."""
         experience = rollout.experience.part(*piece)
         if not experience.live.any():
             return None
-        forward = ForwardPass(self, flat(experience.obs), everything(experience))
+        forward = ForwardPass(
+            self, flat(experience.obs), everything(experience), self.magnet.weights
+        )
         advantages, returns = estimate_advantages(
             experience, *forward.values(experience), self.settings
         )
@@ -98,17 +106,21 @@ class ActorCritic(NetworkLearner):
         value_loss = torch.nn.functional.mse_loss(outputs.values, batch.returns) / 2
         entropy = outputs.entropy().mean()
         loss = policy_loss + s.value_weight * value_loss - s.entropy * entropy
+        if (magnet_kl := outputs.magnet_kl()) is not None:
+            loss = loss + s.magnet * magnet_kl
 
         return loss, {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
+            "magnet_kl": magnet_kl,
             "explained_variance": explained_variance(outputs.values, batch.returns),
             "advantage": batch.advantages.mean(),
         }
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """One step, or one for each batch of its own size if the run has more games."""
+        self.magnet.follow(self.weights, self.updates)
         rollouts, steps = for_learner(self, rollouts), []
         for shards, piece in batches(self, rollouts, games):
             steps.append(descend(self, shards.map(self.gradient, piece)))

@@ -21,6 +21,7 @@ class MFECSettings(fields.AlgorithmSettings):
     size: fields.Size = 32
     stack: fields.Stack = 1
     transform: fields.TransformName = None
+    foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..pong_env.flight import flight_frames, fly, shot
 from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, default_rules, physics_from
 from ..pong_env.turn import Turn
@@ -22,19 +23,6 @@ MOST_SHOTS = 16
 
 
 @kernel
-def _fly(y: float, slope: float, distance: float, game: Physics) -> tuple[float, float]:
-    """The ball's y and slope after it has covered `distance` in x, walls included."""
-    shifted, period = y + slope * distance + game.wall, 4 * game.wall
-    phase = shifted - np.floor(shifted * (1 / period)) * period
-    return game.wall - abs(phase - period / 2), slope if phase < period / 2 else -slope
-
-
-@kernel
-def _flight_frames(speed: float, game: Physics) -> float:
-    return np.ceil(2 * game.contact / min(speed, game.top_speed))
-
-
-@kernel
 def _places(y: float, start: float, frames: float, paddle: Paddle) -> tuple[float, float, int]:
     """Where a paddle can be, `frames` from now, and return a ball at `y`: first, step, count."""
     step, reach = paddle.speed, paddle.reach - 1e-3
@@ -42,15 +30,6 @@ def _places(y: float, start: float, frames: float, paddle: Paddle) -> tuple[floa
     high = min(np.floor((min(y + reach, paddle.edge) - start) / step), frames)
     stride = max(np.ceil((high - low + 1) / MOST_SHOTS), 1.0)
     return start + low * step, stride * step, int(np.floor((high - low) / stride)) + 1
-
-
-@kernel
-def _shot(
-    y: float, slope: float, place: float, hitter: Paddle, game: Physics
-) -> tuple[float, float]:
-    """The next contact's y and slope."""
-    onward = min(max(slope + (y - place) / hitter.reach, -game.top_slope), game.top_slope)
-    return _fly(y, onward, 2 * game.contact, game)
 
 
 @kernel
@@ -74,9 +53,9 @@ def _threat(
     if count <= 0:
         return -WIN - 100 * (depth + 1)
     speed = min(speed * game.speed_up, game.top_speed)
-    flight, low, high = _flight_frames(speed, game), game.wall, -game.wall
+    flight, low, high = flight_frames(speed, game), game.wall, -game.wall
     for i in range(count):
-        arrival = _shot(y, slope, first + i * step, hitter, game)[0]
+        arrival = shot(y, slope, first + i * step, hitter, game)[0]
         low, high = min(low, arrival), max(high, arrival)
     stretch = (high - low) / 2 - flight * defender.speed - defender.reach
     if stretch > 0:
@@ -85,7 +64,7 @@ def _threat(
         return stretch
     stand, best = np.round((low + high) / 2 / defender.speed) * defender.speed, -np.inf
     for i in range(count):
-        arrival, onward = _shot(y, slope, first + i * step, hitter, game)
+        arrival, onward = shot(y, slope, first + i * step, hitter, game)
         reply = _threat(arrival, onward, speed, stand, flight, defender, hitter, game, depth - 1)
         best = max(best, -reply)
         if best > WIN:
@@ -102,13 +81,13 @@ def _receive(
     if count <= 0 or frames > 2 + 2 * game.own.reach / game.own.speed:
         return y  # from here every place stays within reach
     speed = min(speed * game.speed_up, game.top_speed)
-    flight, pace = _flight_frames(speed, game), game.other.speed
-    soon = _flight_frames(speed * game.speed_up**LOOK_AHEAD, game)
+    flight, pace = flight_frames(speed, game), game.other.speed
+    soon = flight_frames(speed * game.speed_up**LOOK_AHEAD, game)
     depth = LOOK_AHEAD if soon * min(pace, game.own.speed) < game.wall else 0
     best, best_place = -np.inf, y
     for i in range(count):
         place = first + i * step
-        arrival, onward = _shot(y, slope, place, game.own, game)
+        arrival, onward = shot(y, slope, place, game.own, game)
         margin = flight * pace + game.other.reach - abs(arrival - other)
         time = flight + frames
         threat = _threat(arrival, onward, speed, other, time, game.other, game.own, game, depth)
@@ -129,11 +108,11 @@ def _wait(
     When they cannot all be covered, the ones nearest to where it stands now come first.
     """
     first, step, count = _places(y, other, frames, game.other)
-    flight = _flight_frames(speed * game.speed_up, game)
+    flight = flight_frames(speed * game.speed_up, game)
     cover = 2 * ((flight - 1) * game.own.speed + game.own.reach)
     places, low, high = first + step * np.arange(count), game.wall, -game.wall
     for place in places[np.argsort(np.abs(places - other))]:
-        arrival = _shot(y, slope, place, game.other, game)[0]
+        arrival = shot(y, slope, place, game.other, game)[0]
         if max(high, arrival) - min(low, arrival) <= cover:
             low, high = min(low, arrival), max(high, arrival)
     return (low + high) / 2
@@ -148,7 +127,7 @@ def _plan(positions: np.ndarray, drawn: np.ndarray, frameskip: int) -> np.ndarra
         if abs(vx) < 0.1:  # a handicap has hidden the ball's speed
             continue
         distance = game.contact - x if vx > 0 else game.contact + x
-        y, slope = _fly(y, vy / abs(vx), distance, game)
+        y, slope = fly(y, vy / abs(vx), distance, game)
         frames = max(np.ceil(distance / abs(vx) - 1e-5), 1.0)
         if vx < 0:
             goal = _receive(y, slope, -vx, frames, own, other, game)

@@ -12,6 +12,7 @@ from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
+from .learning.magnet import Magnet
 from .learning.networks import NetworkLearner
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import Batch, estimate_advantages, explained_variance
@@ -24,6 +25,7 @@ class PPOSettings(fields.AlgorithmSettings):
     size: fields.Size = 32
     stack: fields.Stack = 1
     transform: fields.TransformName = None
+    foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
 
@@ -42,6 +44,8 @@ class PPOSettings(fields.AlgorithmSettings):
     gae_lambda: fields.GaeLambda = 0.9
 
     entropy: fields.Entropy = 0.01
+    magnet: fields.MagnetWeight = 0.0
+    magnet_every: fields.MagnetEvery = 160
     value_weight: fields.ValueWeight = 0.5
     clip: float = Field(0.2, gt=0, description="how far a probability ratio may move from 1")
     minibatches: int = Field(4, ge=1, le=1024, description="gradient steps per pass")
@@ -56,6 +60,7 @@ class PPOSettings(fields.AlgorithmSettings):
     weight_decay: fields.WeightDecay = 0.0
 
     pixel_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
+    foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}
 
 
 class PPO(NetworkLearner):
@@ -67,10 +72,12 @@ class PPO(NetworkLearner):
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
+    magnet: Magnet = saved("magnet", "optimizer")
 
     def build(self) -> None:
         super().build()
         self.optimizer = Optimizer(self.settings, self.network.size)
+        self.magnet = Magnet(self.settings, self.network.size)
 
     def prepare(self, rollout: Rollout) -> None:
         """Gather one shard's decisions into a batch, which stays there for all the steps."""
@@ -90,7 +97,8 @@ class PPO(NetworkLearner):
             )
         if (chosen := notes["minibatches"][piece.number]) is None:
             return None
-        return ForwardPass(self, flat(experience.obs), chosen).gradient(self.loss, notes["batch"])
+        forward = ForwardPass(self, flat(experience.obs), chosen, self.magnet.weights)
+        return forward.gradient(self.loss, notes["batch"])
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
         s = self.settings
@@ -102,11 +110,14 @@ class PPO(NetworkLearner):
         value_loss = torch.nn.functional.mse_loss(outputs.values, batch.returns) / 2
         entropy = outputs.entropy().mean()
         loss = policy_loss + s.value_weight * value_loss - s.entropy * entropy
+        if (magnet_kl := outputs.magnet_kl()) is not None:
+            loss = loss + s.magnet * magnet_kl
 
         return loss, {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
+            "magnet_kl": magnet_kl,
             "explained_variance": explained_variance(outputs.values, batch.returns),
             "advantage": batch.advantages.mean(),
             "kl": torch.mean(ratio.detach() - 1 - log_ratio.detach()),
@@ -115,6 +126,7 @@ class PPO(NetworkLearner):
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         s, steps = self.settings, []
+        self.magnet.follow(self.weights, self.updates)
         rollouts = for_learner(self, rollouts)
         rollouts.map(self.prepare)
         for _ in range(s.passes):

@@ -12,6 +12,7 @@ from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
+from .learning.magnet import Magnet
 from .learning.networks import NetworkLearner, NetworkPolicy
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import Batch, staleness_weight
@@ -25,6 +26,7 @@ class VPGSettings(fields.AlgorithmSettings):
     size: fields.Size = 32
     stack: fields.Stack = 1
     transform: fields.TransformName = None
+    foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
 
@@ -43,6 +45,8 @@ class VPGSettings(fields.AlgorithmSettings):
         "avg", description="subtracted from returns: their running mean, or greedy play's return"
     )
     entropy: fields.Entropy = 0.01
+    magnet: fields.MagnetWeight = 0.0
+    magnet_every: fields.MagnetEvery = 40
 
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 4e-3
@@ -66,10 +70,12 @@ class VPG(NetworkLearner):
     mean_return: float = saved("mean_return")
     returns_seen: int = saved("returns_seen")
     optimizer: Optimizer = saved("optimizer", "optimizer")
+    magnet: Magnet = saved("magnet", "optimizer")
 
     def build(self) -> None:
         super().build()
         self.optimizer = Optimizer(self.settings, self.network.size)
+        self.magnet = Magnet(self.settings, self.network.size)
         self.forget()
 
     def forget(self) -> None:
@@ -90,7 +96,8 @@ class VPG(NetworkLearner):
         points, batch = rollout.experience, rollout.notes["batch"]
         if (chosen := share_of_points(points, piece.within(len(points.obs)))) is None:
             return None
-        found = ForwardPass(self, flat(points.obs), chosen).gradient(self.loss, batch)
+        forward = ForwardPass(self, flat(points.obs), chosen, self.magnet.weights)
+        found = forward.gradient(self.loss, batch)
         returns = batch.returns.numpy()[chosen.rows]
         found.metrics["reward_to_go"] = float(
             (returns if chosen.live is None else returns[chosen.live]).mean()
@@ -98,21 +105,26 @@ class VPG(NetworkLearner):
         return found
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
+        s = self.settings
         log_prob = outputs.log_prob(batch.actions)
         weight = staleness_weight(log_prob, batch)  # a point may have begun before the last step
 
         policy_loss = -torch.mean(weight * batch.advantages * log_prob)
         entropy = outputs.entropy().mean()
-        loss = policy_loss - self.settings.entropy * entropy
+        loss = policy_loss - s.entropy * entropy
+        if (magnet_kl := outputs.magnet_kl()) is not None:
+            loss = loss + s.magnet * magnet_kl
 
         return loss, {
             "policy_loss": policy_loss,
             "entropy": entropy,
+            "magnet_kl": magnet_kl,
             "advantage": batch.advantages.mean(),
         }
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """One step, or one for each batch of its own size if the run has more games."""
+        self.magnet.follow(self.weights, self.updates)
         rollouts, steps = for_learner(self, rollouts), []
         for shards, piece in batches(self, rollouts, games):
             gradients = [found for found in shards.map(self.gradient, piece) if found]

@@ -40,7 +40,8 @@ def check(cluster, second_node):
     assert_same_run("sweep/seed=1", train(epochs=2, seed=1, **QUICK).path, 2)
 
     mine = Path(shutil.copy(ROOT / "examples/custom_player.py", "mine.py"))
-    setup = {"left": "mine.py:class=Mine", "right": SMALL["es"], "epochs": 5, "shards": 4, **QUICK}
+    setup = {"left": "mine.py:class=Mine", "epochs": 5, "shards": 4, **QUICK}
+    setup |= {"right": "league:every=2", "rival": f"{SMALL['es']},games=8"}
     local = train(**setup)
 
     from_outside = train(**setup | {"epochs": 2}, ray="ray://127.0.0.1:10001")

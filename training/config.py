@@ -23,13 +23,14 @@ EXPERIMENT = ("seed", *EPOCH_SIZES, "games", "shards", "burst", "burst_growth", 
 # Settings of one invocation.
 PLACEMENT = ("workers", "ray", "device", "watch", "quiet", "code")
 ORIGIN = ("out", "resume", "fork")
-PLAYERS = ("left", "right", "pool")
+PLAYERS = ("left", "right", "pool", "rival")
 
 
 class TrainConfig(Settings):
     left: Any = Field("ac", description="the left player, as a spec")
     right: Any = Field("tracker", description="the right player: a spec, self or league")
     pool: list[Any] = Field([], description="another player for the league's pool; repeatable")
+    rival: list[Any] = Field([], description="another learner for the league; repeatable")
     rules: Any = Field(None, description="changes to the rules, as key=value,…")
     seed: int = Field(0, ge=0, lt=2**63, description="decides everything that is random")
 
@@ -76,7 +77,7 @@ class TrainConfig(Settings):
     watch: bool = Field(False, description="show a game in a window while training")
     quiet: bool = Field(False, description="show notes only, and no progress")
 
-    @field_validator("pool", "code", mode="before")
+    @field_validator("pool", "rival", "code", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else [value]

@@ -36,8 +36,13 @@ def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) 
             edits.settings[name] = value
     if (rules := Rules.of(stored.get("rules"), saved.rules)) != saved.rules:
         edits.settings["rules"] = rules
-    for side in (side for side in SIDES if side in stored and side not in given):
-        spec, (kind, settings) = Spec.parse(stored[side]), _saved_player(saved, side)
+    players = players_in({key: value for key, value in stored.items() if key not in given})
+    listed = TrainConfig.parse({"rival": stored.get("rival", [])}, f"'{file}'").rival
+    is_same = len(listed) == len(saved.rivals) and players.keys() >= set(saved.rivals)
+    if "rival" in stored and "rival" not in given and not is_same:
+        raise _needs_config(file, "the league other rivals", saved)
+    for side, table in players.items():
+        spec, (kind, settings) = Spec.parse(table), _saved_player(saved, side)
         named = player_class(spec.head)
         head = named.name() if named else spec.name if spec.name in ("self", "league") else kind
         options = {
@@ -60,6 +65,13 @@ def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) 
     return edits
 
 
+def players_in(config: dict[str, Any]) -> dict[str, Any]:
+    """A run's own config.toml's sides and rivals, by name."""
+    rivals = config["rival"] if isinstance(config.get("rival"), list) else []
+    named = {str(one["name"]): one for one in rivals if isinstance(one, dict) and "name" in one}
+    return {side: config[side] for side in SIDES if side in config} | named
+
+
 def same_guests(pool: list[Any], guests: list[dict[str, Any]]) -> bool:
     """Whether a config.toml lists the saved guests. TOML leaves out what is None."""
     return pool == [{k: v for k, v in guest.items() if v is not None} for guest in guests]
@@ -73,7 +85,8 @@ def _saved_player(saved: SavedEpoch, side: str) -> tuple[str, dict[str, Any]]:
         return saved.scheme["kind"], saved.scheme.get("settings", {})
     tree, options = saved.players[side], saved.options[side]
     settings = lift_player(tree)["settings"]
-    return tree["player"], settings | {"frozen": options.frozen, "sample": options.sample}
+    usage = options.model_dump(include={"frozen", "sample", "name", "exploiter"})
+    return tree["player"], usage | ({"name": side} if side in saved.rivals else {}) | settings
 
 
 def _class_name(value: Any) -> Any:

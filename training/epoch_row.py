@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping
 
 from ..engine.matches import LADDER
 from ..engine.shard import Totals
-from ..players.core.learner import Metrics, mean_metrics
-from ..pong_env.rules import SIDES
+from ..players.core.learner import mean_metrics
+from ..pong_env.rules import SIDES, Rules
 from ..utils.metrics_log import Row
 from .plan import Plan
+from .rounds import Played
 from .saving import Counters
+from .schemes.scheme import Scheme
 
 ALWAYS_LOGGED = ("loss", "policy_loss", "value_loss", "entropy", "lr", "advantage")
 LADDER_COLUMNS = ("strength", *(f"vs_{rung}" for rung in LADDER))
@@ -21,6 +23,8 @@ _TAKEN = {
     "decisions",
     "updates",
     "epochs",
+    "frames",
+    "restarts",
     *LADDER_COLUMNS,
 }
 
@@ -31,33 +35,54 @@ def column_for(metric: str) -> str:
 
 
 def epoch_row(
-    plan: Plan,
-    counters: Counters,
-    totals: Totals,
-    learning: Collection[str],
-    metrics: Mapping[str, list[Metrics]],
+    plan: Plan, counters: Counters, played: Mapping[str, Played], learning: Collection[str]
 ) -> Row:
-    """`totals` are of the epoch's points, and `metrics` has each learner's updates in it."""
-    wins, hits = (totals.left_wins, totals.right_wins), (totals.left_hits, totals.right_hits)
-
-    def per_point(total: float) -> float | None:
-        return total / totals.points if totals.points else None
-
+    """The columns without a name are of the left player's games, apart from the run's totals."""
+    scheme, totals = plan.scheme, played["left"].totals
     row = {"epoch": counters.epoch, "frames": counters.frames, "points": counters.points}
     row |= {"seconds": None, "frames_per_s": None}
-    row |= {"draws": totals.draws, "point_frames": per_point(totals.frames)}
-    for side, (name, entrant) in enumerate(zip(SIDES, plan.scheme.sides, strict=True)):
-        win, loss, hit = plan.rules.rewards(side)
-        own = {
-            "wins": wins[side],
-            "win_rate": per_point(wins[side]),
-            "return": per_point(win * wins[side] + loss * wins[1 - side] + hit * hits[side]),
-            "rally_length": per_point(hits[side]),
-            "learning": int(plan.scheme.is_learning(side, learning)),
-            "decisions": counters.decisions[side],
+    row |= {"draws": totals.draws, "point_frames": _per_point(totals.frames, totals)}
+    seats = [
+        (name, "left", side, entrant, scheme.is_learning(side, learning))
+        for side, (name, entrant) in enumerate(zip(SIDES, scheme.sides, strict=True))
+    ]
+    seats += [(name, name, 0, scheme.entrants[name], True) for name in scheme.rivals]
+    for name, host, side, entrant, is_learning in seats:
+        own = _results(played[host].totals, side, plan.rules) | {
+            "learning": int(is_learning),
+            "decisions": counters.games[host].decisions[side],
             "updates": getattr(entrant.player, "updates", 0),
             "epochs": getattr(entrant.player, "epochs", 0),
         }
-        learnt = dict.fromkeys(ALWAYS_LOGGED) | mean_metrics(metrics.get(name, []))
-        row |= {f"{name}_{key}": value for key, value in (own | learnt).items()}
-    return row | plan.scheme.metrics()
+        if scheme.rivals and name == host:
+            own["frames"] = counters.games[host].frames
+        means = mean_metrics(played[host].metrics.get(name, []))
+        own |= dict.fromkeys(ALWAYS_LOGGED) | {column_for(key): mean for key, mean in means.items()}
+        row |= {f"{name}_{key}": value for key, value in own.items()}
+    return row | scheme.metrics()
+
+
+def _per_point(total: float, totals: Totals) -> float | None:
+    return total / totals.points if totals.points else None
+
+
+def _results(totals: Totals, side: int, rules: Rules) -> Row:
+    wins, hits = (totals.left_wins, totals.right_wins), (totals.left_hits, totals.right_hits)
+    win, loss, hit = rules.rewards(side)
+    return {
+        "wins": wins[side],
+        "win_rate": _per_point(wins[side], totals),
+        "return": _per_point(win * wins[side] + loss * wins[1 - side] + hit * hits[side], totals),
+        "rally_length": _per_point(hits[side], totals),
+    }
+
+
+def with_given_names(row: Row, scheme: Scheme) -> Row:
+    """A side that was given a name has its columns under both."""
+    names = {side: one.options.name for side, one in scheme.entrants.items() if side in SIDES}
+    return row | {
+        name + column.removeprefix(side): value
+        for side, name in names.items()
+        for column, value in row.items()
+        if name and column.startswith(f"{side}_")
+    }

@@ -102,7 +102,7 @@ def run_training(
         if plan.source:
             read_metrics(RunFolder(plan.source.path.parent).metrics)  # a foreign file says so now
         folder = stack.enter_context(claim_folder(plan, reuse_folder))
-        session = Session(Trainer(plan, pool, shards[0].seed), folder, notify)
+        session = Session(Trainer(plan, pool), folder, notify)
         return session.run(on_epoch)
 
 

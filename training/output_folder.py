@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..players.store.registry import player_class
-from ..pong_env.rules import SIDES
 from ..utils.errors import DamagedFile, UserError
 from ..utils.run_folder import RunFolder, epoch_number
 from ..utils.toml_file import read_toml
+from .config_edits import players_in
 from .plan import Plan
 from .saving import SavedEpoch
 
@@ -68,12 +68,12 @@ def config_to_write(plan: Plan, folder: RunFolder) -> dict[str, Any]:
         with contextlib.suppress(UserError):
             began = read_toml(RunFolder(plan.source.path.parent).config)
             values |= {key: began[key] for key in ("fork",) if key in began}
-            for side in SIDES:
-                table = began[side] if isinstance(began.get(side), dict) else {}
+            for name, now in players_in(values).items():
+                table = one if isinstance(one := players_in(began).get(name), dict) else {}
                 origin = {k: v for k, v in table.items() if k in ("weights_only", "code")}
                 if not player_class(str(table.get("player", "tracker"))):
                     origin["player"] = table["player"]
-                values[side] |= origin
+                now |= origin
             if plan.source.path.parent == folder.path:
                 values["parent"] = began.get("parent")
     return values

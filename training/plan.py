@@ -1,6 +1,6 @@
 """A run that is ready to start: every setting filled in and checked, and nothing written yet."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
@@ -8,17 +8,20 @@ from typing import Any
 from ..players.core.player import Player
 from ..players.human import Human
 from ..players.store.loading import Entrant, load_entrant
-from ..players.store.specs import Spec
-from ..pong_env.rules import RULES_VERSION, Rules
+from ..players.store.saved_files import is_epoch
+from ..players.store.specs import RESERVED_NAMES, Spec
+from ..pong_env.rules import RULES_VERSION, SIDES, Rules
 from ..utils.errors import UserError
 from ..utils.machine import require_memory
+from ..utils.run_folder import rivals_in
 from ..utils.seeds import derive
 from .config import CONFIG_FORMAT, DEFAULT_EPOCHS, LIMITS, ORIGIN, PLAYERS, TrainConfig
-from .league import League, LeagueSettings
-from .opponents import FixedPair, Scheme, SelfPlay
+from .games import Games, arrange_games, bytes_needed, learners_with
 from .saving import SavedEpoch
-
-UNATTENDED_GAMES, UNATTENDED_FRAMES = 1024, 1_000_000  # when nobody learns
+from .schemes.league import League
+from .schemes.rivals import check_count, check_names, check_rivals, names_for
+from .schemes.sampling import LeagueSettings
+from .schemes.scheme import FixedPair, Scheme, SelfPlay
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Plan:
     keeps_games: bool = False  # whether that epoch's points in progress go on too
     parent: dict[str, Any] | None = None  # recorded when the run folder is a new one
     notices: list[str] = field(default_factory=list)
+    games: list[Games] = field(default_factory=list)  # each host's, with left's first
 
     def as_toml(self) -> dict[str, Any]:
         about = {"version": version("pongbox"), "format": CONFIG_FORMAT}
@@ -49,35 +53,67 @@ def scheme_named(right: Any) -> Spec | None:
     return spec if spec.name in ("self", "self_play", "league") else None
 
 
-def new_entrant(config: TrainConfig, given: Any, purpose: object) -> Entrant:
+def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> Entrant:
+    """`role` is a side, or else "pool" or "rival" with the player's place in that list."""
+    purpose = {"pool": number, "rival": f"rival {number}"}.get(role, role)
     seed = derive(config.seed, "player", purpose)
     entrant = load_entrant(given, seed=seed, device=config.device, code=config.code, learn=True)
     if isinstance(entrant.player, Human):
         raise UserError("A human cannot be in a training run. Try `pongbox play`.")
+    if entrant.options.exploiter and role != "rival":
+        raise UserError(f"An exploiter is a league's rival: give it as --rival, not --{role}.")
+    if entrant.options.name in RESERVED_NAMES and entrant.options.name != role:
+        raise UserError(f"The name {entrant.options.name} is taken. Give another name=.")
+    if entrant.options.name == role:
+        entrant.options = entrant.options.model_copy(update={"name": None})
     if entrant.rules is None:  # a saved player has been through this, or has trained regardless
         entrant.player.notices += entrant.player.examine_for_training()
-    if "weight" in entrant.options.model_fields_set and isinstance(purpose, str):
+    if "weight" in entrant.options.model_fields_set and role != "pool":
         entrant.player.notices.append("weight has no effect outside a league's --pool.")
     return entrant
 
 
-def new_scheme(config: TrainConfig, left: Entrant, right: Any) -> Scheme:
+def named_rivals(config: TrainConfig, left: Entrant) -> list[tuple[str, Entrant]]:
+    check_count(len(config.rival))
+    rivals = [new_entrant(config, given, "rival", i) for i, given in enumerate(config.rival)]
+    wanted = [(rival.options.name, usual_name(rival)) for rival in rivals]
+    names = names_for(wanted, [left.options.name or "left"])
+    check_names(names)
+    return list(zip(names, rivals, strict=True))
+
+
+def usual_name(rival: Entrant) -> str:
+    """A rival from another league keeps its name."""
+    file = rival.file
+    was_rival = file and is_epoch(file.parent) and file.stem in rivals_in(file.parent)
+    return file.stem if file and was_rival else rival.kind
+
+
+def new_scheme(
+    config: TrainConfig, left: Entrant, right: Any, rivals: Callable[[], dict[str, Entrant]]
+) -> Scheme:
     """For a spec or player on the right. A league's pool is still to be founded or loaded."""
     named = Spec("self") if right is left.player else scheme_named(right)
     if named is None:
         return FixedPair(left, new_entrant(config, right, "right"))
     if named.name != "league":
         return SelfPlay(left)
-    return League(left, LeagueSettings.parse(named.options, "league"), config.device)
+    settings = LeagueSettings.parse(named.options, "league")
+    check_rivals(found := rivals(), left)
+    return League(left, found, settings, config.device)
 
 
-def found_league(config: TrainConfig, league: League) -> None:
-    league.found([new_entrant(config, given, index) for index, given in enumerate(config.pool)])
+def found_league(config: TrainConfig, league: League, epoch: int = 0) -> None:
+    league.found([new_entrant(config, one, "pool", i) for i, one in enumerate(config.pool)], epoch)
 
 
 def new_plan(config: TrainConfig) -> Plan:
     rules, left = Rules.of(config.rules), new_entrant(config, config.left, "left")
-    plan = Plan(config, rules, new_scheme(config, left, config.right))
+    plan = Plan(
+        config,
+        rules,
+        new_scheme(config, left, config.right, lambda: dict(named_rivals(config, left))),
+    )
     if isinstance(plan.scheme, League):
         found_league(config, plan.scheme)
     for name, entrant in plan.scheme.entrants.items():
@@ -98,65 +134,40 @@ def same_rewards(first: Rules, second: Rules) -> bool:
 
 def completed(plan: Plan) -> Plan:
     """Fill in the defaults that depend on the players, and refuse what cannot work."""
-    config, learners = plan.config, list(plan.scheme.learners.values())
-    if config.pool and not isinstance(plan.scheme, League):
-        raise UserError("--pool adds players to a league. Add --right league.")
-    for policy in plan.scheme.all_policies():
-        policy.check_rules(plan.rules)
-    turns = config.burst or config.burst_growth or config.left_only_from is not None
-    if turns and len(learners) < 2:
-        raise UserError("Bursts need two different learners, such as --left ac --right ppo.")
-
-    # A population plays its trials one after another in fewer games, at no cost in frames.
-    games = min((learner.settings.games for learner in learners), default=UNATTENDED_GAMES)
-    if config.episodes_per_epoch and any(one.settings.update == "epoch" for one in learners):
-        games = min(games, config.episodes_per_epoch)
-    games = config.games or games
-    per_shard = min((learner.shard_games for learner in learners), default=games)
-    shards = config.shards or min(max(games // per_shard, 2), games, 4096)
-    if shards > games:
-        raise UserError(f"{shards} shards need at least as many games, not {games}.")
-    chosen: dict[str, Any] = {"games": games, "shards": shards}
-    if not config.episodes_per_epoch and not config.frames_per_epoch:
-        preferred = (learner.frames_per_epoch() for learner in learners)
-        chosen["frames_per_epoch"] = min(preferred, default=UNATTENDED_FRAMES)
+    config, scheme = plan.config, plan.scheme
+    _check_players(plan)
+    plan.games = arrange_games(config, scheme)
+    left = plan.games[0]
+    chosen: dict[str, Any] = {"games": left.count, "shards": len(left.shards)}
+    if not scheme.rivals:  # or else each has a length of its own
+        chosen["frames_per_epoch"] = left.frames
     if all(getattr(config, limit) is None for limit in LIMITS):
         chosen["epochs"] = DEFAULT_EPOCHS
     plan.config = config.model_copy(update=chosen)
 
-    require_memory(_memory(plan), "This run", "Use fewer --games, or smaller players or epochs.")
-    if config.workers > shards:
+    needed = sum(bytes_needed(games, scheme) for games in plan.games)
+    require_memory(needed, "This run", "Use fewer --games, or smaller players or epochs.")
+    if config.workers > (shards := max(len(games.shards) for games in plan.games)):
         plan.notices.append(
             f"The games form {shards} shards, so only that many workers are used. "
             "A new run can have more, with --shards."
         )
-    for name, entrant in plan.scheme.entrants.items():
+    for name, entrant in scheme.entrants.items():
+        entrant.player.assume_rules(plan.rules, scheme.side_of(name))
         plan.notices += [f"{name}: {notice}" for notice in dict.fromkeys(entrant.player.notices)]
-    plan.notices += plan.scheme.notices
+    plan.notices += scheme.notices
     return plan
 
 
-def _memory(plan: Plan) -> float:
-    config, games = plan.config, plan.config.games or 0
-    delay = max(policy.view.handicaps.delay for policy in plan.scheme.all_policies())
-    total = games * (
-        400.0 + 32 * delay + sum(2 * e.player.view.layout().nbytes for e in plan.scheme.sides)
-    )
-    for learner in plan.scheme.learners.values():
-        total += learner.memory()
-        settings = learner.settings
-        if not hasattr(settings, "steps"):
-            continue
-        decisions = games * (settings.steps + learner.whole_points * 300 / settings.frameskip)
-        if settings.update == "epoch":
-            frames = config.frames_per_epoch or 300 * (config.episodes_per_epoch or 0)
-            decisions = frames / settings.frameskip
-        activations = 4 * sum(getattr(settings, "hidden", ())) / (config.shards or 1)
-        total += decisions * (3 * learner.view.layout().nbytes + 100 + activations)
-    return total
-
-
-def serve_period(plan: Plan) -> int:
-    """Serves wait until every learner is due, so that each decides in all its games at once."""
-    skips = [learner.settings.frameskip for learner in plan.scheme.learners.values()]
-    return math.lcm(*skips) if skips else 4
+def _check_players(plan: Plan) -> None:
+    config, scheme = plan.config, plan.scheme
+    for name in ("pool", "rival"):
+        if getattr(config, name) and not isinstance(scheme, League):
+            raise UserError(f"--{name} adds players to a league. Add --right league.")
+    given = [entrant.options.name for name, entrant in scheme.entrants.items() if name in SIDES]
+    check_names([*SIDES, *filter(None, given), *scheme.rivals])
+    for policy in scheme.all_policies():
+        policy.check_rules(plan.rules)
+    turns = config.burst or config.burst_growth or config.left_only_from is not None
+    if turns and len(learners_with(scheme, "left")) < 2:
+        raise UserError("Bursts need two different learners, such as --left ac --right ppo.")

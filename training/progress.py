@@ -2,15 +2,15 @@
 
 import os
 import time
-from collections.abc import Mapping
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from ..players.core.learner import Learner
+from ..engine.matches import LADDER
 from ..utils.shell import command_line
 from .run import Run
+from .schemes.scheme import Scheme
 
 LINE_SECONDS = 2.0
 
@@ -18,8 +18,8 @@ LINE_SECONDS = 2.0
 class Display:
     """A live bar in a terminal, and a plain line every few seconds anywhere else."""
 
-    def __init__(self, labels: tuple[str, str], quiet: bool) -> None:
-        self.labels = labels
+    def __init__(self, scheme: Scheme, quiet: bool) -> None:
+        self.scheme, self.is_pair = scheme, scheme.kind == "pair"
         self.console = Console(
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True,
             force_jupyter=False,
@@ -73,30 +73,34 @@ class Display:
             self.say(f"{done:4.0%}  ETA {left:.0f} s  {self._status()}")
 
     def _status(self) -> str:
-        known = self._known
-        parts = [f"epoch {known['epoch']}"]
-        if "left_win_rate" in known:
+        """Against itself a player always wins half, so then the ladder and rallies say more."""
+        known, parts = self._known, [f"epoch {self._known['epoch']}"]
+        if self.is_pair and "left_win_rate" in known:
             parts.append(f"win rate {known['left_win_rate']:.0%}")
-        if strengths := [known[k] for k in ("left_strength", "right_strength") if k in known]:
-            parts.append("ladder " + " / ".join(f"{strength:.0%}" for strength in strengths))
+        elif "left_rally_length" in known:
+            parts.append(f"returns {known['left_rally_length']:.1f}")
+        strengths = [known.get(f"{name}_strength") for name in self.scheme.learners]
+        if shown := [f"{strength:.0%}" for strength in strengths if strength is not None]:
+            parts.append("ladder " + " / ".join(shown))
+        if not self.is_pair and "left_vs_planner" in known:
+            parts.append(f"vs planner {known['left_vs_planner']:.0%}")
         return "  ".join([*parts, f"{known['frames_per_s'] / 1e6:.2f}M frames/s"])
 
-    def finish(self, run: Run, learners: Mapping[str, Learner]) -> None:
+    def finish(self, run: Run) -> None:
         known, ending = self._known, "Stopped" if run.interrupted else "Finished"
         self.say(f"{ending} at epoch {run.epochs}: {run.frames:,} frames in {run.seconds:.1f} s.")
-        if "left_win_rate" in known:
-            first, second = self.labels
+        if "left_win_rate" in known and self.scheme.kind != "self":
+            first, second = self.scheme.labels
             self.say(
                 f"{first} won {known['left_win_rate']:.1%} of its last points against {second}."
             )
-        if learners:
-            counts = (f"{one.name()} ({name}) {one.updates:,}" for name, one in learners.items())
+        titles = {name: f"{self.scheme.entrants[name].label} ({name})" for name in run.learners}
+        if counts := [f"{titles[name]} {one.updates:,}" for name, one in run.learners.items()]:
             self.say(f"Updates made: {', '.join(counts)}.")
-        for side, label in zip(("left", "right"), self.labels, strict=True):
-            rungs = {k.partition("_vs_")[2]: v for k, v in known.items() if f"{side}_vs_" in k}
-            if rungs:
-                rates = ", ".join(f"{name} {rate:.0%}" for name, rate in rungs.items())
-                self.say(f"{label} ({side}) against the ladder: {rates}.")
+        for name, title in titles.items():
+            if f"{name}_strength" in known:
+                rates = ", ".join(f"{rung} {known[f'{name}_vs_{rung}']:.0%}" for rung in LADDER)
+                self.say(f"{title} against the ladder: {rates}.")
         if run.gif:
             self.say(f"Watch:   {run.gif}")
         self.say(f"Report:  pongbox report {command_line(run.path)}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..players.core.learner import Learner
 from ..players.core.player import Player
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
@@ -22,6 +23,7 @@ class Run:
     seconds: float = 0.0  # this call's training time
     interrupted: bool = False
     code: list[str] = field(default_factory=list, repr=False)  # files that resuming must name
+    learners: dict[str, Learner] = field(default_factory=dict, repr=False)  # by name
 
     @property
     def metrics(self) -> list[dict[str, Any]]:

@@ -15,13 +15,13 @@ from ..players.store.migrations import lift_trainer
 from ..players.store.specs import SpecOptions
 from ..pong_env.rules import SIDES, Rules
 from ..utils.atomic import atomic
-from ..utils.declared import Tree, check_keys, from_tree, saved
+from ..utils.declared import Tree, check_keys, from_tree, saved, to_tree
 from ..utils.errors import DamagedFile, UserError, reading
 from ..utils.metrics_log import Row
-from ..utils.run_folder import RunFolder, epoch_number
+from ..utils.run_folder import RunFolder, epoch_number, player_file, rivals_in
 from ..utils.tensor_file import read_tree, write_tree
 from .config import EXPERIMENT, TrainConfig
-from .opponents import Scheme
+from .schemes.scheme import Scheme
 
 TRAINER_FILE = "trainer.safetensors"
 _TRAINER_PARTS = (
@@ -34,24 +34,48 @@ _TRAINER_PARTS = (
     "games_seed",
     "shards",
 )
-_SCHEME_PARTS = {"pair": (), "self": (), "league": ("settings", "guests", "pool")}
+_SCHEME_PARTS = {"pair": (), "self": (), "league": ("settings", "guests", "restarts", "pool")}
+_OPTIONS = {"frozen", "sample", "name", "exploiter"}
 
 
-class Counters:
-    epoch: int = saved("epoch")
+class GameCounters:
+    """Of one host's games."""
+
     frames: int = saved("frames")
     points: int = saved("points")
     tick: int = saved("tick")
     decisions: list[int] = saved("decisions")  # by side
-    unlearnt: dict[str, int] = saved("unlearnt")  # each player's decisions since it last learnt
+    frames_owed: int = saved("frames_owed")  # of its part of the epochs so far
 
     def __init__(self) -> None:
-        self.epoch = self.frames = self.points = self.tick = 0
-        self.decisions, self.unlearnt = [0, 0], {}
+        self.frames = self.points = self.tick = self.frames_owed = 0
+        self.decisions = [0, 0]
 
 
-def player_file(epoch: Path, side: str) -> Path:
-    return epoch / f"{side}.safetensors"
+class Counters:
+    def __init__(self) -> None:
+        self.epoch = self.frames = self.points = 0
+        self.unlearnt: dict[str, int] = {}  # each player's decisions since it last learnt
+        self.games: dict[str, GameCounters] = {}  # by host
+
+    def seat(self, scheme: Scheme, keeps_games: bool) -> None:
+        """Go on counting for these players, who may not be those of the save."""
+        self.unlearnt = {name: self.unlearnt.get(name, 0) for name in scheme.entrants}
+        self.games = {host: self.games.get(host) or GameCounters() for host in scheme.hosts}
+        for games in () if keeps_games else self.games.values():
+            games.tick = games.frames_owed = 0
+
+    def to_tree(self) -> Tree:
+        totals = {"epoch": self.epoch, "frames": self.frames, "points": self.points}
+        games = {host: to_tree(one) for host, one in self.games.items()}
+        return totals | {"unlearnt": self.unlearnt, "games": games}
+
+    def from_tree(self, tree: Tree) -> None:
+        check_keys(tree, self.to_tree())
+        totals = [tree["epoch"], tree["frames"], tree["points"]]
+        self.epoch, self.frames, self.points = from_tree([0, 0, 0], totals, name="a counter")
+        self.unlearnt = {name: int(count) for name, count in tree["unlearnt"].items()}
+        self.games = {host: from_tree(GameCounters(), one) for host, one in tree["games"].items()}
 
 
 def save_epoch(
@@ -63,24 +87,27 @@ def save_epoch(
         "config": {name: getattr(config, name) for name in EXPERIMENT},
         "rules": rules.model_dump(),
         "scheme": scheme.to_tree(),
-        "players": {
-            name: {"frozen": entrant.options.frozen, "sample": entrant.options.sample}
+        "players": [
+            [name, entrant.options.model_dump(include=_OPTIONS)]
             for name, entrant in scheme.entrants.items()
-        },
+        ],
     }
     with atomic(run.epoch(epoch)) as folder:
         folder.mkdir()
-        for side, name in zip(SIDES, scheme.names, strict=True):
-            player, strength = scheme.entrants[name].player, row.get(f"{name}_strength")
-            save_player(player_file(folder, side), player, rules, epoch, strength)
+        for stem, name in zip(
+            (*SIDES, *scheme.rivals), (*scheme.names, *scheme.rivals), strict=True
+        ):
+            entrant, strength = scheme.entrants[name], row.get(f"{name}_strength")
+            given = name if name in scheme.rivals else entrant.options.name
+            save_player(player_file(folder, stem), entrant.player, rules, epoch, strength, given)
         for name, learner in scheme.learners.items():
             save_replay(player_file(folder, name), learner)
         write_tree(folder / TRAINER_FILE, "trainer", about | state)
 
 
 def drop_replay(epoch: Path) -> None:
-    for side in SIDES:
-        replay_file(player_file(epoch, side)).unlink(missing_ok=True)
+    for name in (*SIDES, *rivals_in(epoch)):
+        replay_file(player_file(epoch, name)).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -95,22 +122,33 @@ class SavedEpoch:
     options: dict[str, SpecOptions]
     counters: Counters
     games_seed: int
-    shards: list[Tree]
+    shards: dict[str, list[Tree]]  # by host
     players: dict[str, Tree]
+
+    @property
+    def rivals(self) -> list[str]:
+        return [name for name in self.options if name not in SIDES]
 
     @classmethod
     def read(cls, path: Path) -> "SavedEpoch":
-        players = {side: read_player(player_file(path, side)) for side in SIDES}
-        for side in SIDES:
-            if (replay := replay_file(player_file(path, side))).exists():
+        players = {
+            name: read_player(player_file(path, name)) for name in (*SIDES, *rivals_in(path))
+        }
+        for name in players:
+            if (replay := replay_file(player_file(path, name))).exists():
                 read_tree(replay, "replay")
         with reading(file := path / TRAINER_FILE):
             check_keys(tree := lift_trainer(read_tree(file, "trainer")), _TRAINER_PARTS)
             check_keys(tree["config"], EXPERIMENT)
             check_keys(tree["scheme"], ["kind", *_SCHEME_PARTS[tree["scheme"]["kind"]]])
-            check_keys(tree["players"], SIDES if tree["scheme"]["kind"] == "pair" else ["left"])
-            for options in tree["players"].values():
-                check_keys(options, ["frozen", "sample"])
+            entrants, kind = dict(tree["players"]), tree["scheme"]["kind"]
+            rivals = entrants.keys() - set(SIDES) if kind == "league" else set()
+            if missing := sorted(rivals - players.keys()):
+                raise DamagedFile(f"'{path}' lacks the file of its rival {missing[0]}.")
+            check_keys(entrants, SIDES if kind == "pair" else ["left", *rivals])
+            check_keys(tree["shards"], ["left", *rivals])
+            for options in entrants.values():
+                check_keys(options, _OPTIONS)
             counters = from_tree(Counters(), tree["counters"])
             if {counters.epoch} != {player["epoch"] for player in players.values()}:
                 raise DamagedFile(f"The files in '{path}' are from different epochs.")
@@ -119,7 +157,7 @@ class SavedEpoch:
                 tree["config"],
                 recorded_rules(tree, file),
                 tree["scheme"],
-                {name: SpecOptions(**options) for name, options in tree["players"].items()},
+                {name: SpecOptions(**options) for name, options in entrants.items()},
                 counters,
                 tree["games_seed"],
                 tree["shards"],

@@ -10,7 +10,6 @@ from ..engine.matches import climb_ladder
 from ..players.core.player import policy_of
 from ..players.store.checkpoint import identity
 from ..pong_env.drawing import Painter
-from ..pong_env.rules import SIDES
 from ..utils import tensorboard
 from ..utils.errors import RunFailed
 from ..utils.metrics_log import MetricsLog, Row, read_metrics
@@ -18,9 +17,9 @@ from ..utils.run_folder import RunFolder
 from ..utils.shell import command_line
 from ..utils.toml_file import write_toml
 from ..utils.user_code import blaming_user_files, imported_sources, reference, split_reference
-from ..viewer.clips import film, write_clips
+from ..viewer.clips import Clip, film, write_clips
 from .divergence import Diverged
-from .epoch_row import LADDER_COLUMNS
+from .epoch_row import LADDER_COLUMNS, with_given_names
 from .output_folder import config_to_write
 from .progress import Display
 from .run import Run
@@ -28,6 +27,7 @@ from .saving import drop_replay, save_epoch
 from .trainer import Trainer
 
 OnEpoch = Callable[[Row], object]
+RIVALS_FILMED = 4
 
 
 class Session:
@@ -42,7 +42,7 @@ class Session:
         times = (row.get("seconds") for row in self.history)
         self.earlier_seconds = max((t for t in times if isinstance(t, int | float)), default=0.0)
         self.seconds = 0.0
-        self.display = Display(self.plan.scheme.labels, self.config.quiet)
+        self.display = Display(self.plan.scheme, self.config.quiet)
         self.interrupted = False
 
     def run(self, on_epoch: OnEpoch | None) -> Run:
@@ -66,7 +66,7 @@ class Session:
             raise RunFailed(f"Could not write to '{self.folder.path}': {error}.{advice}") from error
         if self.trainer.pool.retries:
             self.notify(f"lost workers were replaced {self.trainer.pool.retries} times.")
-        self.display.finish(run := self._result(), self.plan.scheme.learners)
+        self.display.finish(run := self._result())
         return run
 
     def _train(self, on_epoch: OnEpoch | None) -> None:
@@ -78,7 +78,10 @@ class Session:
         write_toml(folder.config, config_to_write(self.plan, folder))
         # If it was evaluated only because the run stopped there, keep the rows of an unbroken run.
         off_schedule = not is_over and not self._is_routine(self.start_epoch)
-        cleared = [f"{side}_{name}" for side in SIDES for name in LADDER_COLUMNS if off_schedule]
+        ladder = with_given_names(
+            dict.fromkeys(self._ladder_columns(always=True)), self.plan.scheme
+        )
+        cleared = list(ladder) if off_schedule else []
         log = MetricsLog(folder.metrics, self.earlier_log, self.start_epoch, cleared)
         with self._board() as board:
             if is_new:
@@ -89,14 +92,15 @@ class Session:
                 evaluated = is_over or self._is_routine(row["epoch"])
                 row |= self._evaluate() if evaluated else dict.fromkeys(self._ladder_columns())
                 try:
-                    is_over |= on_epoch is not None and on_epoch(dict(row)) is False
+                    named = with_given_names(row, self.plan.scheme)
+                    is_over |= on_epoch is not None and on_epoch(named) is False
                 except KeyboardInterrupt:
                     if self.interrupted:
                         raise
                     is_over = self.interrupted = True
                 if is_over and not evaluated:
                     row |= self._evaluate()
-                log.append(row)
+                log.append(row := with_given_names(row, self.plan.scheme))
                 if board:
                     board.add(row)
                 if is_over or row["epoch"] % config.save_every == 0:
@@ -129,14 +133,14 @@ class Session:
         """Whether an unbroken run is evaluated after this epoch."""
         return any(n and epoch % n == 0 for n in (self.config.eval_every, self.config.save_every))
 
-    def _ladder_columns(self) -> list[str]:
-        names = LADDER_COLUMNS if self.config.eval_every else ()
+    def _ladder_columns(self, always: bool = False) -> list[str]:
+        names = LADDER_COLUMNS if always or self.config.eval_every else ()
         return [f"{owner}_{name}" for owner in self.plan.scheme.learners for name in names]
 
     def _evaluate(self) -> Row:
         config, rules, row = self.config, self.plan.rules, {}
         for owner, learner in self.plan.scheme.learners.items() if config.eval_every else ():
-            side = self.plan.scheme.names.index(owner)
+            side = self.plan.scheme.side_of(owner)
             rates = climb_ladder(policy_of(learner), side, config.eval_points, config.seed, rules)
             row |= {f"{owner}_{name}": rate for name, rate in rates.items()}
         self.display.note(row)
@@ -149,10 +153,17 @@ class Session:
         while len(self._with_replay) > self.config.keep_replay:
             drop_replay(self.folder.epoch(self._with_replay.pop(0)))
         if self.config.gifs:
-            left, right = plan.scheme.sides
-            painter = Painter((left.label, right.label), f"epoch {epoch}")
-            clip = film(left.policy(), right.policy(), painter, self.config.seed, plan.rules)
-            write_clips(self.folder.gif(epoch), [clip])
+            write_clips(self.folder.gif(epoch), self._clips(f"epoch {epoch}"))
+
+    def _clips(self, caption: str) -> list[Clip]:
+        """The two sides or, with rivals, the left learner against the first few of them."""
+        scheme, seed, rules = self.plan.scheme, self.config.seed, self.plan.rules
+        left, right = scheme.sides
+        others = [(name, scheme.entrants[name]) for name in scheme.rivals[:RIVALS_FILMED]]
+        return [
+            film(left.policy(), other.policy(), Painter((left.label, label), caption), seed, rules)
+            for label, other in others or [(right.label, right)]
+        ]
 
     @contextlib.contextmanager
     def _board(self) -> Iterator[tensorboard.Board | None]:
@@ -184,18 +195,19 @@ class Session:
 
     def _result(self) -> Run:
         plan = self.plan
-        players = [entrant.player for entrant in plan.scheme.sides]
+        players = [entrant.player for entrant in plan.scheme.entrants.values()]
         names = [identity(player) for player in players]
         names += [reference(thing) for player in players for thing in player.code.values()]
         names += [value for guest in plan.scheme.tables()["pool"] for value in guest.values()]
         files = {split_reference(name)[0] for name in names if isinstance(name, str)}
         return Run(
             self.folder.path,
-            players[0],
-            players[1],
+            plan.scheme.sides[0].player,
+            plan.scheme.sides[1].player,
             self.counters.epoch,
             self.counters.frames - self.start_frames,
             self.seconds,
             self.interrupted,
             sorted(files & {source.path for source in imported_sources()}),
+            plan.scheme.learners,
         )

@@ -20,6 +20,16 @@ def epoch_number(path: Path) -> int | None:
     return int(match[1]) if match else None
 
 
+def player_file(epoch: Path, name: str) -> Path:
+    """For a side, or a league's rival."""
+    return epoch / f"{name}.safetensors"
+
+
+def rivals_in(epoch: Path) -> list[str]:
+    stems = (file.stem for file in sorted(epoch.glob("*.safetensors")))
+    return [stem for stem in stems if stem not in ("left", "right", "trainer") and "." not in stem]
+
+
 def spread(items: list[int], most: int) -> list[int]:
     """At most `most` evenly spaced items, the first and last among them."""
     if len(items) <= most:

@@ -1,12 +1,13 @@
 """Frozen, validated settings that accept values as people type them."""
 
+import contextlib
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from .errors import UserError, unknown
@@ -100,11 +101,36 @@ def as_text(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
+_FLAG = TypeAdapter(bool, config={"defer_build": True})
+
+
 class Settings(BaseModel):
     """The base of every settings class. Declare each field as `Field(default, description=...)`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-    pixel_defaults: ClassVar[dict[str, Any]] = {}  # a player's other defaults, with obs=pixels
+    # A player's other defaults: with obs=pixels, then with model=cnn too, and with foresight=true.
+    pixel_defaults: ClassVar[dict[str, Any]] = {}
+    cnn_defaults: ClassVar[dict[str, Any]] = {}
+    foresight_defaults: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def other_defaults(cls) -> dict[str, dict[str, Any]]:
+        return {
+            "pixels": cls.pixel_defaults,
+            "cnn": cls.cnn_defaults,
+            "foresight": cls.foresight_defaults,
+        }
+
+    @classmethod
+    def defaults_with(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that replace the usual ones, given these values."""
+        if values.get("obs") == "pixels":
+            is_cnn = plain_name(str(values.get("model"))) == "cnn"
+            return cls.pixel_defaults | (cls.cnn_defaults if is_cnn else {})
+        with contextlib.suppress(ValidationError):  # the field itself will say what is wrong
+            if _FLAG.validate_python(values.get("foresight", False)):
+                return cls.foresight_defaults
+        return {}
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], what: str) -> Self:
@@ -143,8 +169,9 @@ class Settings(BaseModel):
             choices = sorted(kind for kind in _kinds(field.annotation) if isinstance(kind, str))
             meaning = (field.description or "") + (f" ({', '.join(choices)})" if choices else "")
             default = "varies" if field.default_factory else as_text(field.default)
-            if name in cls.pixel_defaults:
-                default += f" (pixels: {as_text(cls.pixel_defaults[name])})"
+            others = cls.other_defaults().items()
+            if listed := [f"{when}: {as_text(own[name])}" for when, own in others if name in own]:
+                default += f" ({', '.join(listed)})"
             yield name, default, meaning
 
     def unused(self) -> dict[str, str]:
@@ -153,13 +180,13 @@ class Settings(BaseModel):
 
     def remarks(self) -> list[str]:
         """On each setting that was changed from its default, to no effect."""
-        fields = type(self).model_fields
+        fields, others = type(self).model_fields, self.defaults_with(dict(self))
         return [
             f"{name}={as_text(getattr(self, name))} has no effect {reason}."
             for name, reason in self.unused().items()
             if name in fields
             and getattr(self, name)
-            not in (fields[name].default, self.pixel_defaults.get(name, fields[name].default))
+            not in (fields[name].default, others.get(name, fields[name].default))
         ]
 
     def changes_from(self, other: "Settings") -> dict[str, Any]:

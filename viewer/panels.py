@@ -58,6 +58,7 @@ def draw_panel(loop: Loop, side: int, size: tuple[int, int]) -> Image.Image:
     if obs.ndim == 4:
         panel.picture(obs[0])
     else:
+        obs = obs[..., : len(STATE_NAMES)] if policy.view.foresight else obs
         for index, number in enumerate(obs.reshape(-1)[:12].tolist()):
             panel.bar(STATE_NAMES[index] if obs.size == 8 else f"input {index}", number, -1, 1)
     panel.heading("would do")

@@ -51,7 +51,7 @@ def shots_figure(analysis: Analysis) -> Figure:
             ylabel="offset: −1 is the top tip",
             ylim=(1, -1),
         )
-        court.hist2d(offsets, heights, (12, 16), ((-1, 1), (-wall, wall)), cmap="Blues")
+        court.hist2d(offsets, heights, (12, 16), range=((-1, 1), (-wall, wall)), cmap="Blues")
         court.set(title="By the ball's height", xlabel="offset", ylabel="y", ylim=(wall, -wall))
         bins, names = np.linspace(-wall, wall, 25).tolist(), ["returned", "won the point"]
         far.hist(

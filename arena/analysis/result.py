@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ...engine.matches import foresight_json
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
 from .blunders import JudgedPoint
@@ -26,4 +27,6 @@ class Analysis:
 
     def as_json(self) -> dict[str, Any]:
         about = {"depth": self.depth, "rules": self.rules.model_dump()}
+        named = zip(("first", "second"), self.players, strict=True)
+        about |= foresight_json([name for name, entrant in named if entrant.has_foresight])
         return self.statistics | about | ({"epochs": self.epochs} if self.epochs else {})

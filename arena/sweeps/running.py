@@ -13,10 +13,9 @@ from ...players.store.specs import Spec
 from ...pong_env.rules import SIDES, Rules
 from ...training.config import EPOCH_SIZES, LIMITS, RECORD_KEEPING, TrainConfig, overlay
 from ...training.launch import make_plan, run_training
-from ...training.saving import player_file
 from ...utils.errors import RunFailed, UserError, note
 from ...utils.metrics_log import Row, read_metrics
-from ...utils.run_folder import RunFolder
+from ...utils.run_folder import RunFolder, player_file
 from ...utils.toml_file import read_toml, write_toml
 from ...utils.user_code import names_code
 from .grid import Cell, Grid, cells
@@ -81,7 +80,9 @@ def _strengths_at(row: Row, settings: dict[str, Any], folder: RunFolder) -> Row:
 def _named_files(settings: Mapping[str, Any]) -> list[str]:
     """The user's files among the sweep's own specs, which a resumed run has to be told."""
     config = TrainConfig.parse(settings, "sweep")
-    specs = [Spec.parse(given) for given in (config.left, config.right, *config.pool)]
+    specs = [
+        Spec.parse(given) for given in (config.left, config.right, *config.pool, *config.rival)
+    ]
     words = [word for spec in specs for word in (spec.head, *spec.options.values())]
     return [word.partition(".py")[0] + ".py" for word in words if names_code(word)]
 

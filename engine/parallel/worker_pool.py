@@ -22,6 +22,7 @@ from .host import RETRIES, Worker, WorkerLost, request, result
 from .processes import LocalWorker
 
 Result = TypeVar("Result")
+ShardSets = Sequence[list[Shard]]  # the shards of a set play at the same time
 JOURNAL_BYTES, JOURNAL_SECONDS = 64e6, 20.0
 
 
@@ -57,10 +58,13 @@ def shares(count: int, parts: int) -> list[range]:
 
 class WorkerPool:
     def __init__(
-        self, shards: list[Shard], workers: Sequence[Worker], join_in: bool, clock: CompileClock
+        self, sets: ShardSets, workers: Sequence[Worker], join_in: bool, clock: CompileClock
     ) -> None:
-        """With `join_in`, this process plays the first share of the shards itself."""
-        groups = [[shards[i] for i in s] for s in shares(len(shards), len(workers) + join_in)]
+        """Each set is spread over the workers. With `join_in`, this process is the first."""
+        groups: list[list[Shard]] = [[] for _ in range(len(workers) + join_in)]
+        for shards in sets:
+            for group, share in zip(groups, shares(len(shards), len(groups)), strict=True):
+                group += [shards[i] for i in share]
         self.local = groups.pop(0) if join_in else []
         self.workers, self.clock = workers, clock
         self.retries = self.bytes_sent = self.bytes_received = 0
@@ -81,7 +85,7 @@ class WorkerPool:
     def map(
         self, function: Callable[..., Result], *args: Any, only: range | None = None
     ) -> list[Result]:
-        """`function(shard, *args)` for every shard, or `only` those numbered so, in order."""
+        """`function(shard, *args)` for all shards, or `only` these. Those of a set are in order."""
         if not self.workers:
             return _on_each(self.local, function, args, only)
         message, before = request(_call, self.calls, function, args, only), self.clock.seconds
@@ -145,22 +149,23 @@ def head_start(count: int, ray_address: str | None) -> Iterator[list[Worker]]:
 
 @contextlib.contextmanager
 def worker_pool(
-    shards: list[Shard], count: int, ray_address: str | None, started: Sequence[Worker] = ()
+    sets: ShardSets, count: int, ray_address: str | None, started: Sequence[Worker] = ()
 ) -> Iterator[WorkerPool]:
     """`count` workers, or one per core if that is 0. Without Ray, this process is the first."""
     with contextlib.ExitStack() as stack:
         workers: list[Worker] = []
+        most = max(map(len, sets))
         if ray_address:
             ray = stack.enter_context(ray_cluster.joined(ray_address))
             cpus = ray_cluster.cluster_cpus(ray)
-            count = min(count or cpus, len(shards), 4 * cpus)
+            count = min(count or cpus, most, 4 * cpus)
             workers += [ray_cluster.RayWorker(ray) for _ in range(count)]
         else:
-            count = min(count or cores(), len(shards))
+            count = min(count or cores(), most)
             workers += started[: count - 1]
             workers += [LocalWorker(spin=count <= cores()) for _ in range(count - 1 - len(workers))]
             for spare in started[count - 1 :]:
                 spare.close()
         for worker in workers:
             stack.callback(worker.close)
-        yield WorkerPool(shards, workers, not ray_address, stack.enter_context(compile_clock()))
+        yield WorkerPool(sets, workers, not ray_address, stack.enter_context(compile_clock()))

@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...pong_env.observations.foresight import known_physics
 from ...pong_env.observations.handicaps import Handicaps
 from ...pong_env.observations.transforms import TRANSFORMS, Transform
 from ...pong_env.observations.view import View
+from ...pong_env.rules import Rules
 from ...utils.declared import declared_parts, saved
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
@@ -78,7 +80,16 @@ class Player:
         remarks = self.settings.remarks()
         if (policy.view.kind, policy.view.stack) != (self.view.kind, self.view.stack):
             remarks.append("its policy was not given self.view, so obs and stack have no effect.")
+        if self.view.foresight and not policy.view.foresight:
+            remarks.append("its policy was not given self.view, so foresight has no effect.")
+        if self.view.foresight and "velocities" in self.view.handicaps.hidden:
+            remarks.append("foresight has no effect with hide=velocities.")
         return remarks + policy.examine_for_training()
+
+    def assume_rules(self, rules: Rules, side: int) -> None:
+        """What its foresight goes by when it is called outside a game."""
+        if self.view.foresight:
+            self.view = dataclasses.replace(self.view, foresight=known_physics(rules, side))
 
     def user_code(self, name: str, base: type) -> Any:
         """The class or object behind a setting such as `model=file.py:Net`."""
@@ -108,7 +119,9 @@ class Player:
         elif (transform := TRANSFORMS.get(plain_name(name))) is None:
             raise unknown("transform", name, [*TRANSFORMS, "FILE.py:CLASS"])
         made = transform() if isinstance(transform, type) else transform
-        return View(settings.obs, settings.size, settings.stack, made, handicaps)
+        foresees = settings.foresight and "foresight" not in settings.taken_names()
+        physics = known_physics(Rules(), 0) if foresees else None
+        return View(settings.obs, settings.size, settings.stack, made, handicaps, physics)
 
 
 def own_attributes(player: Player) -> dict[str, Any]:

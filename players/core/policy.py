@@ -8,6 +8,7 @@ import numpy as np
 
 from ...pong_env.court import Court
 from ...pong_env.memory import GameMemory, Memory
+from ...pong_env.observations.foresight import PLAIN
 from ...pong_env.observations.view import View, as_array
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
@@ -67,10 +68,11 @@ class Policy:
 
     def checked(self, obs: Any) -> np.ndarray:
         """A caller's batch of observations as an array that kernels can take."""
-        array, (shape, dtype) = as_array(obs), self._layout
+        array, (shape, dtype) = self.view.completed(given := as_array(obs)), self._layout
         if array.shape[1:] != shape:
-            wanted = ", ".join(map(str, ("n", *shape)))
-            raise UserError(f"Observations should have shape ({wanted}), not {array.shape}.")
+            plain = (*shape[:-1], PLAIN) if self.view.foresight else shape
+            wanted = ", ".join(map(str, ("n", *plain)))
+            raise UserError(f"Observations should have shape ({wanted}), not {given.shape}.")
         return np.array(array, dtype, order="C")
 
 
@@ -87,7 +89,7 @@ class PolicyWithMemory:
         if len(batch := self.policy.checked(obs)) != len(self._games):
             raise UserError(f"This memory is for {len(self._games)} games, not {len(batch)}.")
         if not self.policy.initial_memory() and type(self.policy).act is not Policy.act:
-            return self.policy.act(obs)
+            return self.policy.act(batch if self.policy.view.foresight else obs)
         actions = decide_with(self.policy, batch, self._clock, 0, self._games, self._memory)
         self._clock.ages[:] += self.policy.frameskip
         return actions

@@ -19,6 +19,9 @@ Size = Annotated[int, Field(ge=4, le=256, description="an image's width and heig
 Stack = Annotated[
     int, Field(ge=1, le=8, description="observations seen at once, oldest first (pixels: 2)")
 ]
+Foresight = Annotated[
+    bool, Field(description="add inputs worked out from the rules, such as where shots will land")
+]
 TransformName = Annotated[
     str | None, Field(description="changes what it sees: hide_opponent, or FILE.py:CLASS")
 ]
@@ -44,18 +47,19 @@ class PlayerSettings(Settings):
 
     @classmethod
     def taken_names(cls) -> set[str]:
-        """The handicaps' names that a user's class gives to settings of its own."""
+        """The names of handicaps and foresight that a user's class gives to its own settings."""
         own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
-        return {
-            name for base in own for name in inspect.get_annotations(base)
-        } & Handicaps.model_fields.keys()
+        return {name for base in own for name in inspect.get_annotations(base)} & {
+            *Handicaps.model_fields,
+            "foresight",
+        }
 
     def unused(self) -> dict[str, str]:
         return {"stack": "on a player that goes by the present frame alone"}
 
     def remarks(self) -> list[str]:
         taken = [
-            f"{name} is a setting of its own class, so it is no handicap."
+            f"{name} is a setting of its own class, so pongbox's {name} is off."
             for name in sorted(self.taken_names())
         ]
         return super().remarks() + taken
@@ -65,17 +69,15 @@ class SeeingSettings(PlayerSettings):
     obs: Obs = "state"
     size: Size = 32
     transform: TransformName = None
+    foresight: Foresight = False
 
-    fixed = ("obs", "size", "stack", "transform")
+    fixed = ("obs", "size", "stack", "transform", "foresight")
 
     @model_validator(mode="before")
     @classmethod
-    def _use_pixel_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return (
-            {"stack": 2, **cls.pixel_defaults, **values}
-            if values.get("obs") == "pixels"
-            else values
-        )
+    def _use_other_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        stack = {"stack": 2} if values.get("obs") == "pixels" else {}
+        return stack | cls.defaults_with(values) | values
 
     def unused(self) -> dict[str, str]:
         reasons: dict[str, str] = {} if self.obs == "pixels" else {"size": "without obs=pixels"}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from ...pong_env.observations import foresight
 from ...pong_env.observations.view import View
 from ...utils.jit import kernel
 from ..core.encoded_module import EncodedModule
@@ -24,10 +25,30 @@ def _are_turned(states: np.ndarray, column: int, symmetry: bool) -> np.ndarray:
 
 
 @kernel
+def _add_foresight(
+    states: np.ndarray, flipped: np.ndarray, orders: np.ndarray, signs: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill the last inputs of each state. `orders` and `signs` are [upright or flipped, input]."""
+    size, first = orders.shape[1], np.uint64(out.shape[2] - orders.shape[1])
+    for i in range(len(states)):
+        way = np.uint64(flipped[i])
+        for j in range(states.shape[1]):
+            for k in range(np.uint64(size)):
+                out[i, j, first + k] = signs[way, k] * states[i, j, orders[way, k]]
+
+
+_ORDER, _SIGNS = foresight.upside_down()
+_FORESIGHT_WAYS = (
+    np.stack([np.sort(_ORDER), _ORDER]).astype(np.uint32) + np.uint32(foresight.PLAIN),
+    np.stack([abs(_SIGNS), _SIGNS]),
+)
+
+
+@kernel
 def _encode_state(states: np.ndarray, flipped: np.ndarray, scale: bool) -> np.ndarray:
-    """From [n, stack, 8] to [n, stack × 8], or with `scale` to [n, stack × 10]."""
-    count, stack, width = len(states), states.shape[1], 10 if scale else 8
-    inputs = np.empty((count, stack, width), f32)
+    """The first eight values of states, [n, stack, values]. `scale` adds two to them."""
+    count, stack = len(states), states.shape[1]
+    inputs = np.empty((count, stack, states.shape[2] + 2 * scale), f32)
     for i in range(count):
         sign = f32(1) - f32(2) * f32(flipped[i])
         for j in range(stack):
@@ -40,7 +61,7 @@ def _encode_state(states: np.ndarray, flipped: np.ndarray, scale: bool) -> np.nd
                 own_vy, other_vy = f32(0.1) * own_vy, f32(0.25) * other_vy
             for column, value in enumerate((x, y, vx, vy, own, own_vy, other, other_vy)):
                 inputs[i, j, column] = value
-    return inputs.reshape(count, stack * width)
+    return inputs
 
 
 @kernel
@@ -83,11 +104,15 @@ class Encoder:
     symmetry: bool = False
     scale: bool = False
     turning_column: int = BALL_VY  # a state is turned over if this is below 0
+    has_foresight: bool = False
 
     @classmethod
     def of(cls, settings: Any) -> "Encoder":
-        sees_speed = "velocities" not in (settings.hide or "")
-        return cls(settings.symmetry, settings.scale_inputs, BALL_VY if sees_speed else BALL_Y)
+        foresees = settings.foresight and "foresight" not in settings.taken_names()
+        column = foresight.ARRIVAL_SLOPE if foresees else BALL_VY
+        if "velocities" in (settings.hide or ""):
+            column = BALL_Y
+        return cls(settings.symmetry, settings.scale_inputs, column, foresees)
 
     def __call__(
         self, obs: np.ndarray, flipped: np.ndarray | None = None
@@ -99,10 +124,13 @@ class Encoder:
         if obs.ndim == 4 and self.symmetry:
             return _encode_pixels(obs, flipped)
         if obs.ndim < 4 and (self.symmetry or self.scale):
-            states = obs.reshape(len(obs), obs.shape[1] if obs.ndim == 3 else 1, 8)
+            states = obs.reshape(len(obs), obs.shape[1] if obs.ndim == 3 else 1, obs.shape[-1])
             if flipped is None:
                 flipped = _are_turned(states, self.turning_column, self.symmetry)
-            return _encode_state(states, flipped, self.scale), flipped
+            inputs = _encode_state(states, flipped, self.scale)
+            if states.shape[2] > foresight.PLAIN:
+                _add_foresight(states, flipped, *_FORESIGHT_WAYS, inputs)
+            return inputs.reshape(len(obs), inputs.shape[1] * inputs.shape[2]), flipped
         inputs = obs if obs.dtype == np.uint8 else obs.astype(f32, copy=False)
         return inputs, np.zeros(len(obs), np.bool_)
 
@@ -113,8 +141,10 @@ class Encoder:
 
     def around(self, network: nn.Module) -> EncodedModule:
         """`network`, made to take plain observations."""
-        signs = np.array([1, -1, 1, -1, -1, -1, -1, -1], f32) if self.symmetry else None
-        matrix = (
-            Encoder(scale=True)(np.eye(8, dtype=f32))[0] if self.scale else None
-        )  # it is linear
-        return EncodedModule(network, signs, matrix, self.turning_column)
+        signs, order = np.array([1, -1, 1, -1, -1, -1, -1, -1], f32), np.arange(foresight.PLAIN)
+        if self.has_foresight:
+            signs, order = np.append(signs, _SIGNS), np.append(order, foresight.PLAIN + _ORDER)
+        linear = Encoder(scale=True)(np.eye(len(order), dtype=f32))[0] if self.scale else None
+        return EncodedModule(
+            network, signs if self.symmetry else None, linear, self.turning_column, order
+        )

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from ...utils.settings import Sizes, plain_name
 from ...utils.user_code import names_code
 from ..core.settings import (
+    Foresight,
     Frameskip,
     Games,
     Obs,
@@ -21,7 +22,17 @@ from ..core.settings import (
     Update,
 )
 
-__all__ = ["Frameskip", "Games", "Obs", "Size", "Stack", "Steps", "TransformName", "Update"]
+__all__ = [
+    "Foresight",
+    "Frameskip",
+    "Games",
+    "Obs",
+    "Size",
+    "Stack",
+    "Steps",
+    "TransformName",
+    "Update",
+]
 
 
 class AlgorithmSettings(SeeingSettings):
@@ -56,6 +67,7 @@ class AlgorithmSettings(SeeingSettings):
                 "on your own model",
             ),
             (["gamma"], values.get("gamma_per_frame") is not None, "with gamma_per_frame"),
+            (["magnet_every"], not values.get("magnet"), "without magnet"),
             (["trials"], values["update"] == "epoch", "with update=epoch"),
         ):
             reasons |= dict.fromkeys(names if applies else [], reason)
@@ -112,6 +124,10 @@ GammaPerFrame = Annotated[
 # Policy gradients.
 Entropy = Annotated[float, Field(ge=0, description="weight of the entropy bonus")]
 GaeLambda = Annotated[float, Field(ge=0, le=1, description="λ of generalised advantage estimation")]
+MagnetWeight = Annotated[
+    float, Field(ge=0, description="weight of the KL divergence from a recent copy of the policy")
+]
+MagnetEvery = Annotated[int, Field(ge=1, description="updates between those copies")]
 ValueWeight = Annotated[float, Field(ge=0, description="weight of the critic's loss")]
 ValueHead = Annotated[
     Literal["shared", "separate"],

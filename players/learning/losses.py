@@ -29,8 +29,14 @@ class Outputs:
     The [n, 3] tensors are stored action by action, which makes torch several times faster on them.
     """
 
-    def __init__(self, logits: torch.Tensor, values: torch.Tensor | None = None) -> None:
-        self.logits, self._values = logits, values
+    def __init__(
+        self,
+        logits: torch.Tensor,
+        values: torch.Tensor | None = None,
+        *,
+        magnet_logits: torch.Tensor | None = None,
+    ) -> None:
+        self.logits, self._values, self.magnet_logits = logits, values, magnet_logits
 
     @property
     def q_values(self) -> torch.Tensor:
@@ -57,6 +63,13 @@ class Outputs:
         """[n]."""
         logs = self.log_probs.T
         return -(logs.exp() * logs).sum(0)
+
+    def magnet_kl(self) -> torch.Tensor | None:
+        """The mean of KL(policy ‖ magnet), or None without a magnet."""
+        if self.magnet_logits is None:
+            return None
+        logs = self.log_probs.T
+        return (logs.exp() * (logs - self.magnet_logits.T.log_softmax(0))).sum(0).mean()
 
 
 class Gradient(NamedTuple):
@@ -111,19 +124,28 @@ class ForwardPass:
     """A learner's network on some of its observations, [n, ...], ready to be differentiated."""
 
     def __init__(
-        self, learner: NetworkLearner, obs: np.ndarray, chosen: Selection | None = None
+        self,
+        learner: NetworkLearner,
+        obs: np.ndarray,
+        chosen: Selection | None = None,
+        magnet: np.ndarray | None = None,
     ) -> None:
+        """`magnet` is the weights of another policy, for the loss to compare with."""
         self._learner, self._chosen = learner, (chosen := chosen or Selection(slice(None)))
         obs = obs[chosen.rows] if isinstance(chosen.rows, slice) else obs.take(chosen.rows, axis=0)
         inputs, self._flipped = learner.encoder(obs)
+        # The magnet goes first: a torch module must keep the learner's weights until `backward`.
+        network, self._magnet = learner.network, None
         if chosen.starts is None or not chosen.memory:
-            self._outputs, self._backward = learner.network.trace(learner.weights, inputs)
+            if magnet is not None:
+                self._magnet = network.forward(magnet, inputs)
+            self._outputs, self._backward = network.trace(learner.weights, inputs)
             return
         self._flipped = _once_per_point(self._flipped, chosen.starts, chosen.memory["turned"])
-        inputs = learner.encoder(obs, self._flipped)[0]
-        self._outputs, self._backward, self._memories = learner.network.unroll(
-            learner.weights, inputs, chosen.memory["state"], chosen.starts
-        )
+        sequences = learner.encoder(obs, self._flipped)[0], chosen.memory["state"], chosen.starts
+        if magnet is not None:
+            self._magnet = network.unroll(magnet, *sequences).outputs
+        self._outputs, self._backward, self._memories = network.unroll(learner.weights, *sequences)
 
     def values(self, experience: Experience) -> tuple[np.ndarray, np.ndarray]:
         """After a pass over all of `experience`: the critic's, of `obs` and of `next_obs`."""
@@ -147,10 +169,13 @@ class ForwardPass:
             batch = rows_of(batch, rows := rows[live])
         columns = _by_action(self._outputs, self._flipped, rows)
         leaves = [torch.from_numpy(part).requires_grad_() for part in (columns[:3].T, *columns[3:])]
+        magnet = None
+        if self._magnet is not None:
+            magnet = torch.from_numpy(_by_action(self._magnet, self._flipped, rows)[:3].T)
         token = IN_LOSS.set(True)
         try:
             with torch.enable_grad():
-                value, metrics = _checked(loss(Outputs(*leaves), batch))
+                value, metrics = _checked(loss(Outputs(*leaves, magnet_logits=magnet), batch))
         finally:
             IN_LOSS.reset(token)
         value.backward()  # into a parameter of the user's own too, if the loss has one

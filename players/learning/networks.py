@@ -24,6 +24,7 @@ from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
 from ...utils.settings import Sizes
 from ...utils.user_code import names_code, place_in_user_code
+from ..core.encoded_module import taking_plain_observations
 from ..core.learner import Learner
 from ..core.scoring import Exploration, ScoringPolicy
 from .encoding import Encoder
@@ -95,8 +96,11 @@ class NetworkLearner(Learner):
         if names_code(self.settings.model) and isinstance(self.network, Pair):
             return self.network.first.module(self.weights[: self.network.first.size])
         module = self.network.module(self.weights)
-        return (
-            self.encoder.around(module) if self.encoder.symmetry or self.encoder.scale else module
+        if names_code(self.settings.model):
+            return module
+        is_encoded = self.encoder.symmetry or self.encoder.scale
+        return taking_plain_observations(
+            self.encoder.around(module) if is_encoded else module, self.view
         )
 
     def examine_for_training(self) -> list[str]:

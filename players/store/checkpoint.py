@@ -22,12 +22,12 @@ from ..core.player import Player
 from ..core.settings import CODE_SETTINGS
 from ..learning.replay import Replay
 from .attributes import load_player_state, player_state
-from .migrations import lift_player, lift_state
+from .migrations import added_since, lift_player, lift_state
 from .named_code import NamedCode, layers_of
 from .registry import player_class
 
 _PACKED = ("format", "player", "settings", "seed", "layers", "state")
-_ABOUT = ("rules_version", "rules", "epoch", "strength")
+_ABOUT = ("rules_version", "rules", "epoch", "strength", "name")
 
 
 def identity(player: Player) -> str:
@@ -89,6 +89,7 @@ def _construct(tree: Tree, source: object, code: NamedCode, overrides: Mapping[s
     saved, fields = dict(tree["settings"]), cls.Settings.model_fields
     # A setting that the user has added to their class since then takes its default.
     ours = next(base for base in cls.__mro__ if base.__module__.startswith("pongbox."))
+    saved = added_since(tree["format"], ours.Settings.model_fields) | saved
     check_keys(saved, fields.keys() & ours.Settings.model_fields, fields)
     for name in CODE_SETTINGS:
         if names_code(saved.get(name)):
@@ -108,9 +109,9 @@ def _construct(tree: Tree, source: object, code: NamedCode, overrides: Mapping[s
 
 
 def save_player(
-    path: Path, player: Player, rules: Rules, epoch: int, strength: float | None
+    path: Path, player: Player, rules: Rules, epoch: int, strength: float | None, name: str | None
 ) -> None:
-    about = {"rules_version": RULES_VERSION, "rules": rules.model_dump()}
+    about = {"rules_version": RULES_VERSION, "rules": rules.model_dump(), "name": name}
     write_tree(path, "player", about | {"epoch": epoch, "strength": strength} | pack(player))
 
 

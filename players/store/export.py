@@ -26,7 +26,7 @@ def check_export_path(path: Path) -> None:
 
 def export(entrant: Entrant, path: Path) -> None:
     """With an input `obs` and an output `scores`, for a batch of any size."""
-    module, view = model_of(entrant), entrant.player.view
+    module, view = model_of(entrant), entrant.player.view.from_outside()
     obs = torch.tensor(view.samples(64))
     obs = obs if obs.dtype == torch.uint8 else obs.float()
     given = {"obs": obs}

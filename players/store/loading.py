@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ...pong_env.rules import Rules
 from ...utils.declared import EVERYTHING, SKILL
 from ...utils.errors import UserError, note, unknown
-from ...utils.run_folder import RunFolder, epoch_number
-from ...utils.settings import plain_name
-from ...utils.tensor_file import read_tree
+from ...utils.run_folder import RunFolder
 from ...utils.user_code import blaming_user_files, find_class, split_reference
 from ..core.learner import Learner
 from ..core.player import Player, policy_of
@@ -18,7 +16,8 @@ from ..core.policy import Policy
 from ..core.settings import CODE_SETTINGS
 from .checkpoint import identity, load_replay, read_player, recorded_rules, unpack
 from .named_code import Code, NamedCode
-from .registry import CHAMPION, PLAYERS, other_names, player_class
+from .registry import PACKAGED, player_class
+from .saved_files import saved_file
 from .specs import Spec, SpecOptions
 
 if TYPE_CHECKING:
@@ -32,11 +31,19 @@ class Entrant:
     """A player, and how it was asked to take part."""
 
     player: Player
-    label: str
+    kind: str
     options: SpecOptions = field(default_factory=SpecOptions)
     file: Path | None = None  # where it was loaded from
     rules: Rules | None = None  # what it was trained under
     epoch: int | None = None
+
+    @property
+    def has_foresight(self) -> bool:
+        return bool(self.player.view.foresight)
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}+foresight" if self.has_foresight else self.kind
 
     @property
     def learner(self) -> Learner | None:
@@ -73,9 +80,11 @@ def load_model(spec: PlayerLike, *, code: Code = ()) -> "nn.Module":
 
 
 def model_of(entrant: Entrant) -> "nn.Module":
-    if (module := entrant.policy().plain_module()) is None:
+    from ..core.encoded_module import taking_plain_observations
+
+    if (module := (policy := entrant.policy()).plain_module()) is None:
         raise UserError(f"{entrant.label} does not play by a network, so it has no model.")
-    return module.eval()
+    return taking_plain_observations(module, policy.view).eval()
 
 
 @blaming_user_files()
@@ -94,8 +103,9 @@ def load_entrant(
         given.start(seed, device)
         return Entrant(given, given.name())
     spec = Spec.parse(given)
-    options, settings = spec.split()
-    if cls := new_player_class(spec):
+    cls = new_player_class(spec)
+    options, settings = spec.split(cls.Settings.model_fields if cls else ())
+    if cls:
         settings.pop("class", None)
         for key in {"side", "epoch", "weights_only"} & options.model_fields_set:
             raise UserError(f"'{key}' is for a saved player, and '{spec.head}' is a new one.")
@@ -105,7 +115,11 @@ def load_entrant(
         player.start(seed, device)
         return Entrant(player, cls.name(), options)
 
-    file = _saved_file(spec, options)
+    file = saved_file(spec, options)
+    if spec.name in PACKAGED:
+        _note_shadowed_run(spec)
+    elif Path(spec.head).expanduser().is_dir():  # the name has chosen a player, and gives none
+        options = options.model_copy(update={"name": None})
     tree = read_player(file)
     rules = recorded_rules(tree, file)
     _check_keys(player_class(str(tree["player"])), settings)
@@ -114,8 +128,9 @@ def load_entrant(
     named, fresh = named.with_first(*filter(None, [options.code])), options.weights_only
     roles = SKILL if fresh else EVERYTHING
     player = unpack(tree, file, named, settings, roles=roles, seed=seed, device=device)
-    label = "champion" if file == CHAMPION else player.name()
-    entrant = Entrant(player, label, options, file, rules, tree["epoch"])
+    player.assume_rules(rules, int(file.stem == "right"))
+    kind = spec.name if spec.name in PACKAGED else player.name()
+    entrant = Entrant(player, kind, options, file, rules, tree["epoch"])
     if learn and entrant.learner and not fresh and not load_replay(file, player):
         player.notices.append("its replay is no longer kept, so it starts with an empty one.")
     return entrant
@@ -140,53 +155,3 @@ def _check_keys(cls: type[Player] | None, settings: dict[str, Any]) -> None:
         valid = [*cls.Settings.model_fields, *SpecOptions.model_fields]
         for key in settings.keys() - valid - set(CODE_SETTINGS):
             raise unknown(f"{cls.name()} setting", key, valid)
-
-
-def _saved_file(spec: Spec, options: SpecOptions) -> Path:
-    path = CHAMPION if spec.name == "champion" else Path(spec.head).expanduser()
-    if path == CHAMPION:
-        _note_shadowed_run(spec)
-    if not os.path.exists(path):  # noqa: PTH110 (it alone takes any text, however long)
-        raise _not_found(spec)
-    chosen = options.model_fields_set
-    if path.is_file():
-        for key in {"side", "epoch"} & chosen:
-            raise UserError(f"'{spec.head}' is one player's file, so leave out '{key}'.")
-        return path
-    if (path / "left.safetensors").exists() or epoch_number(path) is not None:
-        if "epoch" in chosen:
-            raise UserError(f"'{path}' is one epoch already, so leave out 'epoch'.")
-        return path / f"{options.side}.safetensors"
-    run = RunFolder.open(path)
-    return run.epoch(_chosen_epoch(run, options)) / f"{options.side}.safetensors"
-
-
-def _not_found(spec: Spec) -> UserError:
-    name, colon, rest = spec.head.partition(":")
-    if colon and len(name) > 1 and (player_class(name) or Path(name).exists()):
-        return UserError(f"Expected key=value after '{name}:', not '{rest}'.")
-    if plain_name(spec.head) in ("self", "league"):
-        return UserError(f"'{spec.head}' is an opponent for training: give it as --right.")
-    if "/" in spec.head or "\\" in spec.head or spec.head.endswith(".safetensors"):
-        return UserError(f"There is no run or checkpoint at '{spec.head}'.")
-    return unknown("player", spec.head, [*PLAYERS, "champion"], also=other_names())
-
-
-def _chosen_epoch(run: RunFolder, options: SpecOptions) -> int:
-    epochs = run.epochs()
-    if options.epoch == "latest":
-        return epochs[-1]
-    if options.epoch == "best":
-        files = {epoch: run.epoch(epoch) / f"{options.side}.safetensors" for epoch in epochs}
-        notes = {epoch: read_tree(file, "player", tensors=False) for epoch, file in files.items()}
-        rated = [epoch for epoch in epochs if notes[epoch].get("strength") is not None]
-        if not rated:
-            raise UserError(
-                f"'{run.path}' has no best epoch for its {options.side} player, which was never "
-                "evaluated: it did not learn, or eval_every was 0. Use epoch=latest or a number."
-            )
-        return max(rated, key=lambda epoch: (notes[epoch]["strength"], epoch))
-    if options.epoch not in epochs:
-        listed = ", ".join(map(str, epochs if len(epochs) < 20 else [*epochs[:3], "…", epochs[-1]]))
-        raise UserError(f"'{run.path}' has no epoch {options.epoch}. It has: {listed}.")
-    return options.epoch

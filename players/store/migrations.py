@@ -5,11 +5,12 @@ A player's own state is lifted last, since only its class can tell its parts fro
 """
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from ...pong_env.rules import SIDES
 from ...utils.declared import EVERYTHING, Role, Tree, check_keys, declared_parts
@@ -36,6 +37,7 @@ _COURT_ROWS = {
     "serve_keys": ("keys", 2),
 }
 _NO_HANDICAPS = {"stack": 1, "delay": 0, "hide": None, "noise": 0.0, "flicker": 0.0, "sticky": 0.0}
+_ADDED = {"foresight": False, "magnet": 0.0}
 _RENAMED_COLUMNS = {"chances": "action_probs", "tickets": "serve_keys"}
 
 
@@ -46,8 +48,15 @@ def lift_player(tree: Tree) -> Tree:
     return tree | {
         "seed": None,
         "layers": None,
+        "name": None,
         "settings": _NO_HANDICAPS | lift_settings(tree["settings"]),
     }
+
+
+def added_since(version: int, fields: Mapping[str, FieldInfo]) -> Tree:
+    """Those of a class's settings that a format lacks, with the values that it played by."""
+    added = _ADDED | {name: fields[name].default for name in {"magnet_every"} & fields.keys()}
+    return {name: value for name, value in added.items() if name in fields and version == 1}
 
 
 def lift_settings(settings: Tree) -> Tree:
@@ -90,6 +99,8 @@ def lift_state(
             attributes.setdefault(name, {"$rebuilt": None})
     if "constants" in declared:
         lifted.setdefault("constants", None)
+    if "magnet" in declared:
+        lifted["magnet"] = {"weights": None, "copied_at": 0}
     return lifted | ({"attributes": attributes} if attributes else {})
 
 
@@ -140,15 +151,20 @@ def lift_trainer(tree: Tree) -> Tree:
     config, counters, scheme = dict(tree["config"]), dict(tree["counters"]), _scheme(tree)
     names = SIDES if scheme["kind"] == "pair" else SIDES[:1]
     counters["unlearnt"] = dict(zip(names, counters["unlearnt"], strict=False))
+    games = {name: counters.pop(name) for name in ("tick", "decisions")}
+    games |= {"frames": counters["frames"], "points": counters["points"], "frames_owed": 0}
+    usual = {"name": None, "exploiter": False}
     return {
         "format": 1,
         "rules": config.pop("rules"),
         "config": config,
         "scheme": scheme,
-        "players": dict(zip(names, tree["usage"], strict=False)),
-        "counters": counters,
+        "players": [
+            [name, usual | options] for name, options in zip(names, tree["usage"], strict=False)
+        ],
+        "counters": counters | {"games": {"left": games}},
         "games_seed": tree["games_seed"],
-        "shards": [_shard(shard) for shard in tree["shards"]],
+        "shards": {"left": [_shard(shard) for shard in tree["shards"]]},
     }
 
 
@@ -158,14 +174,19 @@ def _scheme(tree: Tree) -> Tree:
     settings = dict(tree["scheme"])
     if (kind := settings.pop("player")) != "league":
         return {"kind": kind, **settings}
+    results = [[one["key"], one["score"], one["points"]] for one in tree["league"]]
     pool = [
-        entry | {"player": entry["player"] and {"format": 1, **entry["player"]}}
-        for entry in tree["league"]
+        {name: one[name] for name in ("key", "role", "weight")}
+        | {"learner": None if one["role"] == "guest" else "left", "epoch": None}
+        | {"results": results if one["role"] == "live" else []}
+        | {"player": one["player"] and {"format": 1, **one["player"]}}
+        for one in tree["league"]
     ]
     return {
         "kind": kind,
         "settings": settings,
         "guests": [*map(lift_settings, tree["guests"])],
+        "restarts": {},
         "pool": pool,
     }
 

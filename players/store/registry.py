@@ -23,7 +23,9 @@ PLAYERS = {
     "solver": ("solver", "Solver"),
     "human": ("human", "Human"),
 }
-CHAMPION = Path(__file__).parent.parent / "champion.safetensors"
+PACKAGED = {
+    name: Path(__file__).parent.parent / f"{name}.safetensors" for name in ("champion", "master")
+}
 
 
 def other_names() -> list[str]:

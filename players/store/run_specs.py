@@ -1,23 +1,43 @@
-"""Specs that stand for more than one player: a run's own pair, or its epochs."""
+"""Specs that stand for more than one player: a run's own pair, its learners, or its epochs."""
 
 from pathlib import Path
 
-from ...utils.run_folder import RunFolder, spread
+from ...utils.run_folder import RunFolder, rivals_in, spread
 from .loading import new_player_class
+from .registry import PACKAGED
+from .saved_files import is_epoch, saved_file
 from .specs import Spec
 
 
 def is_saved_folder(spec: Spec) -> bool:
-    return not new_player_class(spec) and Path(spec.head).expanduser().is_dir()
+    is_named = spec.name in PACKAGED or new_player_class(spec)
+    return not is_named and Path(spec.head).expanduser().is_dir()
 
 
 def with_opponent(spec: Spec, opponent: str | None) -> list[Spec]:
-    """Without an opponent, a saved player meets the one it trained with, and any other tracker."""
+    """Without an opponent, a saved player meets the one it trained with, and any other tracker.
+
+    For a league's rival, that is the left learner.
+    """
     if opponent is not None or not is_saved_folder(spec):
         return [spec, Spec.parse(opponent or "tracker")]
     shared = {key: value for key, value in spec.options.items() if key in ("epoch", "code")}
-    other = "left" if spec.split()[0].side == "right" else "right"
-    return [spec, Spec(spec.head, shared | {"side": other})]
+    which = Spec(spec.head, {k: v for k, v in spec.options.items() if k in ("side", "name")})
+    is_left = saved_file(which, which.split()[0]).stem == "left"
+    return [spec, Spec(spec.head, shared | {"side": "right" if is_left else "left"})]
+
+
+def learners_of(spec: Spec) -> list[Spec]:
+    """For a league with rivals, each of its learners, unless the spec chooses one."""
+    options = {k: v for k, v in spec.options.items() if (k, str(v).lower()) != ("name", "all")}
+    if not is_saved_folder(spec) or options.keys() & {"side", "name"}:
+        return [spec]
+    if not is_epoch(folder := Path(spec.head).expanduser()):
+        run = RunFolder.open(folder)
+        folder = run.epoch(run.epochs()[-1])
+    if not (rivals := rivals_in(folder)):
+        return [Spec(spec.head, options)]
+    return [Spec(spec.head, {"name": name} | options) for name in ("left", *rivals)]
 
 
 def epochs_of(spec: Spec, most: int | None = None) -> list[Spec]:

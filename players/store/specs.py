@@ -2,22 +2,37 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ...utils.errors import UserError
 from ...utils.settings import Settings, as_text, parse_pairs, plain_name
 
 _OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
+# A learner's name is also its file's, and the start of its columns in metrics.csv.
+RESERVED_NAMES = ("all", "left", "right", "trainer", "pool", "point")
+
+
+def as_name(text: str) -> str:
+    return re.sub(r"\W", "_", plain_name(text))
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[^\W_]\w{0,31}", plain_name(name)):
+        raise ValueError("it should be one word of at most 32 letters, digits, - and _")
+    return plain_name(name)
 
 
 class SpecOptions(Settings):
     """The keys of a spec that say how to use a player, rather than what it is."""
 
     side: Literal["left", "right"] = Field(default="left", description="which side of a run")
+    name: Annotated[str, AfterValidator(_checked_name)] | None = Field(
+        default=None, description="which of a run's learners; or what to call a new one"
+    )
     epoch: int | Literal["best", "latest"] = Field(
         default="latest", description="which saved epoch"
     )
@@ -32,6 +47,9 @@ class SpecOptions(Settings):
         default=None, description="the file that defines a saved player's classes"
     )
     weight: float = Field(default=1.0, gt=0, description="multiplies its odds in a league's pool")
+    exploiter: bool = Field(
+        default=False, description="as a --rival: meet only the left learner, to find its faults"
+    )
 
 
 @dataclass(frozen=True)
@@ -68,10 +86,9 @@ class Spec:
     def name(self) -> str:
         return plain_name(self.head)
 
-    def split(self) -> tuple[SpecOptions, dict[str, Any]]:
-        """How to use the player, and its own settings."""
-        general = {
-            key: value for key, value in self.options.items() if key in SpecOptions.model_fields
-        }
+    def split(self, own: Collection[str] = ()) -> tuple[SpecOptions, dict[str, Any]]:
+        """How to use the player, and its settings. Its class's `own` may include a name."""
+        keys = SpecOptions.model_fields.keys() - ({"name", "exploiter"} & set(own))
+        general = {key: value for key, value in self.options.items() if key in keys}
         rest = {key: value for key, value in self.options.items() if key not in general}
         return SpecOptions.parse(general, "spec"), rest

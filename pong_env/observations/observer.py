@@ -14,8 +14,10 @@ from ...utils.errors import UserError, unknown
 from ...utils.jit import kernel
 from ..court import Court
 from ..memory import GameMemory
+from ..physics import Physics
 from ..streams import FLICKER, NOISE, TRANSFORM
 from ..turn import Turn
+from .foresight import known_physics, with_foresight
 from .handicaps import Handicaps
 from .pixels import Camera, images_of
 from .state_vector import delayed_state, state_vectors
@@ -33,6 +35,7 @@ class Sight:
     stack: Any = None  # by default 2 images, or 1 state
     transform: Transform | None = None
     handicaps: Handicaps = dataclasses.field(default_factory=Handicaps)
+    foresight: Physics | None = None  # if it has foresight, the physics to assume outside a game
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -46,6 +49,8 @@ class Sight:
                 raise UserError(f"{name} should be a whole number from {low} to {high}: {value}.")
         if self.transform and self.kind == "dict":
             raise UserError("A transform works on arrays. Use it with obs=state or obs=pixels.")
+        if self.foresight and self.kind != "state":
+            raise UserError(f"foresight needs obs=state, not obs={self.kind}.")
 
     @functools.cached_property
     def is_altered(self) -> bool:
@@ -100,6 +105,10 @@ class Observer:
 
     def observe(self, court: Court, view: Sight, games: np.ndarray | None = None) -> np.ndarray:
         """A new array [n, ...] for `games`, which are in ascending order, or for all games."""
+        obs = self._seen(court, view, games)
+        return with_foresight(obs, known_physics(court.rules, self.side)) if view.foresight else obs
+
+    def _seen(self, court: Court, view: Sight, games: np.ndarray | None) -> np.ndarray:
         is_altered = view.is_altered
         if view.kind != "pixels" and view.stack == 1 and not is_altered and not view.transform:
             return self._state(court, games)

@@ -1,5 +1,6 @@
 """Kinds of observation, and their spaces."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +12,7 @@ from ..court import Court
 from ..physics import ranges_table
 from ..rules import SIDES, Rules
 from ..streams import normal_table
+from .foresight import PLAIN, SIZE, with_foresight
 from .observer import Observer, Sight
 
 if TYPE_CHECKING:
@@ -56,6 +58,15 @@ class View(Sight):
             box = self.transform.space(box)
             if not isinstance(box, spaces.Box):
                 raise UserError(f"{type(self.transform).__name__}.space() should return a Box.")
+        if self.foresight:
+            if box.shape[-1:] != (PLAIN,) or box.dtype != np.float32:
+                raise UserError("foresight needs a transform to keep the state's eight values.")
+            more = [(0, 0)] * (len(box.shape) - 1) + [(0, SIZE)]
+            low, high = (
+                np.pad(bound, more, constant_values=limit)
+                for bound, limit in ((box.low, -np.inf), (box.high, np.inf))
+            )
+            box = spaces.Box(low, high)
         return box
 
     def space(self, rules: Rules | None = None) -> "spaces.Space[Any]":
@@ -90,6 +101,16 @@ class View(Sight):
             observer.observe(court, self)
             court.advance(9)
         return observer.observe(court, self)
+
+    def from_outside(self) -> "View":
+        """What a caller outside a game has to give: foresight is added for it."""
+        return dataclasses.replace(self, foresight=None)
+
+    def completed(self, obs: np.ndarray) -> np.ndarray:
+        """Observations from outside a game, with their foresight if they should have it."""
+        if self.foresight and obs.shape[-1:] == (PLAIN,):
+            return with_foresight(np.array(obs, np.float32, order="C"), self.foresight)
+        return obs
 
     def present(self, obs: np.ndarray) -> Any:
         """One observation or a batch, in the form that `space` describes."""

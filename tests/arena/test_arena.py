@@ -6,10 +6,10 @@ from helpers import rows_of
 from PIL import Image
 
 from pongbox.arena import tournament
-from pongbox.arena.ratings import elo, nash_weights
 from pongbox.arena.statistics import mean_and_radius
 from pongbox.engine.matches import wilson
 from pongbox.training import match
+from pongbox.utils.ratings import cycling, elo, elo_radii, nash_weights
 
 RPS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
 
@@ -82,3 +82,24 @@ def test_exploit_finds_the_trackers_weakness(cli):
     assert found["win_rate"] > 0.7
     assert len(found["attacks"]) == 2
     assert Image.open(found["gif"]).n_frames > 50
+
+
+def test_cycling_is_what_no_ranking_explains():
+    rock_paper_scissors = 1e6 * np.array([[0, 0.9, 0.1], [0.1, 0, 0.9], [0.9, 0.1, 0]])
+    assert cycling(rock_paper_scissors).share == pytest.approx(1)
+    ranking = 1 / (1 + np.exp(np.subtract.outer(np.arange(6), np.arange(6)) / 4))
+    assert cycling(1e6 * ranking).share == pytest.approx(0, abs=1e-6)
+    found = [cycling(table) for table in sampled(ranking, 60, 200)]
+    assert np.mean([one.share / one.by_chance for one in found]) == pytest.approx(1, abs=0.15)
+
+
+def sampled(rates, points, count):
+    for wins in np.triu(np.random.default_rng(0).binomial(points, rates, (count, *rates.shape)), 1):
+        yield wins + np.tril(points - wins.T, -1)
+
+
+def test_rating_intervals_cover_the_truth_nineteen_times_in_twenty():
+    true = np.array([1000, 900, 1100, 1250])
+    rates = 1 / (1 + 10 ** (-np.subtract.outer(true, true) / 400))
+    misses = [abs(elo(table, 0) - true) > elo_radii(table, 0) for table in sampled(rates, 200, 300)]
+    assert np.mean(np.array(misses)[:, 1:]) == pytest.approx(0.05, abs=0.025)

@@ -59,8 +59,8 @@ def test_hide():
 
 
 def test_noise_is_gaussian_and_independent():
-    noise = (seen(noise=0.1) - seen()).reshape(-1, 8) / 0.1
-    np.testing.assert_allclose(np.cov(noise.T), np.eye(8), atol=0.06)
+    noise = (seen(games=2000, noise=0.1) - seen(games=2000)).reshape(-1, 8) / 0.1
+    np.testing.assert_allclose(np.cov(noise.T), np.eye(8), atol=0.025)
     assert np.mean(abs(noise) > 2) == pytest.approx(0.0455, abs=0.005)
     dark = seen(3, obs="pixels", noise=0.2)[seen(3, obs="pixels") == 0] / 255
     assert np.sqrt(2 * np.mean(dark**2)) == pytest.approx(0.2, rel=0.02)  # half is cut off at black

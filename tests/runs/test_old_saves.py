@@ -72,21 +72,36 @@ def holds(player):
     return found
 
 
+def pool_of(pool):
+    def played(key):
+        return moves(pool.policies[key]) if key in pool.policies else 0
+
+    left = pool.members[0]
+    return [
+        [key, one.role, one.weight, *left.against(key), played(key)]
+        for key, one in pool.members.items()
+    ]
+
+
+def players_of(run):
+    scheme = make_plan({"resume": run, "code": CODE}).scheme
+    entrants = dict(zip(("left", "right"), scheme.sides, strict=True)) | scheme.entrants
+    return {
+        name: plays(f"{run}:name={name}") | {"holds": holds(entrant.player)}
+        for name, entrant in entrants.items()
+    }
+
+
 @each_run
 def test_its_players_hold_and_play_what_they_did(run):
-    plan = make_plan({"resume": run, "code": CODE})
-    for side, entrant in zip(("left", "right"), plan.scheme.sides, strict=True):
-        found = plays(f"{run}:side={side}") | {"holds": holds(entrant.player)}
-        assert found == pinned(run)[side]
+    assert players_of(run) == {
+        k: v for k, v in pinned(run).items() if k not in ("pool", "next_epoch")
+    }
 
 
 @pytest.mark.parametrize("run", [run for run in RUNS if "pool" in pinned(run)], ids=str)
 def test_its_pool_is_whole(run):
-    league = make_plan({"resume": run, "code": CODE}).scheme
-    pool = [
-        [key, one.role, one.weight, one.score, one.points, key and moves(league.policies[key])]
-        for key, one in league.pool.items()
-    ]
+    pool = pool_of(make_plan({"resume": run, "code": CODE}).scheme.pool)
     assert pool == [[*entry[:-1], entry[-1] or 0] for entry in pinned(run)["pool"]]
 
 

@@ -45,6 +45,19 @@ SETUPS = [
         "right": "ac:model=gru,hidden=8",
         "burst": 2,
     },
+    {"left": "ppo:foresight=true,magnet=0.2,magnet_every=7,stack=2,noise=0.01", "right": "self"},
+    {"left": "ac:model=gru,hidden=8,magnet=0.2,magnet_every=3", "right": "vpg:magnet=0.2,steps=8"},
+    *(
+        {
+            "left": left,
+            "right": f"league:every=1,size=1,sampling={sampling}",
+            "rival": [with_options(rival, "games=6") for rival in rivals],
+        }
+        for left, sampling, rivals in [
+            ("ppo:steps=4", "nash", [SMALL["ga"], "ac:model=gru,hidden=4,delay=3,frameskip=3"]),
+            ("ac:steps=4", "pfsp", [SMALL["two-memory"], "ppo:update=epoch,foresight=true"]),
+        ]
+    ),
     {"left": "ac", "right": "random", "eval_every": 2, "eval_points": 4},
     {"config": ROOT / "examples/ac_vs_es.toml", "frames_per_epoch": None, "games": None},
 ]

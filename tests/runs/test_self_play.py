@@ -6,7 +6,6 @@ from helpers import QUICK, SMALL
 
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import train
-from pongbox.training.league import LIVE, League, LeagueSettings, pfsp
 from pongbox.training.schedules import learning_sides
 from pongbox.utils.metrics_log import read_metrics
 
@@ -38,47 +37,6 @@ def test_self_play_learns_from_both_sides():
     last = run.metrics[-1]
     assert run.left is run.right
     assert run.left.decisions == last["left_decisions"] + last["right_decisions"]
-
-
-def test_pfsp():
-    assert pfsp(np.array([0.2, 0.5, 0.9]), 0) == pytest.approx([0.7111, 0.2778, 0.0111], abs=1e-4)
-    assert pfsp(np.array([0.0, 1.0]), 0.1) == pytest.approx([0.95, 0.05])
-    assert pfsp(np.ones(2), 0) == pytest.approx([0.5, 0.5])
-
-
-def league(guests=(), **settings):
-    made = League(load_entrant("ac"), LeagueSettings(**settings), "cpu")
-    made.found([load_entrant(guest) for guest in guests])
-    return made
-
-
-def test_sampling_and_weights():
-    assert league().odds() == {LIVE: 0.5, 1: 0.5}
-    assert league(["tracker:weight=2"], sampling="uniform").odds() == {LIVE: 0.25, 1: 0.5, 2: 0.25}
-    latest = league(sampling="latest")
-    latest.take_snapshot(set())
-    assert latest.odds() == {2: 1}
-
-
-def test_old_results_fade():
-    pool = league(memory=100)
-    pool.record({1: (1000, 1000)})
-    assert pool.odds()[1] < 0.06
-    pool.record({1: (0, 1000)})
-    assert pool.odds()[1] > 0.7
-
-
-def test_the_pool_is_bounded_and_no_opponent_leaves_mid_point():
-    pool = league(size=2)
-    first = pool.policies[1].weights.copy()
-    pool.learner.weights = pool.learner.weights + 1
-    pool.take_snapshot(set())
-    pool.record({1: (0, 50), 2: (50, 50)})
-    pool.take_snapshot(playing={2})
-    assert (set(pool.odds()), set(pool.policies)) == ({LIVE, 1, 3}, {1, 2, 3})
-    pool.take_snapshot(set())
-    assert set(pool.policies) == {1, 4}
-    np.testing.assert_array_equal(pool.policies[1].weights, first)
 
 
 def test_the_ladder_is_logged_and_names_the_best_epoch(trained):

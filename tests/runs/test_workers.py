@@ -32,6 +32,11 @@ from pongbox.training import train
         {"left": SMALL["ppo"], "right": "league:every=1,size=2", "pool": "planner"},
         {"left": "vpg:baseline=best,steps=8,obs=pixels,size=8", "right": SMALL["ga"], "burst": 1},
         {"left": SMALL["two-memory"], "right": "self"},
+        {
+            "left": "ppo:foresight=true,magnet=0.1,steps=4",
+            "right": "league:every=1,sampling=nash",
+            "rival": [f"{SMALL['es']},games=6", "vpg:games=6,frameskip=3,exploiter=true"],
+        },
         {"left": SMALL["dqn"], "right": SMALL["mfec"]},
         {
             "left": "ppo:model=gru,hidden=8,delay=5,noise=0.1,flicker=0.1,stack=2",

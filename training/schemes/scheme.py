@@ -1,18 +1,22 @@
-"""Opponent schemes: which of a run's players meet, and on which side."""
+"""Which of a run's players meet, in whose games, and on which side."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar
 
-from ..players.core.learner import Learner
-from ..players.core.lineup import Lineup
-from ..players.core.player import policy_of
-from ..players.core.policy import Policy
-from ..players.store.loading import Entrant
-from ..utils.declared import Tree
+from ...players.core.learner import Learner
+from ...players.core.lineup import Lineup
+from ...players.core.player import policy_of
+from ...players.core.policy import Policy
+from ...players.store.loading import Entrant
+from ...utils.declared import Tree
 
 
 class Scheme:
-    """A run's players by name. A learner's name heads its columns in metrics.csv."""
+    """A run's players by name. A learner's name heads its columns in metrics.csv.
+
+    A *host* is a player with games of its own, in which it plays left. That is the left player
+    and, in a league, each rival.
+    """
 
     kind: ClassVar[str]  # in specs and saves
     names: tuple[str, str]  # who stands for each side in saves and GIFs
@@ -26,6 +30,14 @@ class Scheme:
         return {name: one.learner for name, one in self.entrants.items() if one.learner}
 
     @property
+    def rivals(self) -> list[str]:
+        return [name for name in self.entrants if name not in self.names]
+
+    @property
+    def hosts(self) -> list[str]:
+        return ["left", *self.rivals]
+
+    @property
     def sides(self) -> tuple[Entrant, Entrant]:
         return self.entrants[self.names[0]], self.entrants[self.names[1]]
 
@@ -33,8 +45,18 @@ class Scheme:
     def labels(self) -> tuple[str, str]:
         return self.sides[0].label, self.kind
 
-    def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
-        """Who plays left and right, given each player's lineup: a new one if it has changed."""
+    def seated_with(self, host: str) -> list[str]:
+        """The players that may learn from this host's games."""
+        return [host]
+
+    def side_of(self, name: str) -> int:
+        return int(name == "right")
+
+    def start_turn(self, host: str) -> None:
+        """Called before a host's games are played for an epoch."""
+
+    def lineups(self, host: str, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
+        """Who plays left and right, given each seated player's lineup: a new one if it changed."""
         raise NotImplementedError
 
     def all_policies(self) -> list[Policy]:
@@ -42,16 +64,20 @@ class Scheme:
 
     def sides_of(self, name: str, lineup: Lineup) -> list[int]:
         """The sides whose decisions are this player's to learn from."""
-        return [self.names.index(name)]
+        return [self.side_of(name)]
 
     def is_learning(self, side: int, learning: Collection[str]) -> bool:
         return self.names[side] in learning
 
-    def record(self, against: dict[int, tuple[float, int]]) -> None:
-        """Take note of left's total score and points against each policy on the right."""
+    def record(self, host: str, against: dict[int, tuple[float, int]]) -> None:
+        """Take note of the host's total score and points against each policy on the right."""
 
-    def end_epoch(self, epoch: int, playing: Callable[[], set[int]]) -> None:
-        """`playing` gives the keys of right's policies that are in the middle of a point."""
+    def end_epoch(self, epoch: int, playing: Callable[[], set[int]]) -> list[str]:
+        """Returns the hosts that start afresh.
+
+        `playing` gives the keys of the policies on the right that are in the middle of a point.
+        """
+        return []
 
     def metrics(self) -> dict[str, float]:
         return {}
@@ -76,7 +102,10 @@ class FixedPair(Scheme):
     def labels(self) -> tuple[str, str]:
         return self.sides[0].label, self.sides[1].label
 
-    def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
+    def seated_with(self, host: str) -> list[str]:
+        return list(self.names)
+
+    def lineups(self, host: str, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
         return own["left"], own["right"]
 
     def tables(self) -> dict[str, Any]:
@@ -92,15 +121,15 @@ class SelfPlay(Scheme):
         super().__init__({"left": left})
         self._live: tuple[Lineup, Lineup] | None = None
 
-    def live(self, lineup: Lineup) -> Lineup:
-        """The player as an opponent, made again only when it has a new lineup."""
+    def live(self, host: str, lineup: Lineup) -> Lineup:
+        """The host as its own opponent, made again only when it has a new lineup."""
         if self._live is None or self._live[0] is not lineup:
-            self._live = lineup, Lineup.of(policy_of(self.sides[0].player, sample=True))
+            self._live = lineup, Lineup.of(policy_of(self.entrants[host].player, sample=True))
         return self._live[1]
 
-    def lineups(self, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
-        left = own["left"]
-        return left, self.live(left) if left.trials else left
+    def lineups(self, host: str, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
+        left = own[host]
+        return left, self.live(host, left) if left.trials else left
 
     def sides_of(self, name: str, lineup: Lineup) -> list[int]:
         return [0] if lineup.trials else [0, 1]

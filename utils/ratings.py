@@ -1,5 +1,7 @@
 """Ratings from a whole cross table, so that the order of games never matters."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import linprog, minimize
 from scipy.special import expit, log_expit, logsumexp, softmax
@@ -23,6 +25,32 @@ def elo(scores: np.ndarray, anchor: int | None = None) -> np.ndarray:
 
     fit = minimize(loss, np.zeros(len(wins)), jac=True, method="BFGS", options={"gtol": 1e-12})
     return 1000 + ELO_SCALE * (fit.x - (fit.x.mean() if anchor is None else fit.x[anchor]))
+
+
+def elo_radii(scores: np.ndarray, anchor: int) -> np.ndarray:
+    """Half the width of each rating's 95% interval, as a distance from the `anchor`'s."""
+    strengths, points = elo(scores) / ELO_SCALE, scores + scores.T + 1 - np.eye(len(scores))
+    expected = expit(strengths[:, None] - strengths)
+    weights = points * expected * (1 - expected)
+    covariance = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, hermitian=True)
+    variances = np.diag(covariance) + covariance[anchor, anchor] - 2 * covariance[anchor]
+    return 1.96 * ELO_SCALE * np.sqrt(np.maximum(variances, 0))
+
+
+class Cycling(NamedTuple):
+    share: float  # of the table's log-odds that no rating explains
+    by_chance: float  # the share that so few points would show even in a pure ranking
+
+
+def cycling(scores: np.ndarray) -> Cycling:
+    """For the same table as `elo`. Rock-paper-scissors has a share of 1, and a pure ranking 0."""
+    wins, size = scores + 0.5, len(scores)
+    log_odds = np.log(wins / wins.T)
+    ratings = log_odds.mean(axis=1)
+    unexplained = np.square(log_odds - (ratings[:, None] - ratings)).sum()
+    noise = ((1 / wins + 1 / wins.T) * (1 - np.eye(size))).sum() * (1 - 2 / size)
+    whole = max(np.square(log_odds).sum(), 1e-12)
+    return Cycling(float(unexplained / whole), min(float(noise / whole), 1.0))
 
 
 def nash_weights(payoff: np.ndarray) -> np.ndarray:

@@ -1,0 +1,110 @@
+"""Is it still improving? A run's saves, and a league's members, played against each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.matches import contestants, round_robin
+from ..players.core.policy import Policy
+from ..players.store.loading import load_entrant
+from ..players.store.named_code import Code, NamedCode
+from ..players.store.specs import Spec
+from ..pong_env.rules import Rules
+from ..training.saving import SavedEpoch
+from ..training.schemes.pool import Pool
+from ..utils.machine import one_thread
+from ..utils.ratings import elo_radii
+from ..utils.run_folder import spread
+from .curves import Record
+from .tournaments import Tournament
+
+ANCHORS = ("tracker", "predictor", "planner")  # the first is rated 1000
+MOST_EPOCHS, MOST_SAVES, MOST_MEMBERS = 12, 48, 24
+POINTS_PER_PAIR, FULL_PAIRS = 200, 200  # more pairs than these share the same number of points
+
+
+class Rating(NamedTuple):
+    epoch: int
+    elo: float
+    radius: float  # of its 95% interval
+
+
+@dataclass(frozen=True)
+class History:
+    table: Tournament  # of the saves alone, named by `save_name`
+    ratings: dict[str, list[Rating]]  # by learner
+    anchors: dict[str, float]
+
+
+def save_name(learner: str, epoch: int | None) -> str:
+    return f"{learner} @ {'?' if epoch is None else epoch}"  # format 1 did not record it
+
+
+def history(record: Record, code: Code) -> History:
+    """One round robin of every learner's saves and the anchors, so all are on one scale."""
+    learners = record.learners or ["left"]
+    epochs = spread(record.folder.epochs(), min(MOST_EPOCHS, MOST_SAVES // len(learners)))
+    specs = {
+        save_name(name, epoch): Spec(str(record.folder.epoch(epoch)), {"name": name})
+        for name in learners
+        for epoch in epochs
+    }
+    entrants, rules = contestants([*specs.values(), *ANCHORS], None, 0, code)
+    policies = dict(zip([*specs, *ANCHORS], (one.policy() for one in entrants), strict=True))
+    whole = _played(policies, rules, record, anchor=len(specs))
+    radii = dict(zip(whole.names, elo_radii(whole.scores, len(specs)).tolist(), strict=True))
+
+    def rating(name: str, epoch: int) -> Rating:
+        return Rating(epoch, whole.ratings[save_name(name, epoch)], radii[save_name(name, epoch)])
+
+    return History(
+        whole.among(list(specs)),
+        {name: [rating(name, epoch) for epoch in epochs] for name in learners},
+        {name: whole.ratings[name] for name in ANCHORS},
+    )
+
+
+def league_table(record: Record, code: Code) -> Tournament:
+    """The league at the run's last save, playing as in training. Snapshots may be thinned out."""
+    saved, pool = SavedEpoch.read(record.folder.epoch(record.folder.epochs()[-1])), Pool()
+    pool.load(saved.scheme["pool"], lambda learner: NamedCode(code))
+    policies = {
+        name: load_entrant(Spec(str(saved.path), {"name": name}), code=code).frozen_policy()
+        for name in ("left", *saved.rivals)
+    }
+    guests = zip(pool.keys("guest"), saved.scheme["guests"], strict=True)
+    for number, (key, guest) in enumerate(list(guests)[: MOST_MEMBERS // 2], 1):
+        policies[f"guest {number}: {guest.get('name') or Path(guest['player']).stem}"] = (
+            pool.policies[key]
+        )
+    snapshots = sorted(pool.keys("snapshot"), key=lambda key: str(pool.members[key].learner))
+    for key in spread(snapshots, max(MOST_MEMBERS - len(policies), 2)):
+        member = pool.members[key]
+        name = save_name(str(member.learner), member.epoch)
+        policies[name if name not in policies else f"{name} ({key})"] = pool.policies[key]
+    return _played(policies, saved.rules, record)
+
+
+def _played(
+    policies: Mapping[str, Policy], rules: Rules, record: Record, anchor: int | None = None
+) -> Tournament:
+    """With fewer points for many players, or slow ones, so that any report takes seconds."""
+    pairs = len(policies) * (len(policies) - 1) / 2
+    points = POINTS_PER_PAIR * min(FULL_PAIRS / pairs, 1) / _slowness(record)
+    points = 2 * max(round(points / 2), 4)
+    with one_thread():
+        wins = round_robin(list(policies.values()), points, rules)
+    return Tournament(list(policies), wins.astype(np.int64), points, rules, anchor)
+
+
+def _slowness(record: Record) -> float:
+    """About how many times longer than an MLP's its learners' points take."""
+
+    def of(settings: Mapping[str, object]) -> float:
+        is_slow = settings.get("model", "table") != "mlp" or "table_size" in settings
+        return 12 if is_slow else 4 if settings.get("obs") == "pixels" else 1
+
+    return float(np.mean([of(record.player(name)) for name in record.learners or ["left"]]))

@@ -1,0 +1,61 @@
+"""A ball's whole flight in one step, for whatever looks ahead: the planner and foresight.
+
+A kernel calls these on numbers. Plain Python may call them on torch tensors, which is how an
+exported network gets the same inputs.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from .physics import Paddle, Physics
+
+Number = Any  # a float or a tensor
+formula: Any = register_jitable(error_model="numpy")
+
+
+def floor(value: Number) -> Number:
+    return value.floor()
+
+
+def clip(value: Number, low: Number, high: Number) -> Number:
+    return value.clamp(min=low).clamp(max=high)
+
+
+@overload(floor, strict=False)
+def _floor(value: Number) -> Any:
+    return lambda value: np.floor(value)
+
+
+@overload(clip, strict=False)
+def _clip(value: Number, low: Number, high: Number) -> Any:
+    return lambda value, low, high: min(max(value, low), high)
+
+
+@formula
+def fly(y: Number, slope: Number, distance: Number, game: Physics) -> tuple[Number, Number]:
+    """The ball's y and slope after it has covered `distance` in x, walls included."""
+    shifted, period = y + slope * distance + game.wall, 4 * game.wall
+    phase = shifted - floor(shifted * (1 / period)) * period
+    return game.wall - abs(phase - period / 2), slope * (2 * (phase < period / 2) - 1)
+
+
+@formula
+def return_slope(y: Number, slope: Number, place: Number, hitter: Paddle, game: Physics) -> Number:
+    """Of a ball that arrives at `y` with `slope`, and meets a paddle that stands at `place`."""
+    return clip(slope + (y - place) / hitter.reach, -game.top_slope, game.top_slope)
+
+
+@formula
+def shot(
+    y: Number, slope: Number, place: Number, hitter: Paddle, game: Physics
+) -> tuple[Number, Number]:
+    """That return's y and slope on the other contact line."""
+    return fly(y, return_slope(y, slope, place, hitter, game), 2 * game.contact, game)
+
+
+@formula
+def flight_frames(speed: Number, game: Physics) -> Number:
+    """From one contact line to the other."""
+    return -floor(-2 * game.contact / clip(speed, 0.0, game.top_speed))

@@ -1,0 +1,1 @@
+"""Opponent schemes: a fixed pair, self-play, and leagues."""

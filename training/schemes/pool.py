@@ -1,0 +1,142 @@
+"""A league's members, and their running results against each other."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...players.core.player import Player, policy_of
+from ...players.core.policy import Policy
+from ...players.store.checkpoint import pack, unpack
+from ...players.store.named_code import NamedCode
+from ...utils.declared import TO_PLAY, Tree, check_keys
+
+Role = Literal["live", "exploiter", "snapshot", "guest", "retired"]
+
+
+class Result(NamedTuple):
+    """A fading total, in which a draw scores a half."""
+
+    score: float = 0.0
+    points: float = 0.0
+
+    @property
+    def win_rate(self) -> float:
+        return (self.score + 0.5) / (self.points + 1)
+
+
+@dataclass
+class Member:
+    role: Role
+    learner: str | None  # the name of the learner that it is, or is a snapshot of
+    epoch: int | None = None  # of a snapshot
+    weight: float = 1.0
+    # By the opponent's key. A snapshot keeps those that its learner had when it was taken.
+    results: dict[int, Result] = field(default_factory=dict)
+    packed: Tree | None = None  # of all but a live learner; for an exploiter, as it began
+
+    def against(self, key: int) -> Result:
+        return self.results.get(key, Result())
+
+
+class Pool:
+    """Members by key. A game remembers its opponent's key, so none is used twice."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        self.device = device
+        self.members: dict[int, Member] = {}
+        self.policies: dict[int, Policy] = {}  # of the members that are frozen
+
+    def keys(self, *roles: Role, of: str | None = None) -> list[int]:
+        """Oldest first, and with `of`, only that learner's."""
+        members = self.members.items()
+        return [key for key, one in members if one.role in roles and of in (None, one.learner)]
+
+    def live_key(self, learner: str) -> int:
+        return self.keys("live", "exploiter", of=learner)[0]
+
+    def add(self, member: Member) -> int:
+        self.members[key := max(self.members, default=-1) + 1] = member
+        return key
+
+    def add_frozen(self, member: Member, player: Player) -> int:
+        member.packed = copy.deepcopy(pack(player, TO_PLAY))
+        self._thaw(key := self.add(member), code_of(player))
+        return key
+
+    def _thaw(self, key: int, code: NamedCode) -> None:
+        member = self.members[key]
+        assert member.packed
+        player = unpack(member.packed, "the league's pool", code, roles=TO_PLAY, device=self.device)
+        member.packed = pack(player, TO_PLAY)  # in today's format
+        self.policies[key] = policy_of(player, sample=True)
+
+    def take_snapshots(self, players: Mapping[str, Player], epoch: int) -> None:
+        """Results against a live learner stay true only of a snapshot taken at the same time."""
+        twins = {
+            self.live_key(name): self.add_frozen(Member("snapshot", name, epoch), player)
+            for name, player in players.items()
+        }
+        for live, snapshot in twins.items():
+            self.members[snapshot].results = {
+                twins.get(key, key): result
+                for key, result in self.members[live].results.items()
+                if key != live and (key in twins or key in self.policies)
+            }
+
+    def retire(self, learner: str, judge: str, size: int) -> None:
+        """Keep `size` of a learner's snapshots: the newest, and those hardest for `judge`."""
+        results = self.members[self.live_key(judge)]
+        older = self.keys("snapshot", of=learner)[:-1]
+        older.sort(key=lambda key: results.against(key).win_rate)
+        for key in older[size - 1 :]:
+            self.members[key].role = "retired"
+
+    def remove_retired(self, playing: set[int]) -> None:
+        """All but those that are `playing` a point."""
+        for key in set(self.keys("retired")) - playing:
+            del self.members[key], self.policies[key]
+            for member in self.members.values():
+                member.results.pop(key, None)
+
+    def record(self, learner: str, against: dict[int, tuple[float, int]], memory: float) -> None:
+        member = self.members[self.live_key(learner)]
+        for key, (score, points) in against.items():
+            old, kept = member.against(key), (1 - 1 / memory) ** points
+            member.results[key] = Result(kept * old.score + score, kept * old.points + points)
+
+    def win_rates(self, learner: str, keys: list[int]) -> np.ndarray:
+        member = self.members[self.live_key(learner)]
+        return np.array([member.against(key).win_rate for key in keys])
+
+    def payoffs(self, keys: list[int]) -> np.ndarray:
+        """Wins less losses per point, of the row against the column. 0 if they have not met."""
+        table = np.array([[self.members[i].against(j) for j in keys] for i in keys])
+        leads, points = 2 * table[..., 0] - table[..., 1], table[..., 1]
+        return (leads - leads.T) / (points + points.T + 1)
+
+    def to_tree(self) -> list[Tree]:
+        return [
+            {"key": key, "role": one.role, "learner": one.learner, "epoch": one.epoch}
+            | {"weight": one.weight, "player": one.packed}
+            | {"results": [[other, *result] for other, result in one.results.items()]}
+            for key, one in self.members.items()
+        ]
+
+    def load(self, tree: list[Tree], code: Callable[[str | None], NamedCode]) -> None:
+        """`code` gives what a learner's snapshots need or, for None, what the guests need."""
+        for one in tree:
+            check_keys(one, ["key", "role", "learner", "epoch", "weight", "player", "results"])
+            results = {other: Result(*result) for other, *result in one["results"]}
+            self.members[one["key"]] = Member(
+                one["role"], one["learner"], one["epoch"], one["weight"], results, one["player"]
+            )
+            if one["role"] not in ("live", "exploiter"):
+                self._thaw(one["key"], code(one["learner"]))
+
+
+def code_of(player: Player) -> NamedCode:
+    """A user's module is copied, or unpacking would load old weights into the live one."""
+    return NamedCode([player, *(copy.deepcopy(thing) for thing in player.code.values())])
