@@ -55,6 +55,7 @@ def absolute(path: str) -> Path:
     return Path(path).absolute()
 
 
-def spread_of(rates: Sequence[float]) -> str:
+def spread_of(rates: Sequence[float], digits: int = 0) -> str:
     """The median, and the range."""
-    return f"{median(rates):.0%} ({100 * min(rates):.0f}–{100 * max(rates):.0f})"
+    low, high = (f"{100 * rate:.{digits}f}" for rate in (min(rates), max(rates)))
+    return f"{median(rates):.{digits}%} ({low}–{high})"

@@ -1,47 +1,97 @@
-"""Self-play and the top of the ladder.
+"""Self-play, leagues, and the packaged players.
 
-python benchmarks/self_play.py league [--seconds 600]   ppo in a league, with no scripted opponent
-python benchmarks/self_play.py schemes [--frames 3e7]   four schemes at equal frames, three seeds
+python benchmarks/self_play.py recipes [--seconds 600]  the two example recipes, on two seeds
+python benchmarks/self_play.py rivals [--seconds 180]   four unlike learners in one league
+python benchmarks/self_play.py growth                   time and memory for 1 to 16 learners
+python benchmarks/self_play.py schemes [--frames 3e7]   the schemes at equal frames, three seeds
 python benchmarks/self_play.py planner                  its win rates and speed
 python benchmarks/self_play.py champion                 its win rates and exploitability
+python benchmarks/self_play.py master                   against the ladder and the solver
 """
 
 import argparse
-from statistics import fmean, median
+import tracemalloc
+from pathlib import Path
 
-from common import bare_run, benchmark, report, seconds_of
+from common import bare_run, benchmark, report, seconds_of, spread_of
 
-from pongbox.arena import exploit
+from pongbox.arena import analyze, exploit
 from pongbox.engine.matches import LADDER
 from pongbox.training import match
 
+EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
+LEAGUE = "league:every=4"
 SCHEMES = {
-    "fixed (tracker)": {"right": "tracker"},
+    "fixed opponent, `tracker`": {"right": "tracker"},
+    "bursts against `ppo`": {"right": "ppo", "burst": 4},
     "self": {"right": "self"},
-    "league": {"right": "league:every=4"},
-    "bursts": {"right": "ppo", "burst": 4},
+    "self, `magnet=0.05`": {"left": "ppo:magnet=0.05", "right": "self"},
+    "league": {"right": LEAGUE},
+    "league, `sampling=nash`": {"right": f"{LEAGUE},sampling=nash"},
+    "league with an exploiter": {"right": "league:every=8", "rival": "ppo:exploiter=true"},
+    "league with rivals `vpg` and `es`": {"right": "league:every=12", "rival": ["vpg", "es"]},
+    "self, `foresight=true`": {"left": "ppo:foresight=true", "right": "self"},
 }
 
 
-def against(player: object, name: str, *opponents: str) -> None:
+def against(player: object, name: str, *opponents: str, points: int = 4000) -> None:
     for opponent in opponents:
-        won = match(player, opponent, points=4000, seed=1).win_rate
+        won = match(player, opponent, points=points, seed=1).win_rate
         report(f"{name} against {opponent}", f"{won:.1%}")
 
 
-def schemes(frames: float) -> None:
+def recipes(args: argparse.Namespace) -> None:
+    for name in args.recipes:
+        for seed in args.seeds:
+            config = EXAMPLES / f"{name}.toml"
+            run = bare_run(config=config, seconds=args.seconds, seed=seed, workers=args.workers)
+            report(f"{name}, seed {seed}", f"{run.frames:,} frames")
+            against(run.left, "  it wins", *LADDER[1:])
+
+
+def rivals(args: argparse.Namespace) -> None:
+    settings = {"rival": ["vpg", "es", "ga"], "seconds": args.seconds, "workers": args.workers}
+    for seed in args.seeds:
+        run = bare_run("ppo", "league", seed=seed, **settings)
+        for name, learner in run.learners.items():
+            against(
+                learner,
+                f"seed {seed}, {name}, {run.metrics[-1][f'{name}_frames']:,} frames",
+                "tracker",
+            )
+
+
+def growth(args: argparse.Namespace) -> None:
+    """With full pools, in one process."""
+    for learners in (1, 2, 4, 8, 16):
+        settings = {"rival": ["ac"] * (learners - 1), "frames_per_epoch": 64_000 * learners}
+        run = bare_run("ac", "league:every=1", epochs=10, **settings)
+        tracemalloc.start()
+        bare_run(resume=run.path, epochs=11)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        nanoseconds = 1e9 / max(row["frames_per_s"] for row in run.metrics[7:10])
+        report(f"{learners} learners", f"{nanoseconds:,.0f} ns a frame, {peak / 1e6:.0f} MB")
+
+
+def schemes(args: argparse.Namespace) -> None:
+    def has_frames_left(row: dict) -> bool:
+        return row.get("left_frames", row["frames"]) < args.frames
+
     for name, settings in SCHEMES.items():
         rows = []
         for seed in (1, 2, 3):
-            player = bare_run("ppo", frames=frames, seed=seed, workers=0, **settings).left
-            ladder = [match(player, rung, points=1000, seed=seed).win_rate for rung in LADDER]
-            attack = exploit(player, attacker=["ppo"], frames=frames / 2, seed=seed, workers=0)
-            rows.append([*ladder, fmean(ladder), attack.result.win_rate])
-        columns = zip((*LADDER, "strength", "exploit"), zip(*rows, strict=True), strict=True)
+            limits = {"epochs": 10**6, "on_epoch": has_frames_left, "workers": args.workers}
+            player = bare_run(**{"left": "ppo"} | settings, seed=seed, **limits).left
+            opponents = "tracker", "predictor", "planner", "solver:depth=2", "solver"
+            rates = [match(player, one, points=400, seed=seed).win_rate for one in opponents]
+            rows.append([*rates, analyze(player, "planner", points=300, seed=seed).blunder_rate])
+        *rates, blunders = zip(*rows, strict=True)
         print(
-            name,
-            *(f"{c} {median(v):.0%} ({min(v):.0%}-{max(v):.0%})" for c, v in columns),
-            sep="; ",
+            f"| {name}",
+            *map(spread_of, rates),
+            spread_of(blunders, 1) + " |",
+            sep=" | ",
             flush=True,
         )
 
@@ -53,26 +103,41 @@ def attacks(victim: str, frames: float) -> None:
         report(f"{attack.attacker} attacking {victim}", f"{attack.result.win_rate:.1%}")
 
 
+def planner(args: argparse.Namespace) -> None:
+    against("planner", "planner", "tracker", "predictor")
+    seconds = seconds_of(lambda: match("planner", "predictor", points=1000))
+    report("1,000 points against predictor", f"{seconds:.2f} s")
+
+
+def champion(args: argparse.Namespace) -> None:
+    against("champion", "champion", *LADDER[1:])
+    attacks("champion", args.frames)
+
+
+def master(args: argparse.Namespace) -> None:
+    against("master", "master", *LADDER[1:], "champion")
+    for depth in range(1, 7):
+        against("master", "master", f"solver:depth={depth}", points=400 if depth > 5 else 1000)
+    for opponent in ("planner", "solver"):
+        found = analyze("master", opponent, points=1000, seed=1)
+        report(f"blunders per flight against {opponent}", f"{found.blunder_rate:.1%}")
+
+
 def main() -> None:
+    parts = {
+        one.__name__: one for one in (recipes, rivals, growth, schemes, planner, champion, master)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["league", "schemes", "planner", "champion"])
-    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("part", choices=list(parts))
+    parser.add_argument("--seconds", type=float)
     parser.add_argument("--frames", type=float, default=3e7)
+    parser.add_argument("--workers", type=int, default=0)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
+    parser.add_argument("--recipes", nargs="+", default=["self_play_foresight", "self_play"])
     args = parser.parse_args()
+    args.seconds = args.seconds or (180 if args.part == "rivals" else 600)
     with benchmark("Self-play"):
-        if args.part == "league":
-            run = bare_run("ppo", "league", seconds=args.seconds, seed=1, workers=0)
-            against(run.left, "league", *LADDER[1:])
-        elif args.part == "schemes":
-            schemes(args.frames)
-        elif args.part == "planner":
-            against("planner", "planner", "tracker", "predictor")
-            seconds = seconds_of(lambda: match("planner", "predictor", points=1000))
-            report("1,000 points against predictor", f"{seconds:.2f} s")
-            attacks("planner", args.frames)
-        else:
-            against("champion", "champion", *LADDER[1:])
-            attacks("champion", args.frames)
+        parts[args.part](args)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,17 @@ class CNN(nn.Sequential):
         features = nn.Sequential(*layers)(torch.zeros(1, *shape)).numel()
         super().__init__(*layers, MLP(features, outputs, hidden, activation, bias))
 
+    def start_for_sparse_images(self) -> None:
+        """torch's usual start would let the biases drown out the few lit pixels."""
+        layers = [part for part in self.modules() if isinstance(part, nn.Conv2d | nn.Linear)]
+        for layer in layers:
+            inputs = min(layer.weight[0].numel() // (4 if isinstance(layer, nn.Conv2d) else 1), 128)
+            nn.init.normal_(
+                layer.weight, std=(0.1 if layer is layers[-1] else 2**0.5) / inputs**0.5
+            )
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
 
 def memory_size_of(module: nn.Module) -> int:
     """A module is recurrent if it has a `memory_size` and its `forward` takes the memory too."""

@@ -25,6 +25,7 @@ class Network:
 
     size: int
     outputs: int
+    batches_members: Any = True  # whether `forward_members` is one call for all of them
     memory_size = 0  # of a recurrent network, which has `step` and `unroll` in place of the rest
 
     @property
@@ -58,11 +59,7 @@ class Network:
         self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray
     ) -> np.ndarray:
         """Row i of `inputs` through the weights `population[members[i]]`."""
-        outputs = np.empty((len(inputs), self.outputs), np.float32)
-        for member in np.unique(members):
-            rows = members == member
-            outputs[rows] = self.forward(population[member], inputs[rows])
-        return outputs
+        raise NotImplementedError
 
     def module(self, weights: np.ndarray) -> "nn.Module":
         """A torch module with these weights: the one that it was made from, if any."""

@@ -15,44 +15,54 @@ from numba.extending import intrinsic
 # A wider vector changes no result, since each lane adds up one column.
 LANES = 16 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 8
 _FLOAT, _INT, _INT32 = ir.FloatType(), ir.IntType(64), ir.IntType(32)
-_VECTOR = ir.VectorType(_FLOAT, LANES)
 
 
 class _Vectors:
     """Writes LLVM instructions on vectors of floats. With a `width`, later lanes are left alone."""
 
-    def __init__(self, builder: Any, width: Any = None) -> None:
+    def __init__(self, builder: Any, lanes: int, width: Any = None) -> None:
         self.builder, self.mask = builder, None
+        self.lanes, self.vector = lanes, ir.VectorType(_FLOAT, lanes)
         if width is not None:
-            lanes = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
-            self.mask = builder.icmp_signed("<", lanes, self.repeat(width))
+            numbers = ir.Constant(ir.VectorType(_INT, self.lanes), list(range(self.lanes)))
+            self.mask = builder.icmp_signed("<", numbers, self.repeat(width))
 
     def repeat(self, value: Any) -> Any:
-        blank = ir.Constant(ir.VectorType(value.type, LANES), None)
+        blank = ir.Constant(ir.VectorType(value.type, self.lanes), None)
         first = self.builder.insert_element(blank, value, _INT32(0))
         return self.builder.shuffle_vector(
-            first, blank, ir.Constant(ir.VectorType(_INT32, LANES), None)
+            first, blank, ir.Constant(ir.VectorType(_INT32, self.lanes), None)
         )
 
     def load(self, pointer: Any) -> Any:
-        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        pointer = self.builder.bitcast(pointer, self.vector.as_pointer())
         if self.mask is None:
-            return self.builder.load(pointer, align=4, typ=_VECTOR)
+            return self.builder.load(pointer, align=4, typ=self.vector)
         return self._call(
-            f"masked.load.v{LANES}f32.p0", _VECTOR, pointer, _INT32(4), self.mask, _VECTOR(None)
+            f"masked.load.v{self.lanes}f32.p0",
+            self.vector,
+            pointer,
+            _INT32(4),
+            self.mask,
+            self.vector(None),
         )
 
     def store(self, value: Any, pointer: Any) -> None:
-        pointer = self.builder.bitcast(pointer, _VECTOR.as_pointer())
+        pointer = self.builder.bitcast(pointer, self.vector.as_pointer())
         if self.mask is None:
             self.builder.store(value, pointer, align=4)
         else:
             self._call(
-                f"masked.store.v{LANES}f32.p0", ir.VoidType(), value, pointer, _INT32(4), self.mask
+                f"masked.store.v{self.lanes}f32.p0",
+                ir.VoidType(),
+                value,
+                pointer,
+                _INT32(4),
+                self.mask,
             )
 
     def multiply_add(self, first: Any, second: Any, total: Any) -> Any:
-        return self._call(f"fmuladd.v{LANES}f32", _VECTOR, first, second, total)
+        return self._call(f"fmuladd.v{self.lanes}f32", self.vector, first, second, total)
 
     def _call(self, name: str, result: Any, *args: Any) -> Any:
         kind = ir.FunctionType(result, [arg.type for arg in args])
@@ -60,7 +70,7 @@ class _Vectors:
         return self.builder.call(function, args)
 
 
-def tile(rows: int, vectors: int, ragged: bool) -> Any:
+def tile(rows: int, vectors: int, ragged: bool, lanes: int = LANES) -> Any:
     """A kernel's `tile(arrays, sizes, floor, row, column)`, for that corner of the product
 
         out[r, c] = max(start[r, c] + sum over k of left[r, k] * right[k, c], floor)
@@ -79,13 +89,13 @@ def tile(rows: int, vectors: int, ragged: bool) -> Any:
             )
         )
         left_step, k_step, start_step, ks, columns = cgutils.unpack_tuple(builder, sizes)
-        do = _Vectors(builder, builder.sub(columns, column) if ragged else None)
+        do = _Vectors(builder, lanes, builder.sub(columns, column) if ragged else None)
 
         def place(array: Any, down: Any, step: Any, across: Any) -> Any:
             return builder.gep(array, [builder.add(builder.mul(down, step), across)])
 
         downs = [builder.add(row, _INT(r)) for r in range(rows)]
-        acrosses = [builder.add(column, _INT(v * LANES)) for v in range(vectors)]
+        acrosses = [builder.add(column, _INT(v * lanes)) for v in range(vectors)]
         totals = [
             [
                 cgutils.alloca_once_value(builder, do.load(place(start, r, start_step, c)))

@@ -1,17 +1,23 @@
 """Any torch module, on any device, as a Network."""
 
+import contextlib
 import copy
-from collections.abc import Iterable
+import functools
+import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from ..utils.errors import UserError, one_line
+from ..utils.devices import repeatable
+from ..utils.errors import one_line
 from .constants import ModuleConstants, to_numpy
 from .network import Backward, Network, Unrolled
-from .running import Joined, ModuleFailed, RunningModule, trainable
+from .running import Joined, ModuleFailed, RunningModule, as_floats, joined, trainable
+
+UPLOADS_KEPT = 3  # such as a network, its target and its magnet
 
 
 def _flatten(tensors: Iterable[torch.Tensor]) -> np.ndarray:
@@ -20,22 +26,41 @@ def _flatten(tensors: Iterable[torch.Tensor]) -> np.ndarray:
     return torch.cat(pieces).detach().float().cpu().numpy()
 
 
-def load_weights(module: nn.Module, weights: np.ndarray) -> nn.Module:
+def unflattened(flat: torch.Tensor, parameters: list[nn.Parameter]) -> list[torch.Tensor]:
+    """The inverse of `_flatten`, for weights [..., size]."""
+    pieces = flat.split([parameter.numel() for parameter in parameters], dim=-1)
+    return [
+        piece.unflatten(-1, own.shape[::-1]).mT
+        if own.ndim == 2
+        else piece.reshape((*flat.shape[:-1], *own.shape))
+        for own, piece in zip(parameters, pieces, strict=True)
+    ]
+
+
+def load_weights(module: nn.Module, weights: np.ndarray | torch.Tensor) -> nn.Module:
     parameters = trainable(module)
-    flat = torch.tensor(weights, device=parameters[0].device)
-    for parameter, piece in zip(
-        parameters, flat.split([p.numel() for p in parameters]), strict=True
-    ):
-        shape = parameter.shape
-        parameter.data.copy_(piece.view(shape[::-1]).T if len(shape) == 2 else piece.view(shape))
+    if isinstance(weights, np.ndarray):
+        weights = torch.tensor(weights, device=parameters[0].device)
+    for parameter, piece in zip(parameters, unflattened(weights, parameters), strict=True):
+        parameter.data.copy_(piece)
     return module
 
 
-def check_device(device: str) -> None:
-    kind, _, index = device.partition(":")
-    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.is_available()}
-    if int(index or 0) >= present[kind]:
-        raise UserError(f"torch finds no '{device}' device on this machine. Use --device cpu.")
+def in_groups(members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows in groups of one size, each with one member. A short group is padded.
+
+    Returns each group's member, its rows [groups, size], and each row's place among all those.
+    """
+    order = np.argsort(members, kind="stable")
+    _, firsts, counts = np.unique(members[order], return_index=True, return_counts=True)
+    size = min(counts.max(), 2 * math.ceil(counts.mean()))
+    in_group = (np.arange(len(order)) - firsts.repeat(counts)) % size
+    places = np.empty_like(order)
+    places[order] = (np.cumsum(in_group == 0) - 1) * size + in_group
+    leaders = order[in_group == 0]
+    rows = leaders.repeat(size)
+    rows[places] = np.arange(len(members))
+    return members[leaders], rows.reshape(-1, size), places
 
 
 class TorchNetwork(Network):
@@ -46,16 +71,22 @@ class TorchNetwork(Network):
         self.original, self.device = module, device
         self.running = RunningModule(module, lambda: example)
         self._loaded: np.ndarray | None = None
+        self._uploaded: dict[int, tuple[np.ndarray, torch.Tensor]] = {}  # by the array's id
+        self._example = example
         self.outputs = self.running.outputs(example).shape[1]
         self.memory_size = self.running.memory_size
         self.size = sum(parameter.numel() for parameter in self.running.trainable)
         if not self.size:
             raise ModuleFailed(module, "has no parameters to learn.")
+        # cuDNN refuses a recurrent layer's backward pass in eval mode.
+        self._cudnn = not any(isinstance(part, nn.RNNBase) for part in module.modules())
 
     def __getstate__(self) -> dict[str, Any]:
-        self.running.module.cpu()
-        self._loaded = None
-        return {**vars(self), "original": self.running.module}
+        running = self.running
+        if self.device != "cpu":
+            (running := copy.deepcopy(running)).module.cpu()
+        blank = {"_loaded": None, "_uploaded": {}}
+        return vars(self) | blank | {"running": running, "original": running.module}
 
     @property
     def constants(self) -> ModuleConstants:
@@ -64,40 +95,94 @@ class TorchNetwork(Network):
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         return _flatten(self.running.trainable)
 
-    def _with(self, weights: np.ndarray) -> RunningModule:
-        if weights is not self._loaded:
-            load_weights(self.running.module.to(self.device), weights)
-            self._loaded = weights
-        return self.running
+    def _on_device(self, weights: np.ndarray) -> torch.Tensor:
+        """Weights, or a whole population's, are uploaded once, since they never change."""
+        known = self._uploaded.pop(id(weights), None)
+        self._uploaded[id(weights)] = known or (weights, torch.tensor(weights, device=self.device))
+        if len(self._uploaded) > UPLOADS_KEPT:
+            del self._uploaded[next(iter(self._uploaded))]  # the least recently used
+        return self._uploaded[id(weights)][1]
+
+    @contextlib.contextmanager
+    def _with(self, weights: np.ndarray) -> Iterator[RunningModule]:
+        with repeatable(self.device, self._cudnn):
+            if weights is not self._loaded:
+                load_weights(self.running.module.to(self.device), self._on_device(weights))
+                self._loaded = weights
+            yield self.running
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         if not len(inputs):
             return np.empty((0, self.outputs), np.float32)
-        return self._with(weights).outputs(inputs, self.device)
+        with self._with(weights) as running:
+            return running.outputs(inputs, self.device)
+
+    def forward_members(
+        self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray
+    ) -> np.ndarray:
+        if self.batches_members:
+            return self._all_at_once(population, members, inputs)
+        outputs, uploaded = (
+            np.empty((len(inputs), self.outputs), np.float32),
+            self._on_device(population),
+        )
+        self._loaded = None
+        with repeatable(self.device):
+            for member in np.unique(members):
+                load_weights(self.running.module.to(self.device), uploaded[member])
+                outputs[members == member] = self.running.outputs(
+                    inputs[members == member], self.device
+                )
+        return outputs
+
+    @functools.cached_property
+    def batches_members(self) -> bool:
+        """torch.vmap refuses a module that branches on its values, and a few layers."""
+        population = _flatten(self.running.trainable)[None].repeat(2, axis=0)
+        try:
+            self._all_at_once(population, np.arange(len(self._example)) % 2, self._example)
+        except RuntimeError:
+            return False
+        return True
+
+    def _all_at_once(
+        self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray
+    ) -> np.ndarray:
+        module, parameters = self.running.module.to(self.device), self.running.trainable
+        names = [name for name, one in module.named_parameters() if one.requires_grad]
+
+        def one_member(weights: list[torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
+            outputs = torch.func.functional_call(
+                module, dict(zip(names, weights, strict=True)), batch
+            )
+            return joined(outputs, batch.shape[0], self.running.by_shape)
+
+        owners, rows, places = in_groups(members)
+        with torch.no_grad(), repeatable(self.device, self._cudnn):
+            weights = unflattened(self._on_device(population)[torch.tensor(owners)], parameters)
+            outputs = torch.vmap(one_member)(weights, as_floats(inputs[rows], self.device))
+        return to_numpy(outputs).reshape(-1, self.outputs)[places]
 
     def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
-        with torch.enable_grad():
-            return self._traced(self._with(weights)(inputs, self.device))
+        with torch.enable_grad(), self._with(weights) as running:
+            return self._traced(running(inputs, self.device))
 
     def step(
         self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         if not self.memory_size or not len(inputs):
             return super().step(weights, inputs, memory)
-        return self._with(weights).outputs_and_memory(inputs, memory, self.device)
+        with self._with(weights) as running:
+            return running.outputs_and_memory(inputs, memory, self.device)
 
     def unroll(
         self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray, starts: np.ndarray
     ) -> Unrolled:
         if not self.memory_size:
             return super().unroll(weights, inputs, memory, starts)
-        running, outputs, memories = (
-            self._with(weights),
-            [],
-            [torch.tensor(memory, device=self.device)],
-        )
+        outputs, memories = [], [torch.tensor(memory, device=self.device)]
         goes_on = torch.tensor(~starts[..., None], device=self.device)
-        with torch.enable_grad():
+        with torch.enable_grad(), self._with(weights) as running:
             for time, rows in enumerate(np.split(inputs, len(starts))):
                 output, after = running.step(rows, memories[-1] * goes_on[time], self.device)
                 outputs.append(output)
@@ -107,9 +192,11 @@ class TorchNetwork(Network):
     def _traced(self, outputs: torch.Tensor) -> tuple[np.ndarray, Backward]:
         def backward(deltas: np.ndarray) -> np.ndarray:
             try:
-                with torch.enable_grad():
+                with torch.enable_grad(), repeatable(self.device, self._cudnn):
                     total = (outputs * torch.tensor(deltas, device=self.device)).sum()
-                slopes = torch.autograd.grad(total, self.running.trainable, materialize_grads=True)
+                    slopes = torch.autograd.grad(
+                        total, self.running.trainable, materialize_grads=True
+                    )
             except RuntimeError as error:
                 problem = f"cannot be differentiated: {one_line(error)}"
                 raise ModuleFailed(self.original, problem) from error

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .dqn import DQN
     from .es import EvolutionStrategies
     from .genetic import Genetic
+    from .learning.evolver import Evolver
     from .learning.returns import rewards_to_go
     from .mfec import MFEC
     from .ppo import PPO
@@ -30,6 +31,7 @@ __all__ = [
     "VPG",
     "ActorCritic",
     "EvolutionStrategies",
+    "Evolver",
     "Experience",
     "FunctionPlayer",
     "Genetic",
@@ -56,6 +58,7 @@ __getattr__ = lazy_exports(
         ".core.function_player": ["FunctionPlayer"],
         ".genetic": ["Genetic"],
         ".store.loading": ["load_model", "load_policy"],
+        ".learning.evolver": ["Evolver"],
         ".mfec": ["MFEC"],
         ".core.module_policy": ["ModulePolicy"],
         ".core.policy": ["Policy"],

@@ -31,6 +31,7 @@ class ActorCriticSettings(fields.AlgorithmSettings):
     foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
+    bands: fields.Bands = 0
 
     model: fields.Model = "mlp"
     hidden: fields.Hidden = (64, 64)
@@ -59,12 +60,8 @@ class ActorCriticSettings(fields.AlgorithmSettings):
     max_grad_norm: fields.MaxGradNorm = 0.5
     weight_decay: fields.WeightDecay = 0.0
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {
-        "games": 256,
-        "gae_lambda": 0.95,
-        "lr": 4e-3,
-        "lr_decay_every": 300,
-    }
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "lr_decay_every": 120}
+    cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
 
 
 class ActorCritic(NetworkLearner):

@@ -30,6 +30,7 @@ class DQNSettings(fields.AlgorithmSettings):
     foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
+    bands: fields.Bands = 0
 
     model: fields.Model = "mlp"
     hidden: fields.Hidden = (64, 64)
@@ -68,6 +69,7 @@ class DQNSettings(fields.AlgorithmSettings):
     )
 
     pixel_defaults: ClassVar[dict[str, Any]] = {
+        "bands": 6,
         "games": 256,
         "replay_size": 60_000,
         "warmup": 5000,

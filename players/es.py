@@ -8,8 +8,9 @@ from pydantic import field_validator
 from ..utils.declared import saved
 from .core.learner import Metrics
 from .learning import fields
+from .learning.evolver import Evolver
 from .learning.optimizer import Optimizer
-from .learning.population import NOISE_STARTS, Evolver, Generation, noise_table
+from .learning.population import NOISE_STARTS, Generation, noise_table
 from .learning.returns import centred_ranks
 
 
@@ -22,6 +23,7 @@ class ESSettings(fields.AlgorithmSettings):
     foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
+    bands: fields.Bands = 0
 
     model: fields.Model = "mlp"
     hidden: fields.Hidden = (32, 16)
@@ -43,13 +45,7 @@ class ESSettings(fields.AlgorithmSettings):
     max_grad_norm: fields.MaxGradNorm = 0.0
     weight_decay: fields.WeightDecay = 0.01
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {
-        "games": 1024,
-        "population": 128,
-        "trials": 16,
-        "sigma": 0.3,
-        "hidden": (16,),
-    }
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
 
     @field_validator("population")
     @classmethod
@@ -78,11 +74,11 @@ class EvolutionStrategies(Evolver):
         scales = np.tile(np.array([sigma, -sigma], np.float32), size // 2)
         return Generation(self.weights[None], np.zeros((size, 2), np.int64), rows, scales)
 
-    def tell(self, generation: Generation, members: np.ndarray, fitness: np.ndarray) -> Metrics:
-        ranks = np.zeros(len(generation.scales), np.float32)
-        ranks[members] = centred_ranks(fitness)
-        noise = noise_table(self.network.size)[generation.rows[::2, 0]]
+    def tell(self, population: Generation, fitness: np.ndarray) -> Metrics:
+        ranks, played = np.zeros(len(population), np.float32), np.flatnonzero(np.isfinite(fitness))
+        ranks[played] = centred_ranks(fitness[played])
+        noise = noise_table(self.network.size)[population.rows[::2, 0]]
         ascent = (ranks[::2] - ranks[1::2]) @ noise
-        lr, scale = self.optimizer.lr, 1 / (len(members) * (self.settings.sigma or 1))
+        lr, scale = self.optimizer.lr, 1 / (len(played) * (self.settings.sigma or 1))
         self.weights = self.optimizer.step(self.weights, -ascent, scale)
         return {"lr": lr}

@@ -8,7 +8,8 @@ from pydantic import Field
 from ..utils.declared import saved
 from .core.learner import Metrics
 from .learning import fields
-from .learning.population import NOISE_STARTS, Evolver, Generation
+from .learning.evolver import Evolver
+from .learning.population import NOISE_STARTS, Generation
 from .learning.returns import decayed
 
 
@@ -21,6 +22,7 @@ class GeneticSettings(fields.AlgorithmSettings):
     foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
+    bands: fields.Bands = 0
 
     model: fields.Model = "mlp"
     hidden: fields.Hidden = (32, 16)
@@ -40,13 +42,7 @@ class GeneticSettings(fields.AlgorithmSettings):
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
     )
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {
-        "games": 1024,
-        "population": 128,
-        "trials": 16,
-        "sigma": 0.3,
-        "hidden": (16,),
-    }
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
 
 
 class Genetic(Evolver):
@@ -76,8 +72,8 @@ class Genetic(Evolver):
         couples[0], scales[0] = 0, 0
         return Generation(self.parents, couples, rng.integers(NOISE_STARTS, size=(size, 2)), scales)
 
-    def tell(self, generation: Generation, members: np.ndarray, fitness: np.ndarray) -> Metrics:
-        keep = max(round(self.settings.selection * len(members)), 1)
-        self.parents = generation.weights(members[np.argsort(-fitness, kind="stable")[:keep]])
+    def tell(self, population: Generation, fitness: np.ndarray) -> Metrics:
+        keep = max(round(self.settings.selection * np.isfinite(fitness).sum()), 1)
+        self.parents = population.weights(np.argsort(-fitness, kind="stable")[:keep])
         self.weights = self.parents[0].copy()
         return {"sigma": self.sigma}

@@ -28,6 +28,7 @@ class PPOSettings(fields.AlgorithmSettings):
     foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
+    bands: fields.Bands = 0
 
     model: fields.Model = "mlp"
     hidden: fields.Hidden = (64, 64)
@@ -59,7 +60,8 @@ class PPOSettings(fields.AlgorithmSettings):
     max_grad_norm: fields.MaxGradNorm = 0.5
     weight_decay: fields.WeightDecay = 0.0
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
+    cnn_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
     foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}
 
 

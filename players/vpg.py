@@ -29,6 +29,7 @@ class VPGSettings(fields.AlgorithmSettings):
     foresight: fields.Foresight = False
     symmetry: fields.Symmetry = True
     scale_inputs: fields.ScaleInputs = True
+    bands: fields.Bands = 0
 
     model: fields.Model = "mlp"
     hidden: fields.Hidden = (64, 64)
@@ -56,7 +57,8 @@ class VPGSettings(fields.AlgorithmSettings):
     max_grad_norm: fields.MaxGradNorm = 0.5
     weight_decay: fields.WeightDecay = 0.0
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 256}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
+    cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 
 
 class VPG(NetworkLearner):

@@ -12,7 +12,7 @@ from numba.extending import overload, register_jitable
 from .physics import Paddle, Physics
 
 Number = Any  # a float or a tensor
-formula: Any = register_jitable(error_model="numpy")
+formula: Any = register_jitable(error_model="numpy", forceinline=True)
 
 
 def floor(value: Number) -> Number:
@@ -20,7 +20,8 @@ def floor(value: Number) -> Number:
 
 
 def clip(value: Number, low: Number, high: Number) -> Number:
-    return value.clamp(min=low).clamp(max=high)
+    value = value.where(value > low, low)  # ONNX's optimizer spoils a graph with many clamps
+    return value.where(value < high, high)
 
 
 @overload(floor, strict=False)

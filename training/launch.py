@@ -12,6 +12,7 @@ from ..engine.parallel.worker_pool import head_start, worker_pool
 from ..players.store.checkpoint import pack
 from ..players.store.loading import Entrant, PlayerLike
 from ..utils import tensorboard
+from ..utils.devices import check_device, repeatable
 from ..utils.errors import UserError, note, one_line
 from ..utils.machine import one_thread, reuse_freed_memory
 from ..utils.metrics_log import read_metrics
@@ -48,10 +49,7 @@ def train(
 def make_plan(given: dict[str, Any]) -> Plan:
     """Check everything that can be checked, writing nothing."""
     config = TrainConfig.parse(given, "train")
-    if config.device != "cpu":
-        from ..models.torch_network import check_device
-
-        check_device(config.device)
+    check_device(config.device)
     plan = continued_plan(config, given) if config.resume or config.fork else new_plan(config)
     if plan.config.tensorboard:
         tensorboard.check_installed()
@@ -95,10 +93,13 @@ def run_training(
         plan = make_plan(given)
         config, shards = plan.config, make_shards(plan)
         stack.enter_context(one_thread())
+        stack.enter_context(repeatable(config.device))
         reuse_freed_memory()
         if config.watch:
             on_epoch = stack.enter_context(_watching(plan, on_epoch))
-        pool = stack.enter_context(worker_pool(shards, config.workers, config.ray, started))
+        pool = stack.enter_context(
+            worker_pool(shards, config.workers, config.ray, started, config.device)
+        )
         if plan.source:
             read_metrics(RunFolder(plan.source.path.parent).metrics)  # a foreign file says so now
         folder = stack.enter_context(claim_folder(plan, reuse_folder))

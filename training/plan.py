@@ -152,8 +152,8 @@ def completed(plan: Plan) -> Plan:
             f"The games form {shards} shards, so only that many workers are used. "
             "A new run can have more, with --shards."
         )
+    scheme.assume_rules(plan.rules)
     for name, entrant in scheme.entrants.items():
-        entrant.player.assume_rules(plan.rules, scheme.side_of(name))
         plan.notices += [f"{name}: {notice}" for notice in dict.fromkeys(entrant.player.notices)]
     plan.notices += scheme.notices
     return plan

@@ -16,15 +16,18 @@ def derive(seed: int, *purpose: object) -> int:
 
 @contextlib.contextmanager
 def seeded_torch(seed: int) -> Iterator[None]:
-    """Seed torch's global generator, and put it back afterwards."""
+    """Seed torch's global generators, one for each device in use, and put them back afterwards."""
     import torch
 
-    before = torch.default_generator.get_state()
-    torch.default_generator.manual_seed(seed)
+    generators = [torch.default_generator, *torch.cuda.default_generators]  # none until it starts
+    before = [generator.get_state() for generator in generators]
+    for generator in generators:
+        generator.manual_seed(seed)
     try:
         yield
     finally:
-        torch.default_generator.set_state(before)
+        for generator, state in zip(generators, before, strict=True):
+            generator.set_state(state)
 
 
 @contextlib.contextmanager

@@ -146,7 +146,7 @@ def sweep(
     jobs = [(cell.settings, path.absolute() / cell.name) for cell in runs]
     finals, told = {}, set()
     for done, (index, outcome) in enumerate(
-        run_jobs(_run_cell, jobs, config.workers, config.ray), 1
+        run_jobs(_run_cell, jobs, config.workers, config.ray, config.device), 1
     ):
         name = runs[index].name
         if isinstance(outcome, Exception):

@@ -25,7 +25,11 @@ def _job(held: dict[str, Any], function: Callable[..., Any], args: tuple) -> Any
 
 
 def run_jobs(
-    function: Callable[..., Any], jobs: Sequence[tuple], workers: int, ray_address: str | None
+    function: Callable[..., Any],
+    jobs: Sequence[tuple],
+    workers: int,
+    ray_address: str | None,
+    device: str = "cpu",
 ) -> Outcomes:
     """Yield each job's index and its result, or the exception that ended it, as they finish.
 
@@ -33,7 +37,7 @@ def run_jobs(
     """
     count = min(workers or cores(), len(jobs))
     if ray_address:
-        yield from _on_ray(function, jobs, ray_address, workers or len(jobs))
+        yield from _on_ray(function, jobs, ray_address, workers or len(jobs), device)
     elif count > 1:
         yield from _on_processes(function, jobs, count)
     else:
@@ -89,14 +93,15 @@ def _on_processes(function: Callable[..., Any], jobs: Sequence[tuple], count: in
 
 
 def _on_ray(
-    function: Callable[..., Any], jobs: Sequence[tuple], address: str, at_once: int
+    function: Callable[..., Any], jobs: Sequence[tuple], address: str, at_once: int, device: str
 ) -> Outcomes:
     with ray_cluster.joined(address) as ray:
         at_once = min(at_once, 2 * ray_cluster.cluster_cpus(ray))
+        gpus = ray_cluster.gpu_share(ray, device, at_once)
         waiting, running = list(enumerate(jobs))[::-1], {}
         while waiting or running:
             while waiting and len(running) < at_once:
                 index, args = waiting.pop()
-                running[ray_cluster.submit(ray, request(_job, function, args))] = index
+                running[ray_cluster.submit(ray, request(_job, function, args), gpus)] = index
             (done,), _ = ray.wait(list(running))
             yield running.pop(done), _outcome(lambda done=done: result(ray.get(done))[0])

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import socket
 import threading
 from collections.abc import Iterator
@@ -76,15 +77,28 @@ def cluster_cpus(ray: Any) -> int:
     return cpus
 
 
+def gpu_share(ray: Any, device: str, workers: int) -> float:
+    """What each of so many workers reserves. Ray hides the GPUs from one that reserves none."""
+    if not device.startswith("cuda"):
+        return 0.0
+    if device not in ("cuda", "cuda:0"):
+        raise UserError("Ray chooses each worker's GPU, so give --device cuda without a number.")
+    if not (gpus := int(ray.cluster_resources().get("GPU", 0))):
+        raise UserError("The Ray cluster has no GPUs. Add a node with one, or use --device cpu.")
+    return math.floor(1000 / math.ceil(workers / gpus)) / 1000
+
+
 class RayWorker:
     """An actor. Ray places it, restarts it elsewhere if it is lost, and retries its calls."""
 
-    def __init__(self, ray: Any) -> None:
+    def __init__(self, ray: Any, gpus: float) -> None:
         self._ray = ray
         # A quarter of a CPU each, so that the actors of a lost node fit on those that remain.
         options = {"num_cpus": 0.25, "scheduling_strategy": "SPREAD", "max_task_retries": RETRIES}
         self._actor = (
-            ray.remote(Host).options(max_restarts=-1, **options).remote(imported_sources())
+            ray.remote(Host)
+            .options(max_restarts=-1, num_gpus=gpus, **options)
+            .remote(imported_sources())
         )
 
     def send(self, message: bytes) -> None:
@@ -103,7 +117,9 @@ class RayWorker:
         self._ray.kill(self._actor)
 
 
-def submit(ray: Any, message: bytes) -> Any:
+def submit(ray: Any, message: bytes, gpus: float) -> Any:
     """Run one self-contained job as a Ray task."""
-    task = ray.remote(run_job).options(max_retries=RETRIES, scheduling_strategy="SPREAD")
+    task = ray.remote(run_job).options(
+        max_retries=RETRIES, num_gpus=gpus, scheduling_strategy="SPREAD"
+    )
     return task.remote(imported_sources(), message)

@@ -149,7 +149,11 @@ def head_start(count: int, ray_address: str | None) -> Iterator[list[Worker]]:
 
 @contextlib.contextmanager
 def worker_pool(
-    sets: ShardSets, count: int, ray_address: str | None, started: Sequence[Worker] = ()
+    sets: ShardSets,
+    count: int,
+    ray_address: str | None,
+    started: Sequence[Worker] = (),
+    device: str = "cpu",
 ) -> Iterator[WorkerPool]:
     """`count` workers, or one per core if that is 0. Without Ray, this process is the first."""
     with contextlib.ExitStack() as stack:
@@ -159,7 +163,8 @@ def worker_pool(
             ray = stack.enter_context(ray_cluster.joined(ray_address))
             cpus = ray_cluster.cluster_cpus(ray)
             count = min(count or cpus, most, 4 * cpus)
-            workers += [ray_cluster.RayWorker(ray) for _ in range(count)]
+            gpus = ray_cluster.gpu_share(ray, device, count)
+            workers += [ray_cluster.RayWorker(ray, gpus) for _ in range(count)]
         else:
             count = min(count or cores(), most)
             workers += started[: count - 1]

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from ...models.modules import memory_size_of
-from ...pong_env.observations.foresight import foresee
+from ...pong_env.observations.foresight import MOVES, arrival_of, general_inputs, shot_inputs
 from ...pong_env.observations.view import View
 from ...pong_env.physics import Physics
 
@@ -17,7 +17,7 @@ class EncodedModule(nn.Module):
 
     Pixels may be uint8, or floats from 0 to 1. `network` is the MLP or CNN itself. With `signs`, an
     observation and its upside-down twin get one input: the twin of a state has its values in
-    `order`, times `signs`. `matrix` rescales a state observation.
+    `order`, times `signs`. `matrix` rescales a state, and `pooling` is a fixed layer for images.
     """
 
     signs: torch.Tensor | None
@@ -31,9 +31,11 @@ class EncodedModule(nn.Module):
         matrix: np.ndarray | None = None,
         turning_column: int = 0,
         order: np.ndarray | None = None,
+        pooling: nn.Module | None = None,
     ) -> None:
         super().__init__()
         self.network, self.turning_column = network, turning_column
+        self.pooling = pooling and pooling.requires_grad_(False)
         # Its own memory ends with whether this point is turned over: 1, -1, or 0 until decided.
         self.memory_size = (size := memory_size_of(network)) and size + (signs is not None)
         for name, array in (("signs", signs), ("matrix", matrix), ("order", order)):
@@ -68,11 +70,22 @@ class EncodedModule(nn.Module):
     def _is_upside_down(self, inputs: torch.Tensor) -> torch.Tensor:
         if inputs.ndim < 4:
             return (inputs if inputs.ndim == 2 else inputs[:, -1])[:, self.turning_column] < 0
+        if self.pooling:
+            return _column_profiles(inputs)[:, -1, 1].sum(dim=1) > 0
         rows, half = (255 * inputs[:, -1]).round().sum(dim=2), inputs.shape[2] // 2
         return rows[:, -half:].sum(dim=1) > rows[:, :half].sum(dim=1)
 
     def _scaled(self, inputs: torch.Tensor) -> torch.Tensor:
+        if self.pooling:
+            return self.pooling(_column_profiles(inputs))
         return inputs if self.matrix is None or inputs.ndim == 4 else inputs @ self.matrix
+
+
+def _column_profiles(images: torch.Tensor) -> torch.Tensor:
+    """Each column's sum and its moment about the middle row, in whole grey levels."""
+    levels, size = (255 * images).round(), images.shape[2]
+    heights = torch.arange(1 - size, size, 2, device=images.device)[:, None]
+    return torch.stack([levels.sum(dim=2), (levels * heights).sum(dim=2)], dim=2)
 
 
 class WithForesight(nn.Module):
@@ -81,12 +94,13 @@ class WithForesight(nn.Module):
     def __init__(self, module: nn.Module, game: Physics) -> None:
         super().__init__()
         self.module, self.game, self.memory_size = module, game, memory_size_of(module)
+        self.register_buffer("moves", torch.tensor(MOVES).double(), persistent=False)
 
     def forward(self, obs: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
-        inputs: dict[int, torch.Tensor] = {}
-        foresee(obs.double().unbind(-1), self.game, inputs)
-        added = torch.stack([inputs[i].float() for i in range(len(inputs))], dim=-1)
-        obs = torch.cat([obs, added], dim=-1)
+        ball = arrival_of(obs.double()[..., None, :].unbind(-1), self.game)
+        shots = torch.stack(shot_inputs(ball, self.moves, self.game), dim=-1).flatten(-2)
+        added = (*general_inputs(ball, self.game), shots)
+        obs = torch.cat([obs, *(inputs.float() for inputs in added)], dim=-1)
         return self.module(obs) if memory is None else self.module(obs, memory)
 
 

@@ -87,7 +87,7 @@ class Player:
         return remarks + policy.examine_for_training()
 
     def assume_rules(self, rules: Rules, side: int) -> None:
-        """What its foresight goes by when it is called outside a game."""
+        """Those that it trains under, which its foresight goes by outside a game."""
         if self.view.foresight:
             self.view = dataclasses.replace(self.view, foresight=known_physics(rules, side))
 

@@ -11,6 +11,7 @@ from ...pong_env.observations import foresight
 from ...pong_env.observations.view import View
 from ...utils.jit import kernel
 from ..core.encoded_module import EncodedModule
+from .pooling import Pooling
 
 f32 = np.float32
 BALL_Y, BALL_VY = 1, 3  # in a state observation
@@ -105,14 +106,15 @@ class Encoder:
     scale: bool = False
     turning_column: int = BALL_VY  # a state is turned over if this is below 0
     has_foresight: bool = False
+    pooling: Pooling | None = None  # of images
 
     @classmethod
-    def of(cls, settings: Any) -> "Encoder":
+    def of(cls, settings: Any, pooling: Pooling | None = None) -> "Encoder":
         foresees = settings.foresight and "foresight" not in settings.taken_names()
         column = foresight.ARRIVAL_SLOPE if foresees else BALL_VY
         if "velocities" in (settings.hide or ""):
             column = BALL_Y
-        return cls(settings.symmetry, settings.scale_inputs, column, foresees)
+        return cls(settings.symmetry, settings.scale_inputs, column, foresees, pooling)
 
     def __call__(
         self, obs: np.ndarray, flipped: np.ndarray | None = None
@@ -121,6 +123,8 @@ class Encoder:
 
         Unless it is given, that follows from the newest observation in each stack.
         """
+        if self.pooling:
+            return self.pooling(obs, flipped)
         if obs.ndim == 4 and self.symmetry:
             return _encode_pixels(obs, flipped)
         if obs.ndim < 4 and (self.symmetry or self.scale):
@@ -145,6 +149,7 @@ class Encoder:
         if self.has_foresight:
             signs, order = np.append(signs, _SIGNS), np.append(order, foresight.PLAIN + _ORDER)
         linear = Encoder(scale=True)(np.eye(len(order), dtype=f32))[0] if self.scale else None
+        pooling = self.pooling.layer.module(self.pooling.weights) if self.pooling else None
         return EncodedModule(
-            network, signs if self.symmetry else None, linear, self.turning_column, order
+            network, signs if self.symmetry else None, linear, self.turning_column, order, pooling
         )

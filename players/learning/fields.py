@@ -40,7 +40,7 @@ class AlgorithmSettings(SeeingSettings):
 
     fixed = (
         *SeeingSettings.fixed,
-        *("symmetry", "scale_inputs", "key_size"),
+        *("symmetry", "scale_inputs", "bands", "key_size"),
         *("model", "hidden", "channels", "activation", "bias", "value_head"),
     )
 
@@ -58,8 +58,14 @@ class AlgorithmSettings(SeeingSettings):
     def unused(self) -> dict[str, str]:
         values, reasons = dict(self), super().unused()
         for names, applies, reason in (
-            (["scale_inputs"], self.obs == "pixels" and values["symmetry"], "on pixels"),
-            (["key_size"], self.obs != "pixels", "without obs=pixels"),
+            (["bands"], values.get("model") == "cnn", "with model=cnn"),
+            (["bands"], not values["scale_inputs"], "without scale_inputs"),
+            (
+                ["scale_inputs"],
+                self.obs == "pixels" and values["symmetry"] and not values.get("bands"),
+                "on pixels without bands",
+            ),
+            (["key_size", "bands"], self.obs != "pixels", "without obs=pixels"),
             (["channels"], values.get("model") != "cnn", "without model=cnn"),
             (
                 ["hidden", "activation", "bias"],
@@ -100,7 +106,14 @@ Symmetry = Annotated[
     bool, Field(description="turn half of all observations upside down, so each is learnt once")
 ]
 ScaleInputs = Annotated[
-    bool, Field(description="rescale the state, and add the ball's distance from each paddle in y")
+    bool,
+    Field(description="rescale a state and add the ball's distance from each paddle; pool images"),
+]
+Bands = Annotated[
+    int,
+    Field(
+        ge=0, le=64, description="vertical bands that images are pooled into; 0 keeps each pixel"
+    ),
 ]
 Model = Annotated[
     str,

@@ -16,9 +16,11 @@ from ...models.modules import CNN
 from ...models.network import Network, Pair
 from ...models.recurrent import CELLS, RecurrentNetwork
 from ...models.running import ModuleFailed
+from ...models.sparse_cnn import SparseCNN
 from ...models.torch_network import TorchNetwork
 from ...pong_env.memory import Memory
 from ...pong_env.observations.view import View
+from ...pong_env.rules import Rules
 from ...utils.declared import saved
 from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
@@ -28,6 +30,7 @@ from ..core.encoded_module import taking_plain_observations
 from ..core.learner import Learner
 from ..core.scoring import Exploration, ScoringPolicy
 from .encoding import Encoder
+from .pooling import Pooling
 
 MAX_WEIGHTS = 50_000_000
 IN_LOSS = contextvars.ContextVar("whether a loss is being worked out", default=False)
@@ -71,10 +74,11 @@ class NetworkLearner(Learner):
 
     weights: np.ndarray = saved("weights")
     constants: ModuleConstants | None = saved("constants")  # of a user's module
+    pooling: Pooling | None = saved("pooling")
 
     def build(self) -> None:
         custom = names_code(self.settings.model)
-        self.encoder = Encoder.of(self.settings)
+        self._make_encoder(Rules(), 0)
         self.network = self._build_network(custom)
         if self.network.memory_size and not self.learns_sequences:
             raise UserError(
@@ -83,6 +87,17 @@ class NetworkLearner(Learner):
             )
         self.weights = self.network.initial_weights(self.rng)
         self.constants = self.network.constants if custom else None
+
+    def assume_rules(self, rules: Rules, side: int) -> None:
+        super().assume_rules(rules, side)
+        if self.pooling and not self.epochs:
+            self._make_encoder(rules, side)
+
+    def _make_encoder(self, rules: Rules, side: int) -> None:
+        s, self.pooling = self.settings, None
+        if s.bands and "bands" not in s.unused():
+            self.pooling = Pooling(self.view, s.bands, s.frameskip, s.symmetry, rules, side)
+        self.encoder = Encoder.of(s, self.pooling)
 
     @property
     def model(self) -> nn.Module:
@@ -144,7 +159,11 @@ class NetworkLearner(Learner):
         s = self.settings
         if s.model == "cnn":
             _check_cnn(self.view, example, s.channels, s.hidden)
-            module = CNN(example.shape[1:], outputs, s.channels, s.hidden, s.activation, s.bias)
+            form = outputs, s.channels, s.hidden, s.activation, s.bias
+            (module := CNN(example.shape[1:], *form)).start_for_sparse_images()
+            is_mostly_black = not (self.view.handicaps.noise or names_code(s.transform))
+            if self.device == "cpu" and is_mostly_black and s.size % 2 == 0:
+                return SparseCNN(module, example, *form)
             return self._on_device(module, example)
         sizes = [example[0].size, *s.hidden, outputs]
         if s.model not in CELLS:

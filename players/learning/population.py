@@ -1,18 +1,13 @@
-"""What the evolving players share: a population described by seeds, and scoring it."""
+"""A population described by seeds, and playing all its members at once."""
 
 import functools
-import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from ...pong_env.turn import Turn
-from ...utils.declared import saved
 from ...utils.jit import kernel
-from ..core.experience import Rollout, Rollouts
-from ..core.learner import Metrics
-from ..core.lineup import Lineup, Trials
 from ..core.scoring import best_actions, upside_down
 from .networks import NetworkLearner, NetworkPolicy
 
@@ -34,6 +29,17 @@ class Generation:
     couples: np.ndarray  # int [members, 2]: rows of `parents`; the same twice means no crossover
     rows: np.ndarray  # int [members, 2]: rows of the noise table, to mutate and to cross over
     scales: np.ndarray  # float32 [members]
+
+    @classmethod
+    def of(cls, population: "np.ndarray | Generation") -> "Generation":
+        """For a matrix, each member is its own parent, with no noise."""
+        if isinstance(population, Generation):
+            return population
+        selves = np.arange(len(population)).repeat(2).reshape(-1, 2)
+        return cls(population, selves, 0 * selves, np.zeros(len(population), np.float32))
+
+    def __len__(self) -> int:
+        return len(self.scales)
 
     def weights(self, members: np.ndarray) -> np.ndarray:
         """float32 [len(members), weights]."""
@@ -73,7 +79,7 @@ class PopulationPolicy(NetworkPolicy):
 
     @functools.cached_property
     def population(self) -> np.ndarray:
-        population = self.generation.weights(np.arange(-1, len(self.generation.scales)))
+        population = self.generation.weights(np.arange(-1, len(self.generation)))
         population[0] = self.weights
         return population
 
@@ -81,60 +87,3 @@ class PopulationPolicy(NetworkPolicy):
         inputs, flipped = self.encoder(obs)
         scores = self.network.forward_members(self.population, turn.members + 1, inputs)
         return upside_down(best_actions(scores), flipped)
-
-
-def scores_of(rollout: Rollout) -> np.ndarray:
-    return rollout.scores
-
-
-class Evolver(NetworkLearner):
-    """Ask and tell. `weights` is what is saved and shown, never a perturbed member."""
-
-    shard_games = 4096
-    epoch_frames: ClassVar = {"state": 20_000_000, "pixels": 1_000_000}
-
-    generation_seed: int = saved("generation_seed", "progress")
-
-    def build(self) -> None:
-        super().build()
-        self._next_generation()
-
-    def ask(self, rng: np.random.Generator) -> Generation:
-        """This generation's members. The same `rng` state always gives the same members."""
-        raise NotImplementedError
-
-    def tell(self, generation: Generation, members: np.ndarray, fitness: np.ndarray) -> Metrics:
-        """Learn from the mean reward per point of the members that have played."""
-        raise NotImplementedError
-
-    def policy(self, sample: bool = False) -> NetworkPolicy:
-        return NetworkPolicy(self, "greedy")  # it was selected for its best actions, not their odds
-
-    def lineup(self, games: int) -> Lineup:
-        s = self.settings
-        if s.update == "epoch":
-            trials = Trials(self.generation_seed, s.population, None)
-        else:
-            spread = math.gcd(s.trials, max(games // s.population, 1))
-            trials = Trials(self.generation_seed, s.population, s.trials, spread)
-        return Lineup({0: PopulationPolicy(self, self._generation())}, trials=trials)
-
-    def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        if not (scores := rollouts.map(scores_of)):
-            return {}
-        rewards, points = np.sum(scores, axis=0)
-        members = np.flatnonzero(points)
-        fitness = rewards[members] / points[members]
-        metrics = self.tell(self._generation(), members, fitness)
-        self.updates += 1
-        self._next_generation()
-        return metrics | {"fitness": float(fitness.mean()), "best_fitness": float(fitness.max())}
-
-    def memory(self) -> int:
-        return 12 * self.settings.population * self.network.size
-
-    def _next_generation(self) -> None:
-        self.generation_seed = int(self.rng.integers(2**63))
-
-    def _generation(self) -> Generation:
-        return self.ask(np.random.default_rng(self.generation_seed))

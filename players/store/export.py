@@ -66,7 +66,8 @@ def _as_onnx(program: torch.export.ExportedProgram, sizes: dict[str, Any]) -> by
         dynamic_shapes=sizes,
         verbose=False,
     )
-    return onnx.model_proto.SerializeToString()
+    import_extra("onnx", "onnx").checker.check_model(model := onnx.model_proto)
+    return model.SerializeToString()
 
 
 @contextlib.contextmanager

@@ -63,6 +63,8 @@ def lift_settings(settings: Tree) -> Tree:
     """A player's settings in format 1, as those that really ran."""
     if settings.get("transform") and {"symmetry", "scale_inputs"} <= settings.keys():
         settings = settings | {"symmetry": False, "scale_inputs": False}
+    if {"scale_inputs", "hidden"} <= settings.keys():
+        settings = {"bands": 0} | settings
     return settings | {"stack": 1} if settings.get("obs") in ("state", "dict") else settings
 
 
@@ -99,6 +101,10 @@ def lift_state(
             attributes.setdefault(name, {"$rebuilt": None})
     if "constants" in declared:
         lifted.setdefault("constants", None)
+    if "pooling" in declared:
+        lifted["pooling"] = None
+    if "asked" in declared:
+        lifted["asked"] = {"matrix": None}
     if "magnet" in declared:
         lifted["magnet"] = {"weights": None, "copied_at": 0}
     return lifted | ({"attributes": attributes} if attributes else {})

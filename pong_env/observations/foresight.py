@@ -1,11 +1,11 @@
 """Inputs worked out from the rules: where the ball will arrive, and what can be done with it.
 
 They follow from one state observation, so they tell a player nothing that a handicap has hidden.
+Each is scaled to about ±1. Saved players depend on these exact numbers.
 """
 
 import functools
-import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,15 @@ from ..physics import Paddle, Physics
 from ..rules import Rules
 
 PLAIN = 8  # values in a state observation
-STEPS = int(
-    os.environ.get("STEPS", 3)
-)  # the shots on offer are those from up to this many moves up or down
-MOVE = int(os.environ.get("MOVE", 2))
-THREAT = float(os.environ.get("THREAT", 1))
-SHOTS = 2 * STEPS + 1
+MOVES = (
+    -6,
+    -4,
+    -2,
+    0,
+    2,
+    4,
+    6,
+)  # a shot is shown for each: frames of moving down, or up if below 0
 # Each input's name, and whether it changes sign when the court is turned upside down.
 GENERAL = {
     "arrival y": True,
@@ -34,38 +37,61 @@ GENERAL = {
     "opponent's shot": True,
     "middle of opponent's shots": True,
     "spread of opponent's shots": False,
-    "opponent's shot from one move up": True,
-    "opponent's shot from one move down": True,
+    "opponent's shot from higher up": True,
+    "opponent's shot from lower down": True,
 }
-PER_SHOT = {"lands": True, "stretches opponent": False, "invites a spread": False}
+PER_SHOT = {"landing from opponent": True, "stretch": False, "spread of the replies": False}
 FIRST_SHOT = len(GENERAL)
-SIZE = FIRST_SHOT + SHOTS * len(PER_SHOT)
-ARRIVAL_SLOPE = PLAIN + 1
+SIZE = FIRST_SHOT + len(MOVES) * len(PER_SHOT)
+ARRIVAL_SLOPE = PLAIN + list(GENERAL).index("arrival slope")
 
 
 def upside_down() -> tuple[np.ndarray, np.ndarray]:
     """With the court turned over, input i is `signs[i]` times what input `order[i]` was."""
     order = np.arange(SIZE)
     order[FIRST_SHOT - 2 : FIRST_SHOT] = FIRST_SHOT - 1, FIRST_SHOT - 2
-    order[FIRST_SHOT:] = order[FIRST_SHOT:].reshape(SHOTS, -1)[::-1].ravel()
-    return order, np.where([*GENERAL.values(), *[*PER_SHOT.values()] * SHOTS], -1, 1).astype(
-        np.float32
-    )
+    order[FIRST_SHOT:] = order[FIRST_SHOT:].reshape(len(MOVES), -1)[::-1].ravel()
+    changes_sign = [*GENERAL.values(), *[*PER_SHOT.values()] * len(MOVES)]
+    return order, np.where(changes_sign, -1, 1).astype(np.float32)
+
+
+class Arrival(NamedTuple):
+    """The ball on the next contact line, and the paddles now, in pixels and frames."""
+
+    y: Number
+    slope: Number
+    speed: Number
+    frames: Number
+    own: Number
+    other: Number
+    # One is 1 and the other 0, unless a handicap hides the ball's speed.
+    receiving: Number
+    waiting: Number
 
 
 @formula
-def _extremes(
+def arrival_of(state: Any, game: Physics) -> Arrival:
+    """From the eight values of a state observation."""
+    x, vx, own, other = 128.0 * state[0], 16.0 * state[2], 128.0 * state[4], 128.0 * state[6]
+    receiving, waiting = 1.0 * (vx < -0.1), 1.0 * (vx > 0.1)
+    speed, distance = clip(abs(vx), 0.1, game.top_speed), game.contact + (receiving - waiting) * x
+    y, slope = fly(128.0 * state[1], clip(16.0 * state[3] / speed, -2.0, 2.0), distance, game)
+    frames = clip(-floor(1e-4 - distance / speed), 1.0, 100.0)
+    return Arrival(y, slope, speed, frames, own, other, receiving, waiting)
+
+
+@formula
+def extremes(
     y: Number, slope: Number, start: Number, frames: Number, hitter: Paddle, game: Physics
 ) -> tuple[Number, Number]:
     """The least and greatest y at which the returns of a hitter with `frames` to move can land."""
     run, length, period = frames * hitter.speed, 2 * game.contact, 4 * game.wall
     highest = clip(clip(y - hitter.reach, start - run, start + run), -hitter.edge, hitter.edge)
     lowest = clip(clip(y + hitter.reach, start - run, start + run), -hitter.edge, hitter.edge)
-    most, least = (
-        return_slope(y, slope, highest, hitter, game),
-        return_slope(y, slope, lowest, hitter, game),
-    )
+    most = return_slope(y, slope, highest, hitter, game)
+    least = return_slope(y, slope, lowest, hitter, game)
     one, other = fly(y, least, length, game)[0], fly(y, most, length, game)[0]
+    # Between those two, the landing may pass a wall and come back.
     first, last = (y + least * length) / period, (y + most * length) / period
     meets_top = floor(last + 0.25) - floor(first + 0.25)
     meets_bottom = floor(last - 0.25) - floor(first - 0.25)
@@ -77,64 +103,65 @@ def _extremes(
 
 
 @formula
-def foresee(state: Any, game: Physics, out: Any) -> None:
-    """Set `out[i]` for each input i, from the eight values of `state`."""
-    x, vx, own, other = 128.0 * state[0], 16.0 * state[2], 128.0 * state[4], 128.0 * state[6]
-    receiving, waiting = 1 * (vx < -0.1), 1 * (vx > 0.1)  # neither, if a handicap hides the speed
-    moving, speed = receiving + waiting, clip(abs(vx), 0.1, game.top_speed)
-    distance = game.contact + (receiving - waiting) * x
-    y, slope = fly(128.0 * state[1], clip(16.0 * state[3] / speed, -2.0, 2.0), distance, game)
-    frames = clip(-floor(1e-4 - distance / speed), 1.0, 100.0)
-    out[0], out[1] = moving * y / 96, moving * slope
-    out[2] = moving * clip((y - own) / game.own.reach, -2.0, 2.0)
-    out[3] = moving * clip((y - other) / game.other.reach, -2.0, 2.0)
-    out[4], out[5] = receiving - waiting, moving * (speed - 8) / 4
-    out[6], out[7] = moving * (frames / 16 - 1), moving * clip(2 - frames / 4, 0.0, 2.0)
+def _cover(speed: Number, paddle: Paddle, game: Physics) -> Number:
+    """How far from where it stands a paddle can still meet a return at this speed."""
+    return flight_frames(speed, game) * paddle.speed + paddle.reach
 
-    flight, after = (
-        flight_frames(speed * game.speed_up, game),
-        flight_frames(speed * game.speed_up**2, game),
-    )
-    low, high = _extremes(y, slope, other, frames, game.other, game)
-    out[8] = waiting * (shot(y, slope, other, game.other, game)[0] - own) / 64
-    out[9] = waiting * clip(((low + high) / 2 - own) / 32, -2.0, 2.0)
-    out[10] = waiting * clip(
-        ((high - low) / 2 - flight * game.own.speed - game.own.reach) / 32, -1.0, 2.0
-    )
-    move = MOVE * game.other.speed
-    out[11] = waiting * (shot(y, slope, other - move, game.other, game)[0] - own) / 96
-    out[12] = waiting * (shot(y, slope, other + move, game.other, game)[0] - own) / 96
 
-    run, cover = frames * game.own.speed, flight * game.other.speed + game.other.reach
-    for number in range(SHOTS):
-        place = clip(own + MOVE * (number - STEPS) * game.own.speed, own - run, own + run)
-        place = clip(place, -game.own.edge, game.own.edge)
-        lands, onward = shot(y, slope, place, game.own, game)
-        low, high = _extremes(lands, onward, other, flight, game.other, game)
-        hit, at = receiving * (abs(y - place) <= game.own.reach), FIRST_SHOT + 3 * number
-        out[at] = hit * (lands - other) / 128
-        out[at + 1] = hit * (
-            1.5
-            + clip((abs(lands - other) - cover) / 48, -1.0, 0.5)
-            + 0.5 * (abs(lands - other) > cover)
-        )
-        out[at + 2] = (
-            THREAT
-            * hit
-            * (
-                1
-                + clip(((high - low) / 2 - after * game.own.speed - game.own.reach) / 32, -1.0, 1.5)
-            )
-        )
+@formula
+def general_inputs(ball: Arrival, game: Physics) -> tuple[Number, ...]:
+    """In the order of GENERAL. Those on the opponent's shots are 0 unless it is receiving."""
+    y, slope, speed, frames, own, other, receiving, waiting = ball
+    moving, move = receiving + waiting, 2 * game.other.speed
+    low, high = extremes(y, slope, other, frames, game.other, game)
+    uncovered = (high - low) / 2 - _cover(speed * game.speed_up, game.own, game)
+    return (
+        moving * y / 96,
+        moving * slope,
+        moving * clip((y - own) / game.own.reach, -2.0, 2.0),
+        moving * clip((y - other) / game.other.reach, -2.0, 2.0),
+        receiving - waiting,
+        moving * (speed - 8) / 4,
+        moving * (frames / 16 - 1),
+        moving * clip(2 - frames / 4, 0.0, 2.0),
+        waiting * (shot(y, slope, other, game.other, game)[0] - own) / 64,
+        waiting * clip(((low + high) / 2 - own) / 32, -2.0, 2.0),
+        waiting * clip(uncovered / 32, -1.0, 2.0),
+        waiting * (shot(y, slope, other - move, game.other, game)[0] - own) / 96,
+        waiting * (shot(y, slope, other + move, game.other, game)[0] - own) / 96,
+    )
+
+
+@formula
+def shot_inputs(ball: Arrival, move: Number, game: Physics) -> tuple[Number, Number, Number]:
+    """In the order of PER_SHOT, for one of MOVES. All are 0 for a miss, and while waiting."""
+    y, slope, speed, frames, own, other, receiving, _ = ball
+    place = own + clip(move, -frames, frames) * game.own.speed
+    place = clip(place, -game.own.edge, game.own.edge)
+    hits, faster = receiving * (abs(y - place) <= game.own.reach), speed * game.speed_up
+    lands, onward = shot(y, slope, place, game.own, game)
+    stretch = abs(lands - other) - _cover(faster, game.other, game)  # above 0, it is out of reach
+    low, high = extremes(lands, onward, other, flight_frames(faster, game), game.other, game)
+    uncovered = (high - low) / 2 - _cover(faster * game.speed_up, game.own, game)
+    return (
+        hits * (lands - other) / 128,
+        hits * (1.5 + clip(stretch / 48, -1.0, 0.5) + 0.5 * (stretch > 0)),
+        hits * (1 + clip(uncovered / 32, -1.0, 1.5)),
+    )
 
 
 @kernel
 def _with_foresight(states: np.ndarray, game: Physics) -> np.ndarray:
-    out = np.empty((len(states), PLAIN + SIZE), np.float32)
+    out = np.zeros((len(states), PLAIN + SIZE), np.float32)
     for i in range(len(states)):
         for column in range(PLAIN):
             out[i, column] = states[i, column]
-        foresee(states[i], game, out[i, PLAIN:])
+        ball = arrival_of(states[i], game)
+        for column, value in enumerate(general_inputs(ball, game)):
+            out[i, PLAIN + column] = value
+        for number in range(len(MOVES) if ball.receiving else 0):
+            at = PLAIN + FIRST_SHOT + 3 * number
+            out[i, at], out[i, at + 1], out[i, at + 2] = shot_inputs(ball, MOVES[number], game)
     return out
 
 
@@ -145,5 +172,5 @@ def with_foresight(obs: np.ndarray, game: Physics) -> np.ndarray:
 
 @functools.lru_cache
 def known_physics(rules: Rules, side: int) -> Physics:
-    """What a player is told: not the draws of rules that have a range."""
+    """What a player is told: a rule that is drawn counts with the middle of its range."""
     return Physics.of(rules, side)

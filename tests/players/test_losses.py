@@ -11,6 +11,8 @@ from pongbox.engine.loop import Loop
 from pongbox.players import DQN, PPO, VPG, ActorCritic, load_policy
 from pongbox.players.core.experience import flat
 from pongbox.players.core.lineup import Lineup
+from pongbox.players.learning.losses import Outputs
+from pongbox.players.learning.magnet import Magnet
 from pongbox.players.learning.replay import Transitions
 from pongbox.pong_env import PongEnv, Rules
 from pongbox.pong_env.court import Court
@@ -48,7 +50,8 @@ def step_of(player, found, monkeypatch):
 
 def twin_gradient(model, loss):
     loss.backward()
-    return torch.cat([parameter.grad.t().reshape(-1) for parameter in model.parameters()])
+    slopes = [parameter.grad for parameter in model.parameters()]
+    return torch.cat([(slope.T if slope.ndim == 2 else slope).reshape(-1) for slope in slopes])
 
 
 def plain_advantages(found, values, next_values, gamma, lam):
@@ -213,3 +216,40 @@ class Ignored(PPO):
 def test_an_override_that_cannot_work_is_refused(cls, message):
     with pytest.raises(ValueError, match=message):
         train(cls(), epochs=1, **QUICK)
+
+
+@pytest.mark.parametrize("model", ["mlp", "cnn"])
+@pytest.mark.parametrize("kind", [ActorCritic, PPO, VPG])
+def test_the_magnet_adds_its_divergence_to_the_loss(kind, model, monkeypatch):
+    settings = {"model": model, "obs": "pixels", "size": 8} | (
+        {"minibatches": 1} if kind is PPO else {}
+    )
+    plain, pulled = kind(**settings), kind(magnet=0.7, **settings)
+    found = played(plain, "points" if plain.whole_points else "decisions")
+    pulled.start(0)
+    pulled.magnet.follow(pulled.weights, 0)
+    obs = torch.tensor(found.obs[found.live])
+    magnet = torch.distributions.Categorical(logits=pulled.model(obs)[:, :3].detach())
+    pulled.weights = plain.weights
+    twin = pulled.model
+    policy = torch.distributions.Categorical(logits=twin(obs)[:, :3])
+    divergence = torch.distributions.kl_divergence(policy, magnet).mean()
+    expected = twin_gradient(twin, 0.7 * divergence)
+    (before, _), (after, metrics) = (step_of(one, found, monkeypatch) for one in (plain, pulled))
+    np.testing.assert_allclose(after - before, expected, atol=1e-3 * expected.abs().max())
+    assert metrics["magnet_kl"] == pytest.approx(divergence.item(), rel=1e-3)
+
+
+@pytest.mark.parametrize(("weight", "converges"), [(0.5, True), (0.0, False)])
+def test_the_magnet_stops_self_play_from_cycling(weight, converges):
+    """Natural policy gradient on a lopsided rock-paper-scissors."""
+    payoff, logits = torch.tensor([[0.0, -1, 2], [1, 0, -2], [-2, 2, 0]]), torch.zeros(1, 3)
+    magnet = Magnet(PPO(magnet=weight, magnet_every=200).settings, 3)
+    for update in range(5000):
+        magnet.follow(logits.numpy(), update)
+        anchor = None if magnet.weights is None else torch.tensor(magnet.weights)
+        outputs = Outputs(leaf := logits.clone().requires_grad_(), magnet_logits=anchor)
+        probs = outputs.log_probs.exp()
+        (weight * (outputs.magnet_kl() or 0) - probs @ payoff @ probs.detach().T).backward()
+        logits = logits - 0.1 * leaf.grad / probs.detach().clamp(min=1e-30)
+    assert (probs[0].tolist() == pytest.approx([0.4, 0.4, 0.2], abs=0.01)) is converges

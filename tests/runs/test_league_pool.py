@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pongbox.players.store.loading import load_entrant
+from pongbox.pong_env import Rules
 from pongbox.training.schemes.league import League
 from pongbox.training.schemes.sampling import LeagueSettings, pfsp
 
@@ -14,6 +15,7 @@ def league(guests=(), rivals=None, **settings):
     entrants = {name: load_entrant(spec) for name, spec in (rivals or {}).items()}
     made = League(load_entrant("ac"), entrants, LeagueSettings(**{"every": 1} | settings), "cpu")
     made.found([load_entrant(guest) for guest in guests])
+    made.assume_rules(Rules())
     return made
 
 

@@ -159,7 +159,7 @@ class League(SelfPlay):
         assert beginning
         beginning["settings"] = old.settings.model_dump(mode="json")
         entrant.player = unpack(beginning, "the exploiter", code_of(old), device=self.pool.device)
-        entrant.player.view = old.view
+        entrant.player.assume_rules(self.rules, 0)
         member.results = {}
         self.restarts[name] += 1
 

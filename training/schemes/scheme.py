@@ -8,6 +8,7 @@ from ...players.core.lineup import Lineup
 from ...players.core.player import policy_of
 from ...players.core.policy import Policy
 from ...players.store.loading import Entrant
+from ...pong_env.rules import Rules
 from ...utils.declared import Tree
 
 
@@ -44,6 +45,11 @@ class Scheme:
     @property
     def labels(self) -> tuple[str, str]:
         return self.sides[0].label, self.kind
+
+    def assume_rules(self, rules: Rules) -> None:
+        self.rules = rules
+        for name, entrant in self.entrants.items():
+            entrant.player.assume_rules(rules, self.side_of(name))
 
     def seated_with(self, host: str) -> list[str]:
         """The players that may learn from this host's games."""

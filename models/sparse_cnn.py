@@ -1,0 +1,332 @@
+"""The CNN, compiled for images that are mostly black: the same function as `modules.CNN`.
+
+Away from the lit pixels, every layer's outputs are those of a blank image. So a blank image is
+worked out once, and any other only as its difference from that, at the few *active* places that a
+lit pixel reaches. A dense layer is treated as a convolution whose output has a single place.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..utils.jit import kernel
+from .modules import CNN
+from .network import Backward
+from .tiles import LANES, tile
+from .torch_network import TorchNetwork
+
+f32, i32, u64 = np.float32, np.int32, np.uint64
+BLOCK = 512  # images that go through the layers together, and stay in the cache
+NO_FLOOR = f32(-np.inf)
+NARROW, WIDE = 8, 32  # units that are worked on at once; layers are padded to a multiple of NARROW
+_narrow, _wide = tile(1, 1, ragged=False, lanes=NARROW), tile(1, WIDE // LANES, ragged=False)
+
+
+class Links(NamedTuple):
+    """Link i adds input row `sources[i]`, times matrix `taps[i]`, to output row `targets[i]`."""
+
+    sources: np.ndarray
+    taps: np.ndarray
+    targets: np.ndarray
+
+    def reversed(self) -> "Links":
+        return Links(self.targets, self.taps, self.sources)
+
+
+@kernel
+def _lit(images: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The image, place and channels of each lit pixel. Every image's first counts as lit.
+
+    `images` is [n, channels, area], and `words` the same in fours.
+    """
+    count, channels, area = images.shape
+    owners, places = np.empty(count * area + 1, np.int32), np.empty(count * area + 1, np.int32)
+    merged, marked, found = np.empty(area // 4, np.uint32), np.empty(area // 4, np.uint32), u64(0)
+    for image in range(count):
+        for word in range(len(merged)):
+            merged[word] = word == 0
+        for channel in range(channels):
+            for word in range(len(merged)):
+                merged[word] |= words[image, channel, word]
+        lit_words = u64(0)
+        for word in range(len(merged)):
+            marked[lit_words] = word
+            lit_words += u64(merged[word] != 0)
+        for i in range(lit_words):
+            for byte in range(4):
+                owners[found], places[found] = image, 4 * marked[i] + byte
+                found += u64((merged[marked[i]] >> 8 * byte) & 255 != 0)
+    values = np.empty((int(found), channels), f32)
+    for i in range(found):
+        for channel in range(channels):
+            values[i, channel] = f32(images[u64(owners[i]), channel, u64(places[i])]) * f32(1 / 255)
+    return owners[:found], places[:found], values
+
+
+@kernel
+def _link(owners: np.ndarray, places: np.ndarray, reach: np.ndarray, area: int) -> tuple:
+    """The links from these active places, and the image and place of each output row.
+
+    `reach` is [input place, way, 2]: the output place and the tap, and then -1s.
+    """
+    most = len(owners) * reach.shape[1]
+    sources, taps, targets = np.empty(most, i32), np.empty(most, i32), np.empty(most, i32)
+    new_owners, new_places, links, rows = np.empty(most, i32), np.empty(most, i32), u64(0), i32(0)
+    row_at, first_row = np.full(area, -1, i32), i32(0)  # of the present image
+    for i in range(len(owners)):
+        first_row = rows if i and owners[i] != owners[i - 1] else first_row
+        for way in range(reach.shape[1]):
+            place, tap = reach[u64(places[i]), way, 0], reach[u64(places[i]), way, 1]
+            if place < 0:
+                break
+            if row_at[u64(place)] < first_row:
+                row_at[u64(place)], new_owners[u64(rows)], new_places[u64(rows)] = (
+                    rows,
+                    owners[i],
+                    place,
+                )
+                rows = i32(rows + 1)
+            sources[links], taps[links], targets[links] = i, tap, row_at[u64(place)]
+            links += u64(1)
+    return sources[:links], taps[:links], targets[:links], new_owners[:rows], new_places[:rows]
+
+
+@kernel
+def _apply(links: Links, inputs: np.ndarray, matrices: np.ndarray, out: np.ndarray) -> None:
+    """Add to `out`, [rows, units]. `matrices` is [taps, channels, units]."""
+    _, channels, units = matrices.shape
+    wide = units - units % WIDE
+    left, right, totals = inputs.reshape(-1), matrices.reshape(-1), out.reshape(-1)
+    for i in range(len(links.taps)):
+        row = totals[links.targets[i] * units :]
+        arrays = (
+            left[links.sources[i] * channels :],
+            right[links.taps[i] * channels * units :],
+            row,
+            row,
+        )
+        for column in range(0, wide, WIDE):
+            _wide(arrays, (0, 1, 0, channels, units), NO_FLOOR, 0, column)
+        for column in range(wide, units, NARROW):
+            _narrow(arrays, (0, 1, 0, channels, units), NO_FLOOR, 0, column)
+
+
+@kernel
+def _add_gradient(links: Links, inputs: np.ndarray, deltas: np.ndarray, out: np.ndarray) -> None:
+    """Add to `out` the gradient in `_apply`'s matrices."""
+    _, channels, units = out.shape
+    wide = units - units % WIDE
+    left, right, totals = inputs.reshape(-1), deltas.reshape(-1), out.reshape(-1)
+    for i in range(len(links.taps)):
+        matrix = totals[links.taps[i] * channels * units :]
+        arrays = (
+            left[links.sources[i] * channels :],
+            right[links.targets[i] * units :],
+            matrix,
+            matrix,
+        )
+        for column in range(0, wide, WIDE):
+            for channel in range(channels):
+                _wide(arrays, (1, 0, units, 1, units), NO_FLOOR, channel, column)
+        for column in range(wide, units, NARROW):
+            for channel in range(channels):
+                _narrow(arrays, (1, 0, units, 1, units), NO_FLOOR, channel, column)
+
+
+def _sums_by_place(values: np.ndarray, places: np.ndarray, area: int) -> np.ndarray:
+    sums, rows = np.zeros((area, values.shape[1]), f32), np.arange(len(places), dtype=np.int32)
+    _apply(Links(0 * rows, rows, places), np.ones((1, 1), f32), values[:, None], sums)
+    return sums
+
+
+def _convolution_reach(height: int, width: int) -> np.ndarray:
+    """For 3 × 3 taps at stride 2 with one pixel of padding, an input feeds up to four outputs."""
+    reach, across = np.full((height * width, 4, 2), -1, np.int32), (width + 1) // 2
+    for y, x, down, right in itertools.product(range(height), range(width), range(2), range(2)):
+        out_y, out_x = y // 2 + down, x // 2 + right
+        if down <= y % 2 and right <= x % 2 and 2 * out_y < height and 2 * out_x < width:
+            tap = 3 * (y + 1 - 2 * out_y) + x + 1 - 2 * out_x
+            ways = reach[y * width + x]
+            ways[np.count_nonzero(ways[:, 0] >= 0)] = out_y * across + out_x, tap
+    return reach
+
+
+class Layer:
+    def __init__(
+        self, reach: np.ndarray, matrices: np.ndarray, bias: np.ndarray, activation: str
+    ) -> None:
+        """`matrices`, [taps, channels, units], and `bias` index the weights, with -1 for a zero."""
+        self.reach, self.bias, self.activation = reach, bias, activation
+        self.matrices, self.area = np.ascontiguousarray(matrices), int(reach[..., 0].max()) + 1
+        sources, ways = np.nonzero(reach[..., 0] >= 0)
+        targets, taps = reach[sources, ways].T.copy()
+        self.everywhere = Links(sources.astype(np.int32), taps, targets)
+
+    def activated(self, sums: np.ndarray) -> np.ndarray:
+        if self.activation == "relu":
+            return np.maximum(sums, 0)
+        return np.tanh(sums) if self.activation == "tanh" else sums
+
+    def slope(self, outputs: np.ndarray) -> Any:
+        if self.activation == "relu":
+            return outputs > 0
+        return 1 - outputs * outputs if self.activation == "tanh" else f32(1)
+
+
+class Blank(NamedTuple):
+    """One layer with given weights, on a blank image. The last three are [area, ...]."""
+
+    matrices: np.ndarray
+    inputs: np.ndarray
+    sums: np.ndarray
+    outputs: np.ndarray
+
+
+class Active(NamedTuple):
+    """One layer on a block of images."""
+
+    links: Links
+    differences: np.ndarray  # of its inputs from the blank image's
+    places: np.ndarray
+    outputs: np.ndarray
+
+
+@functools.lru_cache(maxsize=8)
+def _layers(
+    shape: tuple[int, ...],
+    depths: tuple[int, ...],
+    widths: tuple[int, ...],
+    activation: str,
+    bias: bool,
+) -> list[Layer]:
+    """With their weights where `TorchNetwork` has them for the torch module."""
+    layers, (channels, height, width), used = [], shape, 0
+    for number, units in enumerate([*depths, *widths]):
+        if number < len(depths):
+            matrices = np.arange(units * channels * 9).reshape(units, channels, 9).T
+            reach = _convolution_reach(height, width)
+            height, width = (height + 1) // 2, (width + 1) // 2
+        else:
+            places = np.arange(height * width, dtype=np.int32)
+            matrices = np.arange(channels * len(places) * units).reshape(channels, -1, units)
+            matrices, reach = matrices.swapaxes(0, 1), np.stack([0 * places, places], 1)[:, None]
+            height = width = 1
+        biases = used + matrices.size + np.arange(units) if bias else np.full(units, -1)
+        more = [(0, 0), (0, -channels % NARROW if number else 0), (0, -units % NARROW)]
+        padded = (
+            np.pad(used + matrices, more, constant_values=-1),
+            np.pad(biases, more[2], constant_values=-1),
+        )
+        is_last = number == len(depths) + len(widths) - 1
+        layers.append(Layer(reach, *padded, "none" if is_last else activation))
+        channels, used = units, used + matrices.size + units * bias
+    return layers
+
+
+class SparseCNN(TorchNetwork):
+    """For uint8 images whose area is a multiple of four. A population still runs through torch."""
+
+    def __init__(
+        self,
+        module: CNN,
+        example: np.ndarray,
+        outputs: int,
+        channels: Sequence[int],
+        hidden: Sequence[int],
+        activation: str,
+        bias: bool,
+    ) -> None:
+        """`module` was made with the arguments from `outputs` on."""
+        super().__init__(module, example)
+        self._form = example.shape[1:], tuple(channels), (*hidden, outputs), activation, bias
+        self._blank: tuple[np.ndarray, list[Blank]] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_blank": None}
+
+    @property
+    def layers(self) -> list[Layer]:
+        return _layers(*self._form)
+
+    def _blanks(self, weights: np.ndarray) -> list[Blank]:
+        if self._blank is None or self._blank[0] is not weights:
+            first, padded = self.layers[0], np.append(weights, f32(0))
+            blanks, inputs = [], np.zeros((len(first.reach), first.matrices.shape[1]), f32)
+            for layer in self.layers:
+                matrices = padded.take(layer.matrices)
+                sums = np.tile(padded[layer.bias], (layer.area, 1))
+                _apply(layer.everywhere, inputs, matrices, sums)
+                blanks.append(Blank(matrices, inputs, sums, inputs := layer.activated(sums)))
+            self._blank = weights, blanks
+        return self._blank[1]
+
+    def _through_layers(self, blanks: list[Blank], images: np.ndarray) -> list[Active]:
+        images = np.ascontiguousarray(images).reshape(*images.shape[:2], -1)
+        (owners, places, differences), passed = _lit(images, images.view(np.uint32)), []
+        for layer, blank in zip(self.layers, blanks, strict=True):
+            sources, taps, targets, owners, places = _link(owners, places, layer.reach, layer.area)
+            links, sums = Links(sources, taps, targets), blank.sums.take(places, axis=0)
+            _apply(links, differences, blank.matrices, sums)
+            passed.append(Active(links, differences, places, layer.activated(sums)))
+            differences = passed[-1].outputs - blank.outputs.take(places, axis=0)
+        return passed
+
+    def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        return self.trace(weights, inputs)[0]
+
+    def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
+        blanks, starts = self._blanks(weights), range(0, len(inputs), BLOCK)
+        blocks = [self._through_layers(blanks, inputs[start : start + BLOCK]) for start in starts]
+        outputs = [
+            np.empty((0, self.outputs), f32),
+            *(block[-1].outputs[:, : self.outputs] for block in blocks),
+        ]
+
+        def backward(deltas: np.ndarray) -> np.ndarray:
+            gradient = np.zeros(len(weights) + 1, f32)  # the last is the padding's
+            deltas = np.pad(deltas, [(0, 0), (0, -self.outputs % NARROW)])
+            of_active = [deltas[start : start + BLOCK] for start in starts]
+            of_blank = deltas.sum(axis=0, keepdims=True)
+            for number in reversed(range(len(blanks))):
+                actives = [block[number] for block in blocks]
+                of_active, of_blank = self._back(
+                    number, blanks[number], actives, of_active, of_blank, gradient
+                )
+            return gradient[:-1]
+
+        return np.concatenate(outputs), backward
+
+    def _back(
+        self,
+        number: int,
+        blank: Blank,
+        actives: list[Active],
+        of_active: list[np.ndarray],
+        of_blank: np.ndarray,
+        gradient: np.ndarray,
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """From the gradient in a layer's differences and blank outputs, to that in its inputs'."""
+        layer, slopes = self.layers[number], np.zeros_like(blank.matrices)
+        transposed = blank.matrices.swapaxes(1, 2).copy()
+
+        def through(links: Links, inputs: np.ndarray, of_sums: np.ndarray) -> np.ndarray:
+            _add_gradient(links, inputs, of_sums, slopes)
+            of_inputs = np.zeros_like(inputs)
+            if number:
+                _apply(links.reversed(), of_sums, transposed, of_inputs)
+            return of_inputs
+
+        below, of_blank_sums = [], of_blank * layer.slope(blank.outputs)
+        for active, of_differences in zip(actives, of_active, strict=True):
+            of_sums = of_differences * layer.slope(active.outputs)
+            below.append(through(active.links, active.differences, of_sums))
+            # An active place starts from the blank image's sums, and has its outputs taken away.
+            taken = of_differences * layer.slope(blank.outputs.take(active.places, axis=0))
+            of_blank_sums += _sums_by_place(of_sums - taken, active.places, layer.area)
+        of_blank_inputs = through(layer.everywhere, blank.inputs, of_blank_sums)
+        gradient[layer.matrices] = slopes
+        gradient[layer.bias] = of_blank_sums.sum(axis=0)
+        return below, of_blank_inputs

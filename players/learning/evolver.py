@@ -1,0 +1,166 @@
+"""The base of the players that evolve: ask for a population, and tell how it did."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ...models.constants import to_numpy
+from ...utils.declared import Tree, check_keys, like, saved
+from ...utils.errors import RunFailed, UserError
+from ...utils.seeds import seeded_globals
+from ..core.experience import Rollout, Rollouts
+from ..core.learner import Metrics, as_metrics
+from ..core.lineup import Lineup, Trials
+from . import fields
+from .networks import NetworkLearner, NetworkPolicy
+from .population import Generation, PopulationPolicy
+
+
+class EvolverSettings(fields.AlgorithmSettings):
+    frameskip: fields.Frameskip = 4
+    obs: fields.Obs = "state"
+    size: fields.Size = 32
+    stack: fields.Stack = 1
+    transform: fields.TransformName = None
+    foresight: fields.Foresight = False
+    symmetry: fields.Symmetry = True
+    scale_inputs: fields.ScaleInputs = True
+    bands: fields.Bands = 0
+
+    model: fields.Model = "mlp"
+    hidden: fields.Hidden = (32, 16)
+    channels: fields.Channels = (8, 16)
+    activation: fields.Activation = "relu"
+    bias: fields.Bias = True
+
+    games: fields.Games = 8192
+    update: fields.Update = "rollout"
+    population: fields.Population = 256
+    trials: fields.TrialCount = 32
+    sigma: fields.Sigma = 0.1
+
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
+
+
+class Asked:
+    """The population that is playing. A matrix is saved, since `ask` may not give it twice."""
+
+    def __init__(self, weights: int) -> None:
+        self.weights = weights
+        self.population: np.ndarray | Generation | None = None
+
+    def to_tree(self) -> Tree:
+        return {"matrix": self.population if isinstance(self.population, np.ndarray) else None}
+
+    def from_tree(self, tree: Tree) -> None:
+        check_keys(tree, ["matrix"])
+        row, matrix = np.zeros((1, self.weights), np.float32), tree["matrix"]
+        self.population = None if matrix is None else like(row, matrix, "population", grows=True)
+
+
+class Evolver(NetworkLearner):
+    """A learner that improves a population. Write `ask` and `tell`.
+
+    `weights`, float32 [size], starts as a new network's. It is the player that is saved and shown.
+    """
+
+    Settings = EvolverSettings
+    shard_games = 4096
+    epoch_frames: ClassVar = {"state": 20_000_000, "pixels": 10_000_000}
+
+    generation_seed: int = saved("generation_seed", "progress")
+    _asked: Asked = saved("asked", "optimizer")
+
+    def build(self) -> None:
+        super().build()
+        self._next_generation()
+
+    def ask(self, rng: np.random.Generator) -> Any:
+        """The next generation's weights, [members, size]. It is called once for each generation.
+
+        A `Generation` stands for that matrix by its seeds, and should follow from `rng` alone.
+        """
+        raise NotImplementedError
+
+    def tell(self, population: Any, fitness: np.ndarray) -> Metrics | None:
+        """Learn from each member's mean reward per point, and return numbers for metrics.csv.
+
+        Set `weights`, or else it becomes the fittest member. With `update=epoch`, the fitness of a
+        member that finished no point is NaN.
+        """
+        raise NotImplementedError
+
+    def policy(self, sample: bool = False) -> NetworkPolicy:
+        return NetworkPolicy(self, "greedy")  # it was selected for its best actions, not their odds
+
+    def lineup(self, games: int) -> Lineup:
+        s, generation = self.settings, Generation.of(self._population())
+        if s.update == "epoch":
+            trials = Trials(self.generation_seed, len(generation), None)
+        else:
+            spread = math.gcd(s.trials, max(games // len(generation), 1))
+            trials = Trials(self.generation_seed, len(generation), s.trials, spread)
+        return Lineup({0: PopulationPolicy(self, generation)}, trials=trials)
+
+    def update(self, rollouts: Rollouts, games: int) -> Metrics:
+        if not (scores := rollouts.map(scores_of)):
+            return {}
+        rewards, points = np.sum(scores, axis=0)
+        fitness = rewards / np.where(points, points, np.nan)
+        summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
+        population, before = self._population(), self.weights
+        fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
+        self.weights = offered = before.copy()  # a policy may still hold the old one
+        with seeded_globals(self.generation_seed + 1):
+            metrics = as_metrics(self.tell(population, fitness))
+        is_unset = self.weights is offered and np.array_equal(offered, before)
+        self.weights = fittest if is_unset else self._checked(self.weights, 1, "self.weights")
+        self.updates += 1
+        self._next_generation()
+        return metrics | summary
+
+    def check_can_learn(self) -> None:
+        for name in ("ask", "tell"):
+            if getattr(type(self), name) is getattr(Evolver, name):
+                raise UserError(f"{self.name()} has no {name}(). Write one.")
+        super().check_can_learn()
+
+    def examine_for_training(self) -> list[str]:
+        slow = "its model does not work under torch.vmap, so members run one by one, slowly."
+        return super().examine_for_training() + ([] if self.network.batches_members else [slow])
+
+    def frames_per_epoch(self) -> int:
+        """A first layer over every pixel, for every member, is many times slower."""
+        return super().frames_per_epoch() // (
+            10 if self.view.kind == "pixels" and not self.pooling else 1
+        )
+
+    def memory(self) -> int:
+        return 12 * self.settings.population * self.network.size
+
+    def _next_generation(self) -> None:
+        self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked(self.network.size)
+
+    def _population(self) -> np.ndarray | Generation:
+        if self._asked.population is None:
+            with seeded_globals(self.generation_seed):
+                asked = self.ask(np.random.default_rng(self.generation_seed))
+            is_seeds = isinstance(asked, Generation)
+            self._asked.population = asked if is_seeds else self._checked(asked, 2, "ask()")
+        return self._asked.population
+
+    def _checked(self, given: Any, dimensions: int, what: str) -> np.ndarray:
+        array = np.array(to_numpy(given), np.float32, order="C")
+        if array.ndim != dimensions or array.shape[-1] != self.network.size or not array.size:
+            wanted = ", ".join(["members", str(self.network.size)][-dimensions:])
+            raise UserError(
+                f"{self.name()}'s {what} should be [{wanted}], not {list(array.shape)}."
+            )
+        if dimensions == 2 and not np.isfinite(array).all():
+            raise RunFailed(f"{self.name()}'s ask() gave weights that are NaN or infinite.")
+        return array
+
+
+def scores_of(rollout: Rollout) -> np.ndarray:
+    return rollout.scores

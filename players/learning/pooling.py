@@ -1,0 +1,125 @@
+"""A fixed first layer that pools images into a few whitened inputs.
+
+Each image is cut into overlapping vertical bands, and each band gives its brightness and how high
+or low that lies. Whitening these over a fixed batch of play, as virtual batch normalisation does,
+makes the dim ball and its small steps count as much as the bright paddles.
+"""
+
+import functools
+
+import numpy as np
+
+from ...models.dense import DenseNetwork
+from ...pong_env.court import Court
+from ...pong_env.observations.observer import Observer
+from ...pong_env.observations.view import View
+from ...pong_env.rules import Rules
+from ...utils.declared import saved
+from ...utils.jit import kernel
+
+i32 = np.int32
+GAMES, FRAMES = 64, 600  # of the reference batch
+DAMPING = 0.01  # keeps whitening from blowing up what hardly varies
+
+
+@kernel
+def column_profiles(
+    images: np.ndarray, symmetry: bool, given: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's sum, and its moment about the middle row: float32 [n, stack, 2, size].
+
+    Also which are turned over: those `given`, or else those whose newest image is bottom-heavy.
+    """
+    count, stack, size, _ = images.shape
+    profiles, flipped = np.empty((count, stack, 2, size), np.float32), np.empty(count, np.bool_)
+    pixels, sums, moments, width = (
+        images.reshape(-1),
+        np.empty(size, i32),
+        np.empty(size, i32),
+        np.uint64(size),
+    )
+    for i in range(count):
+        for age in range(stack - 1, -1, -1):
+            for column in range(width):
+                sums[column] = moments[column] = 0
+            for row in range(size):
+                start, height = (
+                    np.uint64(((i * stack + age) * size + row) * size),
+                    i32(2 * row + 1 - size),
+                )
+                for column in range(width):
+                    value = i32(pixels[start + column])
+                    sums[column] += value
+                    moments[column] += i32(value * height)
+            if age == stack - 1:
+                balance = 0
+                for column in range(width):
+                    balance += moments[column]
+                flipped[i] = given[i] if len(given) else symmetry & (balance > 0)
+            sign = np.float32(1 - 2 * flipped[i])
+            for column in range(width):
+                profiles[i, age, 0, column] = sums[column]
+                profiles[i, age, 1, column] = sign * np.float32(moments[column])
+    return profiles, flipped
+
+
+class Pooling:
+    """A linear map from column profiles to inputs. It is saved, and never changes in training."""
+
+    weights: np.ndarray = saved("weights")
+
+    def __init__(
+        self, view: View, bands: int, frameskip: int, symmetry: bool, rules: Rules, side: int = 0
+    ) -> None:
+        self.symmetry = symmetry
+        self.layer = DenseNetwork([2 * view.stack * view.size, 2 * view.stack * bands])
+        plain = View(view.kind, view.size, view.stack, handicaps=view.handicaps)
+        self.weights = _whitened(plain, bands, frameskip, symmetry, rules, side)
+
+    def __call__(
+        self, images: np.ndarray, flipped: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        given = np.zeros(0, np.bool_) if flipped is None else flipped
+        profiles, flipped = column_profiles(np.ascontiguousarray(images), self.symmetry, given)
+        return self.layer.forward(self.weights, profiles), flipped
+
+
+@functools.lru_cache(maxsize=32)
+def _whitened(
+    view: View, bands: int, frameskip: int, symmetry: bool, rules: Rules, side: int
+) -> np.ndarray:
+    """The layer's weights. All images but the newest count by their difference from the next."""
+    columns = (np.arange(view.size) + 0.5) / view.size
+    triangles = np.maximum(1 - abs(columns[:, None] * (bands - 1) - np.arange(bands)), 0)
+    changes = np.eye(view.stack) - np.eye(view.stack, k=-1)
+    pool = np.kron(changes, np.kron(np.diag([1, 1 / view.size]), triangles))
+    pooled = _reference_profiles(view, frameskip, symmetry, rules, side) @ pool
+    mean, spread = pooled.mean(axis=0), pooled.std(axis=0)
+    spread += 0.02 * spread.mean() + 1
+    variances, axes = np.linalg.eigh(np.cov(((pooled - mean) / spread).T))
+    whiten = (axes / np.sqrt(variances + DAMPING)) @ axes.T / spread[:, None]
+    whiten *= min(16 / len(whiten), 1) ** 0.5  # so that their total size is about a state's
+    return np.concatenate([(pool @ whiten).ravel(), -mean @ whiten], dtype=np.float32)
+
+
+def _reference_profiles(
+    view: View, frameskip: int, symmetry: bool, rules: Rules, side: int
+) -> np.ndarray:
+    """From games between two paddles that follow the ball clumsily."""
+    court, observer, rng, seen = (
+        Court(GAMES, 0, rules),
+        Observer(side),
+        np.random.default_rng(0),
+        [],
+    )
+    court.keep_past(view.handicaps.delay)
+    for _ in range(FRAMES // frameskip):
+        court.serve()
+        profiles = column_profiles(observer.observe(court, view), symmetry, np.zeros(0, np.bool_))[
+            0
+        ]
+        seen.append(profiles.reshape(GAMES, -1))
+        gaps = court.ball[1] - court.paddles + rng.normal(0, 20, (2, GAMES))
+        court.actions[:] = np.where(abs(gaps) < 8, 0, 1 + (gaps > 0))
+        court.advance(frameskip)
+    return np.concatenate(seen, dtype=float)
