@@ -25,8 +25,12 @@ from common import bare_run, benchmark, rate, report, seconds_of
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.env_util import make_vec_env
 
+from pongbox.engine.loop import Loop
+from pongbox.players import FunctionPlayer, load_policy
+from pongbox.players.core.lineup import Lineup
 from pongbox.players.store.loading import load_entrant
-from pongbox.pong_env import PongEnv
+from pongbox.pong_env import PongEnv, Rules
+from pongbox.pong_env.court import Court
 from pongbox.utils.machine import one_thread
 
 GAMES, PONGBOX = 4096, "pongbox.adapters.gymnasium_env:Pongbox-v1"
@@ -44,6 +48,27 @@ def our_frames() -> Measure:
             env.observe("right")
 
     return lambda: rate(play, len(actions) * GAMES)
+
+
+def loop_frames() -> Measure:
+    """The path that training runs: serves, decisions at frameskip 4, and the rollout buffer."""
+    loop = Loop(Court(GAMES, 0, Rules()), 4)
+    actions = np.random.default_rng(0).integers(3, size=GAMES)
+    policy = FunctionPlayer(lambda obs: actions[: len(obs)], frameskip=4).policy()
+    loop.seat(Lineup({0: policy}, record="decisions"), Lineup.of(load_policy("tracker")))
+
+    def play() -> None:
+        loop.run(loop.tick + 64)
+        loop.sides[0].take_experience()
+        loop.court.take_points()
+
+    def measure() -> float:
+        loop.court.take_counts()
+        seconds = seconds_of(lambda: [play() for _ in range(300)])
+        return loop.court.take_counts()[0] / seconds
+
+    play()
+    return measure
 
 
 def gymnax_frames(steps: int = 64) -> Measure:
@@ -103,6 +128,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     measures = {
         "pongbox frames/s, with both observations": our_frames(),
+        "pongbox frames/s in the training loop, without a network": loop_frames(),
         "gymnax frames/s, observations discarded": gymnax_frames(),
         "ac decisions/s in training": our_decisions,
         "SB3 A2C decisions/s, CartPole": sb3_decisions(A2C, "CartPole-v1"),
@@ -119,7 +145,7 @@ def main() -> None:
     medians = [median(column) for column in zip(*samples, strict=True)]
     for name, value in zip(measures, medians, strict=True):
         report(name, f"{value:,.0f}")
-    frames, peer_frames, decisions, a2c, _, _, _, *matrix, _, _ = medians
+    frames, _, peer_frames, decisions, a2c, _, _, _, *matrix, _, _ = medians
     flops = 8 * load_entrant("ac").player.network.size * decisions / max(matrix)
     report("frames/s against gymnax", f"{frames / peer_frames:.1f}x")
     report("ac against SB3's A2C on CartPole", f"{decisions / a2c:.1f}x")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ..utils.jit import kernel, subkernel
 from .network import Backward, Network
 from .tiles import LANES, tile
 
@@ -30,7 +30,7 @@ _wide_tile, _wide_row = tile(4, 2, ragged=False), tile(1, 2, ragged=False)
 _narrow_tile, _narrow_row = tile(8, 1, ragged=True), tile(1, 1, ragged=True)
 
 
-@kernel
+@subkernel
 def _product(arrays: tuple, rows: int, sizes: tuple, floor: f32) -> None:
     """All of the product that `tile` describes."""
     columns = sizes[4]
@@ -47,7 +47,7 @@ def _product(arrays: tuple, rows: int, sizes: tuple, floor: f32) -> None:
             _narrow_row(arrays, sizes, floor, row, column)
 
 
-@kernel
+@subkernel
 def _lit(row: np.ndarray, places: np.ndarray, values: np.ndarray) -> int:
     """Write the places and values of the non-zero bytes of `row`, and return their number."""
     one, count, found, whole = u64(1), u64(0), u64(0), len(row) // 4 * 4
@@ -70,7 +70,7 @@ def _lit(row: np.ndarray, places: np.ndarray, values: np.ndarray) -> int:
     return int(found)
 
 
-@kernel
+@subkernel
 def _sparse_product(
     inputs: np.ndarray,
     matrix: np.ndarray,
@@ -103,7 +103,7 @@ def _sparse_product(
             out[at + unit] = floor if out[at + unit] < floor else out[at + unit]
 
 
-@kernel
+@subkernel
 def _sparse_gradient(
     inputs: np.ndarray, delta: np.ndarray, gradient: np.ndarray, units: int
 ) -> None:
@@ -125,7 +125,7 @@ def _forward(
     members: np.ndarray,
     layers: np.ndarray,
     floats: np.ndarray,
-    images: np.ndarray,
+    images: np.ndarray | None,
     outputs: np.ndarray,
     tape: np.ndarray,
     keep: bool,
@@ -151,7 +151,7 @@ def _forward(
             floor = f32(0 if layer[ACTIVATION] == RELU else -np.inf)
             out = tape[start * width * keep + layer[TAPE_AT] * rows :]
             out = outputs[start * units :] if index == len(layers) - 1 else out
-            if index == 0 and len(images):
+            if images is not None and index == 0:
                 _sparse_product(images[start : start + rows], matrix, bias, out, units, floor)
             else:
                 _product(
@@ -172,7 +172,7 @@ def _backward(
     transposed: np.ndarray,
     layers: np.ndarray,
     floats: np.ndarray,
-    images: np.ndarray,
+    images: np.ndarray | None,
     tape: np.ndarray,
     deltas: np.ndarray,
     gradient: np.ndarray,
@@ -189,7 +189,7 @@ def _backward(
             if layer[BIAS_AT] >= 0:
                 bias = gradient[layer[BIAS_AT] :]
                 _product((one, delta, bias, bias), 1, (0, 0, 0, rows, units), no_floor)
-            if index == 0 and len(images):
+            if images is not None and index == 0:
                 _sparse_gradient(images[start : start + rows], delta, matrix, units)
                 continue
             at = layers[index - 1, TAPE_AT] * rows
@@ -207,18 +207,14 @@ def _backward(
                         delta[i] *= f32(1) - below[i] * below[i]
 
 
-_NO_MEMBERS, _NO_FLOATS, _NO_IMAGES = (
-    np.zeros(0, np.int64),
-    np.zeros(0, f32),
-    np.zeros((0, 0), np.uint8),
-)
+_NO_MEMBERS, _NO_FLOATS = np.zeros(0, np.int64), np.zeros(0, f32)
 
 
-def _floats_or_images(inputs: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def _floats_or_images(inputs: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray | None]:
     rows = inputs.reshape(len(inputs), size)
     if inputs.dtype == np.uint8:
         return _NO_FLOATS, np.ascontiguousarray(rows)
-    return np.ascontiguousarray(rows, f32).reshape(-1), _NO_IMAGES
+    return np.ascontiguousarray(rows, f32).reshape(-1), None
 
 
 class DenseNetwork(Network):

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from torch import nn
 
-from ..utils.jit import kernel
+from ..utils.jit import kernel, subkernel
 from ..utils.seeds import seeded_torch
 from .dense import DenseNetwork
 from .modules import Recurrent
@@ -21,7 +21,7 @@ f32 = np.float32
 ONE = f32(1)
 
 
-@kernel
+@subkernel
 def _tanh(x: f32) -> f32:
     """Lambert's continued fraction, good to 1e-5. Unlike the library's, it is vectorised."""
     x = f32(6.2) if x > f32(6.2) else f32(-6.2) if x < f32(-6.2) else x
@@ -31,7 +31,7 @@ def _tanh(x: f32) -> f32:
     return x * above / below
 
 
-@kernel
+@subkernel
 def _sigmoid(x: f32) -> f32:
     return f32(0.5) + f32(0.5) * _tanh(f32(0.5) * x)
 

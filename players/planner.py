@@ -12,7 +12,7 @@ from ..pong_env.flight import flight_frames, fly, shot
 from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, default_rules, physics_from
 from ..pong_env.turn import Turn
-from ..utils.jit import kernel
+from ..utils.jit import kernel, subkernel
 from .core.player import Player
 from .core.policy import Policy
 from .core.settings import PlayerSettings
@@ -22,7 +22,7 @@ LOOK_AHEAD = 1  # returns searched beyond the one being chosen
 MOST_SHOTS = 16
 
 
-@kernel
+@subkernel
 def _places(y: float, start: float, frames: float, paddle: Paddle) -> tuple[float, float, int]:
     """Where a paddle can be, `frames` from now, and return a ball at `y`: first, step, count."""
     step, reach = paddle.speed, paddle.reach - 1e-3
@@ -72,7 +72,7 @@ def _threat(
     return best if abs(best) > WIN else stretch
 
 
-@kernel
+@subkernel
 def _receive(
     y: float, slope: float, speed: float, frames: float, own: float, other: float, game: Physics
 ) -> float:
@@ -99,7 +99,7 @@ def _receive(
     return best_place
 
 
-@kernel
+@subkernel
 def _wait(
     y: float, slope: float, speed: float, frames: float, other: float, game: Physics
 ) -> float:
@@ -110,9 +110,14 @@ def _wait(
     first, step, count = _places(y, other, frames, game.other)
     flight = flight_frames(speed * game.speed_up, game)
     cover = 2 * ((flight - 1) * game.own.speed + game.own.reach)
-    places, low, high = first + step * np.arange(count), game.wall, -game.wall
-    for place in places[np.argsort(np.abs(places - other))]:
-        arrival = shot(y, slope, place, game.other, game)[0]
+    low, high = game.wall, -game.wall
+    below = int(min(max(np.ceil((other - first) / step), 0), max(count, 0)))
+    above = below - 1  # the next places to try, on either side of it
+    for _ in range(count):
+        upper, lower = first + step * above, first + step * below
+        takes_upper = below == count or (above >= 0 and abs(upper - other) <= abs(lower - other))
+        above, below = above - takes_upper, below + (not takes_upper)
+        arrival = shot(y, slope, upper if takes_upper else lower, game.other, game)[0]
         if max(high, arrival) - min(low, arrival) <= cover:
             low, high = min(low, arrival), max(high, arrival)
     return (low + high) / 2

@@ -12,7 +12,7 @@ from . import kernels as k
 from .physics import Physics, own_first, physics_from, ranges_table, rules_table
 from .points import Points
 from .rules import DRAWN_RULES, Rules
-from .streams import keys_of, mix, uniforms
+from .streams import keys_of, uniforms
 
 MAX_GAMES = 2**22
 # A game's status. Add a side to LEFT_WON for that side's win.
@@ -125,7 +125,8 @@ class Court:
 
     def reseed(self, game: int, seed: int) -> None:
         """From its next serve on, a game is like the first of a new court with this seed."""
-        self.stream_keys[game], self.serves[game] = mix(np.uint64(derive(seed, "games")), 0), 0
+        self.stream_keys[game] = keys_of(np.uint64(derive(seed, "games")), np.arange(1))[0]
+        self.serves[game] = 0
 
     def limit_serves(self, quota: int | np.ndarray | None) -> None:
         """How many more points each game may start. None is no limit."""

@@ -7,12 +7,12 @@ exported network gets the same inputs.
 from typing import Any
 
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.extending import overload
 
+from ..utils.jit import subkernel
 from .physics import Paddle, Physics
 
 Number = Any  # a float or a tensor
-formula: Any = register_jitable(error_model="numpy", forceinline=True)
 
 
 def floor(value: Number) -> Number:
@@ -34,7 +34,7 @@ def _clip(value: Number, low: Number, high: Number) -> Any:
     return lambda value, low, high: min(max(value, low), high)
 
 
-@formula
+@subkernel
 def fly(y: Number, slope: Number, distance: Number, game: Physics) -> tuple[Number, Number]:
     """The ball's y and slope after it has covered `distance` in x, walls included."""
     shifted, period = y + slope * distance + game.wall, 4 * game.wall
@@ -42,13 +42,13 @@ def fly(y: Number, slope: Number, distance: Number, game: Physics) -> tuple[Numb
     return game.wall - abs(phase - period / 2), slope * (2 * (phase < period / 2) - 1)
 
 
-@formula
+@subkernel
 def return_slope(y: Number, slope: Number, place: Number, hitter: Paddle, game: Physics) -> Number:
     """Of a ball that arrives at `y` with `slope`, and meets a paddle that stands at `place`."""
     return clip(slope + (y - place) / hitter.reach, -game.top_slope, game.top_slope)
 
 
-@formula
+@subkernel
 def shot(
     y: Number, slope: Number, place: Number, hitter: Paddle, game: Physics
 ) -> tuple[Number, Number]:
@@ -56,7 +56,7 @@ def shot(
     return fly(y, return_slope(y, slope, place, hitter, game), 2 * game.contact, game)
 
 
-@formula
+@subkernel
 def flight_frames(speed: Number, game: Physics) -> Number:
     """From one contact line to the other."""
     return -floor(-2 * game.contact / clip(speed, 0.0, game.top_speed))

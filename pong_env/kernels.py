@@ -6,7 +6,7 @@ the games, each simple enough to vectorise, and then one pass for the rare balls
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ..utils.jit import kernel, subkernel
 from .motion import CONTACT, WALL, hit_offset, move_across, move_down, rebound
 from .streams import STICKY, frame_key, mix, uniform
 
@@ -37,7 +37,7 @@ FRAMES, LOGGED, DECISIONS, TALLY_SIZE = 0, 1, 2, 4
 RANDOM, TRACKER, PREDICTOR = range(3)
 
 
-@kernel
+@subkernel
 def luck(keys: np.ndarray, counts: np.ndarray, side: int, game: int) -> np.float32:
     """A side's random number for this frame of this point. A serve uses the first few."""
     return uniform(keys[POINT, game], 8 + 2 * counts[AGE, game] + side)
@@ -51,12 +51,12 @@ def noise(keys: np.ndarray, counts: np.ndarray, side: int, games: np.ndarray) ->
     return out
 
 
-@kernel
+@subkernel
 def _flags(games: int) -> np.ndarray:
     return np.zeros((games + 7) // 8 * 8, np.uint8)
 
 
-@kernel
+@subkernel
 def _flagged(flags: np.ndarray) -> np.ndarray:
     """The places of rare flags. Most words of eight are passed over in one step."""
     words = flags.view(u64)
@@ -88,7 +88,7 @@ def place_balls(state: np.ndarray, keys: np.ndarray, ranges: np.ndarray, games: 
             )
 
 
-@kernel
+@subkernel
 def _start_points(
     state: np.ndarray, counts: np.ndarray, keys: np.ndarray, ranges: np.ndarray, games: np.ndarray
 ) -> None:
@@ -115,7 +115,7 @@ def serve(
     return games
 
 
-@kernel
+@subkernel
 def _targets(script: int, mirror: f32, x: Row, y: Row, vx: Row, vy: Row) -> Row:
     """The y that the tracker or the predictor heads for. `mirror` is -1 on the right."""
     if script == TRACKER:
@@ -128,7 +128,7 @@ def _targets(script: int, mirror: f32, x: Row, y: Row, vx: Row, vy: Row) -> Row:
     return targets
 
 
-@kernel
+@subkernel
 def _toward(gap: f32, frameskip: int) -> np.int32:
     slack = f32(2 * frameskip)
     return i32(i32(gap < -slack) * UP + i32(gap > slack) * DOWN)
@@ -144,7 +144,7 @@ def scripted_actions(script: int, frameskip: int, obs: np.ndarray) -> np.ndarray
     return actions
 
 
-@kernel
+@subkernel
 def _due_mask(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray:
     status, age, owners = counts[STATUS], counts[AGE], counts[OWNER + side]
     mask, skip = np.empty(len(status), np.bool_), f32(frameskip)
@@ -165,7 +165,7 @@ def due(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray
     return games[:found]
 
 
-@kernel
+@subkernel
 def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np.ndarray) -> int:
     """Let a scripted player decide in those of its games where it is due. Returns how many."""
     side, owner, script, frameskip = row[0], row[1], row[2], row[3]
@@ -186,7 +186,7 @@ def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np
     return decisions
 
 
-@kernel
+@subkernel
 def _move_paddles(state: np.ndarray, status: np.ndarray, side: int, actions: np.ndarray) -> None:
     y, vy = state[PADDLE + side], state[PADDLE_VY + side]
     speeds, heights = state[PADDLE_SPEED + side], state[PADDLE_HEIGHT + side]
@@ -199,7 +199,7 @@ def _move_paddles(state: np.ndarray, status: np.ndarray, side: int, actions: np.
         vy[game] = new - old if live else old_vy
 
 
-@kernel
+@subkernel
 def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.ndarray) -> int:
     """Move and bounce. Flags the balls on a line or out of time; returns the frames played."""
     xs, ys, vxs, vys = state[X], state[Y], state[VX], state[VY]
@@ -220,7 +220,7 @@ def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.nda
     return played
 
 
-@kernel
+@subkernel
 def _meet_paddles(
     state: np.ndarray, counts: np.ndarray, rules: np.ndarray, games: np.ndarray
 ) -> None:
@@ -244,7 +244,7 @@ def _meet_paddles(
             counts[STATUS, game] = RIGHT_WON - side
 
 
-@kernel
+@subkernel
 def _play_frame(
     state: np.ndarray, counts: np.ndarray, rules: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> tuple[int, np.ndarray]:
@@ -261,7 +261,7 @@ def _play_frame(
     return played, eventful
 
 
-@kernel
+@subkernel
 def _keep_past(state: np.ndarray, counts: np.ndarray, past: np.ndarray) -> None:
     for game in range(len(past)):
         if counts[STATUS, game] == LIVE:
@@ -270,7 +270,7 @@ def _keep_past(state: np.ndarray, counts: np.ndarray, past: np.ndarray) -> None:
                 past[game, slot, field] = state[field, game]
 
 
-@kernel
+@subkernel
 def _stick(counts: np.ndarray, keys: np.ndarray, stickies: np.ndarray) -> int:
     """Set each paddle's move: its action or, by chance, its last move. Returns their first row."""
     for side in range(2):
@@ -320,7 +320,7 @@ def advance(
                 tally[LOGGED] += 1
 
 
-@kernel
+@subkernel
 def _ending(status: np.int32) -> tuple[bool, bool]:
     """Whether a game with this status is terminated, and whether it is truncated."""
     return (status == i32(LEFT_WON)) | (status == i32(RIGHT_WON)), status == i32(DRAWN)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ..utils.jit import subkernel
 
 f32 = np.float32
 WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)
 
 
-@kernel
+@subkernel
 def move_across(x: f32, vx: f32) -> tuple[f32, f32]:
     """The ball's next x, and the share of the frame for which it flies."""
     line = CONTACT if vx > f32(0) else -CONTACT
@@ -16,7 +16,7 @@ def move_across(x: f32, vx: f32) -> tuple[f32, f32]:
     return line if share <= f32(1) else x + vx, min(share, f32(1))
 
 
-@kernel
+@subkernel
 def move_down(y: f32, vy: f32, share: f32) -> tuple[f32, f32]:
     """The ball's next y and vy."""
     new_y = y + vy * share
@@ -24,13 +24,13 @@ def move_down(y: f32, vy: f32, share: f32) -> tuple[f32, f32]:
     return inside + (inside - new_y), -vy if inside != new_y else vy
 
 
-@kernel
+@subkernel
 def hit_offset(y: f32, paddle: f32, reach: f32) -> f32:
     """Where the ball meets a paddle. Within ±1 it is returned."""
     return (y - paddle) / reach
 
 
-@kernel
+@subkernel
 def rebound(speed: f32, vy: f32, offset: f32, speed_up: f32) -> tuple[f32, f32]:
     """The speed in x, and vy, with which a ball is returned."""
     faster = min(speed_up * speed, TOP_SPEED)

@@ -5,14 +5,14 @@ import functools
 import numpy as np
 from scipy.special import ndtri
 
-from ..utils.jit import kernel
+from ..utils.jit import kernel, subkernel
 
 f32, u64 = np.float32, np.uint64
 # What a point's further streams are for. Each side has its own of each.
 STICKY, NOISE, FLICKER, TRANSFORM, POLICY = range(5)
 
 
-@kernel
+@subkernel
 def mix(key: np.uint64, number: int) -> np.uint64:
     """Entry `number` of the SplitMix64 stream that starts at `key`."""
     z = key + (u64(number) + u64(1)) * u64(0x9E3779B97F4A7C15)
@@ -21,22 +21,28 @@ def mix(key: np.uint64, number: int) -> np.uint64:
     return z ^ (z >> u64(31))
 
 
-@kernel
+@subkernel
 def uniform(key: np.uint64, number: int) -> np.float32:
     return f32(mix(key, number) >> u64(40)) * f32(2.0**-24)
 
 
 @kernel
 def keys_of(key: np.uint64, numbers: np.ndarray) -> np.ndarray:
-    return np.array([mix(key, number) for number in numbers], dtype=u64)
+    out = np.empty(len(numbers), u64)
+    for i in range(len(numbers)):
+        out[i] = mix(key, numbers[i])
+    return out
 
 
 @kernel
 def uniforms(keys: np.ndarray, number: int) -> np.ndarray:
-    return np.array([uniform(key, number) for key in keys], dtype=f32)
+    out = np.empty(len(keys), f32)
+    for i in range(len(keys)):
+        out[i] = uniform(keys[i], number)
+    return out
 
 
-@kernel
+@subkernel
 def frame_key(point_key: np.uint64, purpose: int, side: int, age: int) -> np.uint64:
     """The start of a stream for one frame of a point, far from those that `luck` uses."""
     return mix(point_key, (2 * purpose + side + 1 << 32) + age)

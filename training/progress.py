@@ -35,7 +35,7 @@ class Display:
             transient=True,
             disable=not self._live,
         )
-        self._task = self._bar.add_task("starting (the first time, kernels compile)", total=1)
+        self._task = self._bar.add_task("starting", total=1)
         self._known: dict[str, Any] = {}
         self._next_line = 0.0
 

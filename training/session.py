@@ -12,6 +12,7 @@ from ..players.store.checkpoint import identity
 from ..pong_env.drawing import Painter
 from ..utils import tensorboard
 from ..utils.errors import RunFailed
+from ..utils.jit import on_first_compile
 from ..utils.metrics_log import MetricsLog, Row, read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.shell import command_line
@@ -28,6 +29,7 @@ from .trainer import Trainer
 
 OnEpoch = Callable[[Row], object]
 RIVALS_FILMED = 4
+COMPILING = "Compiling kernels, which takes some seconds. They are kept for later runs."
 
 
 class Session:
@@ -50,7 +52,8 @@ class Session:
         for notice in self.plan.notices:
             self.notify(notice)
         try:
-            with self._catching_interrupts(), self.display, blaming_user_files():
+            compiling = on_first_compile(lambda: self.display.say(COMPILING))
+            with self._catching_interrupts(), self.display, compiling, blaming_user_files():
                 self._train(on_epoch)
         except Diverged as error:
             raise RunFailed(

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,11 +17,16 @@ def kernel(function: Function) -> Function:
 
     The cache is keyed on the function's own file, so kernels that call each other share a file.
     """
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable cache folder
         return cast(Function, numba.njit(**options)(function))
+
+
+def subkernel(function: Function) -> Function:
+    """For what only kernels call, which then compiles faster. From Python it runs uncompiled."""
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 class CompileClock(event.Listener):
@@ -47,3 +53,21 @@ def compile_clock() -> Iterator[CompileClock]:
     clock = CompileClock()
     with event.install_listener("numba:compiler_lock", clock):
         yield clock
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._tell: Callable[[], None] | None = tell
+
+    def on_start(self, event: object) -> None:
+        if self._tell:
+            self._tell()
+        self._tell = None
+
+    def on_end(self, event: object) -> None:
+        pass
+
+
+def on_first_compile(tell: Callable[[], None]) -> contextlib.AbstractContextManager[object]:
+    """Calls `tell` if a kernel has to be compiled, rather than loaded from the cache."""
+    return event.install_listener("numba:compile", _FirstCompile(tell))

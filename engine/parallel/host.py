@@ -7,7 +7,10 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import cloudpickle
+import numpy as np
 
+from ...models.dense import DenseNetwork
+from ...players.planner import Planner
 from ...players.store.registry import PLAYERS, player_class
 from ...utils.errors import RunFailed, UserError, one_line
 from ...utils.jit import compile_clock
@@ -53,6 +56,14 @@ def import_players() -> None:
     """Ahead of any call, so that no import counts as training time."""
     for name in PLAYERS:
         player_class(name)
+
+
+def compile_ahead() -> None:
+    """A run begins with the game's kernels. Meanwhile a worker caches those that come next."""
+    Planner().policy().act(np.ones((1, 8)))
+    network = DenseNetwork([8, 8, 3])
+    outputs, backward = network.trace(np.ones(network.size, np.float32), np.ones((1, 8)))
+    backward(outputs)
 
 
 class Host:

@@ -13,7 +13,7 @@ from typing import IO
 import psutil
 
 from ...utils.user_code import imported_sources
-from .host import Host, WorkerLost, import_players
+from .host import Host, WorkerLost, compile_ahead, import_players
 
 SPIN_SECONDS = 0.003
 ONE_THREAD = dict.fromkeys(
@@ -114,6 +114,7 @@ def serve(parent: int) -> None:
     os.dup2(2, 1)  # a player that prints must not write into the replies
     with contextlib.suppress(EOFError, BrokenPipeError):
         import_players()  # while the parent is still getting ready
+        compile_ahead()
         sources, spin = pickle.loads(_read(requests, False))
         host = Host(sources)
         while True:

@@ -72,10 +72,17 @@ class WorkerPool:
         self.calls = 0
         self._start_journal()
         self._waited = 0.0
-        for worker, copy in zip(workers, self._copies, strict=True):
-            worker.send(request(_load, copy, 0))
-        for index in range(len(workers)):
-            self._collect(index, request(_load, self._copies[index], 0))
+        self._is_loaded = False
+
+    def _load_workers(self) -> None:
+        """Not until the first call, since a new worker is busy importing and compiling."""
+        messages, self._is_loaded = [request(_load, copy, 0) for copy in self._copies], True
+        for worker, message in zip(self.workers, messages, strict=True):
+            worker.send(message)
+        started = time.perf_counter()
+        for index, message in enumerate(messages):
+            self._collect(index, message)
+        self._waited += time.perf_counter() - started
 
     @property
     def compile_seconds(self) -> float:
@@ -88,6 +95,8 @@ class WorkerPool:
         """`function(shard, *args)` for all shards, or `only` these. Those of a set are in order."""
         if not self.workers:
             return _on_each(self.local, function, args, only)
+        if not self._is_loaded:
+            self._load_workers()
         message, before = request(_call, self.calls, function, args, only), self.clock.seconds
         for worker in self.workers:
             worker.send(message)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...utils.jit import kernel
-from ..flight import Number, clip, flight_frames, floor, fly, formula, return_slope, shot
+from ...utils.jit import kernel, subkernel
+from ..flight import Number, clip, flight_frames, floor, fly, return_slope, shot
 from ..physics import Paddle, Physics
 from ..rules import Rules
 
@@ -69,7 +69,7 @@ class Arrival(NamedTuple):
     waiting: Number
 
 
-@formula
+@subkernel
 def arrival_of(state: Any, game: Physics) -> Arrival:
     """From the eight values of a state observation."""
     x, vx, own, other = 128.0 * state[0], 16.0 * state[2], 128.0 * state[4], 128.0 * state[6]
@@ -80,7 +80,7 @@ def arrival_of(state: Any, game: Physics) -> Arrival:
     return Arrival(y, slope, speed, frames, own, other, receiving, waiting)
 
 
-@formula
+@subkernel
 def extremes(
     y: Number, slope: Number, start: Number, frames: Number, hitter: Paddle, game: Physics
 ) -> tuple[Number, Number]:
@@ -102,13 +102,13 @@ def extremes(
     )
 
 
-@formula
+@subkernel
 def _cover(speed: Number, paddle: Paddle, game: Physics) -> Number:
     """How far from where it stands a paddle can still meet a return at this speed."""
     return flight_frames(speed, game) * paddle.speed + paddle.reach
 
 
-@formula
+@subkernel
 def general_inputs(ball: Arrival, game: Physics) -> tuple[Number, ...]:
     """In the order of GENERAL. Those on the opponent's shots are 0 unless it is receiving."""
     y, slope, speed, frames, own, other, receiving, waiting = ball
@@ -132,7 +132,7 @@ def general_inputs(ball: Arrival, game: Physics) -> tuple[Number, ...]:
     )
 
 
-@formula
+@subkernel
 def shot_inputs(ball: Arrival, move: Number, game: Physics) -> tuple[Number, Number, Number]:
     """In the order of PER_SHOT, for one of MOVES. All are 0 for a miss, and while waiting."""
     y, slope, speed, frames, own, other, receiving, _ = ball

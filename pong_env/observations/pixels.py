@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...utils.declared import saved
-from ...utils.jit import kernel
+from ...utils.jit import kernel, subkernel
 from ..court import Court
 from .state_vector import state_vectors
 
 
-@kernel
+@subkernel
 def _draw_box(image: np.ndarray, x: float, y: float, width: float, height: float) -> None:
     """Add to each pixel its share of a rectangle, given by its centre in court coordinates."""
     size = len(image)

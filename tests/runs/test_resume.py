@@ -45,6 +45,7 @@ SETUPS = [
         "right": "ac:model=gru,hidden=8",
         "burst": 2,
     },
+    {"left": "ac:obs=pixels,size=8,model=cnn", "right": with_options(SMALL["ga"], "obs=pixels")},
     {"left": "ppo:foresight=true,magnet=0.2,magnet_every=7,stack=2,noise=0.01", "right": "self"},
     {"left": "ac:model=gru,hidden=8,magnet=0.2,magnet_every=3", "right": "vpg:magnet=0.2,steps=8"},
     *(
