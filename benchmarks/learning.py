@@ -24,6 +24,10 @@ SECONDS = {
     "two-memory": 10,
     "mfec": 10,
     "ac:obs=pixels": 20,
+    "ac:obs=pixels,model=cnn": 60,
+    "vpg:obs=pixels": 30,
+    "es:obs=pixels": 60,
+    "ga:obs=pixels": 60,
     "ppo:model=gru,hide=velocities": 60,
     "ppo:hide=velocities": 60,
 }
@@ -31,7 +35,7 @@ FIGURES = {
     "policy-gradient": ["ac", "ppo", "vpg"],
     "evolution": ["es", "ga"],
     "memory": ["dqn", "mfec", "two-memory"],
-    "pixels": ["ac:obs=pixels"],
+    "pixels": [spec for spec in SECONDS if "pixels" in spec],
 }
 
 

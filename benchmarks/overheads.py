@@ -5,6 +5,7 @@ python benchmarks/overheads.py
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -21,8 +22,18 @@ from pongbox.training import session, train
 PONGBOX = [sys.executable, "-m", "pongbox.cli"]
 
 
-def command(*args: object) -> None:
-    subprocess.run([*PONGBOX, *map(str, args)], check=True, capture_output=True)
+def command(*args: object, **variables: str) -> None:
+    words = [*PONGBOX, *map(str, args)]
+    subprocess.run(words, check=True, capture_output=True, env=os.environ | variables)
+
+
+def first_and_later_run() -> tuple[float, float]:
+    """Seconds from launch to exit for one epoch: with no kernels cached, and then with them."""
+
+    def run() -> None:
+        command("train", "--epochs", 1, NUMBA_CACHE_DIR=str(Path("kernels").absolute()))
+
+    return seconds_of(run), median(seconds_of(run) for _ in range(3))
 
 
 def default_run() -> Path:
@@ -80,8 +91,9 @@ def main() -> None:
         command("train", "--epochs", 1)  # warms the caches
         seconds = median(seconds_of(lambda: command("--help")) for _ in range(5))
         report("pongbox --help", f"{seconds:.2f} s")
-        seconds = median(seconds_of(lambda: command("train", "--epochs", 1)) for _ in range(3))
-        report("a whole one-epoch run, from launch to exit", f"{seconds:.1f} s")
+        first, later = first_and_later_run()
+        report("a whole one-epoch run, from launch to exit", f"{later:.1f} s")
+        report("the first time, compiling adds", f"{first - later:.1f} s")
         default_run()
 
         long = train(epochs=24, save_every=2, eval_every=0, workers=0, quiet=True).path
