@@ -13,7 +13,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 # A wider vector changes no result, since each lane adds up one column.
-LANES = 16 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 8
+LANES = 16 if "+avx512f" in (vars(config)["CPU_FEATURES"] or get_host_cpu_features()) else 8
 _FLOAT, _INT, _INT32 = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 
 

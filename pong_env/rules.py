@@ -98,6 +98,9 @@ class Rules(Settings):
     def __init__(self, **values: Any) -> None:
         super().__init__(**_per_side(values))
 
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
     @classmethod
     def of(cls, given: "RulesLike", base: "Rules | None" = None) -> Self:
         """`base`, or the defaults, with the changes in a mapping or in `key=value,…` text."""

@@ -76,7 +76,7 @@ class Sweep:
     @cached_property
     def metrics(self) -> list[str]:
         """The summary's columns."""
-        is_race = any(r.learns("right") for group in self.groups.values() for r in group)
+        is_race = any("right" in r.learners for group in self.groups.values() for r in group)
         names = [name for name in SUMMARY if is_race or name != "right_win_rate"]
         names = dict.fromkeys(names + self.plotted)
         return [name for name in names if any(self._values(label, name) for label in self.groups)]

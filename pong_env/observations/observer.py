@@ -157,7 +157,7 @@ class Observer:
     def _transformed(
         self, court: Court, view: Sight, games: np.ndarray, obs: np.ndarray
     ) -> np.ndarray:
-        if not view.wants_turn:
+        if not view.transform or not view.wants_turn:
             return view.transform(obs) if view.transform else obs
         # Its memory is kept from before its last call too, to give that again on the same frame.
         initial, kept = view.transform.initial_memory(), self._kept(court)

@@ -33,9 +33,8 @@ def test_the_page_works_in_a_browser_and_names_stay_text(cli, trained, tmp_path)
     flags += " disable-component-update disable-sync dump-dom" + " no-sandbox" * (os.geteuid() == 0)
     options = [f"--user-data-dir={tmp_path}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"]
     dom = run_ok([browser, *(f"--{flag}" for flag in flags.split()), *options, probe.as_uri()])
-    assert (
-        "PROBE 4 0 9 0 END" in dom
-    )  # four GIFs, a heat map, ratings, a ladder, both sides' curves
+    # The images are four GIFs, a heat map, ratings, a ladder and both sides' curves.
+    assert "PROBE 4 0 9 0 END" in dom
 
 
 def test_a_long_run_shows_twelve_epochs(cli):

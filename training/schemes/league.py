@@ -166,7 +166,7 @@ class League(SelfPlay):
     def metrics(self) -> dict[str, float]:
         rates = self.pool.win_rates("left", self.pool.keys("snapshot", "guest"))
         restarts = {f"{name}_restarts": count for name, count in self.restarts.items()}
-        return {"pool_size": len(rates), "pool_worst_win_rate": float(rates.min())} | restarts
+        return {"pool_size": len(rates), "pool_worst_win_rate": float(rates.min()), **restarts}
 
     def tables(self) -> dict[str, Any]:
         tables = {"right": {"player": self.kind} | dict(self.settings), "pool": self.guests}
