@@ -14,6 +14,7 @@ from ...utils.user_code import imported_sources
 from .host import RETRIES, Host, WorkerLost, run_job
 
 JOIN_SECONDS = 20
+CLIENT_JOIN_SECONDS = 90  # the head starts a process for each client, which is slow when it is busy
 
 
 def check_reachable(address: str) -> None:
@@ -49,7 +50,7 @@ def joined(address: str) -> Iterator[Any]:
         yield ray
         return
     check_reachable(address)
-    if address.startswith("ray://"):
+    if is_client := address.startswith("ray://"):
         import_extra("grpc", "ray", "ray[client]")
     outcome: list[object] = []
 
@@ -62,7 +63,7 @@ def joined(address: str) -> Iterator[Any]:
 
     thread = threading.Thread(target=join, daemon=True)  # `init` has no time limit of its own
     thread.start()
-    thread.join(JOIN_SECONDS)
+    thread.join(CLIENT_JOIN_SECONDS if is_client else JOIN_SECONDS)
     if outcome != [None]:
         raise _unreachable(address, outcome[0] if outcome else "no answer")
     try:

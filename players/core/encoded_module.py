@@ -39,9 +39,10 @@ class EncodedModule(nn.Module):
         # Its own memory ends with whether this point is turned over: 1, -1, or 0 until decided.
         self.memory_size = (size := memory_size_of(network)) and size + (signs is not None)
         for name, array in (("signs", signs), ("matrix", matrix), ("order", order)):
-            self.register_buffer(
-                name, None if array is None else torch.tensor(array), persistent=False
-            )
+            if array is None:  # torch.export miscounts buffers that are None
+                setattr(self, name, None)
+            else:
+                self.register_buffer(name, torch.tensor(array), persistent=False)
 
     def forward(self, obs: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
         """A recurrent one takes and returns a memory, which is zeros [n, memory_size] at first."""

@@ -19,6 +19,7 @@ from ...utils.jit import kernel
 
 i32 = np.int32
 GAMES, FRAMES = 64, 600  # of the reference batch
+ROWS_AT_ONCE = 8  # one row is too short a loop to be worth starting
 DAMPING = 0.01  # keeps whitening from blowing up what hardly varies
 
 
@@ -32,25 +33,30 @@ def column_profiles(
     """
     count, stack, size, _ = images.shape
     profiles, flipped = np.empty((count, stack, 2, size), np.float32), np.empty(count, np.bool_)
-    pixels, sums, moments, width = (
-        images.reshape(-1),
-        np.empty(size, i32),
-        np.empty(size, i32),
-        np.uint64(size),
-    )
+    sums, moments = np.empty(size, i32), np.empty(size, i32)
+    pixels, width = images.reshape(-1), np.uint64(size)
     for i in range(count):
         for age in range(stack - 1, -1, -1):
             for column in range(width):
                 sums[column] = moments[column] = 0
-            for row in range(size):
-                start, height = (
-                    np.uint64(((i * stack + age) * size + row) * size),
-                    i32(2 * row + 1 - size),
-                )
-                for column in range(width):
-                    value = i32(pixels[start + column])
-                    sums[column] += value
-                    moments[column] += i32(value * height)
+            row = 0
+            while row < size:
+                start = np.uint64(((i * stack + age) * size + row) * size)
+                height = i32(2 * row + 1 - size)
+                if row + ROWS_AT_ONCE <= size:
+                    for column in range(width):
+                        total = moment = i32(0)
+                        for down in range(ROWS_AT_ONCE):
+                            value = i32(pixels[start + np.uint64(down) * width + column])
+                            total, moment = i32(total + value), i32(moment + 2 * down * value)
+                        sums[column] += total
+                        moments[column] += i32(moment + total * height)
+                    row += ROWS_AT_ONCE
+                else:
+                    for column in range(width):
+                        sums[column] += pixels[start + column]
+                        moments[column] += i32(pixels[start + column] * height)
+                    row += 1
             if age == stack - 1:
                 balance = 0
                 for column in range(width):

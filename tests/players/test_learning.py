@@ -65,7 +65,7 @@ def test_a_toy_task_is_learnt_and_the_control_is_not(name):
         ("mfec:games=64,epsilon_decay=2e4", 3e5, 0.15),
         ("two-memory:games=64,epsilon_decay=2e4", 4e5, 0.15),
         ("ac:obs=pixels", 3e6, 0.25),
-        ("es:obs=pixels", 3e7, 0.25),
+        ("ga:obs=pixels,size=16", 2e7, 0.15),
         (f"{ROOT}/examples/custom_player.py:class=Mine", 3e6, 0.2),
     ],
 )

@@ -50,7 +50,7 @@ def step_of(player, found, monkeypatch):
 
 def twin_gradient(model, loss):
     loss.backward()
-    slopes = [parameter.grad for parameter in model.parameters()]
+    slopes = [parameter.grad for parameter in model.parameters() if parameter.requires_grad]
     return torch.cat([(slope.T if slope.ndim == 2 else slope).reshape(-1) for slope in slopes])
 
 

@@ -140,7 +140,7 @@ def test_dqn_chooses_online_and_values_with_the_target_network():
 
 def test_es_members_are_antithetic_and_equal_scores_change_nothing():
     player = started(EvolutionStrategies(population=6, weight_decay=0))
-    before, members = player.weights, player._generation().weights(np.arange(6))
+    before, members = player.weights, player.lineup(1).policies[0].generation.weights(np.arange(6))
     np.testing.assert_allclose(members[::2] + members[1::2] - 2 * before, 0, atol=1e-6)
     assert np.std(members - before) == pytest.approx(player.settings.sigma, rel=0.1)
     player.update(Given(scores=np.ones((2, 6))), 1)
@@ -149,10 +149,10 @@ def test_es_members_are_antithetic_and_equal_scores_change_nothing():
 
 def test_ga_keeps_its_elite_unchanged_and_scores_it_afresh():
     player = started(Genetic(population=8, selection=0.25))
-    members = player._generation().weights(np.arange(8))
+    members = player.lineup(1).policies[0].generation.weights(np.arange(8))
     player.update(Given(scores=np.array([[0, 0, 5, 0, 0, 9, 0, 0], np.ones(8)])), 1)
     np.testing.assert_array_equal(player.parents, members[[5, 2]])
-    following = player._generation().weights(np.arange(8))
+    following = player.lineup(1).policies[0].generation.weights(np.arange(8))
     np.testing.assert_array_equal(following[0], members[5])
     player.update(Given(scores=np.array([[0, 1, 0, 0, 0, 0, 0, 0], np.ones(8)])), 1)
     np.testing.assert_array_equal(player.weights, following[1])

@@ -12,8 +12,9 @@ from pongbox.pong_env import PongEnv
 from pongbox.training import train
 
 
-def images_in_play(size=32, stack=2):
-    env, rng, seen = PongEnv(100, seed=3, size=size, stack=stack), np.random.default_rng(0), []
+def images_in_play(size=32, stack=2, rules=None):
+    env = PongEnv(100, seed=3, size=size, stack=stack, rules=rules)
+    rng, seen = np.random.default_rng(0), []
     for _ in range(40):
         actions = rng.integers(3, size=(2, 100))
         for _ in range(4):
@@ -23,9 +24,9 @@ def images_in_play(size=32, stack=2):
 
 
 def test_profiles_are_each_columns_sum_and_moment():
-    images = np.random.default_rng(0).integers(256, size=(9, 3, 7, 7), dtype=np.uint8)
+    images = np.random.default_rng(0).integers(256, size=(9, 3, 19, 19), dtype=np.uint8)
     profiles, flipped = column_profiles(images, True, np.zeros(0, bool))
-    moments = (images * np.arange(-6, 7, 2)[:, None]).sum(axis=2)
+    moments = (images * np.arange(-18, 19, 2)[:, None]).sum(axis=2)
     np.testing.assert_array_equal(flipped, moments[:, -1].sum(axis=1) > 0)
     np.testing.assert_array_equal(profiles[:, :, 0], images.sum(axis=2))
     np.testing.assert_array_equal(profiles[:, :, 1], moments * (1 - 2 * flipped)[:, None, None])
@@ -52,7 +53,7 @@ def test_inputs_are_few_of_a_like_size_and_the_same_upside_down():
 )
 def test_the_saved_and_the_exported_player_act_as_the_trained_one(spec, size, stack):
     run = train(f"{spec},size={size},stack={stack}", rules="paddle_height=56", epochs=2, **QUICK)
-    images = images_in_play(size, stack)
+    images = images_in_play(size, stack, "paddle_height=56")
     actions = run.left.policy().act(images)
     assert len(set(actions)) > 1
     np.testing.assert_array_equal(load_policy(run.path).act(images), actions)
