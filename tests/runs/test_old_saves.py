@@ -36,6 +36,8 @@ def moves(policy):
         env.observe("left", "pixels")
         env.step((games + frame // 9) % 3, games // 3 % 3)
     obs = env.observe("left", policy.view.kind)
+    if policy.view.kind == "state" and policy.view.stack > 1:
+        obs = np.stack([obs] * policy.view.stack, axis=1)
     if policy.view.transform:
         obs = policy.view.transform(obs)
     return "".join(map(str, policy.with_memory(60).act(obs)))
