@@ -23,13 +23,13 @@ SECONDS = {
     "ga": 10,
     "two-memory": 10,
     "mfec": 10,
-    "ac:obs=pixels": 20,
+    "ac:obs=pixels": 30,
     "ac:obs=pixels,model=cnn": 60,
-    "vpg:obs=pixels": 30,
+    "vpg:obs=pixels": 20,
     "es:obs=pixels": 60,
-    "ga:obs=pixels": 60,
-    "ppo:model=gru,hide=velocities": 60,
-    "ppo:hide=velocities": 60,
+    "ga:obs=pixels": 100,
+    "ppo:model=gru,hide=velocities": 30,
+    "ppo:hide=velocities": 30,
 }
 FIGURES = {
     "policy-gradient": ["ac", "ppo", "vpg"],

@@ -3,7 +3,7 @@
 python benchmarks/self_play.py recipes [--seconds 600]  the two example recipes, on two seeds
 python benchmarks/self_play.py rivals [--seconds 180]   four unlike learners in one league
 python benchmarks/self_play.py growth                   time and memory for 1 to 16 learners
-python benchmarks/self_play.py schemes [--frames 3e7]   the schemes at equal frames, three seeds
+python benchmarks/self_play.py schemes [--frames 2e7]   the schemes at equal frames, three seeds
 python benchmarks/self_play.py planner                  its win rates and speed
 python benchmarks/self_play.py champion                 its win rates and exploitability
 python benchmarks/self_play.py master                   against the ladder and the solver
@@ -111,7 +111,7 @@ def planner(args: argparse.Namespace) -> None:
 
 def champion(args: argparse.Namespace) -> None:
     against("champion", "champion", *LADDER[1:])
-    attacks("champion", args.frames)
+    attacks("champion", 3e7)
 
 
 def master(args: argparse.Namespace) -> None:
@@ -130,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))
     parser.add_argument("--seconds", type=float)
-    parser.add_argument("--frames", type=float, default=3e7)
+    parser.add_argument("--frames", type=float, default=2e7)
     parser.add_argument("--workers", type=int, default=0)
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
     parser.add_argument("--recipes", nargs="+", default=["self_play_foresight", "self_play"])

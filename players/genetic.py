@@ -42,7 +42,12 @@ class GeneticSettings(fields.AlgorithmSettings):
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
     )
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
+    pixel_defaults: ClassVar[dict[str, Any]] = {
+        "bands": 6,
+        "games": 4096,
+        "trials": 16,
+        "sigma": 0.05,
+    }
 
 
 class Genetic(Evolver):
