@@ -86,6 +86,10 @@ class Display:
             parts.append(f"vs planner {known['left_vs_planner']:.0%}")
         return "  ".join([*parts, f"{known['frames_per_s'] / 1e6:.2f}M frames/s"])
 
+    def _title(self, name: str) -> str:
+        label = self.scheme.entrants[name].label
+        return name if label == name else f"{label} ({name})"
+
     def finish(self, run: Run) -> None:
         known, ending = self._known, "Stopped" if run.interrupted else "Finished"
         self.say(f"{ending} at epoch {run.epochs}: {run.frames:,} frames in {run.seconds:.1f} s.")
@@ -94,10 +98,12 @@ class Display:
             self.say(
                 f"{first} won {known['left_win_rate']:.1%} of its last points against {second}."
             )
-        titles = {name: f"{self.scheme.entrants[name].label} ({name})" for name in run.learners}
+        titles = {name: self._title(name) for name in run.learners}
         if counts := [f"{titles[name]} {one.updates:,}" for name, one in run.learners.items()]:
             self.say(f"Updates made: {', '.join(counts)}.")
         for name, title in titles.items():
+            if restarts := known.get(f"{name}_restarts"):
+                self.say(f"{title} has won and started afresh {restarts} time(s).")
             if f"{name}_strength" in known:
                 rates = ", ".join(f"{rung} {known[f'{name}_vs_{rung}']:.0%}" for rung in LADDER)
                 self.say(f"{title} against the ladder: {rates}.")

@@ -232,3 +232,10 @@ def test_the_planner_plays_by_the_rules_in_force():
 def test_the_champion(opponent, share):
     assert load_entrant("champion").file.stat().st_size < 1e6
     assert match("champion", opponent).win_rate >= share
+
+
+@pytest.mark.parametrize(("opponent", "share"), [("planner", 0.7), ("champion", 0.6)])
+def test_the_master(opponent, share):
+    result = match("master", opponent)
+    assert result.win_rate >= share
+    assert result.foresight

@@ -89,6 +89,7 @@ def test_a_wheel_from_a_git_url_runs_anywhere(tmp_path):
     assert all(name.startswith("pongbox") for name in names)
     assert {
         "pongbox/players/champion.safetensors",
+        "pongbox/players/master.safetensors",
         "pongbox/arena/report.html",
         "pongbox/training/py.typed",
     } <= set(names)
