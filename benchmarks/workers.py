@@ -3,6 +3,8 @@
 python benchmarks/workers.py
 """
 
+from concurrent.futures import Executor, ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import median
 
 from common import BARE, bare_run, benchmark, report, seconds_of
@@ -14,14 +16,20 @@ from pongbox.training.trainer import Trainer, make_shards
 from pongbox.utils.machine import one_thread
 
 
-def speed_up(spec: str, frames: float) -> float:
-    one, two = (bare_run(spec, frames=frames, workers=n).seconds for n in (1, 2))
-    return one / two
+def training_seconds(spec: str, frames: float, workers: int) -> float:
+    return bare_run(spec, frames=frames, workers=workers).seconds
+
+
+def speed_ups(spec: str, frames: float, pool: Executor) -> tuple[float, float]:
+    """From a second worker, and from doing two separate runs at once: the most that it could be."""
+    one, two = (training_seconds(spec, frames, workers) for workers in (1, 2))
+    apart = max(pool.map(training_seconds, [spec] * 2, [frames] * 2, [1] * 2))
+    return one / two, 2 * one / apart
 
 
 def sweep_speed_up() -> float:
     def run(workers: int) -> None:
-        settings = BARE | {"epochs": 20, "workers": workers, "out": f"sweep-{workers}"}
+        settings = BARE | {"epochs": 50, "workers": workers, "out": f"sweep-{workers}"}
         sweep(settings, {"left.lr": [4e-3, 8e-3]}, [0, 1], "left_win_rate", lambda text: None)
 
     return seconds_of(lambda: run(1)) / seconds_of(lambda: run(2))
@@ -47,9 +55,11 @@ def traffic(spec: str) -> str:
 
 def main() -> None:
     with benchmark("Workers"):
-        for spec, frames in (("ac", 6e6), ("es", 4e7)):
-            ratio = median(speed_up(spec, frames) for _ in range(3))
-            report(f"{spec}, two workers against one", f"{ratio:.2f}x")
+        with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+            for spec, frames in (("ac", 2e7), ("es", 2e8)):
+                shared, apart = zip(*(speed_ups(spec, frames, pool) for _ in range(7)), strict=True)
+                report(f"{spec}, two workers against one", f"{median(shared):.2f}x")
+                report(f"{spec}, two separate runs at once", f"{median(apart):.2f}x")
         ratio = sweep_speed_up()
         report("a sweep of four runs, two workers against one", f"{ratio:.2f}x")
         for spec in ("ac", "ac:obs=pixels", "vpg", "ppo", "es", "ga", "dqn", "mfec", "two-memory"):
