@@ -26,10 +26,10 @@ SECONDS = {
     "ac:obs=pixels": 30,
     "ac:obs=pixels,model=cnn": 60,
     "vpg:obs=pixels": 20,
-    "es:obs=pixels": 60,
+    "es:obs=pixels": 100,
     "ga:obs=pixels": 100,
-    "ppo:model=gru,hide=velocities": 30,
-    "ppo:hide=velocities": 30,
+    "ppo:model=gru,hide=velocities": 60,
+    "ppo:hide=velocities": 60,
 }
 FIGURES = {
     "policy-gradient": ["ac", "ppo", "vpg"],

@@ -45,7 +45,14 @@ class ESSettings(fields.AlgorithmSettings):
     max_grad_norm: fields.MaxGradNorm = 0.0
     weight_decay: fields.WeightDecay = 0.01
 
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
+    pixel_defaults: ClassVar[dict[str, Any]] = {
+        "bands": 6,
+        "games": 4096,
+        "trials": 16,
+        # With ReLU, on some seeds every member soon takes one action only, and ranks say nothing.
+        "activation": "tanh",
+        "sigma": 0.1,
+    }
 
     @field_validator("population")
     @classmethod
