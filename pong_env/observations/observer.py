@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import inspect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -168,7 +169,8 @@ class Observer:
         moved = kept.recall(after, games[later], fresh[later]).values()
         kept.store(before, games[later], dict(zip(before, moved, strict=True)))
         memory = dict(zip(initial, kept.recall(before, games, fresh).values(), strict=True))
-        obs = view.transform(obs, turn=Turn(court, self.side, games, memory, TRANSFORM))
+        transform = cast(Callable[..., np.ndarray], view.transform)  # its subclass takes `turn`
+        obs = transform(obs, turn=Turn(court, self.side, games, memory, TRANSFORM))
         kept.store(after, games, {f"after {name}": array for name, array in memory.items()})
         return obs
 
