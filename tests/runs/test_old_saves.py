@@ -16,12 +16,14 @@ from pongbox.training import match, train
 from pongbox.training.launch import make_plan
 
 FIXTURES = ROOT / "tests/fixtures"
-CODE = [FIXTURES / "format_1/mine.py"]
+CODE = [FIXTURES / "format_1/mine.py", FIXTURES / "format_2/theirs.py"]
 RUNS = sorted(path.parent for path in FIXTURES.glob("format_*/*/config.toml"))
 each_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
 
 
 def pinned(run):
+    if (run / "pinned.json").exists():
+        return json.loads((run / "pinned.json").read_text())
     return json.loads((run.parent / "pinned.json").read_text())[run.name]
 
 
@@ -123,7 +125,9 @@ def test_it_resumes_into_the_same_next_epoch(run):
 def test_it_forks_and_its_config_repeats_it(run):
     fork = train(fork=run, rules="hit_reward=1", epochs=4, code=CODE, quiet=True)
     assert fork.metrics[-1]["left_updates"] > timeless(run)[-1]["left_updates"] > 0
-    config = (run / "config.toml").read_text().replace("/tmp/fixtures", CODE[0].parent.as_posix())
+    config = (run / "config.toml").read_text()
+    for file in CODE:
+        config = config.replace(f"/tmp/fixtures/{file.name}", file.as_posix())
     Path("config.toml").write_text(config)
     again = train(config="config.toml", quiet=True)
     if "cnn" not in config:  # whose first weights did not follow from the seed in format 1
