@@ -1,5 +1,6 @@
 """`Pongbox-v1`: one side of the game, against any player. An episode is one point."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,10 @@ from .stepped_games import (
 __all__ = ["PongboxEnv", "PongboxVectorEnv"]
 
 
+class UnknownOption(UserError, TypeError):
+    """Both a ValueError, as any mistake is, and the TypeError that Python raises for a keyword."""
+
+
 class _Agent:
     """The options of both environments, and the games that they describe."""
 
@@ -49,7 +54,11 @@ class _Agent:
         sticky: float = 0.0,
         transform: Transform | None = None,
         rules: RulesLike = None,
+        **others: Any,
     ) -> None:
+        for name in others:
+            valid = inspect.signature(_Agent).parameters.keys() - {"games", "others"}
+            raise UnknownOption(unknown("option", name, sorted(valid)))
         self.side, self.frameskip = side_index(side), checked_frameskip(frameskip)
         self.view = view_of(obs, size, stack, transform, delay, hide, noise, flicker, sticky)
         (rival,), agreed = contestants([opponent], rules, 0)
@@ -113,7 +122,21 @@ class PongboxEnv(gymnasium.Env):
 class PongboxVectorEnv(VectorEnv):
     """Many games in one set of arrays. A game that ends is reset by the next step."""
 
-    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        *,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,
+        **options: Any,
+    ) -> None:
+        """The last two are `gymnasium.make`'s own. No checker runs on a vector environment."""
+        if max_episode_steps not in (None, -1) and not (
+            isinstance(max_episode_steps, int | np.integer) and max_episode_steps > 0
+        ):
+            raise UserError(f"max_episode_steps should be 1 or more, not {max_episode_steps!r}.")
+        self._most_steps = np.inf if max_episode_steps in (None, -1) else max_episode_steps
         self._agent = _Agent(num_envs, render_mode, **options)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = PongboxEnv.metadata | {
@@ -166,7 +189,12 @@ class PongboxVectorEnv(VectorEnv):
         info = {}
         if (ended := terminated | truncated).any():
             info = {"is_success": court.status == LEFT_WON + agent.side, "_is_success": ended}
-        return self._observe(), rewards, terminated, truncated, info
+        obs = self._observe()
+        if self._most_steps < np.inf:
+            out_of_steps = np.ceil(court.ages / agent.frameskip) >= self._most_steps
+            truncated |= out_of_steps
+            court.abandon_points(np.flatnonzero(out_of_steps))
+        return obs, rewards, terminated, truncated, info
 
     def _observe(self) -> Any:
         if self.render_mode == "human":

@@ -30,7 +30,7 @@ AGENTS = ("player_0", "player_1")  # left, right
 
 
 def _per_agent(name: str, value: Any, default: Any) -> list[Any]:
-    """One value for both agents, a pair, or a dict by agent."""
+    """Return a value for each agent, given one for both, a pair, or a dict by agent."""
     if isinstance(value, Mapping):
         for agent in value.keys() - set(AGENTS):
             raise unknown("agent", str(agent), AGENTS)
@@ -155,7 +155,10 @@ class PongboxParallelEnv(ParallelEnv):
         }
 
     def _observe(self, over: bool) -> dict[str, Any]:
-        """A stack has one entry per decision, so it stands still while its agent waits."""
+        """Observe both agents.
+
+        A stack has one entry per decision, so it stands still while its agent waits.
+        """
         if self.render_mode == "human":
             self.render()
         for side, view in enumerate(self._views):

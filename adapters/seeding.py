@@ -6,7 +6,7 @@ import numpy as np
 
 
 def game_seed(sequence: Any) -> int:
-    """For a court, from a numpy SeedSequence."""
+    """Return a court's seed, given a numpy SeedSequence."""
     return int(sequence.generate_state(1, np.uint64)[0])
 
 
@@ -17,7 +17,9 @@ class GeneratorWatch:
         self._left_at: str | None = None
 
     def new_seed(self, generator: np.random.Generator, seeded: bool = False) -> int | None:
-        """Call at each reset. None if nobody has seeded, replaced or used it since the last."""
+        """Return a seed for the games at a reset, or None if nobody has touched the generator since
+        the last.
+        """
         bits: Any = generator.bit_generator
         seed = None
         if seeded or repr(bits.state) != self._left_at:

@@ -22,7 +22,7 @@ RENDER_MODES = ["human", "rgb_array"]
 
 
 class InvalidAction(error.InvalidAction, UserError):
-    """Both Gymnasium's error and a ValueError."""
+    """An error that is both Gymnasium's InvalidAction and a ValueError."""
 
 
 def checked_frameskip(frameskip: Any) -> int:
@@ -45,7 +45,10 @@ def view_of(obs: str, size: int, stack: int | None, transform: Any, *handicaps: 
 
 
 class SteppedGames:
-    """A side that has a view in place of a policy holds whatever action it was last given."""
+    """Games that are stepped from outside.
+
+    A side with a view in place of a policy holds its last action.
+    """
 
     def __init__(
         self,
@@ -97,7 +100,10 @@ class SteppedGames:
         self.loop.serve()
 
     def play(self, frames: int) -> np.ndarray:
-        """Returns each side's rewards, float32 [2, games], which the next call overwrites."""
+        """Play some frames.
+
+        Return each side's rewards, float32 [2, games], which the next call overwrites.
+        """
         loop = self.loop
         rewards = loop.court.rewards
         rewards.fill(0)
@@ -112,7 +118,7 @@ class SteppedGames:
         return np.array(self.painter.draw(Scene.of(self.loop.court, game)).convert("RGB"))
 
     def render(self, frames: int = 1) -> np.ndarray | None:
-        """The first game as an image or, in human mode, in a window at the pace of real time."""
+        """Return the first game as an image or, in human mode, show it in a window in real time."""
         if self.render_mode != "human":
             return self.image() if self.render_mode else None
         from ..viewer.screen import Screen

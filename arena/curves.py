@@ -41,7 +41,7 @@ class Record:
     """What a run folder says of its run."""
 
     folder: RunFolder
-    last_epoch: int | None = None  # later ones are left out
+    last_epoch: int | None = None  # epochs after this one are left out
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -57,7 +57,7 @@ class Record:
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
-        """NaN where a cell holds no number."""
+        """Each column of metrics.csv as an array, with NaN where a cell holds no number."""
         rows = self.rows
         return {
             name: np.array([None if isinstance(r[name], str) else r[name] for r in rows], float)
@@ -72,7 +72,7 @@ class Record:
 
     @cached_property
     def rivals(self) -> list[str]:
-        """In the order in which they were given."""
+        """The names of a league's rivals, in the order in which they were given."""
         saved = [
             name
             for epoch in self.folder.epochs()[-1:]
@@ -82,7 +82,7 @@ class Record:
         return sorted(saved, key=[*order, *saved].index)
 
     def player(self, name: str) -> dict[str, Any]:
-        """The settings of a side or a rival."""
+        """Return the settings of a side or a rival."""
         own = (key for key in self.settings if key.startswith(f"{name}."))
         return {key.partition(".")[2]: self.settings[key] for key in own}
 
@@ -91,7 +91,7 @@ class Record:
         return any(self.player(name).get("foresight") is True for name in (*SIDES, *self.rivals))
 
     def title(self, name: str) -> str:
-        """A side or a rival, with its kind if that is built in."""
+        """Return a title for a side or a rival, with its kind if that is built in."""
         player = self.player(name)
         kind = str(player.get("player")) if player.get("player") in PLAYERS else ""
         kind += "+foresight" if player.get("foresight") is True else ""
@@ -99,7 +99,7 @@ class Record:
         return f"{kind.lstrip('+')} ({name})" if kind not in ("", name) else name
 
     def series(self, x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:
-        """Long series are averaged in bins."""
+        """Return the rows in which both columns have a value. A long series is averaged in bins."""
         if x not in self.columns or y not in self.columns:
             return None
         known = np.isfinite(self.columns[x]) & np.isfinite(self.columns[y])
@@ -113,11 +113,11 @@ class Record:
 class Curve(NamedTuple):
     x: np.ndarray
     mean: np.ndarray
-    radius: np.ndarray  # of the 95% interval of the mean; NaN for one run
+    radius: np.ndarray  # half the width of the mean's 95% interval; NaN for one run
 
 
 def curve(records: Sequence[Record], x: str, y: str) -> Curve | None:
-    """The runs' mean, as far as all of them reach."""
+    """Return the runs' mean, as far as all of them reach."""
     if not (series := [found for record in records if (found := record.series(x, y))]):
         return None
     xs = min((xs for xs, _ in series), key=lambda xs: xs[-1])
@@ -125,7 +125,7 @@ def curve(records: Sequence[Record], x: str, y: str) -> Curve | None:
 
 
 def find_runs(paths: Sequence[Path]) -> list[Record]:
-    """The runs named. A folder of runs, such as a sweep's, stands for all of them."""
+    """Return the runs named. A folder of runs, such as a sweep's, stands for all of them."""
     folders = []
     for path in paths:
         inner = [RunFolder(child) for child in sorted(path.glob("*")) if child.is_dir()]
@@ -135,7 +135,7 @@ def find_runs(paths: Sequence[Path]) -> list[Record]:
 
 
 def by_setting(records: Sequence[Record]) -> dict[str, list[Record]]:
-    """Runs that differ only in their seed, under a label."""
+    """Group the runs that differ only in their seed, and label each group."""
     ignored = {"seed", "version", *LIMITS, *RECORD_KEEPING, *PLACEMENT}
     groups: dict[str, list[Record]] = defaultdict(list)
     for record in records:
@@ -156,7 +156,7 @@ def by_setting(records: Sequence[Record]) -> dict[str, list[Record]]:
 
 
 def check_column(records: Sequence[Record], name: str, either_side: bool = False) -> str:
-    """`name`, or `left_<name>`, whichever is a column."""
+    """Return `name` or `left_<name>`, whichever is a column."""
     known = list(dict.fromkeys(column for record in records for column in record.columns))
     if not known:
         raise UserError("There are no metrics yet. Train for at least one epoch.")
@@ -167,7 +167,10 @@ def check_column(records: Sequence[Record], name: str, either_side: bool = False
 
 
 def columns_for(records: Sequence[Record], names: str) -> list[str]:
-    """For names parted by commas. One without a side stands for each learner."""
+    """Return the columns for names parted by commas.
+
+    A name without a side stands for each learner.
+    """
     columns = []
     for name in filter(None, map(str.strip, names.split(","))):
         column = check_column(records, name, either_side=True)

@@ -43,7 +43,10 @@ def colour(index: int) -> str:
 
 
 def draw_curves(axes: Axes, groups: Groups, x: str, *ys: str) -> dict[str, Any]:
-    """Each group's mean of each column, with a band if it has several runs. Returns the lines."""
+    """Draw each group's mean of each column, with a band if it has several runs.
+
+    Return the lines.
+    """
     lines = {}
     for index, (label, records) in enumerate(groups.items()):
         for number, y in enumerate(ys):
@@ -69,7 +72,7 @@ def draw_curves(axes: Axes, groups: Groups, x: str, *ys: str) -> dict[str, Any]:
 
 
 def _split(record: Record, column: str) -> tuple[str, str]:
-    """Whose column it is, and what it measures."""
+    """Split a column's name into the player that it belongs to and what it measures."""
     for name in sorted([*SIDES, *record.rivals], key=len, reverse=True):
         if column.startswith(f"{name}_"):
             return name, column.removeprefix(f"{name}_")
@@ -81,14 +84,14 @@ def _measures(record: Record, columns: Sequence[str]) -> list[str]:
 
 
 def _column_label(record: Record, column: str, columns: Sequence[str]) -> str:
-    """For several learners' columns of one measure, whose it is."""
+    """Label a column. Among several learners' columns of one measure, the label is the learner."""
     if len(_measures(record, columns)) > 1:
         return column.replace("_", " ")
     return record.title(_split(record, column)[0])
 
 
 def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
-    """The legend stands under the plot, and the figure grows to hold it."""
+    """Plot learning curves. The legend stands under the plot, and the figure grows to hold it."""
     with styled():
         figure = Figure((5.0, 3.0), layout="constrained")
         axes = figure.add_subplot()
@@ -109,7 +112,7 @@ def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
 
 
 def heat_map(names: Sequence[str], win_rates: np.ndarray, what: str = "player") -> Figure:
-    """The row's win rate against the column."""
+    """Plot each row's win rate against each column."""
     labels = [name if len(name) <= 32 else "…" + name[-31:] for name in names]
     size = min(2.6 + 0.3 * len(names) + 0.05 * max(map(len, labels)), 30)
     with styled():

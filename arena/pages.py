@@ -14,7 +14,7 @@ def data_url(kind: str, data: bytes) -> str:
 
 
 def render_page(template: str, path: Path, **values: Any) -> None:
-    """`template` is a file in this folder. Every value is escaped."""
+    """Write a page from `template`, a file in this folder. Every value is escaped."""
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
     )

@@ -25,7 +25,7 @@ CURVES = ("win_rate", "return", "rally_length", "loss", "entropy", "lr")
 
 
 def _panels(groups: Groups, x: str, side: str, metrics: Sequence[str], across: int) -> str | None:
-    """A grid of those of a side's metrics that some run has."""
+    """Draw a grid of a side's metrics, leaving out those that no run has."""
     records = [record for group in groups.values() for record in group]
     shown = [m for m in metrics if any(record.series(x, f"{side}_{m}") for record in records)]
     if not shown:
@@ -127,7 +127,10 @@ def _league(record: Record, code: Code) -> dict[str, Any] | None:
 
 
 def write_report(records: Sequence[Record], path: Path, x: str, code: Code = ()) -> None:
-    """Curves overlay all the runs. The GIFs, ratings and cross tables are the first run's."""
+    """Write the page.
+
+    Curves overlay all the runs, and the GIFs, ratings and cross tables are the first run's.
+    """
     first, groups = records[0], by_setting(records)
     leaders = [group[0] for group in groups.values()][:MOST_SETTINGS_COLUMNS]
     names = dict.fromkeys([*SIDES, *(name for record in records for name in record.rivals)])

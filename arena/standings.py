@@ -29,22 +29,25 @@ POINTS_PER_PAIR, FULL_PAIRS = 200, 200  # more pairs than these share the same n
 class Rating(NamedTuple):
     epoch: int
     elo: float
-    radius: float  # of its 95% interval
+    radius: float  # half the width of its 95% interval
 
 
 @dataclass(frozen=True)
 class History:
-    table: Tournament  # of the saves alone, named by `save_name`
+    table: Tournament  # the saves' results against each other, named by `save_name`
     ratings: dict[str, list[Rating]]  # by learner
     anchors: dict[str, float]
 
 
 def save_name(learner: str, epoch: int | None) -> str:
-    return f"{learner} @ {'?' if epoch is None else epoch}"  # format 1 did not record it
+    # an older save may not say when a snapshot was taken
+    return f"{learner} @ {'?' if epoch is None else epoch}"
 
 
 def history(record: Record, code: Code) -> History:
-    """One round robin of every learner's saves and the anchors, so all are on one scale."""
+    """Play one round robin of every learner's saves and the anchors, so that all are on
+    one scale.
+    """
     learners = record.learners or ["left"]
     epochs = spread(record.folder.epochs(), min(MOST_EPOCHS, MOST_SAVES // len(learners)))
     specs = {
@@ -68,7 +71,7 @@ def history(record: Record, code: Code) -> History:
 
 
 def league_table(record: Record, code: Code) -> Tournament:
-    """The league at the run's last save, playing as in training. Snapshots may be thinned out."""
+    """Play the league of the run's last save, as in training. Snapshots may be thinned out."""
     saved, pool = SavedEpoch.read(record.folder.epoch(record.folder.epochs()[-1])), Pool()
     pool.load(saved.scheme["pool"], lambda learner: NamedCode(code))
     policies = {
@@ -91,7 +94,10 @@ def league_table(record: Record, code: Code) -> Tournament:
 def _played(
     policies: Mapping[str, Policy], rules: Rules, record: Record, anchor: int | None = None
 ) -> Tournament:
-    """With fewer points for many players, or slow ones, so that any report takes seconds."""
+    """Play a round robin.
+
+    Many players, or slow ones, get fewer points, so that any report takes seconds.
+    """
     pairs = len(policies) * (len(policies) - 1) / 2
     points = POINTS_PER_PAIR * min(FULL_PAIRS / pairs, 1) / _slowness(record)
     points = 2 * max(round(points / 2), 4)
@@ -101,7 +107,7 @@ def _played(
 
 
 def _slowness(record: Record) -> float:
-    """About how many times longer than an MLP's its learners' points take."""
+    """Estimate how many times longer a run's learners take for a point than an MLP does."""
 
     def of(settings: Mapping[str, object]) -> float:
         is_slow = settings.get("model", "table") != "mlp" or "table_size" in settings

@@ -12,7 +12,9 @@ def is_rate(metric: str) -> bool:
 
 
 def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over axis 0: the mean, and half the width of its 95% Student interval; NaN for one seed."""
+    """Return the mean over axis 0, and half the width of its 95% Student interval, or NaN for one
+    seed.
+    """
     count, mean = len(values), values.mean(axis=0)
     if count == 1:
         return mean, np.full_like(mean, np.nan, float)
@@ -20,11 +22,14 @@ def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def interval(mean: Any, radius: Any, metric: str) -> tuple[np.ndarray, np.ndarray]:
-    """A rate's is cut to 0–1, which loses no coverage, since the true mean is in there."""
+    """Return an interval's ends. A rate's are cut to 0–1, which loses no coverage."""
     least, most = (0, 1) if is_rate(metric) else (-np.inf, np.inf)
     return np.clip(mean - radius, least, most), np.clip(mean + radius, least, most)
 
 
 def probability_of_improvement(first: Sequence[float], second: Sequence[float]) -> float:
-    """The chance that a run of the first kind scores above one of the second. A tie counts half."""
+    """Return the chance that a run of the first kind scores above one of the second.
+
+    A tie counts half.
+    """
     return float(np.sign(np.subtract.outer(first, second)).mean() / 2 + 0.5)

@@ -40,7 +40,7 @@ class TextTable(NamedTuple):
         return "\n".join([_for_markdown(self.caption), "", header, rule, *rows, ""])
 
     def as_latex(self) -> str:
-        """It needs no package."""
+        """Return the table as LaTeX that needs no package."""
         header, *rows = (
             " & ".join(map(_for_latex, row)) + r" \\" for row in (self.header, *self.rows)
         )

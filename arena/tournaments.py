@@ -11,7 +11,9 @@ import numpy as np
 
 from ..engine.matches import contestants, foresight_json, play_match, wilson
 from ..engine.parallel.jobs import run_jobs
+from ..players.core.function_player import FunctionPlayer
 from ..players.core.player import Player
+from ..players.store.checkpoint import pack
 from ..players.store.loading import Entrant, PlayerLike
 from ..players.store.run_specs import epochs_of, is_saved_folder, learners_of
 from ..players.store.saved_files import is_epoch
@@ -19,10 +21,12 @@ from ..players.store.specs import Spec
 from ..pong_env.rules import Rules
 from ..training.config import here_unless_told
 from ..utils.csv_file import write_csv
+from ..utils.declared import TO_PLAY, same
 from ..utils.errors import UserError
 from ..utils.machine import one_thread
 from ..utils.ratings import cycling, elo, nash_weights
 from ..utils.seeds import derive
+from ..utils.user_code import class_of
 from .settings import TournamentSettings
 
 MAX_PLAYERS = 200
@@ -30,14 +34,18 @@ MAX_PLAYERS = 200
 
 @dataclass(frozen=True)
 class Tournament:
-    """Tables are [players, players], from the view of the row's player."""
+    """The results of a round robin.
+
+    Tables are [players, players], from the view of the row's player.
+    """
 
     names: list[str]
     wins: np.ndarray
-    points: int  # per pair
+    points: int  # how many points each pair played
     rules: Rules
     anchor: int | None = None
     foresight: tuple[str, ...] = ()  # the players that have it
+    originals: tuple[int, ...] = ()  # for each player, the first one of which it is an exact copy
 
     @property
     def draws(self) -> np.ndarray:
@@ -45,8 +53,10 @@ class Tournament:
 
     @property
     def scores(self) -> np.ndarray:
-        """Wins, and half of the draws."""
-        return self.wins + self.draws / 2
+        """Wins, and half of the draws. Copies of one player are even, whatever their luck."""
+        originals = np.array(self.originals or range(len(self.names)))
+        are_copies = (originals[:, None] == originals) & ~np.eye(len(originals), dtype=bool)
+        return np.where(are_copies, self.points / 2, self.wins + self.draws / 2)
 
     def among(self, names: list[str]) -> "Tournament":
         rows = [self.names.index(name) for name in names]
@@ -54,7 +64,7 @@ class Tournament:
 
     @property
     def win_rates(self) -> np.ndarray:
-        """NaN on the diagonal."""
+        """Each row's win rate against each column, with NaN on the diagonal."""
         return np.where(np.eye(len(self.names)), np.nan, self.wins / self.points)
 
     @cached_property
@@ -77,7 +87,7 @@ class Tournament:
 
     @property
     def _payoff(self) -> np.ndarray:
-        return (self.wins - self.wins.T) / self.points
+        return (self.scores - self.scores.T) / self.points
 
     def _named(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(self.names, (values.round(9) + 0.0).tolist(), strict=True))
@@ -103,7 +113,7 @@ class Tournament:
         )
 
     def write_csv(self, path: Path) -> None:
-        """A row for each ordered pair, with the first player's ratings."""
+        """Write a row for each ordered pair, with the first player's ratings."""
         tables = {"elo": self.ratings, "nash_weight": self.nash_weights}
         tables["nash_average"] = self.nash_averages
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -129,7 +139,14 @@ def tournament(players: Sequence[PlayerLike], **settings: Any) -> Tournament:
     entrants, rules = contestants(list(named.values()), s.rules, s.seed, s.code)
     names, policies = list(named), [entrant.policy() for entrant in entrants]
     # Pairs are seeded and seated by name, so the order in which players are listed changes nothing.
-    pairs = list(itertools.combinations(sorted(range(len(names)), key=names.__getitem__), 2))
+    order = sorted(range(len(names)), key=names.__getitem__)
+    originals = _originals(entrants, order)
+    # A copy takes its original's results, or chance alone would decide which of them looks best.
+    pairs = [
+        (i, j)
+        for i, j in itertools.combinations(order, 2)
+        if originals[i] == originals[j] or (originals[i], originals[j]) == (i, j)
+    ]
     jobs = [
         (policies[i], policies[j], s.points, derive(s.seed, names[i], names[j]), rules)
         for i, j in pairs
@@ -142,8 +159,34 @@ def tournament(players: Sequence[PlayerLike], **settings: Any) -> Tournament:
                 raise result
             i, j = pairs[index]
             wins[i, j], wins[j, i] = result.wins, result.losses
+    are_copies = np.equal.outer(originals, originals)
+    wins = np.where(are_copies, wins, wins[np.ix_(originals, originals)])
     foresight = tuple(name for name, one in zip(names, entrants, strict=True) if one.has_foresight)
-    return Tournament(names, wins, s.points, rules, _anchor(entrants), foresight)
+    return Tournament(names, wins, s.points, rules, _anchor(entrants), foresight, tuple(originals))
+
+
+def _originals(entrants: list[Entrant], order: list[int]) -> list[int]:
+    """Return, for each player, the first in `order` that is exactly the same player."""
+    forms = [_form_of(entrant) for entrant in entrants]
+    return [
+        next(i for i in order if i == j or same(forms[i], form)) for j, form in enumerate(forms)
+    ]
+
+
+def _form_of(entrant: Entrant) -> list[object]:
+    """Return all that decides how a player plays. An object from Python is like itself alone."""
+    player = entrant.player
+    classes = [id(class_of(thing)) for thing in (player, *player.code.values())]
+    is_known = player.is_built_in() and not player.code
+    try:
+        state = pack(player, TO_PLAY)["state"] if entrant.file or is_known else None
+    except UserError:
+        state = None
+    if state is None:
+        is_function = isinstance(player, FunctionPlayer) and not player.code
+        state = {"object": id(vars(player)["function"] if is_function else player)}
+    state.pop("rng", None)
+    return [classes, player.settings.model_dump(), bool(entrant.options.sample), state]
 
 
 def _anchor(entrants: list[Entrant]) -> int | None:

@@ -10,7 +10,7 @@ from statistics import median
 from common import BARE, bare_run, benchmark, report, seconds_of
 
 from pongbox.arena.sweeps.running import sweep
-from pongbox.engine.parallel.worker_pool import worker_pool
+from pongbox.engine.parallel.crew import crew_of
 from pongbox.training.launch import make_plan
 from pongbox.training.trainer import Trainer, make_shards
 from pongbox.utils.machine import one_thread
@@ -39,17 +39,17 @@ def traffic(spec: str) -> str:
     """For one worker with one shard, per time that the learner is due."""
     plan = make_plan({"left": spec})
     shards = make_shards(plan)
-    with one_thread(), worker_pool(shards, 2, None) as pool:
-        trainer, learnt = Trainer(plan, pool), []
+    with one_thread(), crew_of(shards, 2, None) as crew:
+        trainer, learnt = Trainer(plan, crew), []
         plain = trainer.rounds["left"]._learn
         trainer.rounds["left"]._learn = lambda name: learnt.append(plain(name))
         for _ in range(2):  # the second is past compiling and warming up
             learnt.clear()
-            pool.bytes_sent = pool.bytes_received = 0
-            calls = pool.calls
+            crew.bytes_sent = crew.bytes_received = 0
+            calls = crew.calls
             seconds = seconds_of(trainer.play_epoch)
-    out, back = (size / len(learnt) / 1e3 for size in (pool.bytes_sent, pool.bytes_received))
-    calls, milliseconds = (pool.calls - calls) / len(learnt), 1e3 * seconds / len(learnt)
+    out, back = (size / len(learnt) / 1e3 for size in (crew.bytes_sent, crew.bytes_received))
+    calls, milliseconds = (crew.calls - calls) / len(learnt), 1e3 * seconds / len(learnt)
     return f"{out:,.0f} kB out, {back:,.0f} kB back, {calls:.0f} calls, {milliseconds:.0f} ms"
 
 

@@ -56,6 +56,10 @@ def run(args: Sequence[str] | None = None) -> None:
     try:
         with blaming_user_files():
             app(args, prog_name="pongbox")
-    except (UserError, RunFailed, OSError) as error:
+    except (UserError, RunFailed) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UserError) else 1)
+    except OSError as error:
+        reason = f"Cannot use '{error.filename}': {error.strerror}." if error.filename else error
+        print(f"Error: {reason}", file=sys.stderr)
+        sys.exit(1)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from ..utils.errors import note
 from .options import Code, say
 
 
@@ -13,7 +14,7 @@ def command(
 ) -> None:
     """Write a player's network for torch.export.load or an ONNX runtime."""
     from ..models.modules import memory_size_of
-    from ..players.store.export import check_export_path, export
+    from ..players.store.export import check_export_path, export, handicaps_left_out
     from ..players.store.loading import load_entrant, model_of
 
     check_export_path(out)
@@ -27,4 +28,6 @@ def command(
         say(
             f"It also takes and returns a memory, float32 [n, {size}], which is zero at each serve."
         )
+    if left_out := handicaps_left_out(entrant):
+        note(left_out)
     say(f"Of its first three outputs take the highest (stay, up, down), for {frameskip} frames.")

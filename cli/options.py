@@ -69,7 +69,7 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def console() -> "Console":
-    """For tables on stdout. Users' text is never read as markup."""
+    """Return a console for tables on stdout. It never reads users' text as markup."""
     from rich.console import Console
 
     width = None if sys.stdout.isatty() else 400

@@ -41,7 +41,7 @@ class Loop:
         self.stride = math.gcd(self.period, *skips)
 
     def serve(self) -> np.ndarray:
-        """Start a point wherever one may start, and choose its players. Returns those games."""
+        """Start a point wherever one may start, and choose its players. Return those games."""
         games = self.court.serve()
         if len(games):
             left, right = self.sides
@@ -84,10 +84,10 @@ class Loop:
             side.memory.copy_games(sources, targets)
 
     def is_finished(self) -> bool:
-        """Whether every point that may be played is over, and recorded."""
+        """Return whether every point that may be played is over, and recorded."""
         return self.court.is_idle() and not any(side.buffer.is_open for side in self.sides)
 
 
 def period_of(policies: list[Policy]) -> int:
-    """A period for games that nobody records: it holds no serve for long."""
+    """Return a period for games that nobody records, which holds no serve for long."""
     return math.gcd(*(p.frameskip for p in policies if p.script is None)) or SCRIPTED_PERIOD

@@ -27,7 +27,7 @@ MAX_POINTS, MOST_GAMES = 10**8, 2048
 
 
 def wilson(successes: float, trials: int, z: float = 1.959964) -> tuple[float, float]:
-    """The Wilson score interval, by default at 95%."""
+    """Return the Wilson score interval, by default at 95%."""
     rate, spread = successes / trials, z * z / trials
     radius = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
     centre = rate + spread / 2
@@ -36,7 +36,7 @@ def wilson(successes: float, trials: int, z: float = 1.959964) -> tuple[float, f
 
 @dataclass(frozen=True)
 class MatchResult:
-    """From the first player's view."""
+    """The result of a match, from the first player's view."""
 
     wins: int
     losses: int
@@ -72,21 +72,25 @@ def check_points(points: int) -> None:
         raise UserError(f"points should be a whole number from 1 to {MAX_POINTS:,}, not {points}.")
 
 
+def games_that_fit(policies: Sequence[Policy]) -> int:
+    """Return how many games can be played at once with 64 MB of observations."""
+    return 2**26 // max(policy.view.layout().nbytes for policy in policies)
+
+
 def play_points(left: Policy, right: Policy, points: int, seed: int, rules: Rules) -> Points:
     """Start exactly `points` points and play each to its end, so that long ones count too."""
-    largest = max(policy.view.layout().nbytes for policy in (left, right))
-    court = Court(min(points, MOST_GAMES, 2**26 // largest), seed, rules)
+    court = Court(min(points, MOST_GAMES, games_that_fit([left, right])), seed, rules)
     court.limit_serves(points // court.games + (np.arange(court.games) < points % court.games))
     Loop.between(court, left, right).run()
     return court.take_points()
 
 
 def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rules) -> MatchResult:
-    """Half of the points on each side, all from different serves."""
+    """Play half of the points on each side, all from different serves."""
     wins = losses = frames = 0
     for side, count in enumerate((points - points // 2, points // 2)):
         left, right = (second, first) if side else (first, second)
-        for start in range(0, count, 10**6):  # which bounds the log of points
+        for start in range(0, count, 10**6):  # playing in batches bounds the log of points
             stream = derive(seed, "match", side, start)
             played = play_points(left, right, min(count - start, 10**6), stream, rules)
             wins += int(played.won(side).sum())
@@ -100,7 +104,9 @@ def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rul
 def contestants(
     specs: Sequence[PlayerLike], rules: RulesLike, seed: int, code: Code = (), humans: bool = False
 ) -> tuple[list[Entrant], Rules]:
-    """The players, and the rules for them: those given, or else the physics that they recorded."""
+    """Load the players, and choose the rules: those given, or else the physics that the players
+    recorded.
+    """
     given = None if rules is None else Rules.of(rules)
     entrants = [
         load_entrant(spec, seed=derive(seed, "player", i), code=code)
@@ -116,10 +122,9 @@ def contestants(
         )
     agreed = given or (recorded[0] if recorded else Rules())
     for entrant in entrants:
-        entrant.policy().check_rules(agreed)
-        for remark in (
-            () if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
-        ):
+        (policy := entrant.policy()).check_rules(agreed)
+        unused = [] if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
+        for remark in unused + policy.remarks_on_rules(agreed):
             note(f"{entrant.label}: {remark}")
     for kind in dict.fromkeys(entrant.kind for entrant in entrants if entrant.has_foresight):
         note(f"{kind} has foresight: some of its inputs are worked out from the rules.")
@@ -127,7 +132,7 @@ def contestants(
 
 
 def foresight_json(names: Sequence[str]) -> dict[str, Any]:
-    """For a result's JSON: the players that had foresight, if any did."""
+    """Return the key that lists the players with foresight in a result's JSON, if any has it."""
     return {"foresight": list(names)} if names else {}
 
 
@@ -151,18 +156,23 @@ def match(
 def _one_point_each(
     policies: tuple[Sequence[Policy], Sequence[Policy]], owners: np.ndarray, seed: int, rules: Rules
 ) -> Points:
-    """Many pairings in one batch. `owners`, int [2, games], picks each game's two policies."""
-    court = Court(owners.shape[1], seed, rules)
-    loop = Loop(court, period_of([*policies[0], *policies[1]]))
-    loop.seat(*(Lineup(dict(enumerate(side))) for side in policies))
-    court.owners[:] = owners
-    court.limit_serves(1)
-    loop.run()
-    return court.take_points()
+    """Play many pairings at once. `owners`, int [2, games], picks each game's two policies."""
+    everyone, logs = [*policies[0], *policies[1]], []
+    size = min(games_that_fit(everyone), 2**16)
+    for first in range(0, owners.shape[1], size):
+        batch = owners[:, first : first + size]
+        court = Court(batch.shape[1], seed, rules, first)
+        loop = Loop(court, period_of(everyone))
+        loop.seat(*(Lineup(dict(enumerate(side))) for side in policies))
+        court.owners[:] = batch
+        court.limit_serves(1)
+        loop.run()
+        logs.append(court.take_points().log)
+    return Points(np.concatenate(logs))
 
 
 def round_robin(policies: Sequence[Policy], points: int, rules: Rules) -> np.ndarray:
-    """`wins[i, j]` over a small, even number of points per pair, all played at once."""
+    """Play a small, even number of points for each pair, all at once. Return `wins[i, j]`."""
     owners = np.array(np.nonzero(1 - np.eye(len(policies)))).repeat(points // 2, axis=1)
     played = _one_point_each((policies, policies), owners, 0, rules)
     wins = np.zeros((len(policies), len(policies)))
@@ -174,7 +184,7 @@ def round_robin(policies: Sequence[Policy], points: int, rules: Rules) -> np.nda
 def climb_ladder(
     policy: Policy, side: int, points: int, seed: int, rules: Rules
 ) -> dict[str, float]:
-    """Win rates against each scripted player, and their mean as `strength`."""
+    """Return the win rate against each scripted player, and their mean as `strength`."""
     rungs = [load_entrant(name).policy() for name in LADDER]
     owners = np.zeros((2, points * len(rungs)), np.int32)
     owners[1 - side] = np.arange(len(rungs)).repeat(points)

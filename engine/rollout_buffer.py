@@ -47,12 +47,15 @@ _UNFINISHED = {
     "opponents": "opponents",
     "serve_keys": "tickets",
     "games": "games",
-    "opponent_actions": "opponent_actions",  # only on request
+    "opponent_actions": "opponent_actions",  # this one is kept only if the learner asks for it
 }
 
 
 class RolloutBuffer:
-    """A row is one decision of every game. It is open from the decision to its last frame."""
+    """Records one side's decisions.
+
+    A row is one decision of every game, and is open until its last frame.
+    """
 
     def __init__(self, court: Court, side: int) -> None:
         self.court, self.side = court, side
@@ -69,14 +72,14 @@ class RolloutBuffer:
         self.rows: list[Row] = []
         self.finals: list[np.ndarray] = []  # the last observations of drawn points
         self.opponent_actions: list[np.ndarray] = []
-        self.memory: Memory = {}  # before the first row
+        self.memory: Memory = {}  # the policy's memory before the first row
 
     def open(self) -> None:
         self.is_open = True
         self.court.rewards[self.side] = 0
 
     def recalled(self, games: np.ndarray, memory: Memory) -> None:
-        """The memory with which these games are about to decide."""
+        """Record the memory with which these games are about to decide."""
         for name, rows in memory.items():
             if name not in self.memory:
                 self.memory[name] = np.zeros((self.court.games, *rows.shape[1:]), rows.dtype)
@@ -90,7 +93,10 @@ class RolloutBuffer:
         self.seen.append(Seen(len(self.rows), games, obs))
 
     def close(self, observe: Observe) -> None:
-        """A game whose point has ended is not served again before this, so it shows its end."""
+        """Close the open row.
+
+        A game whose point has ended has not been served again, so it shows its end.
+        """
         row = len(self.rows)
         self.is_open = False
         self.rows.append(self._row())
@@ -112,7 +118,7 @@ class RolloutBuffer:
         )
 
     def cut(self, observe: Observe) -> Experience | None:
-        """Everything since the last cut, as [time, games]. None if nobody decided."""
+        """Return everything since the last cut as [time, games], or None if nobody decided."""
         if not self.seen:
             self._start_rollout()
             return None
@@ -150,7 +156,7 @@ class RolloutBuffer:
         return experience
 
     def cut_points(self, observe: Observe, initial_memory: Memory) -> Experience | None:
-        """The points that have ended since the last cut, whole, game by game."""
+        """Return the points that have ended since the last cut, whole, game by game."""
         if (new := self.cut(observe)) is None:
             return None
         rows = np.flatnonzero(new.live)
@@ -171,7 +177,8 @@ class RolloutBuffer:
         self.unfinished = {name: array.take(rest, axis=0) for name, array in fields.items()}
         if not len(whole):
             return None
-        small = games[whole].astype(np.min_scalar_type(self.court.games))  # sorts by radix
+        # numpy sorts small integers by radix, which is faster
+        small = games[whole].astype(np.min_scalar_type(self.court.games))
         order = whole[np.argsort(small, kind="stable")]
         return Experience(
             **{name: fields[name].take(order, axis=0)[:, None] for name in new.per_decision()},

@@ -40,7 +40,7 @@ class Change(NamedTuple):
 
 
 class Report(NamedTuple):
-    """A round, in a few numbers."""
+    """What a shard reports of a round of play."""
 
     frames: int
     decisions: list[int]  # by side
@@ -117,14 +117,19 @@ class Shard:
         )
 
     def _serves_wanted(self) -> np.ndarray | None:
-        """When only populations are learning, a game with no trial left waits for the next."""
+        """Return how many points each game may start.
+
+        When only populations learn, a game without trials waits.
+        """
         wanted = [side.trials_left() for side in self.loop.sides if side.lineup.is_learning]
         if not wanted or any(left is None for left in wanted):
             return None
         return np.max(np.array(wanted), axis=0)
 
     def work(self, sides: list[int], function: Callable[..., Any], args: tuple) -> list[Any]:
-        """`function(rollout, *args)` for each of these sides that has anything to learn from."""
+        """Call `function(rollout, *args)` for each of these sides that has anything to
+        learn from.
+        """
         results = []
         for side in sides:
             rollout = self.rollouts[side] = self.rollouts[side] or ShardRollout(self, side)
@@ -138,12 +143,14 @@ class Shard:
         self.rollouts = [None, None]
 
     def start_afresh(self) -> None:
-        """For a new player on the left: drop the points in progress and what was kept of them."""
+        """Drop the points in progress and what was kept of them, because the left player is a new
+        one.
+        """
         self.loop.court.abandon_points(slice(None))
         self.loop.sides[0].forget_points()
 
     def owners(self, side: int) -> list[int]:
-        """The keys of the policies that are in the middle of a point."""
+        """Return the keys of the policies that are in the middle of a point."""
         court = self.loop.court
         return np.unique(court.owners[side][court.status == LIVE]).tolist()
 

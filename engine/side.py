@@ -18,7 +18,7 @@ from .rollout_buffer import RolloutBuffer
 class Side:
     def __init__(self, court: Court, index: int) -> None:
         self.court, self.index = court, index
-        self.total_games = court.games  # over all shards, which share a population's trials
+        self.total_games = court.games  # the games of all shards, which share a population's trials
         self.observer, self.buffer = Observer(index), RolloutBuffer(court, index)
         self.lineup, self.memory = Lineup({}), GameMemory(court.games)
         self.stickies: list[tuple[int, int, float]] = []
@@ -67,7 +67,10 @@ class Side:
             self.scores = np.zeros((2, lineup.trials.members))
 
     def trials_left(self) -> np.ndarray | None:
-        """How many of this generation's points each game has yet to start. None is no limit."""
+        """Return how many of this generation's points each game has yet to start.
+
+        None is no limit.
+        """
         trials = self.lineup.trials
         if trials is None or trials.total is None:
             return None
@@ -89,7 +92,10 @@ class Side:
         self.court.use_serves(games, trials.serve_key(numbers))
 
     def deal_owners(self, games: np.ndarray) -> None:
-        """The draw follows from the serve, so members on one serve also meet one opponent."""
+        """Draw the policy that plays each new point.
+
+        The draw follows from the serve, so members on one serve meet one opponent.
+        """
         if self._draw is not None:
             keys, bounds = self._draw
             draws = self.court.serve_noise(self.index, games)
@@ -121,7 +127,7 @@ class Side:
                 self.buffer.decided(games, obs)
 
     def watches_opponent(self, tick: int) -> bool:
-        """Whether the opponent's action on the coming frame is to be recorded."""
+        """Return whether the opponent's action on the coming frame is to be recorded."""
         return self.lineup.record_opponent and tick % self.deciders[0][1].frameskip == 0
 
     def close_decisions(self, tick: int) -> None:
@@ -130,11 +136,11 @@ class Side:
             self.buffer.close(self.observe)
 
     def observe(self, games: np.ndarray) -> np.ndarray:
-        """What the recorded player sees. All its policies share one view."""
+        """Return what the recorded player sees. All its policies share one view."""
         return self.observer.observe(self.court, self.deciders[0][1].view, games)
 
     def take_experience(self) -> Experience | None:
-        """What has been recorded since the last call, if anything."""
+        """Return what has been recorded since the last call, if anything."""
         if self.lineup.record == "nothing":
             return None
         if self.lineup.record == "points":

@@ -15,7 +15,7 @@ from ..pong_env.rules import Rules
 from ..utils.seeds import derive
 from .loop import Loop
 
-MOST_TRACED = 512  # games
+MOST_TRACED = 512  # the most games that are traced at once
 
 
 class Serve(NamedTuple):
@@ -36,25 +36,28 @@ class Trace(NamedTuple):
 
     @property
     def moves(self) -> np.ndarray:
-        """int [frames, 2]: what its paddle and the other did. A sticky one may not obey."""
+        """What the first player's paddle and the other really did, int [frames, 2].
+
+        A sticky paddle may not obey.
+        """
         steps = np.diff(in_pixels(self.obs)[:, 4:], axis=0)
         return UP * (steps < 0) + DOWN * (steps > 0)
 
 
 def serves_for(points: int, seed: int) -> list[Serve]:
-    """Different ones, half on each side."""
+    """Return different serves, half on each side."""
     return [Serve(derive(seed, "serve", i), int(2 * i >= points)) for i in range(points)]
 
 
 def batches_of(serves: Sequence[Serve], size: int = MOST_TRACED) -> Iterator[list[Serve]]:
-    """Each is on one side."""
+    """Yield the serves in batches, each of which is on one side."""
     for side in (0, 1):
         own = [serve for serve in serves if serve.side == side]
         yield from (own[start : start + size] for start in range(0, len(own), size))
 
 
 def court_for(serves: Sequence[Serve], rules: Rules) -> Court:
-    """A game for each, which plays that point and no other."""
+    """Return a court with a game for each serve, which plays that point and no other."""
     court = Court(len(serves), 0, rules)
     for game, serve in enumerate(serves):
         court.reseed(game, serve.seed)

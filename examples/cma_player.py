@@ -5,7 +5,8 @@
     pongbox train --resume saves/CMA_vs_tracker-0 --code examples/cma_player.py --epochs 60
 
 A save holds no pickle, so it cannot hold cma's object. It holds every generation's fitness instead,
-from which the same object is made again.
+from which the same object is made again. A fork with other settings starts a new search from the
+weights that have been learnt.
 """
 
 from typing import Any
@@ -24,8 +25,13 @@ class CMA(Evolver):
     def build(self) -> None:
         super().build()
         self.first_weights = self.weights
-        self.history = np.zeros((0, self.settings.population))  # a row of fitness per generation
+        self.history: Any = []  # each generation's fitness
         self.strategy: Any = None
+
+    def take_up_settings(self) -> None:
+        """Called when a save has been loaded with other settings, to which `history` is foreign."""
+        super().take_up_settings()
+        self.first_weights, self.history = self.weights, []
 
     def catch_up(self) -> None:
         """Tell the strategy all that it has not heard, which after a resume is everything."""
@@ -46,7 +52,7 @@ class CMA(Evolver):
         return np.array(self.solutions)
 
     def tell(self, population: np.ndarray, fitness: np.ndarray) -> dict[str, float]:
-        self.history = np.vstack([self.history, fitness])
+        self.history = [*self.history, fitness]
         self.catch_up()
         self.weights = self.strategy.mean
         return {"sigma": self.strategy.sigma}

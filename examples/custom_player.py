@@ -43,8 +43,6 @@ class Mine(Learner):
         actions = torch.tensor(experience.actions[elite])
 
         loss = torch.nn.functional.cross_entropy(self.model(obs), actions)
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.settings.lr  # which a spec or --fork may have changed
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()

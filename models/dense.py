@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..utils.jit import kernel, subkernel
+from ..utils.jit import kernel, require_compiler, subkernel
 from .network import Backward, Network
 from .tiles import LANES, tile
 
@@ -32,7 +32,7 @@ _narrow_tile, _narrow_row = tile(8, 1, ragged=True), tile(1, 1, ragged=True)
 
 @subkernel
 def _product(arrays: tuple, rows: int, sizes: tuple, floor: f32) -> None:
-    """All of the product that `tile` describes."""
+    """Work out the whole of the product that `tile` describes."""
     columns = sizes[4]
     wide = columns - columns % (2 * LANES)
     for column in range(0, wide, 2 * LANES):
@@ -64,7 +64,7 @@ def _lit(row: np.ndarray, places: np.ndarray, values: np.ndarray) -> int:
         found += u64(row[place] != 0)
     for i in range(found):
         values[i] = f32(row[places[i]]) * f32(1 / 255)
-    while found % u64(4):  # so that they can be taken four at a time
+    while found % u64(4):  # pad the list, so that values can be taken four at a time
         places[found], values[found] = 0, 0
         found += one
     return int(found)
@@ -218,9 +218,10 @@ def _floats_or_images(inputs: np.ndarray, size: int) -> tuple[np.ndarray, np.nda
 
 
 class DenseNetwork(Network):
-    """Each layer's weights are its matrix, [inputs, outputs], and then its bias."""
+    """An MLP. In the weights, each layer has its matrix, [inputs, outputs], and then its bias."""
 
     def __init__(self, sizes: Sequence[int], activation: str = "relu", bias: bool = True) -> None:
+        require_compiler("The built-in network")
         self.sizes, self.activation, self.bias = tuple(sizes), activation, bias
         self.size, self.outputs = 0, sizes[-1]
         code = TANH if activation == "tanh" else RELU
@@ -234,7 +235,9 @@ class DenseNetwork(Network):
         self.layers = np.array(rows, np.int64)
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """He's scaling, with a small last layer so that no action is favoured at first."""
+        """Draw weights with He's scaling, and a small last layer so that no action is favoured at
+        first.
+        """
         weights = np.zeros(self.size, f32)
         for inputs, outputs, start, _, _, activation in self.layers:
             gain = 0.1 if activation == LINEAR else 2**0.5
@@ -275,8 +278,8 @@ class DenseNetwork(Network):
 
     def module(self, weights: np.ndarray) -> "nn.Module":
         from ..utils.seeds import seeded_globals
+        from .flat import load_weights
         from .modules import MLP
-        from .torch_network import load_weights
 
         with seeded_globals(0):
             module = MLP(self.sizes[0], self.outputs, self.sizes[1:-1], self.activation, self.bias)

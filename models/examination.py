@@ -1,24 +1,25 @@
 """Examining a user's module before training, for what would otherwise go wrong in silence."""
 
-import copy
-
 import numpy as np
 import torch
+from torch import nn
 
+from ..utils.contents import attributes_of, contents
 from ..utils.errors import one_line
 from ..utils.seeds import seeded_globals
-from .constants import ModuleConstants
-from .running import ModuleFailed, RunningModule, described
+from .running import ModuleFailed, RunningModule, described, to_numpy
 
 
 def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool) -> list[str]:
-    """Raise ModuleFailed if it cannot be trained, or return remarks. It is left as it was.
+    """Raise ModuleFailed if a module cannot be trained, or return remarks on it. The module is not
+    changed.
 
     `inputs` is a batch of several different observations.
     """
     module = running.module
     with seeded_globals(0):
-        if not np.isfinite(copy.deepcopy(running).outputs(inputs)).all():
+        _check_registered(module)
+        if not _are_usable(running.copy().outputs(inputs)):
             raise ModuleFailed(
                 module, "gives outputs that are NaN or infinite before any training."
             )
@@ -26,7 +27,8 @@ def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool)
         outputs = trial.outputs(inputs)
         _check_repeats(trial, inputs, outputs)
         _check_rows(trial, inputs, outputs)
-        _check_saves(trial, inputs, outputs)
+        if not _agree(outputs, trial.copy().outputs(inputs)):
+            raise ModuleFailed(module, "gives other outputs once it has been copied.")
         if needs_gradient:
             _check_gradient(trial, inputs)
     scores = outputs[:, :3]
@@ -38,16 +40,54 @@ def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool)
     return []
 
 
+def changes_itself(running: RunningModule, inputs: np.ndarray) -> bool:
+    """Return whether calling a module changes anything in it. The calls are made on a copy."""
+
+    def state() -> list[object]:
+        found = [value for _, value in contents({"": trial.module})]
+        arrays = [one for one in found if isinstance(one, torch.Tensor | np.ndarray)]
+        tables = [one if isinstance(one, dict) else attributes_of(one) for one in found]
+        items = [item for table in tables for item in table.values()]
+        items += [item for one in found if isinstance(one, list | tuple) for item in one]
+        numbers = [item for item in items if isinstance(item, int | float | str)]
+        return [len(items), numbers, [to_numpy(array).tobytes() for array in arrays]]
+
+    trial = running.copy()
+    before = state()
+    with seeded_globals(0):
+        trial.outputs(inputs[:1] + 1)
+    return state() != before
+
+
+def _check_registered(module: nn.Module) -> None:
+    for place, value in contents({"self": module}, skip=module.parameters()):
+        if isinstance(value, nn.Parameter) and value.requires_grad:
+            raise ModuleFailed(
+                module,
+                f"has a parameter that torch does not know of, {place}, so it would never be "
+                "trained. Keep layers in an nn.ModuleList or nn.ModuleDict, and parameters in an "
+                "nn.ParameterList.",
+            )
+
+
+def _are_usable(outputs: np.ndarray) -> bool:
+    """A score of minus infinity rules its action out, which is fine while another is allowed."""
+    best = outputs[:, :3].max(axis=1, initial=-np.inf)
+    return bool(np.isfinite(best).all() and np.isfinite(outputs[:, 3:]).all())
+
+
 def _shaken(running: RunningModule) -> RunningModule:
-    """A copy with noise on its weights, since a layer that starts at zero hides all before it."""
-    trial = copy.deepcopy(running)
+    """Return a copy with noise on its weights, since a layer that starts at zero hides all before
+    it.
+    """
+    trial = running.copy()
     for parameter in trial.trainable:
         parameter.data += 0.05 * torch.randn_like(parameter)
     return trial
 
 
 def _agree(first: np.ndarray, second: np.ndarray) -> bool:
-    size = np.abs(np.nan_to_num(first)).max()
+    size = np.abs(first[np.abs(first) < 1e8]).max(initial=0)  # without the scores of masked actions
     return first.shape == second.shape and np.allclose(
         first, second, 0, 1e-4 * size, equal_nan=True
     )
@@ -76,25 +116,11 @@ def _check_rows(trial: RunningModule, inputs: np.ndarray, outputs: np.ndarray) -
         )
 
 
-def _check_saves(trial: RunningModule, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    twin = copy.deepcopy(trial)
-    try:
-        tree = ModuleConstants(trial, trial.module).to_tree()
-        for name, array in (tree["registered"] | tree["loose"]).items():
-            if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
-                raise TypeError(f"{name} is not a tensor of real numbers")
-        ModuleConstants(twin, twin.module).from_tree(tree)
-    except Exception as error:
-        raise ModuleFailed(trial.module, f"cannot be saved: {one_line(error)}") from error
-    if not _agree(outputs, twin.outputs(inputs)):
-        raise ModuleFailed(trial.module, "gives other outputs once it has been copied and saved.")
-
-
 def _check_gradient(trial: RunningModule, inputs: np.ndarray) -> None:
     try:
         with torch.enable_grad():
             scores = trial(inputs)[:, :3]
-            total = (scores * torch.randn_like(scores)).sum()
+            total = (scores.clamp(min=-1e8) * torch.randn_like(scores)).sum()
         slopes = torch.autograd.grad(total, trial.trainable, materialize_grads=True)
     except RuntimeError as error:
         raise ModuleFailed(trial.module, f"cannot be differentiated: {one_line(error)}") from error

@@ -12,7 +12,9 @@ ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
 
 class MLP(nn.Sequential):
-    """float32 [n, ...] with `inputs` values each, to [n, outputs]."""
+    """A multilayer perceptron from float32 [n, ...], with `inputs` values in each row, to [n,
+    outputs].
+    """
 
     def __init__(
         self,
@@ -29,7 +31,10 @@ class MLP(nn.Sequential):
 
 
 class CNN(nn.Sequential):
-    """float32 [n, channels, height, width] to [n, outputs]. Each convolution halves the image."""
+    """A network from float32 [n, channels, height, width] to [n, outputs].
+
+    Each convolution halves the image.
+    """
 
     def __init__(
         self,
@@ -47,7 +52,9 @@ class CNN(nn.Sequential):
         super().__init__(*layers, MLP(features, outputs, hidden, activation, bias))
 
     def start_for_sparse_images(self) -> None:
-        """torch's usual start would let the biases drown out the few lit pixels."""
+        """Draw new weights, since torch's usual ones would let the biases drown out the few lit
+        pixels.
+        """
         layers = [part for part in self.modules() if isinstance(part, nn.Conv2d | nn.Linear)]
         for layer in layers:
             inputs = min(layer.weight[0].numel() // (4 if isinstance(layer, nn.Conv2d) else 1), 128)
@@ -108,7 +115,7 @@ class Recurrent(nn.Module):
 
 
 class SideBySide(nn.Module):
-    """Two modules on one input, with their outputs joined, and their memories if they have any."""
+    """An actor and a critic on one input, with their outputs joined as `Pair` joins them."""
 
     def __init__(self, first: nn.Module, second: nn.Module) -> None:
         super().__init__()
@@ -118,9 +125,16 @@ class SideBySide(nn.Module):
 
     def forward(self, inputs: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
         if memory is None:
-            return torch.cat([self.first(inputs), self.second(inputs)], dim=1)
+            return _with_value(self.first(inputs), self.second(inputs))
         halves = zip((self.first, self.second), memory.split(self.sizes, dim=1), strict=True)
         results = [
             half(inputs, own) if own.shape[1] else (half(inputs), own) for half, own in halves
         ]
-        return tuple(torch.cat(parts, dim=1) for parts in zip(*results, strict=True))
+        outputs, memories = zip(*results, strict=True)
+        return _with_value(*outputs), torch.cat(memories, dim=1)
+
+
+def _with_value(outputs: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    if outputs.shape[1] == 3:
+        return torch.cat([outputs, values], dim=1)
+    return torch.cat([outputs[:, :3], values, outputs[:, 3:]], dim=1)

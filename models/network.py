@@ -26,12 +26,14 @@ class Network:
     size: int
     outputs: int
     batches_members: Any = True  # whether `forward_members` is one call for all of them
-    memory_size = 0  # of a recurrent network, which has `step` and `unroll` in place of the rest
+    # A recurrent network has a memory, and has `step` and `unroll` in place of `forward` and
+    # `trace`.
+    memory_size = 0
+    has_value = True  # whether a fourth output, if there is one, is a value rather than an extra
 
-    @property
-    def constants(self) -> Any:
-        """What it holds beside its weights, as something that can be saved."""
-        return None
+    def snapshot(self) -> "Network":
+        """Return a network for a policy, which nothing that happens to this one later changes."""
+        return self
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
@@ -40,47 +42,60 @@ class Network:
         return self.trace(weights, inputs)[0]
 
     def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
-        """The outputs, and a function from a loss's gradient in them to its gradient in weights."""
+        """Return the outputs, and a function that turns a loss's gradient in them into its gradient
+        in the weights.
+        """
         raise NotImplementedError
 
     def step(
         self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs and the next memory, given the last, float32 [n, memory_size]."""
+        """Return the outputs and the next memory, given the last, float32 [n, memory_size]."""
         return self.forward(weights, inputs), memory
 
     def unroll(
         self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray, starts: np.ndarray
     ) -> Unrolled:
-        """`trace` for n sequences, as [time × n, ...]. Memory is zero where `starts`, [time, n]."""
+        """Do as `trace` does for n sequences, given as [time × n, ...].
+
+        The memory is zeroed where `starts`, [time, n].
+        """
         return Unrolled(*self.trace(weights, inputs), np.zeros((*starts.shape, 0), np.float32))
 
     def forward_members(
         self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray
     ) -> np.ndarray:
-        """Row i of `inputs` through the weights `population[members[i]]`."""
+        """Run row i of `inputs` through the weights `population[members[i]]`."""
         raise NotImplementedError
 
     def module(self, weights: np.ndarray) -> "nn.Module":
-        """A torch module with these weights: the one that it was made from, if any."""
+        """Return a new torch module with these weights."""
         raise NotImplementedError
 
     def plain_module(self, weights: np.ndarray) -> "nn.Module":
-        """A new torch module with these weights, which gives one tensor as `forward` does."""
+        """Return a new torch module with these weights, which gives one tensor as
+        `forward` does.
+        """
         return self.module(weights)
 
 
+def _with_value(outputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.hstack([outputs[:, :3], values, outputs[:, 3:]])
+
+
 class Pair(Network):
-    """Two networks that share their input and no weights, with their outputs joined."""
+    """An actor and a critic that share their input and no weights.
+
+    The outputs are the actor's three scores, the critic's value, and any extras of the actor's.
+    """
 
     def __init__(self, first: Network, second: Network) -> None:
         self.first, self.second = first, second
         self.size, self.outputs = first.size + second.size, first.outputs + second.outputs
         self.memory_size = first.memory_size + second.memory_size
 
-    @property
-    def constants(self) -> Any:
-        return self.first.constants
+    def snapshot(self) -> Network:
+        return Pair(self.first.snapshot(), self.second.snapshot())
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         return np.concatenate([self.first.initial_weights(rng), self.second.initial_weights(rng)])
@@ -103,7 +118,7 @@ class Pair(Network):
         first, second = (
             half.step(own, inputs, kept) for half, own, kept in self._halves(weights, memory)
         )
-        return np.hstack([first[0], second[0]]), np.hstack([first[1], second[1]])
+        return _with_value(first[0], second[0]), np.hstack([first[1], second[1]])
 
     def unroll(
         self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray, starts: np.ndarray
@@ -114,11 +129,11 @@ class Pair(Network):
         )
 
         def backward(gradient: np.ndarray) -> np.ndarray:
-            head, tail = np.hsplit(gradient, [self.first.outputs])
-            return np.concatenate([first.backward(head.copy()), second.backward(tail.copy())])
+            of_actor, of_critic = np.hstack([gradient[:, :3], gradient[:, 4:]]), gradient[:, [3]]
+            return np.concatenate([first.backward(of_actor), second.backward(of_critic.copy())])
 
         memories = np.concatenate([first.memories, second.memories], axis=2)
-        return Unrolled(np.hstack([first.outputs, second.outputs]), backward, memories)
+        return Unrolled(_with_value(first.outputs, second.outputs), backward, memories)
 
     def module(self, weights: np.ndarray) -> "nn.Module":
         from .modules import SideBySide

@@ -6,16 +6,17 @@ outputs], and `recalled` is the memory's share, [n, gates].
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import nn
 
 from ..utils.jit import kernel, subkernel
 from ..utils.seeds import seeded_torch
 from .dense import DenseNetwork
-from .modules import Recurrent
 from .network import Network, Unrolled
-from .torch_network import load_weights
+
+if TYPE_CHECKING:
+    from torch import nn
 
 f32 = np.float32
 ONE = f32(1)
@@ -23,7 +24,10 @@ ONE = f32(1)
 
 @subkernel
 def _tanh(x: f32) -> f32:
-    """Lambert's continued fraction, good to 1e-5. Unlike the library's, it is vectorised."""
+    """Return tanh by Lambert's continued fraction, good to 1e-5.
+
+    Unlike the library's, this is vectorised.
+    """
     x = f32(6.2) if x > f32(6.2) else f32(-6.2) if x < f32(-6.2) else x
     s = x * x
     above = f32(34459425) + s * (f32(4729725) + s * (f32(135135) + s * (f32(990) + s)))
@@ -40,7 +44,10 @@ def _sigmoid(x: f32) -> f32:
 def _gru(
     seen: np.ndarray, recalled: np.ndarray, before: np.ndarray, gates: np.ndarray, after: np.ndarray
 ) -> None:
-    """`gates` takes the reset gate, the update gate and the candidate."""
+    """Take one GRU step.
+
+    `gates` is filled with the reset gate, the update gate and the candidate.
+    """
     size = before.shape[1]
     for row in range(len(before)):
         x, h, own, old, new = seen[row], recalled[row], gates[row], before[row], after[row]
@@ -61,9 +68,10 @@ def _gru_back(
     delta: np.ndarray,
     d_seen: np.ndarray,
 ) -> None:
-    """`delta` goes from the gradient in the memory after the step to its direct share before it.
+    """Go back through one GRU step.
 
-    `recalled` is replaced by its gradient.
+    `delta` comes as the gradient in the memory after the step, and is left as its direct share of
+    the gradient before the step. `recalled` is replaced by its gradient.
     """
     size = before.shape[1]
     for row in range(len(before)):
@@ -86,7 +94,10 @@ def _gru_back(
 def _lstm(
     seen: np.ndarray, recalled: np.ndarray, before: np.ndarray, gates: np.ndarray, after: np.ndarray
 ) -> None:
-    """`gates` takes the input gate, the forget gate, the candidate and the output gate."""
+    """Take one LSTM step.
+
+    `gates` is filled with the input gate, forget gate, candidate and output gate.
+    """
     size = before.shape[1] // 2
     for row in range(len(before)):
         x, h, own = seen[row], recalled[row], gates[row]
@@ -147,7 +158,10 @@ CELLS = {"gru": (_gru, _gru_back, 3, 1), "lstm": (_lstm, _lstm_back, 4, 2)}
 
 
 class RecurrentNetwork(Network):
-    """Its weights are the MLP's, then the matrices from memory to the gates and the outputs."""
+    """A GRU or LSTM.
+
+    Its weights are the MLP's, and then the matrices from the memory to the gates and outputs.
+    """
 
     def __init__(
         self, sizes: Sequence[int], cell: str, activation: str = "relu", bias: bool = True
@@ -167,7 +181,9 @@ class RecurrentNetwork(Network):
         )
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """The outputs start small, as the MLP's do, and the gates do not."""
+        """Draw weights with which the outputs start small, as the MLP's do, and the
+        gates do not.
+        """
         trunk = self.trunk.initial_weights(rng)
         inputs, width, start = self.trunk.layers[-1, :3]
         trunk[start:][: inputs * width].reshape(inputs, width)[:, : self.gates] *= 7
@@ -205,7 +221,10 @@ class RecurrentNetwork(Network):
         states = after.reshape(-1, self.memory_size)[:, :units]
 
         def backward(deltas: np.ndarray) -> np.ndarray:
-            """It works in the arrays of the forward pass, so it can be called once."""
+            """Return the gradient.
+
+            This reuses the arrays of the forward pass, so call it only once.
+            """
             seen[..., self.gates :] = deltas.reshape(*starts.shape, -1)
             from_outputs, delta = (
                 (deltas @ head.T).reshape(*starts.shape, -1),
@@ -227,7 +246,10 @@ class RecurrentNetwork(Network):
             seen.reshape(len(states), -1)[:, self.gates :] + states @ head, backward, after
         )
 
-    def module(self, weights: np.ndarray) -> nn.Module:
+    def module(self, weights: np.ndarray) -> "nn.Module":
+        from .flat import load_weights
+        from .modules import Recurrent
+
         first, *hidden, last = self.sizes
         with seeded_torch(0):
             module = Recurrent(

@@ -1,7 +1,7 @@
-"""Calling a torch module as people write them, and reading its outputs by their shapes."""
+"""Copying and calling a torch module, however it was written."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import torch
 from torch import nn
 from torch.nn.utils import parametrize
 
+from ..utils.contents import contents
 from ..utils.errors import UserError, one_line
 from ..utils.user_code import file_of, place_in_user_code
 from .modules import memory_size_of
+from .outputs import joined, output_parts, without_memory
 
 
 class ModuleFailed(UserError):
@@ -23,58 +25,80 @@ class ModuleFailed(UserError):
 
 
 def described(module: nn.Module) -> str:
-    """Its class and, if that is the user's own, its file."""
+    """Name a module's class and, if that is the user's own, its file."""
     cls = next(c for c in type(module).__mro__ if not c.__name__.startswith("Parametrized"))
     file = file_of(cls)
     return f"{cls.__name__} in '{file}'" if file else cls.__name__
 
 
-def joined(outputs: Any, rows: int, by_shape: bool = True) -> torch.Tensor:
-    """A module's outputs as one tensor [rows, outputs], with the three action scores first."""
-    parts = list(outputs.values()) if isinstance(outputs, Mapping) else outputs
-    columns = []
-    for part in parts if isinstance(parts, tuple | list) else [parts]:
-        part = part.logits if isinstance(part, torch.distributions.Categorical) else part
-        if not isinstance(part, torch.Tensor):
-            raise TypeError(f"it returns a {type(part).__name__} where a tensor should be")
-        if part.ndim != 2 and (part.ndim == 0 or part.shape[0] == rows or rows == 1):
-            part = part.reshape(rows, -1)  # `squeeze()` also drops the rows of a batch of one
-        if part.ndim != 2 or part.shape[0] != rows:
-            raise TypeError(f"it returns shape {tuple(part.shape)}, not one row per observation")
-        columns.append(part)
-    if by_shape:
-        columns.sort(key=lambda part: part.shape[1] != 3)
-    return torch.cat(columns, dim=1).float()
+def to_numpy(value: torch.Tensor | np.ndarray) -> np.ndarray:
+    return value.detach().cpu().numpy() if isinstance(value, torch.Tensor) else value
+
+
+def copy_of(module: nn.Module, device: str = "cpu") -> nn.Module:
+    """Return a copy in float32 and in eval mode, which can be sent to a worker."""
+    try:
+        try:
+            twin = copy.deepcopy(module, {} if device == "cpu" else _moved_tensors(module, device))
+        except RuntimeError:  # torch refuses to copy an activation that the module has kept
+            twin = copy.deepcopy(module, _moved_tensors(module, device))
+    except Exception as error:
+        raise ModuleFailed(module, f"cannot be copied: {one_line(error)}") from error
+    for part in list(twin.modules()):
+        if parametrize.is_parametrized(part):
+            _allow_pickling(part)
+    return twin.to(device).float().eval()
+
+
+def _moved_tensors(module: nn.Module, device: str) -> dict[int, Any]:
+    """Return a memo for `deepcopy`. `Module.to` alone would leave plain tensors behind."""
+    return {
+        id(value): value.detach().to(device, copy=True)
+        for _, value in contents({"": module})
+        if isinstance(value, torch.Tensor) and not isinstance(value, nn.Parameter)
+    }
+
+
+def fill_lazy_layers(module: nn.Module, example: Callable[[], np.ndarray]) -> None:
+    """Call the module once on an `example` batch, if it has layers that find their sizes so."""
+    if any(map(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
+        modes = [(part, part.training) for part in module.modules()]
+        RunningModule(module.eval()).outputs(example())
+        for part, training in modes:
+            part.training = training
 
 
 def as_floats(inputs: np.ndarray, device: str) -> torch.Tensor:
-    tensor = torch.tensor(inputs, device=device).float()  # a copy: sums can depend on alignment
+    # This is a copy, because sums can depend on how an array is aligned in memory.
+    tensor = torch.tensor(inputs, device=device).float()
     return tensor / 255 if inputs.dtype == np.uint8 else tensor
 
 
 class RunningModule:
-    """A private copy of a module, in float32 and in eval mode, which can be sent to a worker."""
+    """Calls a module on arrays, and gives its outputs as one tensor."""
 
-    def __init__(self, module: nn.Module, example: Callable[[], np.ndarray]) -> None:
-        """`example` gives a batch of inputs, if lazy layers need one to find their sizes."""
-        self.by_shape = True
-        if any(map(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
-            modes = [(part, part.training) for part in module.modules()]
-            self.module = module.eval()
-            self.outputs(example())
-            for part, training in modes:
-                part.training = training
-        try:
-            self.module = copy.deepcopy(module).cpu().float().eval()
-        except Exception as error:
-            raise ModuleFailed(module, f"cannot be copied: {one_line(error)}") from error
-        for part in list(self.module.modules()):
-            if parametrize.is_parametrized(part):
-                _allow_pickling(part)
+    def __init__(self, module: nn.Module, by_shape: bool = True) -> None:
+        """Without `by_shape`, the outputs are joined in the order in which they are returned."""
+        self.module, self.by_shape = module, by_shape
+
+    def copy(self, device: str = "cpu") -> "RunningModule":
+        return RunningModule(copy_of(self.module, device), self.by_shape)
 
     @property
     def trainable(self) -> list[nn.Parameter]:
         return trainable(self.module)
+
+    def output_form(self, inputs: np.ndarray) -> tuple[list[int], bool]:
+        """Return the width of each output, and whether one of the outputs is a value."""
+        self.outputs(inputs)  # which explains any failure
+        given, memory = as_floats(inputs, "cpu"), torch.zeros(len(inputs), self.memory_size)
+        with torch.no_grad():
+            if self.memory_size:
+                returned = without_memory(self.module(given, memory), memory)[0]
+            else:
+                returned = self.module(given)
+        parts, has_value = output_parts(returned, len(inputs), self.by_shape)
+        return [part.shape[1] for part in parts], has_value
 
     @property
     def memory_size(self) -> int:
@@ -83,7 +107,7 @@ class RunningModule:
     def step(
         self, inputs: np.ndarray, memory: torch.Tensor | None, device: str = "cpu"
     ) -> tuple[torch.Tensor, Any]:
-        """The outputs and, if it is given a memory, the next one."""
+        """Return the outputs and, if it is given a memory, the next one."""
         try:
             given = as_floats(inputs, device)
             if memory is None:
@@ -95,7 +119,10 @@ class RunningModule:
             raise ModuleFailed(self.module, problem) from error
 
     def __call__(self, inputs: np.ndarray, device: str = "cpu") -> torch.Tensor:
-        """A recurrent module sees the inputs twice from a blank memory, which tries that too."""
+        """Return the outputs.
+
+        A recurrent module sees the inputs twice from a blank memory, which tests its memory too.
+        """
         memory = None
         if size := self.memory_size:
             memory = self.step(inputs, torch.zeros(len(inputs), size, device=device), device)[1]
@@ -114,12 +141,8 @@ class RunningModule:
 
 
 def _with_memory(returned: Any, before: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    *outputs, after = returned if isinstance(returned, tuple | list) else [returned]
-    if not outputs or not isinstance(after, torch.Tensor) or after.shape != before.shape:
-        raise TypeError(
-            f"it should return its outputs, and last the new memory, {tuple(before.shape)}"
-        )
-    return joined(outputs[0] if len(outputs) == 1 else outputs, before.shape[0]), after.float()
+    outputs, after = without_memory(returned, before)
+    return joined(outputs, before.shape[0]), after
 
 
 def trainable(module: nn.Module) -> list[nn.Parameter]:
@@ -127,7 +150,9 @@ def trainable(module: nn.Module) -> list[nn.Parameter]:
 
 
 def _allow_pickling(layer: Any) -> None:
-    """torch gives a parametrized layer a class that refuses. This one has the same tensors."""
+    """Give a parametrized layer a class with the same tensors, since torch's class for it refuses
+    pickling.
+    """
     tensors = {
         name: property(lambda self, name=name: self.parametrizations[name]())
         for name in layer.parametrizations

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ..utils.jit import kernel, require_compiler
 from .modules import CNN
 from .network import Backward
 from .tiles import LANES, tile
@@ -38,7 +38,7 @@ class Links(NamedTuple):
 
 @kernel
 def _lit(images: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The image, place and channels of each lit pixel. Every image's first counts as lit.
+    """Return the image, place and channels of each lit pixel. Every image's first counts as lit.
 
     `images` is [n, channels, area], and `words` the same in fours.
     """
@@ -68,14 +68,15 @@ def _lit(images: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray,
 
 @kernel
 def _link(owners: np.ndarray, places: np.ndarray, reach: np.ndarray, area: int) -> tuple:
-    """The links from these active places, and the image and place of each output row.
+    """Return the links from these active places, and the image and place of each output row.
 
     `reach` is [input place, way, 2]: the output place and the tap, and then -1s.
     """
     most = len(owners) * reach.shape[1]
     sources, taps, targets = np.empty(most, i32), np.empty(most, i32), np.empty(most, i32)
     new_owners, new_places, links, rows = np.empty(most, i32), np.empty(most, i32), u64(0), i32(0)
-    row_at, first_row = np.full(area, -1, i32), i32(0)  # of the present image
+    # `first_row` is where the present image's rows begin
+    row_at, first_row = np.full(area, -1, i32), i32(0)
     for i in range(len(owners)):
         first_row = rows if i and owners[i] != owners[i - 1] else first_row
         for way in range(reach.shape[1]):
@@ -158,7 +159,9 @@ class Layer:
     def __init__(
         self, reach: np.ndarray, matrices: np.ndarray, bias: np.ndarray, activation: str
     ) -> None:
-        """`matrices`, [taps, channels, units], and `bias` index the weights, with -1 for a zero."""
+        """`matrices`, [taps, channels, units], and `bias` hold places in the weights, with -1 for a
+        zero.
+        """
         self.reach, self.bias, self.activation = reach, bias, activation
         self.matrices, self.area = np.ascontiguousarray(matrices), int(reach[..., 0].max()) + 1
         sources, ways = np.nonzero(reach[..., 0] >= 0)
@@ -189,7 +192,7 @@ class Active(NamedTuple):
     """One layer on a block of images."""
 
     links: Links
-    differences: np.ndarray  # of its inputs from the blank image's
+    differences: np.ndarray  # how its inputs differ from the blank image's
     places: np.ndarray
     outputs: np.ndarray
 
@@ -202,7 +205,9 @@ def _layers(
     activation: str,
     bias: bool,
 ) -> list[Layer]:
-    """With their weights where `TorchNetwork` has them for the torch module."""
+    """Return the layers, with their weights in the places where `TorchNetwork` has the torch
+    module's.
+    """
     layers, (channels, height, width), used = [], shape, 0
     for number, units in enumerate([*depths, *widths]):
         if number < len(depths):
@@ -227,7 +232,10 @@ def _layers(
 
 
 class SparseCNN(TorchNetwork):
-    """For uint8 images whose area is a multiple of four. A population still runs through torch."""
+    """The CNN for uint8 images whose area is a multiple of four.
+
+    A population still runs through torch.
+    """
 
     def __init__(
         self,
@@ -240,6 +248,7 @@ class SparseCNN(TorchNetwork):
         bias: bool,
     ) -> None:
         """`module` was made with the arguments from `outputs` on."""
+        require_compiler("The built-in network")
         super().__init__(module, example)
         self._form = example.shape[1:], tuple(channels), (*hidden, outputs), activation, bias
         self._blank: tuple[np.ndarray, list[Blank]] | None = None
@@ -286,7 +295,8 @@ class SparseCNN(TorchNetwork):
         ]
 
         def backward(deltas: np.ndarray) -> np.ndarray:
-            gradient = np.zeros(len(weights) + 1, f32)  # the last is the padding's
+            # the padding's gradient goes to the extra last entry
+            gradient = np.zeros(len(weights) + 1, f32)
             deltas = np.pad(deltas, [(0, 0), (0, -self.outputs % NARROW)])
             of_active = [deltas[start : start + BLOCK] for start in starts]
             of_blank = deltas.sum(axis=0, keepdims=True)
@@ -308,7 +318,9 @@ class SparseCNN(TorchNetwork):
         of_blank: np.ndarray,
         gradient: np.ndarray,
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """From the gradient in a layer's differences and blank outputs, to that in its inputs'."""
+        """Turn the gradient in a layer's differences and blank outputs into the gradient in its
+        inputs'.
+        """
         layer, slopes = self.layers[number], np.zeros_like(blank.matrices)
         transposed = blank.matrices.swapaxes(1, 2).copy()
 

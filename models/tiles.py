@@ -117,7 +117,7 @@ def tile(rows: int, vectors: int, ragged: bool, lanes: int = LANES) -> Any:
                 value = builder.load(total)
                 value = builder.select(
                     builder.fcmp_ordered("<", value, low), low, value
-                )  # NaN stays
+                )  # this comparison keeps NaN as NaN
                 do.store(value, place(out, r, columns, c))
 
     def typed(context: Any, arrays: Any, sizes: Any, floor: Any, row: Any, column: Any) -> Any:

@@ -1,10 +1,9 @@
 """Any torch module, on any device, as a Network."""
 
 import contextlib
-import copy
 import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,41 +12,17 @@ from torch import nn
 
 from ..utils.devices import repeatable
 from ..utils.errors import one_line
-from .constants import ModuleConstants, to_numpy
+from .flat import copy_into, flatten, parameters_named, trainable_names, unflattened
 from .network import Backward, Network, Unrolled
-from .running import Joined, ModuleFailed, RunningModule, as_floats, joined, trainable
+from .outputs import joined
+from .running import Joined, ModuleFailed, RunningModule, as_floats, copy_of, to_numpy
 
-UPLOADS_KEPT = 3  # such as a network, its target and its magnet
-
-
-def _flatten(tensors: Iterable[torch.Tensor]) -> np.ndarray:
-    """Matrices go in transposed, which is the layout of the compiled MLP."""
-    pieces = [(tensor.T if tensor.ndim == 2 else tensor).reshape(-1) for tensor in tensors]
-    return torch.cat(pieces).detach().float().cpu().numpy()
-
-
-def unflattened(flat: torch.Tensor, parameters: list[nn.Parameter]) -> list[torch.Tensor]:
-    """The inverse of `_flatten`, for weights [..., size]."""
-    pieces = flat.split([parameter.numel() for parameter in parameters], dim=-1)
-    return [
-        piece.unflatten(-1, own.shape[::-1]).mT
-        if own.ndim == 2
-        else piece.reshape((*flat.shape[:-1], *own.shape))
-        for own, piece in zip(parameters, pieces, strict=True)
-    ]
-
-
-def load_weights(module: nn.Module, weights: np.ndarray | torch.Tensor) -> nn.Module:
-    parameters = trainable(module)
-    if isinstance(weights, np.ndarray):
-        weights = torch.tensor(weights, device=parameters[0].device)
-    for parameter, piece in zip(parameters, unflattened(weights, parameters), strict=True):
-        parameter.data.copy_(piece)
-    return module
+# a device keeps this many sets of weights: a network's, its target's and its magnet's
+UPLOADS_KEPT = 3
 
 
 def in_groups(members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows in groups of one size, each with one member. A short group is padded.
+    """Put rows in groups of one size, each with one member. A short group is padded.
 
     Returns each group's member, its rows [groups, size], and each row's place among all those.
     """
@@ -64,39 +39,55 @@ def in_groups(members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 class TorchNetwork(Network):
-    """Runs a private copy of `module` in eval mode, so that outputs depend on weights alone."""
+    """Runs a private copy of `module` in eval mode, so that outputs depend on the weights alone."""
 
     def __init__(self, module: nn.Module, example: np.ndarray, device: str = "cpu") -> None:
         """`example` is a batch of inputs."""
-        self.original, self.device = module, device
-        self.running = RunningModule(module, lambda: example)
-        self._loaded: np.ndarray | None = None
-        self._uploaded: dict[int, tuple[np.ndarray, torch.Tensor]] = {}  # by the array's id
-        self._example = example
-        self.outputs = self.running.outputs(example).shape[1]
-        self.memory_size = self.running.memory_size
+        self.device, self.example = device, example
+        self.running = RunningModule(copy_of(module))  # this copy stays on the CPU
+        self.names = trainable_names(module)  # of the parameters that the weights stand for
         self.size = sum(parameter.numel() for parameter in self.running.trainable)
-        if not self.size:
-            raise ModuleFailed(module, "has no parameters to learn.")
+        self.widths, self.has_value = self.running.copy().output_form(example)
+        self.outputs, self.memory_size = sum(self.widths), self.running.memory_size
         # cuDNN refuses a recurrent layer's backward pass in eval mode.
         self._cudnn = not any(isinstance(part, nn.RNNBase) for part in module.modules())
+        self._forget_uploads()
+
+    def _forget_uploads(self) -> None:
+        self._placed: tuple[RunningModule, list[nn.Parameter]] | None = None
+        self._loaded: np.ndarray | None = None
+        self._uploaded: dict[int, tuple[np.ndarray, torch.Tensor]] = {}  # by the array's id
 
     def __getstate__(self) -> dict[str, Any]:
-        running = self.running
-        if self.device != "cpu":
-            (running := copy.deepcopy(running)).module.cpu()
-        blank = {"_loaded": None, "_uploaded": {}}
-        return vars(self) | blank | {"running": running, "original": running.module}
+        return vars(self) | {"_placed": None, "_loaded": None, "_uploaded": {}}
 
-    @property
-    def constants(self) -> ModuleConstants:
-        return ModuleConstants(self.running, self.original)
+    def standing_for(self, running: RunningModule, names: list[str], device: str) -> "TorchNetwork":
+        """Return a network like this one, for a private copy of its module as that is now."""
+        twin = object.__new__(TorchNetwork)
+        vars(twin).update({name: one for name, one in vars(self).items() if name != "link"})
+        twin.running, twin.names, twin.device = running, names, device
+        twin.size = sum(one.numel() for one in parameters_named(running.module, names))
+        twin._forget_uploads()
+        return twin
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
-        return _flatten(self.running.trainable)
+        return flatten(parameters_named(self.running.module, self.names))
+
+    def _placed_module(self) -> tuple[RunningModule, list[nn.Parameter]]:
+        """Return the module on this network's device, and the parameters that weights fill."""
+        if self._placed is None:
+            running = self.running if self.device == "cpu" else self.running.copy(self.device)
+            parameters = parameters_named(running.module, self.names)
+            for parameter in parameters:
+                parameter.requires_grad_()
+            self._placed = running, parameters
+        return self._placed
 
     def _on_device(self, weights: np.ndarray) -> torch.Tensor:
-        """Weights, or a whole population's, are uploaded once, since they never change."""
+        """Return weights, or a whole population's, on the device.
+
+        They never change, so they are uploaded once.
+        """
         known = self._uploaded.pop(id(weights), None)
         self._uploaded[id(weights)] = known or (weights, torch.tensor(weights, device=self.device))
         if len(self._uploaded) > UPLOADS_KEPT:
@@ -107,9 +98,9 @@ class TorchNetwork(Network):
     def _with(self, weights: np.ndarray) -> Iterator[RunningModule]:
         with repeatable(self.device, self._cudnn):
             if weights is not self._loaded:
-                load_weights(self.running.module.to(self.device), self._on_device(weights))
+                copy_into(self._placed_module()[1], self._on_device(weights))
                 self._loaded = weights
-            yield self.running
+            yield self._placed_module()[0]
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         if not len(inputs):
@@ -126,35 +117,36 @@ class TorchNetwork(Network):
             np.empty((len(inputs), self.outputs), np.float32),
             self._on_device(population),
         )
-        self._loaded = None
+        (running, parameters), self._loaded = self._placed_module(), None
         with repeatable(self.device):
             for member in np.unique(members):
-                load_weights(self.running.module.to(self.device), uploaded[member])
-                outputs[members == member] = self.running.outputs(
-                    inputs[members == member], self.device
-                )
+                copy_into(parameters, uploaded[member])
+                outputs[members == member] = running.outputs(inputs[members == member], self.device)
         return outputs
 
     @functools.cached_property
     def batches_members(self) -> bool:
-        """torch.vmap refuses a module that branches on its values, and a few layers."""
-        population = _flatten(self.running.trainable)[None].repeat(2, axis=0)
+        """Whether torch.vmap takes the module.
+
+        It refuses one that branches on its values, and a few layers.
+        """
+        population = flatten(parameters_named(self.running.module, self.names))[None].repeat(2, 0)
+        trial = self.standing_for(self.running.copy(), self.names, self.device)
         try:
-            self._all_at_once(population, np.arange(len(self._example)) % 2, self._example)
-        except RuntimeError:
+            trial._all_at_once(population, np.arange(len(self.example)) % 2, self.example)
+            trial.running.copy()  # an activation that the module keeps is spoilt by vmap
+        except (RuntimeError, ModuleFailed):
             return False
         return True
 
     def _all_at_once(
         self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray
     ) -> np.ndarray:
-        module, parameters = self.running.module.to(self.device), self.running.trainable
-        names = [name for name, one in module.named_parameters() if one.requires_grad]
+        running, parameters = self._placed_module()
 
         def one_member(weights: list[torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
-            outputs = torch.func.functional_call(
-                module, dict(zip(names, weights, strict=True)), batch
-            )
+            named = dict(zip(self.names, weights, strict=True))
+            outputs = torch.func.functional_call(running.module, named, batch)
             return joined(outputs, batch.shape[0], self.running.by_shape)
 
         owners, rows, places = in_groups(members)
@@ -194,19 +186,20 @@ class TorchNetwork(Network):
             try:
                 with torch.enable_grad(), repeatable(self.device, self._cudnn):
                     total = (outputs * torch.tensor(deltas, device=self.device)).sum()
-                    slopes = torch.autograd.grad(
-                        total, self.running.trainable, materialize_grads=True
-                    )
+                    return self._gradient(total)
             except RuntimeError as error:
                 problem = f"cannot be differentiated: {one_line(error)}"
-                raise ModuleFailed(self.original, problem) from error
-            return _flatten(slopes)
+                raise ModuleFailed(self.running.module, problem) from error
 
         return outputs.detach().cpu().numpy(), backward
 
+    def _gradient(self, total: torch.Tensor) -> np.ndarray:
+        return flatten(torch.autograd.grad(total, self._placed_module()[1], materialize_grads=True))
+
     def module(self, weights: np.ndarray) -> nn.Module:
-        return load_weights(self.original, weights)
+        twin = copy_of(self.running.module)
+        copy_into(parameters_named(twin, self.names), torch.tensor(weights))
+        return twin
 
     def plain_module(self, weights: np.ndarray) -> nn.Module:
-        twin = load_weights(copy.deepcopy(self.running.module).cpu(), weights)
-        return Joined(twin, self.running.by_shape)
+        return Joined(self.module(weights), self.running.by_shape)

@@ -1,17 +1,18 @@
 """Advantage actor-critic: one gradient step on every short rollout."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar
 
-import torch
-
 from ..utils.declared import saved
+from ..utils.lazy import torch
 from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.magnet import Magnet
-from .learning.networks import NetworkLearner
+from .learning.network_learner import NetworkLearner
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import (
     Batch,
@@ -22,7 +23,7 @@ from .learning.policy_gradient import (
 from .learning.selections import everything
 
 
-class ActorCriticSettings(fields.AlgorithmSettings):
+class ActorCriticSettings(fields.NetworkSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
@@ -69,6 +70,7 @@ class ActorCritic(NetworkLearner):
 
     built_in_name = "ac"
     Settings = ActorCriticSettings
+    settings: ActorCriticSettings
     has_critic = learns_sequences = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
@@ -97,7 +99,8 @@ class ActorCritic(NetworkLearner):
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
         s = self.settings
         log_prob = outputs.log_prob(batch.actions)
-        weight = staleness_weight(log_prob, batch)  # 1, unless the run has more games than it likes
+        # this is 1, unless the run has more games than the learner prefers
+        weight = staleness_weight(log_prob, batch)
 
         policy_loss = -torch.mean(weight * batch.advantages * log_prob)
         value_loss = torch.nn.functional.mse_loss(outputs.values, batch.returns) / 2
@@ -116,9 +119,11 @@ class ActorCritic(NetworkLearner):
         }
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        """One step, or one for each batch of its own size if the run has more games."""
+        """Take one step or, if the run has more games than the learner prefers, one for
+        each batch.
+        """
         self.magnet.follow(self.weights, self.updates)
         rollouts, steps = for_learner(self, rollouts), []
         for shards, piece in batches(self, rollouts, games):
-            steps.append(descend(self, shards.map(self.gradient, piece)))
+            steps.append(descend(self, self.optimizer, shards.map(self.gradient, piece)))
         return mean_metrics(steps)

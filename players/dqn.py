@@ -1,13 +1,15 @@
 """Double deep Q-learning from a replay buffer."""
 
-from typing import Any, ClassVar, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from ..utils.declared import saved
-from ..utils.machine import require_memory
+from ..utils.lazy import torch
+from ..utils.machine import require_ram
 from ..utils.seeds import seeded_globals
 from .core.experience import Experience, Rollouts
 from .core.learner import Metrics, mean_metrics
@@ -15,13 +17,17 @@ from .core.scoring import best_actions
 from .learning import fields
 from .learning.gradients import descend, loss_seed
 from .learning.losses import ForwardPass, Loss, Outputs
-from .learning.networks import NetworkLearner, NetworkPolicy
+from .learning.network_learner import NetworkLearner
+from .learning.network_policy import NetworkPolicy
 from .learning.optimizer import Optimizer
 from .learning.replay import Replay, Transitions, plan_replay, transition_bytes
 from .learning.returns import epsilon_at
 
+if TYPE_CHECKING:
+    from ..models.linked_module import Relayout
 
-class DQNSettings(fields.AlgorithmSettings):
+
+class DQNSettings(fields.NetworkSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
@@ -88,21 +94,19 @@ class QBatch(NamedTuple):
     next_values: torch.Tensor  # what the next observation is worth
 
 
-class QPolicy(NetworkPolicy):
-    scores_are_values = True
-
-
 class DQN(NetworkLearner):
     """Double DQN with a Huber loss, a target network and uniform replay."""
 
     built_in_name = "dqn"
     Settings = DQNSettings
+    settings: DQNSettings
     rebuilt = ("plan", "replay")  # replay has a file of its own
     epoch_frames: ClassVar = {"state": 500_000, "pixels": 100_000}
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
     target: np.ndarray = saved("target_weights")
-    updates_owed: float = saved("updates_owed", "progress")  # earned by gathering, not yet made
+    # steps that gathering has earned, and that have not been taken yet
+    updates_owed: float = saved("updates_owed", "progress")
 
     def build(self) -> None:
         super().build()
@@ -111,29 +115,38 @@ class DQN(NetworkLearner):
         self.plan = plan_replay(self.settings, layout)
         self.notices += self.plan.notices
         size = self.plan.capacity * transition_bytes(layout)
-        require_memory(size, "That replay", "Lower replay_mb.")
+        require_ram(size, "That replay", "Lower replay_mb.")
         self.replay = Replay(self.plan.capacity, layout)
         self.target = self.weights
         self.updates_owed = 0.0
 
-    def policy(self, sample: bool = False) -> QPolicy:
-        return QPolicy(self, epsilon_at(self.settings, self.decisions) if sample else "greedy")
+    def relayout(self, convert: Relayout) -> None:
+        super().relayout(convert)
+        self.target = convert(self.target, True)
+
+    def policy(self, sample: bool = False) -> NetworkPolicy:
+        policy = self.policy_with(epsilon_at(self.settings, self.decisions) if sample else "greedy")
+        policy.scores_are_values = True
+        return policy
 
     def forget(self) -> None:
         self.replay.clear()
 
-    def memory(self) -> int:
-        return super().memory() + sum(array.nbytes for array in self.replay.store)
+    def bytes_needed(self) -> int:
+        return super().bytes_needed() + sum(array.nbytes for array in self.replay.store)
 
     def remember(self, experience: Experience, keep: np.ndarray) -> int:
-        """Add the decisions where `keep`, bool [time, games], to replay. Returns how many."""
+        """Add the decisions where `keep`, bool [time, games], to replay. Return how many."""
         e, rows = experience, np.flatnonzero(keep)
         fields = e.obs, e.next_obs(), e.actions, e.rewards, e.terminated, e.owners != 0
         self.replay.add(Transitions(*(a.reshape(-1, *a.shape[2:]).take(rows, 0) for a in fields)))
         return len(rows)
 
     def batch_of(self, sample: Transitions) -> QBatch:
-        """The online network chooses the next action, and the target network values it."""
+        """Make a batch.
+
+        The online network chooses each next action, and the target network values it.
+        """
         inputs, _ = self.encoder(sample.next_obs)
         chosen = best_actions(self.network.forward(self.weights, inputs))
         next_values = self.network.forward(self.target, inputs)[np.arange(len(chosen)), chosen]
@@ -154,14 +167,17 @@ class DQN(NetworkLearner):
     def practise(self, gathered: int, episodic: float | None = None) -> Metrics:
         """Take the steps that `gathered` more transitions have earned."""
         s, steps = self.settings, []
+        if not self.updates:
+            self.target = self.weights  # the user may have loaded others since `build`
         if len(self.replay) >= self.plan.warmup:
             self.updates_owed += gathered * s.reuse / s.batch
         with seeded_globals(loss_seed(self)):
             while self.updates_owed >= 1:
                 self.updates_owed -= 1
                 sample = self.replay.sample(s.batch, self.rng, episodic)
-                gradient = ForwardPass(self, sample.obs).gradient(self.loss, self.batch_of(sample))
-                steps.append(descend(self, [gradient]))
+                batch = self.batch_of(sample)  # first: no other weights may run during a pass
+                gradient = ForwardPass(self, sample.obs).gradient(self.loss, batch)
+                steps.append(descend(self, self.optimizer, [gradient]))
                 if self.updates % self.plan.target_every == 0:
                     self.target = self.weights
         sizes = {"epsilon": epsilon_at(s, self.decisions), "replay_size": len(self.replay)}

@@ -8,13 +8,13 @@ from pydantic import field_validator
 from ..utils.declared import saved
 from .core.learner import Metrics
 from .learning import fields
-from .learning.evolver import Evolver
+from .learning.evolver import Evolver, EvolverSettings
 from .learning.optimizer import Optimizer
 from .learning.population import NOISE_STARTS, Generation, noise_table
 from .learning.returns import centred_ranks
 
 
-class ESSettings(fields.AlgorithmSettings):
+class ESSettings(EvolverSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
@@ -67,6 +67,7 @@ class EvolutionStrategies(Evolver):
 
     built_in_name = "es"
     Settings = ESSettings
+    settings: ESSettings
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
 

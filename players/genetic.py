@@ -1,6 +1,6 @@
 """A genetic algorithm: keep the best, and mutate them."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -8,12 +8,15 @@ from pydantic import Field
 from ..utils.declared import saved
 from .core.learner import Metrics
 from .learning import fields
-from .learning.evolver import Evolver
+from .learning.evolver import Evolver, EvolverSettings
 from .learning.population import NOISE_STARTS, Generation
 from .learning.returns import decayed
 
+if TYPE_CHECKING:
+    from ..models.linked_module import Relayout
 
-class GeneticSettings(fields.AlgorithmSettings):
+
+class GeneticSettings(EvolverSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
@@ -55,12 +58,16 @@ class Genetic(Evolver):
 
     built_in_name = "ga"
     Settings = GeneticSettings
+    settings: GeneticSettings
 
     parents: np.ndarray = saved("parents", grows=True)  # [parents, weights], best first
 
     def build(self) -> None:
         super().build()
         self.parents = self.weights[None]
+
+    def relayout(self, convert: "Relayout") -> None:
+        self.parents = convert(self.parents, True)
 
     @property
     def sigma(self) -> float:
@@ -69,7 +76,9 @@ class Genetic(Evolver):
 
     def ask(self, rng: np.random.Generator) -> Generation:
         """Member 0 is the elite. It is scored afresh, so that luck does not keep its place."""
-        size = self.settings.population
+        size, best, frozen = self.settings.population, self.parents[0], self.frozen_weights()
+        if not np.array_equal(np.delete(best, frozen), np.delete(self.weights, frozen)):
+            self.parents = self.weights[None]  # the user has given the player other weights
         couples = rng.integers(len(self.parents), size=(size, 2))
         alone = rng.random(size) >= self.settings.crossover
         couples[alone, 1] = couples[alone, 0]

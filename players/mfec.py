@@ -8,9 +8,10 @@ from pydantic import Field
 from ..utils.declared import saved
 from .core.experience import Experience, Rollouts
 from .core.learner import Learner, Metrics
-from .core.scoring import Exploration, ScoringPolicy, upside_down
+from .core.scoring import Exploration, ScoringPolicy
+from .inputs.encoder import Encoder
+from .inputs.flip import flip_actions
 from .learning import fields
-from .learning.encoding import Encoder
 from .learning.episodic_table import EpisodicTable
 from .learning.returns import epsilon_at, rewards_to_go
 
@@ -73,16 +74,18 @@ class MFEC(Learner):
 
     built_in_name = "mfec"
     Settings = MFECSettings
+    settings: MFECSettings
     rebuilt = ("encoder", "key_size")
     whole_points = True
     epoch_frames: ClassVar = {"state": 150_000, "pixels": 60_000}
 
-    projection: np.ndarray | None = saved("projection")  # from an image to its key
-    keys: list[np.ndarray] = saved("keys", grows=True)  # of each action's table
+    # the random matrix that turns an image into its key
+    projection: np.ndarray | None = saved("projection")
+    keys: list[np.ndarray] = saved("keys", grows=True)  # the keys of each action's table
     values: list[np.ndarray] = saved("values", grows=True)
 
     def build(self) -> None:
-        self.encoder = Encoder.of(self.settings)
+        self.encoder = Encoder.of(self.view, self.settings.symmetry, self.settings.scale_inputs)
         example = self.encoder.example(self.view)
         self.key_size, self.projection = example[0].size, None
         if example.ndim > 2 and not (self.view.kind != "pixels" and self.view.stack > 1):
@@ -99,7 +102,7 @@ class MFEC(Learner):
         epsilon = epsilon_at(self.settings, self.decisions)
         return EpisodicPolicy(self, epsilon if sample else "greedy")
 
-    def memory(self) -> int:
+    def bytes_needed(self) -> int:
         return 3 * self.settings.table_size * (20 * self.key_size + 64)
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
@@ -112,7 +115,7 @@ class MFEC(Learner):
         returns = rewards_to_go(points.rewards, points.ended, self.settings.discount)[keep][::-1]
         policy = self.policy()
         keys, flipped = policy.keys_of(points.obs[keep][::-1].copy())
-        actions = upside_down(points.actions[keep][::-1].copy(), flipped)
+        actions = flip_actions(points.actions[keep][::-1].copy(), flipped)
         for action, table in enumerate(policy.tables):
             if (rows := actions == action).any():
                 new = table.written(keys[rows], returns[rows], self.settings.table_size)

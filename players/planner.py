@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..pong_env.flight import flight_frames, fly, shot
+from ..pong_env.flight import MODELLED_RULES, flight_frames, fly, shot
 from ..pong_env.observations.state_vector import in_pixels
-from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, default_rules, physics_from
+from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, middle_rules, physics_from
+from ..pong_env.rules import Rules
 from ..pong_env.turn import Turn
 from ..utils.jit import kernel, subkernel
 from .core.player import Player
@@ -24,7 +25,9 @@ MOST_SHOTS = 16
 
 @subkernel
 def _places(y: float, start: float, frames: float, paddle: Paddle) -> tuple[float, float, int]:
-    """Where a paddle can be, `frames` from now, and return a ball at `y`: first, step, count."""
+    """Return the places, as first, step and count, from which a paddle can return a ball at `y` in
+    `frames`.
+    """
     step, reach = paddle.speed, paddle.reach - 1e-3
     low = max(np.ceil((max(y - reach, -paddle.edge) - start) / step), -frames)
     high = min(np.floor((min(y + reach, paddle.edge) - start) / step), frames)
@@ -44,7 +47,7 @@ def _threat(
     game: Physics,
     depth: int,
 ) -> float:
-    """How good a contact is for a hitter that has `frames` to get there from `start`.
+    """Rate a contact for a hitter that has `frames` to get there from `start`.
 
     The defender stands midway between the extreme shots. Beyond ±WIN the point is decided, sooner
     counting for more; between them the value is the pixels by which the defender is stretched.
@@ -76,7 +79,7 @@ def _threat(
 def _receive(
     y: float, slope: float, speed: float, frames: float, own: float, other: float, game: Physics
 ) -> float:
-    """Where to meet the ball."""
+    """Return the place at which to meet the ball."""
     first, step, count = _places(y, own, frames, game.own)
     if count <= 0 or frames > 2 + 2 * game.own.reach / game.own.speed:
         return y  # from here every place stays within reach
@@ -103,7 +106,7 @@ def _receive(
 def _wait(
     y: float, slope: float, speed: float, frames: float, other: float, game: Physics
 ) -> float:
-    """Midway between the extreme shots that the opponent can still reach.
+    """Return the place midway between the extreme shots that the opponent can still reach.
 
     When they cannot all be covered, the ones nearest to where it stands now come first.
     """
@@ -144,10 +147,19 @@ def _plan(positions: np.ndarray, drawn: np.ndarray, frameskip: int) -> np.ndarra
 
 
 class PlannerPolicy(Policy):
+    def __init__(self, frameskip: int, rules: Rules, side: int) -> None:
+        """`act` goes by these `rules`, from this `side`. In a game, `decide` reads the game's."""
+        super().__init__(frameskip)
+        self.rules, self.side = rules, side
+
+    def remarks_on_rules(self, rules: Rules) -> list[str]:
+        others = rules.changed_beyond(MODELLED_RULES)
+        return [f"its plans do not take {', '.join(others)} into account."] if others else []
+
     def act(self, obs: Any) -> np.ndarray:
-        """Assumes the default rules. In a game, it is told the real ones."""
         batch = self.checked(obs)
-        return _plan(in_pixels(batch), default_rules(len(batch)), self.frameskip)
+        drawn = middle_rules(self.rules, self.side).repeat(len(batch), axis=0)
+        return _plan(in_pixels(batch), drawn, self.frameskip)
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         return _plan(in_pixels(obs), turn.court.drawn_rules(turn.side, turn.rows), self.frameskip)
@@ -160,4 +172,4 @@ class Planner(Player):
     Settings = PlayerSettings
 
     def policy(self, sample: bool = False) -> Policy:
-        return PlannerPolicy(self.settings.frameskip)
+        return PlannerPolicy(self.settings.frameskip, *self.assumed_rules)

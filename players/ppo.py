@@ -1,25 +1,27 @@
 """Proximal policy optimisation: several clipped minibatch steps on each rollout."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from ..utils.declared import saved
+from ..utils.lazy import torch
 from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.magnet import Magnet
-from .learning.networks import NetworkLearner
+from .learning.network_learner import NetworkLearner
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import Batch, estimate_advantages, explained_variance
 from .learning.selections import everything, minibatches
 
 
-class PPOSettings(fields.AlgorithmSettings):
+class PPOSettings(fields.NetworkSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
@@ -70,6 +72,7 @@ class PPO(NetworkLearner):
 
     built_in_name = "ppo"
     Settings = PPOSettings
+    settings: PPOSettings
     has_critic = learns_sequences = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
 
@@ -134,5 +137,5 @@ class PPO(NetworkLearner):
         for _ in range(s.passes):
             seed = int(self.rng.integers(2**63))
             for shards, piece in batches(self, rollouts, games, s.minibatches):
-                steps.append(descend(self, shards.map(self.gradient, piece, seed)))
+                steps.append(descend(self, self.optimizer, shards.map(self.gradient, piece, seed)))
         return mean_metrics(steps)

@@ -25,9 +25,10 @@ class SolverSettings(PlayerSettings):
 
 @kernel
 def _choose(verdicts: np.ndarray, fallback: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The quickest sure win; or else the fewest and slowest losses, and then the most wins.
+    """Choose the quickest sure win, or else the fewest and slowest losses, and then the most wins.
 
-    Among equals it takes the `fallback` action, unless it has to guess: then it tosses a coin.
+    Among equals the `fallback` action is taken, unless the solver has to guess: then it tosses a
+    coin.
     """
     actions = fallback.copy()
     for i in range(len(verdicts)):
@@ -53,8 +54,8 @@ def _choose(verdicts: np.ndarray, fallback: np.ndarray, noise: np.ndarray) -> np
 class SolverPolicy(PlannerPolicy):
     is_random = True
 
-    def __init__(self, depth: int) -> None:
-        super().__init__()
+    def __init__(self, depth: int, rules: Rules, side: int) -> None:
+        super().__init__(1, rules, side)
         self.depth = depth
 
     def __getstate__(self) -> dict[str, Any]:
@@ -62,19 +63,22 @@ class SolverPolicy(PlannerPolicy):
 
     @functools.cached_property
     def _judges(self) -> "weakref.WeakKeyDictionary[Court, dict[int, Judge]]":
-        """They only spare it from solving a flight again, so they are never saved or sent."""
+        """A judge for each court and side.
+
+        Judges only save solving a flight twice, so they are never saved or sent.
+        """
         return weakref.WeakKeyDictionary()
 
     def check_rules(self, rules: Rules) -> None:
         grids_of(rules)
 
     def act(self, obs: Any) -> np.ndarray:
-        """Assumes the default rules and an early frame. In a game, it is told the real ones."""
+        """Outside a game the frame limit is ignored, since a point's age is not known."""
         batch = self.checked(obs)
         if len(batch) > vars(self).get("_slots", -1):
             self._slots, self._rng = len(batch), np.random.default_rng(0)
-            self._judge = Judge(Rules(), 0, self.depth, len(batch))
-        verdicts = self._judge.verdicts(batch, np.zeros(len(batch)), np.arange(len(batch)))
+            self._judge = Judge(self.rules, self.side, self.depth, len(batch))
+        verdicts = self._judge.verdicts(batch, None, np.arange(len(batch)))
         return _choose(verdicts, super().act(obs), self._rng.random(len(batch), np.float32))
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
@@ -91,6 +95,7 @@ class Solver(Player):
 
     built_in_name = "solver"
     Settings = SolverSettings
+    settings: SolverSettings
 
     def policy(self, sample: bool = False) -> Policy:
-        return SolverPolicy(self.settings.depth)
+        return SolverPolicy(self.settings.depth, *self.assumed_rules)

@@ -25,7 +25,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class TwoMemorySettings(DQNSettings, MFECSettings):
-    """All of `dqn`'s and `mfec`'s, with `dqn`'s defaults where both have one, and these."""
+    """All the settings of `dqn` and `mfec`, with `dqn`'s defaults where both have one,
+    and these.
+    """
 
     steps: fields.Steps = 32
     table_size: fields.TableSize = 30_000
@@ -67,12 +69,13 @@ class TwoMemory(Learner):
 
     built_in_name = "two-memory"
     Settings = TwoMemorySettings
+    settings: TwoMemorySettings
     whole_points = True
     epoch_frames: ClassVar = {"state": 250_000, "pixels": 100_000}
 
     dqn: DQN = saved("dqn")
     mfec: MFEC = saved("mfec")
-    scores: list[deque[float]] = saved("scores")  # of each memory's latest points
+    scores: list[deque[float]] = saved("scores")  # the scores of each half's latest points
 
     def build(self) -> None:
         self.dqn, self.mfec = DQN(**self._settings_of(DQN)), MFEC(**self._settings_of(MFEC))
@@ -88,6 +91,7 @@ class TwoMemory(Learner):
 
     @property
     def model(self) -> "nn.Module":
+        self.start(0)
         return self.dqn.model
 
     @property
@@ -109,12 +113,17 @@ class TwoMemory(Learner):
         return decayed(s.sampling_weight, s.sampling_weight_end, s.ec_decay, self.decisions)
 
     def policy(self, sample: bool = False) -> Policy:
-        """The memory with the better recent score; a tie goes to DQN."""
+        """Return the policy of the half with the better recent score. A tie goes to DQN."""
         rl, ec = (fmean(scores or [0]) for scores in self.scores)
         episodic = self.ec_factor == 1 or (ec > rl and self.ec_factor > 0)
         return self._halves()[EC if episodic else RL].policy(sample)
 
+    def move_to(self, device: str) -> None:
+        self.device = device
+        self.dqn.move_to(device)
+
     def lineup(self, games: int) -> Lineup:
+        self.dqn.follow_model()
         policies = {key: half.policy(sample=True) for key, half in enumerate(self._halves())}
         return Lineup(policies, {RL: 1 - self.ec_factor, EC: self.ec_factor}, record="points")
 
@@ -146,13 +155,10 @@ class TwoMemory(Learner):
         self.dqn.forget()
         self.mfec.forget()
 
-    def sync(self) -> None:
-        self.dqn.sync()
-
-    def memory(self) -> int:
-        return self.dqn.memory() + self.mfec.memory()
+    def bytes_needed(self) -> int:
+        return self.dqn.bytes_needed() + self.mfec.bytes_needed()
 
     def _halves(self) -> tuple[DQN, MFEC]:
-        """Both halves, on the whole player's clock."""
+        """Return both halves, after setting their clocks to the whole player's."""
         self.dqn.decisions = self.mfec.decisions = self.decisions
         return self.dqn, self.mfec

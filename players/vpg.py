@@ -1,26 +1,29 @@
 """Vanilla policy gradient: REINFORCE on the discounted reward-to-go of whole points."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from ..utils.declared import saved
+from ..utils.lazy import torch
 from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .learning import fields
 from .learning.gradients import Piece, batches, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.magnet import Magnet
-from .learning.networks import NetworkLearner, NetworkPolicy
+from .learning.network_learner import NetworkLearner
+from .learning.network_policy import NetworkPolicy
 from .learning.optimizer import Optimizer
 from .learning.policy_gradient import Batch, staleness_weight
 from .learning.returns import rewards_to_go
 from .learning.selections import share_of_points
 
 
-class VPGSettings(fields.AlgorithmSettings):
+class VPGSettings(fields.NetworkSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
@@ -66,6 +69,7 @@ class VPG(NetworkLearner):
 
     built_in_name = "vpg"
     Settings = VPGSettings
+    settings: VPGSettings
     whole_points = learns_sequences = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 250_000}
 
@@ -125,12 +129,14 @@ class VPG(NetworkLearner):
         }
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        """One step, or one for each batch of its own size if the run has more games."""
+        """Take one step or, if the run has more games than the learner prefers, one for
+        each batch.
+        """
         self.magnet.follow(self.weights, self.updates)
         rollouts, steps = for_learner(self, rollouts), []
         for shards, piece in batches(self, rollouts, games):
             gradients = [found for found in shards.map(self.gradient, piece) if found]
-            steps.append(descend(self, gradients))
+            steps.append(descend(self, self.optimizer, gradients))
             for found in gradients:
                 self.returns_seen += found.decisions
                 share = found.decisions / self.returns_seen
@@ -139,7 +145,9 @@ class VPG(NetworkLearner):
 
 
 def greedy_returns(rollout: Rollout, greedy: NetworkPolicy, gamma: float) -> np.ndarray:
-    """For each decision, what greedy play earns from its point's serve against its opponent."""
+    """Return, for each decision, what greedy play earns from its point's serve against its
+    opponent.
+    """
     experience = rollout.experience
     ends = np.flatnonzero(experience.ended)
     again = rollout.play_again(greedy, experience.tickets[ends, 0], experience.opponents[ends, 0])

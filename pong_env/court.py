@@ -29,13 +29,13 @@ def _are_actions(actions: np.ndarray) -> bool:
 
 @kernel
 def _scatter(row: np.ndarray, games: np.ndarray, values: np.ndarray) -> None:
-    """`row[games] = values`, which numpy does slowly between two types."""
+    """Do `row[games] = values`, which numpy does slowly between two types."""
     for i in range(len(games)):
         row[games[i]] = values[i]
 
 
 def checked_actions(actions: Any, count: int, whose: str) -> np.ndarray:
-    """`actions` as an int array [count] of 0, 1 and 2, or a UserError."""
+    """Return `actions` as an int array [count] of 0, 1 and 2, or raise a UserError."""
     array = np.asarray(actions)
     if array.shape != (count,):
         raise UserError(f"{whose} actions should have shape ({count},), not {array.shape}.")
@@ -48,13 +48,13 @@ def checked_actions(actions: Any, count: int, whose: str) -> np.ndarray:
 
 
 def end_flags(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which statuses are terminated, and which truncated."""
+    """Return which statuses are terminated, and which are truncated."""
     terminated, truncated = k.end_flags(status.reshape(-1))
     return terminated.reshape(status.shape), truncated.reshape(status.shape)
 
 
 def serve_keys(seed: int, numbers: np.ndarray) -> np.ndarray:
-    """The keys, uint64 [n], of these serves in the endless list that `seed` stands for."""
+    """Return the keys, uint64 [n], of these serves in the endless list that `seed` stands for."""
     return keys_of(np.uint64(seed), numbers)
 
 
@@ -81,14 +81,16 @@ class Court:
     rewards: np.ndarray = _sides("state", k.REWARD)  # they add up until they are cleared
     hits: np.ndarray = _sides("counts", k.HITS)
     owners: np.ndarray = _sides("counts", k.OWNER)  # the key of the policy that plays the point
-    members: np.ndarray = _sides("counts", k.MEMBER)  # of a population; -1 for none
-    moves: np.ndarray = _sides("counts", k.MOVE)  # on the last frame, if any paddle is sticky
+    # the member of a population that plays the point, or -1
+    members: np.ndarray = _sides("counts", k.MEMBER)
+    # what each paddle did on the last frame, kept only if one is sticky
+    moves: np.ndarray = _sides("counts", k.MOVE)
     drawn: np.ndarray = _rows("state", slice(k.SPEED_UP, None))  # [DRAWN_RULES, games]
     speed_ups: np.ndarray = _rows("state", k.SPEED_UP)
     paddle_heights: np.ndarray = _sides("state", k.PADDLE_HEIGHT)
     status: np.ndarray = _rows("counts", k.STATUS)
     ages: np.ndarray = _rows("counts", k.AGE)  # frames since the serve
-    serves: np.ndarray = _rows("counts", k.SERVES)  # so far
+    serves: np.ndarray = _rows("counts", k.SERVES)  # how many points each game has started
     serves_left: np.ndarray = _rows("counts", k.QUOTA)
     stream_keys: np.ndarray = _rows("keys", k.STREAM)
     point_keys: np.ndarray = _rows("keys", k.POINT)
@@ -111,11 +113,11 @@ class Court:
         self._log = np.empty((2 * games, k.GAME + 1), np.int32)
 
     def drawn_rules(self, side: int, games: np.ndarray) -> np.ndarray:
-        """For `physics_from`: a row for each of these games."""
+        """Return a row of rules for each of these games, as `physics_from` takes it."""
         return own_first(self.drawn[:, games], side)
 
     def physics(self, side: int, game: int = 0) -> Physics:
-        """In one game's present point."""
+        """Return the physics of one game's present point."""
         return physics_from(self.drawn_rules(side, np.array([game]))[0], self.rules.frame_limit)
 
     def keep_past(self, frames: int) -> None:
@@ -129,7 +131,7 @@ class Court:
         self.serves[game] = 0
 
     def limit_serves(self, quota: int | np.ndarray | None) -> None:
-        """How many more points each game may start. None is no limit."""
+        """Set how many more points each game may start. None is no limit."""
         self.serves_left[:] = k.UNLIMITED if quota is None else quota
 
     def abandon_points(self, games: np.ndarray | slice) -> None:
@@ -141,7 +143,7 @@ class Court:
         self.past[targets] = self.past[sources]
 
     def serve(self) -> np.ndarray:
-        """Start a point wherever one may start. Returns those games."""
+        """Start a point wherever one may start. Return those games."""
         return k.serve(self.state, self.counts, self.keys, self.ranges)
 
     def use_serves(self, games: np.ndarray, keys: np.ndarray) -> None:
@@ -150,15 +152,17 @@ class Court:
         k.place_balls(self.state, self.keys, self.ranges, games)
 
     def use_scripts(self, scripts: list[tuple[int, int, int, int]]) -> None:
-        """The scripted players that `advance` runs: side, owner, script and frameskip of each."""
+        """Set the scripted players that `advance` runs: the side, owner, script and frameskip of
+        each.
+        """
         self._scripts = np.array(scripts, np.int64).reshape(-1, 4)
 
     def use_stickies(self, stickies: list[tuple[int, int, float]]) -> None:
-        """The side, owner and chance of each player whose paddle may repeat its last move."""
+        """Set the side, owner and chance of each player whose paddle may repeat its last move."""
         self._stickies = np.array(stickies, float).reshape(-1, 3)
 
     def due(self, side: int, owner: int, frameskip: int) -> np.ndarray:
-        """The live games of one policy in which it decides on the coming frame."""
+        """Return the live games of one policy in which it decides on the coming frame."""
         return k.due(self.counts, side, owner, frameskip)
 
     def decide(self, side: int, games: np.ndarray, actions: np.ndarray) -> None:
@@ -166,11 +170,11 @@ class Court:
         self._tally[k.DECISIONS + side] += len(games)
 
     def frame_noise(self, side: int, games: np.ndarray) -> np.ndarray:
-        """A side's uniform number for the coming frame, float32 [n]."""
+        """Return a side's uniform number for the coming frame, float32 [n]."""
         return k.noise(self.keys, self.counts, side, games)
 
     def serve_noise(self, side: int, games: np.ndarray) -> np.ndarray:
-        """A side's uniform number that follows from the serve alone, float32 [n]."""
+        """Return a side's uniform number that follows from the serve alone, float32 [n]."""
         return uniforms(self.serve_keys[games], 4 + side)
 
     def advance(self, frames: int) -> None:
@@ -180,17 +184,17 @@ class Court:
         k.advance(*arrays, self._stickies, self.past, frames, self._tally, self._log)
 
     def is_idle(self) -> bool:
-        """Whether no point is being played and none may start."""
+        """Return whether no point is being played and none may start."""
         return bool(self.status.all() and not self.serves_left.any())
 
     def take_points(self) -> Points:
-        """The points that have ended since the last call."""
+        """Return the points that have ended since the last call."""
         points = Points(self._log[: self._tally[k.LOGGED]].copy())
         self._tally[k.LOGGED] = 0
         return points
 
     def take_counts(self) -> np.ndarray:
-        """Frames played, and each side's decisions, since the last call."""
+        """Return the frames played, and each side's decisions, since the last call."""
         rows = [k.FRAMES, k.DECISIONS, k.DECISIONS + 1]
         counts, self._tally[rows] = self._tally[rows], 0
         return counts

@@ -49,12 +49,12 @@ class Scene(NamedTuple):
 
     @staticmethod
     def columns(court: Court) -> np.ndarray:
-        """[field, games]."""
+        """Return every game's scene as an array [field, games]."""
         return np.concatenate([court.ball, court.paddles, court.paddle_heights])
 
 
 def leaving(scene: Scene) -> Iterator[Scene]:
-    """The frames in which a missed ball flies on past the paddle and out of the court."""
+    """Yield the frames in which a missed ball flies on past the paddle and out of the court."""
     while abs(scene.x) < 132:
         y, vy = scene.y + scene.vy, scene.vy
         if abs(y) > WALL:
@@ -66,7 +66,8 @@ def leaving(scene: Scene) -> Iterator[Scene]:
 @functools.cache
 def font_of(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
     try:
-        return ImageFont.truetype("DejaVuSans.ttf", size - 1)  # it has accents; Pillow's has few
+        # this font has accented letters, and Pillow's own has few
+        return ImageFont.truetype("DejaVuSans.ttf", size - 1)
     except OSError:
         return ImageFont.load_default(size)
 

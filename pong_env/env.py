@@ -50,7 +50,7 @@ class PongEnv:
         self._finals = np.empty((games, k.STATE_ROWS), np.float32)
 
     def observe(self, side: str, obs: str = "state") -> Any:
-        """A new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].
+        """Return a new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].
 
         A pixel stack gains one image for each frame on which it is asked for.
         """
@@ -58,7 +58,7 @@ class PongEnv:
         return view.present(self._observers[side_index(side)].observe(self._court, view))
 
     def final_observation(self, side: str, obs: str = "state") -> Any:
-        """As `observe`, but the games that the last step ended are shown as they ended."""
+        """Do as `observe` does, but show the games that the last step ended as they ended."""
         view, index = self._view(obs), side_index(side)
         array = self._observers[index].observe(self._court, view)
         if len(ended := self._ended[: self._ends]):
@@ -84,7 +84,9 @@ class PongEnv:
         return results
 
     def snapshot(self) -> Snapshot:
-        """Everything that decides what comes next, random streams and pixel stacks included."""
+        """Return everything that decides what comes next, random streams and pixel
+        stacks included.
+        """
         ends = self._ended[: self._ends], self._finals[: self._ends]
         rest = self._observers, self._observers_before, *ends
         made_with = self.games, self.rules, self._views["pixels"]

@@ -13,6 +13,11 @@ from ..utils.jit import subkernel
 from .physics import Paddle, Physics
 
 Number = Any  # a float or a tensor
+# The rules that these flights follow. The planner and foresight remark on any other.
+MODELLED_RULES = (
+    *("speed_up", "frame_limit"),
+    *("left_paddle_speed", "right_paddle_speed", "left_paddle_height", "right_paddle_height"),
+)
 
 
 def floor(value: Number) -> Number:
@@ -36,7 +41,7 @@ def _clip(value: Number, low: Number, high: Number) -> Any:
 
 @subkernel
 def fly(y: Number, slope: Number, distance: Number, game: Physics) -> tuple[Number, Number]:
-    """The ball's y and slope after it has covered `distance` in x, walls included."""
+    """Return the ball's y and slope after it has covered `distance` in x, walls included."""
     shifted, period = y + slope * distance + game.wall, 4 * game.wall
     phase = shifted - floor(shifted * (1 / period)) * period
     return game.wall - abs(phase - period / 2), slope * (2 * (phase < period / 2) - 1)
@@ -44,7 +49,9 @@ def fly(y: Number, slope: Number, distance: Number, game: Physics) -> tuple[Numb
 
 @subkernel
 def return_slope(y: Number, slope: Number, place: Number, hitter: Paddle, game: Physics) -> Number:
-    """Of a ball that arrives at `y` with `slope`, and meets a paddle that stands at `place`."""
+    """Return the new slope of a ball that arrives at `y` with `slope`, and meets a paddle at
+    `place`.
+    """
     return clip(slope + (y - place) / hitter.reach, -game.top_slope, game.top_slope)
 
 
@@ -52,11 +59,11 @@ def return_slope(y: Number, slope: Number, place: Number, hitter: Paddle, game: 
 def shot(
     y: Number, slope: Number, place: Number, hitter: Paddle, game: Physics
 ) -> tuple[Number, Number]:
-    """That return's y and slope on the other contact line."""
+    """Return that ball's y and slope when it reaches the other contact line."""
     return fly(y, return_slope(y, slope, place, hitter, game), 2 * game.contact, game)
 
 
 @subkernel
 def flight_frames(speed: Number, game: Physics) -> Number:
-    """From one contact line to the other."""
+    """Return the frames that a ball takes from one contact line to the other."""
     return -floor(-2 * game.contact / clip(speed, 0.0, game.top_speed))

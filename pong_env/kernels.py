@@ -39,7 +39,10 @@ RANDOM, TRACKER, PREDICTOR = range(3)
 
 @subkernel
 def luck(keys: np.ndarray, counts: np.ndarray, side: int, game: int) -> np.float32:
-    """A side's random number for this frame of this point. A serve uses the first few."""
+    """Return a side's random number for this frame of this point.
+
+    A serve uses the stream's first few.
+    """
     return uniform(keys[POINT, game], 8 + 2 * counts[AGE, game] + side)
 
 
@@ -58,7 +61,10 @@ def _flags(games: int) -> np.ndarray:
 
 @subkernel
 def _flagged(flags: np.ndarray) -> np.ndarray:
-    """The places of rare flags. Most words of eight are passed over in one step."""
+    """Return the places of the flags that are set.
+
+    Flags are rare, so they are tested eight at a time.
+    """
     words = flags.view(u64)
     marked, games = np.empty(len(words), np.int64), np.empty(len(flags), np.int64)
     count = found = u64(0)
@@ -105,7 +111,7 @@ def _start_points(
 def serve(
     state: np.ndarray, counts: np.ndarray, keys: np.ndarray, ranges: np.ndarray
 ) -> np.ndarray:
-    """Start a point in every game that is waiting and has quota left. Returns those games."""
+    """Start a point in every game that is waiting and has quota left. Return those games."""
     status, quota = counts[STATUS], counts[QUOTA]
     waiting = _flags(len(status))
     for game in range(len(status)):
@@ -117,7 +123,7 @@ def serve(
 
 @subkernel
 def _targets(script: int, mirror: f32, x: Row, y: Row, vx: Row, vy: Row) -> Row:
-    """The y that the tracker or the predictor heads for. `mirror` is -1 on the right."""
+    """Return the y that the tracker or the predictor heads for. `mirror` is -1 on the right."""
     if script == TRACKER:
         return y
     targets, period = np.empty(len(y), f32), f32(4) * WALL
@@ -156,7 +162,7 @@ def _due_mask(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.n
 
 @kernel
 def due(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray:
-    """The live games of one policy in which it decides on the coming frame."""
+    """Return the live games of one policy in which it decides on the coming frame."""
     mask = _due_mask(counts, side, owner, frameskip)
     games, found = np.empty(len(mask), np.int64), u64(0)
     for game in range(len(mask)):
@@ -167,7 +173,7 @@ def due(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray
 
 @subkernel
 def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np.ndarray) -> int:
-    """Let a scripted player decide in those of its games where it is due. Returns how many."""
+    """Let a scripted player decide in those of its games where it is due. Return how many."""
     side, owner, script, frameskip = row[0], row[1], row[2], row[3]
     mask, actions = _due_mask(counts, side, owner, frameskip), counts[ACTION + side]
     if script == RANDOM:
@@ -201,7 +207,10 @@ def _move_paddles(state: np.ndarray, status: np.ndarray, side: int, actions: np.
 
 @subkernel
 def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.ndarray) -> int:
-    """Move and bounce. Flags the balls on a line or out of time; returns the frames played."""
+    """Move and bounce the balls, and flag those on a line or out of time.
+
+    Return the frames played.
+    """
     xs, ys, vxs, vys = state[X], state[Y], state[VX], state[VY]
     status, ages = counts[STATUS], counts[AGE]
     played = 0
@@ -248,7 +257,10 @@ def _meet_paddles(
 def _play_frame(
     state: np.ndarray, counts: np.ndarray, rules: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> tuple[int, np.ndarray]:
-    """Returns how many games were live, and those that reached a contact line or the limit."""
+    """Play a frame.
+
+    Return how many games were live, and those that reached a contact line or the limit.
+    """
     flags, limit = _flags(state.shape[1]), int(rules[0, FRAME_LIMIT])
     _move_paddles(state, counts[STATUS], 0, left)
     _move_paddles(state, counts[STATUS], 1, right)
@@ -272,7 +284,10 @@ def _keep_past(state: np.ndarray, counts: np.ndarray, past: np.ndarray) -> None:
 
 @subkernel
 def _stick(counts: np.ndarray, keys: np.ndarray, stickies: np.ndarray) -> int:
-    """Set each paddle's move: its action or, by chance, its last move. Returns their first row."""
+    """Set each paddle's move to its action or, by chance, its last move.
+
+    Return the first row of the moves.
+    """
     for side in range(2):
         for game in range(counts.shape[1]):
             move, age = counts[ACTION + side, game], counts[AGE, game]
@@ -322,13 +337,13 @@ def advance(
 
 @subkernel
 def _ending(status: np.int32) -> tuple[bool, bool]:
-    """Whether a game with this status is terminated, and whether it is truncated."""
+    """Return whether a game with this status is terminated, and whether it is truncated."""
     return (status == i32(LEFT_WON)) | (status == i32(RIGHT_WON)), status == i32(DRAWN)
 
 
 @kernel
 def end_flags(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Terminated and truncated, for a flat array of statuses."""
+    """Return which of a flat array of statuses are terminated, and which are truncated."""
     terminated, truncated = np.empty(len(status), np.bool_), np.empty(len(status), np.bool_)
     for i in range(len(status)):
         terminated[i], truncated[i] = _ending(status[i])
@@ -348,10 +363,10 @@ def step_and_serve(
     ended: np.ndarray,
     finals: np.ndarray,
 ) -> int:
-    """One frame of games that are all live, in one call. Returns how many of them ended.
+    """Play one frame of games that are all live, and serve those that end. Return how many ended.
 
-    Those are listed in `ended`, and their states in `finals`. `results` are the rewards,
-    terminated and truncated, all zero so far.
+    Those are listed in `ended`, and their states in `finals`. `results` are the rewards, terminated
+    and truncated, all zero so far.
     """
     rewards, terminated, truncated = results
     count = 0

@@ -12,14 +12,17 @@ Memory = dict[str, np.ndarray]
 
 
 class GameMemory:
-    """One policy owns a whole point, so all that declare the same array can share its rows."""
+    """The memory of a side's policies.
+
+    One policy owns a whole point, so all that declare the same array can share it.
+    """
 
     def __init__(self, games: int) -> None:
         self.games = games
         self._arrays: dict[tuple[str, tuple[int, ...], str], np.ndarray] = {}
 
     def array(self, name: str, one: np.ndarray) -> np.ndarray:
-        """[games, ...], for rows like `one`."""
+        """Return the array [games, ...] of this name, whose rows are like `one`."""
         if (key := (name, one.shape, one.dtype.str)) not in self._arrays:
             if one.dtype.kind not in "biuf":
                 raise UserError(f"The memory '{name}' should hold numbers, not {one.dtype}.")
@@ -27,7 +30,10 @@ class GameMemory:
         return self._arrays[key]
 
     def recall(self, initial: Mapping[str, Any], games: np.ndarray, fresh: np.ndarray) -> Memory:
-        """A copy of these games' rows. The `fresh` ones, bool [n], have the `initial` values."""
+        """Return a copy of these games' rows.
+
+        The `fresh` ones, bool [n], have the `initial` values.
+        """
         memory = {
             name: self.array(name, np.asarray(one)).take(games, axis=0)
             for name, one in initial.items()

@@ -10,7 +10,7 @@ WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)
 
 @subkernel
 def move_across(x: f32, vx: f32) -> tuple[f32, f32]:
-    """The ball's next x, and the share of the frame for which it flies."""
+    """Return the ball's next x, and the share of the frame for which it flies."""
     line = CONTACT if vx > f32(0) else -CONTACT
     share = (line - x) / vx
     return line if share <= f32(1) else x + vx, min(share, f32(1))
@@ -18,7 +18,7 @@ def move_across(x: f32, vx: f32) -> tuple[f32, f32]:
 
 @subkernel
 def move_down(y: f32, vy: f32, share: f32) -> tuple[f32, f32]:
-    """The ball's next y and vy."""
+    """Return the ball's next y and vy."""
     new_y = y + vy * share
     inside = min(max(new_y, -WALL), WALL)
     return inside + (inside - new_y), -vy if inside != new_y else vy
@@ -26,12 +26,12 @@ def move_down(y: f32, vy: f32, share: f32) -> tuple[f32, f32]:
 
 @subkernel
 def hit_offset(y: f32, paddle: f32, reach: f32) -> f32:
-    """Where the ball meets a paddle. Within ±1 it is returned."""
+    """Return where the ball meets a paddle. Within ±1 the ball is returned."""
     return (y - paddle) / reach
 
 
 @subkernel
 def rebound(speed: f32, vy: f32, offset: f32, speed_up: f32) -> tuple[f32, f32]:
-    """The speed in x, and vy, with which a ball is returned."""
+    """Return the speed in x, and vy, with which a ball is returned."""
     faster = min(speed_up * speed, TOP_SPEED)
     return faster, min(max(vy / speed + offset, -TOP_SLOPE), TOP_SLOPE) * faster

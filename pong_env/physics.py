@@ -27,7 +27,7 @@ class Paddle(NamedTuple):
 
 
 class Physics(NamedTuple):
-    """From one side's view. Each number is the float32 that the game itself uses."""
+    """The game's numbers from one side's view. Each is the float32 that the game itself uses."""
 
     own: Paddle
     other: Paddle
@@ -40,36 +40,36 @@ class Physics(NamedTuple):
 
     @classmethod
     def of(cls, rules: Rules, side: int = 0) -> "Physics":
-        """A rule that is drawn counts with the middle of its range."""
-        middles = np.array([fmean(rules.bounds(name)) for name in DRAWN_RULES], np.float32)
-        return physics_from(own_first(middles[:, None], side)[0], rules.frame_limit)
+        """Return the physics of some rules.
+
+        A rule that is drawn counts with the middle of its range.
+        """
+        return physics_from(middle_rules(rules, side)[0], rules.frame_limit)
 
 
-def default_rules(count: int) -> np.ndarray:
-    """What `own_first` gives for so many games with the default rules."""
-    return np.tile(_default_row(), (count, 1))
-
-
-@functools.cache
-def _default_row() -> np.ndarray:
-    return own_first(np.array([[getattr(Rules(), name)] for name in DRAWN_RULES], np.float32), 0)
+@functools.lru_cache
+def middle_rules(rules: Rules, side: int) -> np.ndarray:
+    """Return one row as `own_first` gives it, with the middle of each range."""
+    return own_first(
+        np.array([[fmean(rules.bounds(name))] for name in DRAWN_RULES], np.float32), side
+    )
 
 
 def own_first(drawn: np.ndarray, side: int) -> np.ndarray:
-    """The values of DRAWN_RULES, [rule, n], as float64 [n, rule] from one side's view."""
+    """Return the values of DRAWN_RULES, [rule, n], as float64 [n, rule] from one side's view."""
     return drawn[[0, 2, 1, 4, 3] if side else [0, 1, 2, 3, 4]].T.astype(float, order="C")
 
 
 @kernel
 def physics_from(drawn: np.ndarray, frame_limit: int) -> Physics:
-    """From one row of `own_first`."""
+    """Return the physics that one row of `own_first` stands for."""
     own = Paddle(drawn[1], drawn[3] / 2 + 4, 128 - drawn[3] / 2)
     other = Paddle(drawn[2], drawn[4] / 2 + 4, 128 - drawn[4] / 2)
     return Physics(own, other, drawn[0], frame_limit, *_FIXED)
 
 
 def rules_table(rules: Rules) -> np.ndarray:
-    """The rules that are never drawn, as kernels take them: float32 [side, column]."""
+    """Return the rules that are never drawn, as kernels take them: float32 [side, column]."""
     return np.array([[rules.frame_limit, *rules.rewards(side)] for side in (0, 1)], np.float32)
 
 
@@ -83,5 +83,5 @@ def ranges_table(rules: Rules) -> np.ndarray:
 
 
 def scripted_actions(script: int, frameskip: int, obs: np.ndarray) -> np.ndarray:
-    """What the tracker or the predictor does, int [n], given state observations."""
+    """Return what the tracker or the predictor does, int [n], given state observations."""
     return k.scripted_actions(script, frameskip, obs)

@@ -33,7 +33,7 @@ class Points:
         return self.log[:, k.STATUS] == k.DRAWN
 
     def score(self, side: int) -> np.ndarray:
-        """1 for a win, ½ for a draw, 0 for a loss."""
+        """Return 1 for each win, ½ for each draw and 0 for each loss."""
         return 0.5 + 0.5 * self.won(side) - 0.5 * self.won(1 - side)
 
     def hits(self, side: int) -> np.ndarray:

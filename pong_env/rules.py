@@ -1,7 +1,7 @@
 """The rules that a user may vary."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -28,11 +28,15 @@ DRAWN_RULES = (
     "left_paddle_height",
     "right_paddle_height",
 )
-AS_LEFT = "left"  # as a value for the right paddle: the left one's draw
+# As a rule of the right paddle, this value means that it shares the left paddle's draw.
+AS_LEFT = "left"
 
 
 def _number_or_range(low: float, high: float, above: bool = False) -> BeforeValidator:
-    """A range is kept as text, `24..56`. TOML may give it as a pair."""
+    """Return a validator for a number or a range.
+
+    A range is kept as text, `24..56`, and TOML may give it as a pair.
+    """
 
     def check(value: Any) -> float | str:
         if value == AS_LEFT:
@@ -103,7 +107,9 @@ class Rules(Settings):
 
     @classmethod
     def of(cls, given: "RulesLike", base: "Rules | None" = None) -> Self:
-        """`base`, or the defaults, with the changes in a mapping or in `key=value,…` text."""
+        """Return `base`, or the defaults, with the changes in a mapping or in
+        `key=value,…` text.
+        """
         if isinstance(given, cls):
             return given
         if isinstance(given, str):
@@ -123,20 +129,33 @@ class Rules(Settings):
         return self
 
     def source_of(self, name: str) -> str:
-        """The rule whose draw one of DRAWN_RULES takes: its own, or the left paddle's."""
+        """Return the rule whose draw one of DRAWN_RULES takes: its own, or the left paddle's."""
         return name.replace("right", "left") if getattr(self, name) == AS_LEFT else name
 
     def bounds(self, name: str) -> tuple[float, float]:
-        """The least and the most that a rule can be."""
+        """Return the least and the most that a rule can be."""
         ends = str(getattr(self, self.source_of(name))).split("..")
         return float(ends[0]), float(ends[-1])
 
     def physics(self) -> "Rules":
-        """These rules with the default rewards."""
+        """Return these rules with the default rewards."""
         return Rules(**{key: value for key, value in self if not key.endswith("_reward")})
 
+    def changed_beyond(self, modelled: Collection[str]) -> list[str]:
+        """Return the rules in force that are not `modelled`, and are not rewards.
+
+        Whatever works the game out for itself, as the solver does, lists the rules that it models.
+        Any other rule is harmless while it has the value that it had before it was a rule.
+        """
+        return [
+            name
+            for name, neutral in self.older_values().items()
+            if name not in modelled and not name.endswith("_reward")
+            if getattr(self, name) != neutral
+        ]
+
     def rewards(self, side: int) -> tuple[float, ...]:
-        """The rewards for a win, a loss and a return."""
+        """Return the rewards for a win, a loss and a return."""
         return tuple(getattr(self, f"{SIDES[side]}_{name}") for name in PER_SIDE[2:])
 
     def __str__(self) -> str:
@@ -162,7 +181,10 @@ def _per_side(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _changed(rules: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """When only the left paddle changes, a right one that shared its range keeps that range."""
+    """Apply changes to rules.
+
+    When only the left paddle changes, a right one that shared its range keeps that range.
+    """
     kept = {
         f"right_{key}": rules[f"left_{key}"]
         for key in PER_SIDE[:2]

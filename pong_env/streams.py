@@ -14,7 +14,7 @@ STICKY, NOISE, FLICKER, TRANSFORM, POLICY = range(5)
 
 @subkernel
 def mix(key: np.uint64, number: int) -> np.uint64:
-    """Entry `number` of the SplitMix64 stream that starts at `key`."""
+    """Return entry `number` of the SplitMix64 stream that starts at `key`."""
     z = key + (u64(number) + u64(1)) * u64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
@@ -44,7 +44,7 @@ def uniforms(keys: np.ndarray, number: int) -> np.ndarray:
 
 @subkernel
 def frame_key(point_key: np.uint64, purpose: int, side: int, age: int) -> np.uint64:
-    """The start of a stream for one frame of a point, far from those that `luck` uses."""
+    """Return the start of a stream for one frame of a point, far from those that `luck` uses."""
     return mix(point_key, (2 * purpose + side + 1 << 32) + age)
 
 
@@ -52,7 +52,7 @@ def frame_key(point_key: np.uint64, purpose: int, side: int, age: int) -> np.uin
 def frame_uniforms(
     keys: np.ndarray, ages: np.ndarray, purpose: int, side: int, count: int
 ) -> np.ndarray:
-    """float32 [n, count], for points with these keys and ages."""
+    """Return uniform numbers, float32 [n, count], for points with these keys and ages."""
     out = np.empty((len(keys), count), f32)
     for i in range(len(keys)):
         key = frame_key(keys[i], purpose, side, ages[i])
@@ -63,7 +63,7 @@ def frame_uniforms(
 
 @functools.cache
 def normal_table() -> np.ndarray:
-    """Evenly spaced quantiles of the standard normal: 13 random bits pick one."""
+    """Return evenly spaced quantiles of the standard normal, of which 13 random bits pick one."""
     return ndtri((np.arange(2**13) + 0.5) / 2**13).astype(f32)
 
 

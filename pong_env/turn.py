@@ -15,7 +15,7 @@ class Turn(NamedTuple):
     court: Court
     side: int  # 0 for left, 1 for right
     rows: np.ndarray  # the games' places in `court`
-    # What it has declared in `initial_memory`, by name. Change the arrays, or put new ones here.
+    # The arrays that `initial_memory` declared, by name. Change them, or put new ones here.
     memory: Any = MappingProxyType({})
     stream: int = POLICY  # a transform's random numbers are not its policy's
 
@@ -31,7 +31,7 @@ class Turn(NamedTuple):
 
     @property
     def frames(self) -> np.ndarray:
-        """Since the serve."""
+        """The frames since each game's serve."""
         return self.court.ages.take(self.rows)
 
     @property
@@ -46,13 +46,16 @@ class Turn(NamedTuple):
         return self.uniform(1)[:, 0]
 
     def uniform(self, count: int) -> np.ndarray:
-        """More of them, float32 [n, count]. On the same frame they are the same numbers."""
+        """Return more uniform numbers, float32 [n, count].
+
+        On the same frame they are the same numbers.
+        """
         return frame_uniforms(
             self.court.point_keys[self.rows], self.frames, self.stream, self.side, count
         )
 
     def normal(self, count: int) -> np.ndarray:
-        """Standard normal numbers, float32 [n, count], apart from the uniform ones."""
+        """Return standard normal numbers, float32 [n, count], independent of the uniform ones."""
         keys = ~self.court.point_keys.take(self.rows)
         return frame_normals(keys, self.frames, self.stream, self.side, count, normal_table())
 

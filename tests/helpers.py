@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from pongbox.players.core.experience import Experience
 from pongbox.utils.metrics_log import read_metrics
+from pongbox.utils.tensor_file import sealed
 
 ROOT = Path(__file__).parent.parent
 QUICK = {"games": 16, "frames_per_epoch": 2000, "gifs": False, "eval_every": 0, "quiet": True}
@@ -115,10 +116,12 @@ class Given:
         return [self]
 
 
-def edit_header(file, change):
+def edit_header(file, change, reseal=True):
+    """Change a save's header and, with `reseal`, its checksum, as somebody crafting one would."""
     with safe_open(file, "numpy") as opened:
         header = json.loads(opened.metadata()["pongbox"])
     change(header)
+    header = sealed(header) if reseal and "header_checksum" in header else header
     save_file(load_file(file), file, {"pongbox": json.dumps(header)})
 
 

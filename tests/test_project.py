@@ -21,7 +21,7 @@ LAYERS = [
 ]
 LEVELS = {package: level for level, layer in enumerate(LAYERS) for package in layer.split()}
 # Within players/, the algorithms' own files come last.
-PLAYER_LEVELS = {"core": 0, "learning": 1, "store": 2}
+PLAYER_LEVELS = {"inputs": 0, "core": 1, "learning": 2, "state": 3, "store": 4}
 
 
 def test_the_settings_page_is_current():
@@ -35,7 +35,7 @@ def test_links_in_the_docs_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def imports():
+def imports(for_annotations=True):
     """Each module's path, as a tuple, and the modules that it imports anywhere in its text."""
     files = {
         file.relative_to(ROOT).with_suffix("").parts: file
@@ -44,7 +44,10 @@ def imports():
     }
     graph = {module: set() for module in files}
     for module, file in files.items():
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        tree = ast.parse(file.read_text(encoding="utf-8"))
+        if not for_annotations:  # what is under `if TYPE_CHECKING` never runs
+            tree.body = [n for n in tree.body if not ast.unparse(n).startswith("if TYPE_CHECKING")]
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 targets = [
                     tuple(alias.name.split("."))[1:]
@@ -65,18 +68,18 @@ def imports():
 
 def test_imports_point_one_way():
     graph = imports()
-    assert ("engine", "shard") in graph["engine", "parallel", "worker_pool"]
+    assert ("engine", "shard") in graph["engine", "parallel", "crew"]
     for module, targets in graph.items():
         for target in targets:
             if target[0] != module[0]:
                 assert LEVELS[target[0]] < LEVELS[module[0]], (module, target)
             elif module[0] == "players":
-                levels = [PLAYER_LEVELS.get(one[1], 3) for one in (target, module)]
+                levels = [PLAYER_LEVELS.get(one[1], 5) for one in (target, module)]
                 assert levels[0] <= levels[1], (module, target)
 
 
 def test_no_modules_import_each_other():
-    graph = imports()
+    graph = imports(for_annotations=False)
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
 
 

@@ -107,7 +107,10 @@ def flag(name: str) -> str:
 
 
 def overlay(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` over `stored`. One limit replaces all limits, and rules are changed key by key."""
+    """Lay `given` settings over `stored` ones.
+
+    One limit replaces all limits, and rules are changed key by key.
+    """
     replaced = {name for group in (LIMITS, EPOCH_SIZES) if given.keys() & group for name in group}
     if "games" in given and str(given["games"]) != str(stored.get("games")):
         replaced.add("shards")
@@ -120,7 +123,9 @@ def overlay(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, An
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """The settings in a TOML file, without what a run's own config.toml says about itself."""
+    """Return the settings in a TOML file, without what a run's own config.toml says
+    about itself.
+    """
     values: dict[str, Any] = {}
     for key, value in read_toml(path).items():
         if plain_name(key) in values:
@@ -129,21 +134,43 @@ def read_config(path: Path) -> dict[str, Any]:
     if not values:
         raise UserError(f"'{path}' has no settings in it. Add some, or leave out --config.")
     if values.get("format") == 1:
-        from ..players.store.migrations import lift_config
+        from ..players.store.format_1 import lift_config
 
         values = lift_config(values)
+    if "format" in values:
+        values = _with_older_values(values)
     for key, newest in (("format", CONFIG_FORMAT), ("rules_version", RULES_VERSION)):
         if not isinstance(found := values.pop(key, newest), int) or found > newest:
             raise UserError(f"'{path}' has {key} {found}, newer than {newest}. Upgrade pongbox.")
     return {key: value for key, value in values.items() if key not in ("version", "parent")}
 
 
+def _with_older_values(values: dict[str, Any]) -> dict[str, Any]:
+    """A run's own config.toml lists every setting, so one that it lacks has been added since."""
+    from ..players.store.registry import player_class
+
+    def completed(table: Any, cls: type[Settings] | None = None) -> Any:
+        if isinstance(table, list):
+            return [completed(one) for one in table]
+        if not isinstance(table, dict):
+            return table
+        named = player_class(str(table.get("player")))
+        cls = named.Settings if named else cls
+        return cls.declared_older_values() | table if cls else table
+
+    players = {name: completed(values[name]) for name in PLAYERS if name in values}
+    rules = {"rules": completed(values["rules"], Rules)} if "rules" in values else {}
+    return TrainConfig.declared_older_values() | values | players | rules
+
+
 def given_settings(config_file: str | Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """What the user asked for: a TOML file's settings, under those given directly."""
+    """Return what the user asked for: a TOML file's settings, overridden by those given
+    directly.
+    """
     given = {plain_name(key): value for key, value in flags.items() if value is not None}
     return overlay(read_config(Path(config_file).expanduser()), given) if config_file else given
 
 
 def here_unless_told(given: dict[str, Any]) -> dict[str, Any]:
-    """A call from Python starts no workers unless it names `workers` or `ray`."""
+    """Keep a call from Python in this process, unless it names `workers` or `ray`."""
     return {"workers": 0 if given.get("ray") else 1} | given

@@ -1,5 +1,6 @@
 """What a user has changed by hand in a run's config.toml. A fork takes it, and a resume refuses."""
 
+import contextlib
 import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,28 +8,36 @@ from pathlib import Path
 from typing import Any
 
 from ..players.core.settings import CODE_SETTINGS
-from ..players.store.migrations import lift_player
+from ..players.store.checkpoint import read_player, saved_settings
 from ..players.store.registry import player_class
 from ..players.store.specs import Spec
 from ..pong_env.rules import SIDES, Rules
 from ..utils.errors import UserError
 from ..utils.run_folder import RunFolder
+from ..utils.settings import as_text
 from ..utils.shell import command_line
 from ..utils.user_code import names_code, split_reference
 from .config import EXPERIMENT, TrainConfig
 from .saving import SavedEpoch
+from .schemes.sampling import LeagueSettings
 
 
 @dataclass
 class Edits:
-    """Values only: the file is part of a save, so it names no code and no path here."""
+    """The file is part of a save, so any code that it names has to be named by the user too."""
 
-    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # of the run, and its rules
-    players: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # by side
+    # the run's own settings, and its rules
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # each player's edited settings, by its side or name
+    players: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    replaced: dict[str, Spec] = dataclasses.field(default_factory=dict)  # players, by side
 
 
 def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) -> Edits:
-    """`stored` is the file's settings. Those that are `given` anew in this call are passed over."""
+    """Compare a config.toml's `stored` settings with a save.
+
+    Those that this call has `given` anew are passed over.
+    """
     edits, file = Edits(), RunFolder(saved.path.parent).config
     own = {name: stored[name] for name in EXPERIMENT if name in stored}
     for name, value in TrainConfig.parse(own, f"'{file}'").model_dump(include=set(own)).items():
@@ -43,20 +52,19 @@ def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) 
         raise _needs_config(file, "the league other rivals", saved)
     for side, table in players.items():
         spec, (kind, settings) = Spec.parse(table), _saved_player(saved, side)
-        named = player_class(spec.head)
-        head = named.name() if named else spec.name if spec.name in ("self", "league") else kind
-        options = {
-            k: v for k, v in spec.options.items() if v != settings.get(k) and k not in _ORIGIN
-        }
+        options = {k: v for k, v in spec.options.items() if _is_edited(k, v, settings)}
+        if not _names_the_same(spec, kind, saved, side):
+            if side in saved.rivals or (saved.origins is None and names_code(kind)):
+                raise _needs_config(file, f"{side} another player", saved)
+            edits.replaced[side] = Spec(spec.head, options)
+            continue
         swapped = [
             k
             for k in CODE_SETTINGS
             if k in options and _class_name(options[k]) != _class_name(settings.get(k))
         ]
-        if head != kind or swapped:
-            raise _needs_config(
-                file, f"{side} another {swapped[0] if swapped else 'player'}", saved
-            )
+        if swapped:
+            raise _needs_config(file, f"{side} another {swapped[0]}", saved)
         edits.players[side] = {k: v for k, v in options.items() if k not in CODE_SETTINGS}
     pool = TrainConfig.parse({"pool": stored.get("pool", [])}, f"'{file}'").pool
     guests = saved.scheme.get("guests", [])
@@ -66,25 +74,49 @@ def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) 
 
 
 def players_in(config: dict[str, Any]) -> dict[str, Any]:
-    """A run's own config.toml's sides and rivals, by name."""
+    """Return the sides and rivals in a run's own config.toml, by name."""
     rivals = config["rival"] if isinstance(config.get("rival"), list) else []
     named = {str(one["name"]): one for one in rivals if isinstance(one, dict) and "name" in one}
     return {side: config[side] for side in SIDES if side in config} | named
 
 
 def same_guests(pool: list[Any], guests: list[dict[str, Any]]) -> bool:
-    """Whether a config.toml lists the saved guests. TOML leaves out what is None."""
+    """Return whether a config.toml lists the saved guests. TOML leaves out what is None."""
     return pool == [{k: v for k, v in guest.items() if v is not None} for guest in guests]
 
 
 _ORIGIN = ("weights_only", "code", "class", "weight")  # these say where a player came from
 
 
+def _is_edited(key: str, value: Any, saved: dict[str, Any]) -> bool:
+    before = saved.get(key)
+    return key not in _ORIGIN and value != before and as_text(value) != as_text(before)
+
+
+def _names_the_same(spec: Spec, kind: str, saved: SavedEpoch, side: str) -> bool:
+    """Return whether a config.toml's player is the saved one, which is of this `kind`."""
+    if saved.origins and saved.origins.get(side) == spec.head:
+        return True
+    if named := player_class(spec.head):
+        return named.name() == kind
+    if names_code(spec.head):
+        named_class = spec.options.get("class", _class_name(spec.head))
+        return names_code(kind) and named_class in (_class_name(kind), None)
+    if saved.origins is not None or not spec.head.endswith(".safetensors"):
+        return spec.name == kind
+    # An older save does not say which file its player came from. That file may well be gone.
+    with contextlib.suppress(UserError):
+        return _class_name(read_player(Path(spec.head))["player"]) == _class_name(kind)
+    return True
+
+
 def _saved_player(saved: SavedEpoch, side: str) -> tuple[str, dict[str, Any]]:
     if side not in saved.options:
-        return saved.scheme["kind"], saved.scheme.get("settings", {})
+        return saved.scheme["kind"], LeagueSettings.older_values() | saved.scheme.get(
+            "settings", {}
+        )
     tree, options = saved.players[side], saved.options[side]
-    settings = lift_player(tree)["settings"]
+    settings = saved_settings(tree)
     usage = options.model_dump(include={"frozen", "sample", "name", "exploiter"})
     return tree["player"], usage | ({"name": side} if side in saved.rivals else {}) | settings
 

@@ -16,7 +16,7 @@ from ..players.store.loading import load_entrant, load_policy, new_player_class
 from ..players.store.specs import Spec
 from ..pong_env.court import checked_actions
 from ..pong_env.physics import SCRIPTS
-from ..utils.declared import TO_PLAY
+from ..utils.declared import TO_PLAY, same
 from .launch import train
 from .run import Run
 
@@ -46,13 +46,9 @@ def _require(holds: bool, promise: str) -> None:
         raise AssertionError(f"The player breaks the contract: {promise}.")
 
 
-def same(first: Any, second: Any) -> bool:
-    """Whether two trees of arrays and plain values are identical."""
-    if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(same(first[n], second[n]) for n in first)
-    if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(map(same, first, second))
-    return np.array_equal(np.asarray(first), np.asarray(second))
+def _learning_metrics(run: Run) -> list[dict[str, Any]]:
+    timings = "seconds", "frames_per_s"
+    return [{name: row[name] for name in row if name not in timings} for row in run.metrics]
 
 
 def _observations(player: Player, count: int) -> Any:
@@ -60,7 +56,7 @@ def _observations(player: Player, count: int) -> Any:
 
 
 def _actions(policy: Policy, obs: Any, count: int) -> list[np.ndarray]:
-    """At two decisions in a row, which is where a memory shows."""
+    """Return the actions at two decisions in a row, which is where a memory shows."""
     player = policy.with_memory(count)
     return [checked_actions(player.act(obs), count, "Its") for _ in range(2)]
 
@@ -101,7 +97,8 @@ def _check_training(cls: type[Player], settings: dict, side: int, frames: int, h
     code = [cls, *own(half).code.values()]
     resumed = train(resume=half.path, epochs=4, code=code, **common)
     _require(
-        same(pack(own(whole)), pack(own(resumed))),
+        same(pack(own(whole)), pack(own(resumed)))
+        and same(_learning_metrics(whole), _learning_metrics(resumed)),
         "a resumed run equals an unbroken one. Keep all state in attributes, draw only from "
         "self.rng or turn.noise, and let a policy copy whatever learning changes "
         "and keep what it remembers in turn.memory",

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
 
-from ..models.constants import to_numpy
 from ..players.core.player import Player, own_attributes
+from ..players.learning.network_learner import NetworkLearner
+from ..utils.contents import MOST_ITEMS
 from ..utils.declared import declared_parts
 from ..utils.errors import RunFailed
 
@@ -20,11 +19,12 @@ class Diverged(RunFailed):
 
 
 def _floats(value: Any, place: Place, seen: set[int]) -> Iterator[tuple[Place, np.ndarray]]:
-    """The arrays that may be weights: all but a module's buffers, replay and optimizers."""
+    """Yield the arrays that may be weights: all but a module's buffers, replay and optimizers."""
     if id(value) in seen:
         return
-    if isinstance(value, np.ndarray | torch.Tensor):
-        if (array := to_numpy(value)).dtype.kind == "f":
+    if isinstance(value, np.ndarray) or hasattr(value, "detach"):  # an array or a torch tensor
+        array = value if isinstance(value, np.ndarray) else value.detach().cpu().numpy()
+        if array.dtype.kind == "f":
             yield place, array
         return
     if isinstance(value, Player):
@@ -32,9 +32,11 @@ def _floats(value: Any, place: Place, seen: set[int]) -> Iterator[tuple[Place, n
             part.attribute: getattr(value, part.attribute) for part in declared_parts(type(value))
         }
         parts |= own_attributes(value)
-    elif isinstance(value, nn.Module):
+        if isinstance(value, NetworkLearner):
+            parts["_weights"] = value.weights
+    elif hasattr(value, "named_parameters"):
         parts = {name: one for name, one in value.named_parameters() if one.requires_grad}
-    elif isinstance(value, dict | list | tuple):
+    elif isinstance(value, dict | list | tuple) and len(value) <= MOST_ITEMS:
         parts = value if isinstance(value, dict) else dict(enumerate(value))
     else:
         return
@@ -44,7 +46,10 @@ def _floats(value: Any, place: Place, seen: set[int]) -> Iterator[tuple[Place, n
 
 
 def finite_weights(learner: Player) -> set[Place]:
-    """Where a learner has finite arrays as training starts. It should keep them so."""
+    """Return the places at which a learner has finite arrays as training starts.
+
+    They should stay finite.
+    """
     return {place for place, array in _floats(learner, (), set()) if np.isfinite(array).all()}
 
 

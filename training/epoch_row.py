@@ -30,14 +30,20 @@ _TAKEN = {
 
 
 def column_for(metric: str) -> str:
-    """A learner's metric gives way to a column of pongbox's own."""
+    """Return a metric's column.
+
+    A learner's metric is renamed if pongbox has a column of that name.
+    """
     return f"learner_{metric}" if metric in _TAKEN else metric
 
 
 def epoch_row(
     plan: Plan, counters: Counters, played: Mapping[str, Played], learning: Collection[str]
 ) -> Row:
-    """The columns without a name are of the left player's games, apart from the run's totals."""
+    """Return an epoch's row.
+
+    Columns without a player's name are of the left player's games, or are the run's totals.
+    """
     scheme, totals = plan.scheme, played["left"].totals
     row = {"epoch": counters.epoch, "frames": counters.frames, "points": counters.points}
     row |= {"seconds": None, "frames_per_s": None}
@@ -78,7 +84,7 @@ def _results(totals: Totals, side: int, rules: Rules) -> Row:
 
 
 def with_given_names(row: Row, scheme: Scheme) -> Row:
-    """A side that was given a name has its columns under both."""
+    """Repeat the columns of a side that was given a name under that name."""
     names = {side: one.options.name for side, one in scheme.entrants.items() if side in SIDES}
     return row | {
         name + column.removeprefix(side): value

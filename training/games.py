@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ..engine.parallel.worker_pool import shares
+from ..engine.parallel.crew import shares
 from ..engine.shard import Shard
 from ..players.core.learner import Learner
 from ..pong_env.rules import Rules
@@ -11,7 +11,8 @@ from ..utils.errors import UserError
 from .config import TrainConfig
 from .schemes.scheme import Scheme
 
-UNATTENDED_GAMES, UNATTENDED_FRAMES = 1024, 1_000_000  # when nobody learns
+# These sizes are for a run in which nobody learns.
+UNATTENDED_GAMES, UNATTENDED_FRAMES = 1024, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Games:
     count: int
     shards: range  # their numbers within the run
     period: int  # serves wait until every learner is due, so each decides in all games at once
-    # Its part of an epoch, of which one is None.
+    # The host's share of an epoch is in frames or in points, and the other is None.
     frames: int | None
     points: int | None
 
@@ -32,7 +33,10 @@ class Games:
 
 
 def arrange_games(config: TrainConfig, scheme: Scheme) -> list[Games]:
-    """`config` may set the left player's games and shards. The hosts share out an epoch."""
+    """Give each host its games and its share of an epoch.
+
+    `config` may set the left player's games and shards.
+    """
     arranged, hosts = [], len(scheme.hosts)
     for host in scheme.hosts:
         learners = learners_with(scheme, host)
@@ -79,11 +83,11 @@ def bytes_needed(games: Games, scheme: Scheme) -> float:
     )
     total = games.count * (400.0 + 32 * delay + 4 * largest)
     for learner in learners_with(scheme, games.host):
-        total += learner.memory()
+        total += learner.bytes_needed()
         settings = learner.settings
-        if not hasattr(settings, "steps"):
+        if (steps := settings.rollout_steps) is None:
             continue
-        decisions = games.count * (settings.steps + learner.whole_points * 300 / settings.frameskip)
+        decisions = games.count * (steps + learner.whole_points * 300 / settings.frameskip)
         if settings.update == "epoch":
             decisions = (games.frames or 300 * (games.points or 0)) / settings.frameskip
         activations = 4 * sum(getattr(settings, "hidden", ())) / len(games.shards)

@@ -8,13 +8,13 @@ from typing import Any
 
 import cloudpickle
 
-from ..engine.parallel.worker_pool import head_start, worker_pool
+from ..engine.parallel.crew import crew_of, head_start
 from ..players.store.checkpoint import pack
 from ..players.store.loading import Entrant, PlayerLike
 from ..utils import tensorboard
 from ..utils.devices import check_device, repeatable
 from ..utils.errors import UserError, note, one_line
-from ..utils.machine import one_thread, reuse_freed_memory
+from ..utils.machine import one_thread, reuse_freed_ram
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.user_code import blaming_user_files, class_of, file_of
@@ -36,7 +36,7 @@ def train(
     on_epoch: OnEpoch | None = None,
     **settings: Any,
 ) -> Run:
-    """Everything that `pongbox train` does; each flag is a keyword, such as `save_every=10`.
+    """Do everything that `pongbox train` does. Each flag is a keyword, such as `save_every=10`.
 
     Players are specs or objects. The work stays in this process unless `workers` or `ray` says
     otherwise. `on_epoch` gets each row of metrics, and may return False to stop.
@@ -94,16 +94,17 @@ def run_training(
         config, shards = plan.config, make_shards(plan)
         stack.enter_context(one_thread())
         stack.enter_context(repeatable(config.device))
-        reuse_freed_memory()
+        reuse_freed_ram()
         if config.watch:
             on_epoch = stack.enter_context(_watching(plan, on_epoch))
-        pool = stack.enter_context(
-            worker_pool(shards, config.workers, config.ray, started, config.device)
+        crew = stack.enter_context(
+            crew_of(shards, config.workers, config.ray, started, config.device)
         )
         if plan.source:
-            read_metrics(RunFolder(plan.source.path.parent).metrics)  # a foreign file says so now
+            # a file that is no metrics table is refused now, before anything is written
+            read_metrics(RunFolder(plan.source.path.parent).metrics)
         folder = stack.enter_context(claim_folder(plan, reuse_folder))
-        session = Session(Trainer(plan, pool), folder, notify)
+        session = Session(Trainer(plan, crew), folder, notify)
         return session.run(on_epoch)
 
 

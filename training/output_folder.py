@@ -16,7 +16,7 @@ from .saving import SavedEpoch
 
 @contextlib.contextmanager
 def claim_folder(plan: Plan, reuse: bool = False) -> Iterator[RunFolder]:
-    """The run's own folder when its newest whole epoch is resumed, and otherwise a new one.
+    """Claim the run's own folder if its newest whole epoch is resumed, and otherwise a new one.
 
     With `reuse`, `out` may be the folder of a run that has no saved epoch.
     """
@@ -35,7 +35,9 @@ def claim_folder(plan: Plan, reuse: bool = False) -> Iterator[RunFolder]:
     reused = reuse and out is not None and out.is_dir()
     folder = RunFolder(out) if out and reused else RunFolder.create(out, name)
     with contextlib.ExitStack() as afterwards, folder.locked():
-        afterwards.callback(folder.remove_if_unused)  # not before: Windows keeps a file in use
+        # The folder is removed after its lock is released, since Windows keeps a file that is in
+        # use.
+        afterwards.callback(folder.remove_if_unused)
         if reused and not folder.epochs():
             folder.clear()
         yield folder
@@ -54,7 +56,7 @@ def _is_whole(run: RunFolder, epoch: int) -> bool:
 
 
 def _set_aside(run: RunFolder, damaged: list[int]) -> None:
-    """Only a whole save may be named epoch_*, and nothing is deleted."""
+    """Rename damaged epochs, since only a whole save may be named epoch_*. Nothing is deleted."""
     for epoch in damaged:
         path = run.epoch(epoch)
         taken = len(list(run.path.glob(f"damaged_{path.name}*")))
@@ -62,7 +64,10 @@ def _set_aside(run: RunFolder, damaged: list[int]) -> None:
 
 
 def config_to_write(plan: Plan, folder: RunFolder) -> dict[str, Any]:
-    """A resumed run's config.toml goes on naming the players and parent that it began with."""
+    """Return a run's config.toml.
+
+    After a resume it goes on naming the players and parent that the run began with.
+    """
     values = plan.as_toml()
     if plan.config.resume and plan.source:
         with contextlib.suppress(UserError):

@@ -12,7 +12,7 @@ from ..players.store.saved_files import is_epoch
 from ..players.store.specs import RESERVED_NAMES, Spec
 from ..pong_env.rules import RULES_VERSION, SIDES, Rules
 from ..utils.errors import UserError
-from ..utils.machine import require_memory
+from ..utils.machine import require_ram
 from ..utils.run_folder import rivals_in
 from ..utils.seeds import derive
 from .config import CONFIG_FORMAT, DEFAULT_EPOCHS, LIMITS, ORIGIN, PLAYERS, TrainConfig
@@ -33,7 +33,8 @@ class Plan:
     keeps_games: bool = False  # whether that epoch's points in progress go on too
     parent: dict[str, Any] | None = None  # recorded when the run folder is a new one
     notices: list[str] = field(default_factory=list)
-    games: list[Games] = field(default_factory=list)  # each host's, with left's first
+    # the games of each host, with the left player's first
+    games: list[Games] = field(default_factory=list)
 
     def as_toml(self) -> dict[str, Any]:
         about = {"version": version("pongbox"), "format": CONFIG_FORMAT}
@@ -44,7 +45,7 @@ class Plan:
 
 
 def scheme_named(right: Any) -> Spec | None:
-    """The spec, if it is `self` or `league` rather than a player."""
+    """Return the spec, if it is `self` or `league` rather than a player."""
     if isinstance(right, Player | Entrant):
         return None
     spec = Spec.parse(right)
@@ -54,10 +55,15 @@ def scheme_named(right: Any) -> Spec | None:
 
 
 def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> Entrant:
-    """`role` is a side, or else "pool" or "rival" with the player's place in that list."""
+    """Load a player for a run.
+
+    `role` is a side, or else "pool" or "rival" with its `number` in that list.
+    """
     purpose = {"pool": number, "rival": f"rival {number}"}.get(role, role)
     seed = derive(config.seed, "player", purpose)
-    entrant = load_entrant(given, seed=seed, device=config.device, code=config.code, learn=True)
+    entrant = load_entrant(
+        given, seed=seed, device=config.device, code=config.code, learn=role != "pool"
+    )
     if isinstance(entrant.player, Human):
         raise UserError("A human cannot be in a training run. Try `pongbox play`.")
     if entrant.options.exploiter and role != "rival":
@@ -66,7 +72,7 @@ def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> 
         raise UserError(f"The name {entrant.options.name} is taken. Give another name=.")
     if entrant.options.name == role:
         entrant.options = entrant.options.model_copy(update={"name": None})
-    if entrant.rules is None:  # a saved player has been through this, or has trained regardless
+    if entrant.rules is None:  # a saved player was examined before its first training
         entrant.player.notices += entrant.player.examine_for_training()
     if "weight" in entrant.options.model_fields_set and role != "pool":
         entrant.player.notices.append("weight has no effect outside a league's --pool.")
@@ -83,7 +89,9 @@ def named_rivals(config: TrainConfig, left: Entrant) -> list[tuple[str, Entrant]
 
 
 def usual_name(rival: Entrant) -> str:
-    """A rival from another league keeps its name."""
+    """Return a rival's default name: its kind or, if it comes from another league, its
+    name there.
+    """
     file = rival.file
     was_rival = file and is_epoch(file.parent) and file.stem in rivals_in(file.parent)
     return file.stem if file and was_rival else rival.kind
@@ -92,7 +100,10 @@ def usual_name(rival: Entrant) -> str:
 def new_scheme(
     config: TrainConfig, left: Entrant, right: Any, rivals: Callable[[], dict[str, Entrant]]
 ) -> Scheme:
-    """For a spec or player on the right. A league's pool is still to be founded or loaded."""
+    """Make the scheme for a spec or player on the right.
+
+    A league's pool is still to be founded or loaded.
+    """
     named = Spec("self") if right is left.player else scheme_named(right)
     if named is None:
         return FixedPair(left, new_entrant(config, right, "right"))
@@ -139,14 +150,14 @@ def completed(plan: Plan) -> Plan:
     plan.games = arrange_games(config, scheme)
     left = plan.games[0]
     chosen: dict[str, Any] = {"games": left.count, "shards": len(left.shards)}
-    if not scheme.rivals:  # or else each has a length of its own
+    if not scheme.rivals:  # with rivals, each learner has an epoch length of its own
         chosen["frames_per_epoch"] = left.frames
     if all(getattr(config, limit) is None for limit in LIMITS):
         chosen["epochs"] = DEFAULT_EPOCHS
     plan.config = config.model_copy(update=chosen)
 
     needed = sum(bytes_needed(games, scheme) for games in plan.games)
-    require_memory(needed, "This run", "Use fewer --games, or smaller players or epochs.")
+    require_ram(needed, "This run", "Use fewer --games, or smaller players or epochs.")
     if config.workers > (shards := max(len(games.shards) for games in plan.games)):
         plan.notices.append(
             f"The games form {shards} shards, so only that many workers are used. "
@@ -168,6 +179,8 @@ def _check_players(plan: Plan) -> None:
     check_names([*SIDES, *filter(None, given), *scheme.rivals])
     for policy in scheme.all_policies():
         policy.check_rules(plan.rules)
-    turns = config.burst or config.burst_growth or config.left_only_from is not None
-    if turns and len(learners_with(scheme, "left")) < 2:
+    for entrant in scheme.entrants.values():
+        entrant.player.notices += entrant.policy().remarks_on_rules(plan.rules)
+    has_bursts = config.burst or config.burst_growth or config.left_only_from is not None
+    if has_bursts and len(learners_with(scheme, "left")) < 2:
         raise UserError("Bursts need two different learners, such as --left ac --right ppo.")

@@ -1,22 +1,23 @@
 """Plans that go on from a saved epoch: exactly, with --resume, or changed, with --fork."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
 from ..players.core.player import Player
-from ..players.store.checkpoint import identity, load_replay, recorded_rules, unpack
+from ..players.store.checkpoint import identity, load_replay, recorded_rules, saved_settings, unpack
 from ..players.store.loading import Entrant, load_entrant, new_player_class
-from ..players.store.migrations import lift_player
+from ..players.store.migrations import completed_settings
 from ..players.store.named_code import NamedCode
 from ..players.store.specs import Spec
 from ..pong_env.rules import SIDES, Rules
-from ..utils.declared import check_keys
+from ..utils.declared import EVERYTHING, SKILL, same
 from ..utils.errors import UserError, reading
 from ..utils.run_folder import RunFolder, player_file
 from ..utils.seeds import derive
 from ..utils.settings import as_text
 from ..utils.shell import command_line
-from ..utils.user_code import split_reference
+from ..utils.user_code import only_importing, split_reference
 from .config import EPOCH_SIZES, LIMITS, RECORD_KEEPING, TrainConfig, overlay, read_config
 from .config_edits import Edits, edits_in, players_in, same_guests
 from .plan import (
@@ -37,13 +38,13 @@ from .schemes.scheme import FixedPair, Scheme
 
 
 def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
-    """`asked` is `given`, validated."""
+    """Plan a resume or a fork. `asked` is the `given` settings, validated."""
     notices: list[str] = []
     saved = newest_whole_epoch(asked.resume or asked.fork or Path(), notices)
     given = {name: getattr(asked, name) for name in given}
     stored = _stored_config(saved, notices)
     edits = edits_in(stored, saved, given)
-    given = overlay(edits.settings, given)
+    given = overlay(edits.settings | edits.replaced, given)
     kept = _limits_and_record_keeping(stored, saved, bool(asked.fork)) | saved.config
     config = TrainConfig.parse(overlay(kept | {"rules": saved.rules}, given), "train")
     changes = {
@@ -53,25 +54,55 @@ def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
     }
     rules = Rules.of(config.rules)
     changes |= {f"rules.{key}": as_text(v) for key, v in rules.changes_from(saved.rules).items()}
-    scheme = _continued_scheme(saved, config, given, edits, changes)
+    if asked.resume and edits.replaced:
+        changes |= {side: spec.head for side, spec in edits.replaced.items()}
+        raise _contradiction(asked.resume, changes, edits)
+    named = [one for one in config.code if isinstance(one, str | Path)]
+    with only_importing(named) if edits.replaced else contextlib.nullcontext():
+        scheme = _continued_scheme(saved, config, given, edits, changes)
     if asked.resume and changes:
-        name, value = next(iter(changes.items()))
-        side = name.partition(".")[0]
-        where = ", in its config.toml," if side in edits.settings or edits.players.get(side) else ""
-        raise UserError(
-            f"{name}={value}{where} contradicts the run, and --resume continues it exactly. "
-            f"To go on with other settings, use --fork {command_line(asked.resume)}"
-        )
-    if asked.fork and (edits.settings or any(edits.players.values())):
+        raise _contradiction(asked.resume, changes, edits)
+    if asked.fork:
+        _check_fork_limits(config, saved, notices)
+    if asked.fork and any(_is_edit(name, edits) for name in changes):
         notices.append(f"The fork takes the edits in '{RunFolder(saved.path.parent).config}'.")
     if saved.rivals and not scheme.rivals:
         notices.append(f"The fork is no league, so it leaves out {', '.join(saved.rivals)}.")
     if scheme.rivals and not saved.rivals and not given.keys() & {*EPOCH_SIZES}:
-        config = config.model_copy(update={"frames_per_epoch": None})  # it was left's alone
+        # that length was chosen for the left player alone
+        config = config.model_copy(update={"frames_per_epoch": None})
     parent = {"epoch": str(saved.path.resolve()), "changed": changes}
     plan = Plan(config, rules, scheme, saved, not changes, parent, notices)
     _restore_replay(plan, saved, emptied=not same_rewards(saved.rules, rules))
     return completed(plan)
+
+
+def _is_edit(change: str, edits: Edits) -> bool:
+    """Return whether a change, such as `left.lr`, was made in the run's config.toml."""
+    owner, _, key = change.partition(".")
+    own = edits.players.get(owner, {})
+    return owner in edits.settings or owner in edits.replaced or bool(key in own if key else own)
+
+
+def _contradiction(run: Path, changes: dict[str, str], edits: Edits) -> UserError:
+    name, value = next(iter(changes.items()))
+    where = ", in its config.toml," if _is_edit(name, edits) else ""
+    return UserError(
+        f"{name}={value}{where} contradicts the run, and --resume continues it exactly. "
+        f"To go on with other settings, use --fork {command_line(run)}"
+    )
+
+
+def _check_fork_limits(config: TrainConfig, saved: SavedEpoch, notices: list[str]) -> None:
+    for name, reached in (("epochs", saved.counters.epoch), ("frames", saved.counters.frames)):
+        if (limit := getattr(config, name)) is not None and limit <= reached:
+            problem = (
+                f"--{name} is a total, and '{saved.path}' has reached {reached:,} already, so the "
+                f"fork would not train. For {limit:,} more, give --{name} {reached + limit}"
+            )
+            if limit < reached:
+                raise UserError(problem)
+            notices.append(problem)
 
 
 def _stored_config(saved: SavedEpoch, notices: list[str]) -> dict[str, Any]:
@@ -85,7 +116,10 @@ def _stored_config(saved: SavedEpoch, notices: list[str]) -> dict[str, Any]:
 def _limits_and_record_keeping(
     stored: dict[str, Any], saved: SavedEpoch, fork: bool
 ) -> dict[str, Any]:
-    """These are not in a checkpoint. A fork's limits count from where it starts."""
+    """Return the limits and the settings for saving, which no checkpoint holds.
+
+    A fork's limits count from its start.
+    """
     kept = {name: stored[name] for name in (*LIMITS, *RECORD_KEEPING) if name in stored}
     checked = TrainConfig.parse(kept, "train")
     for limit, reached in (("epochs", saved.counters.epoch), ("frames", saved.counters.frames)):
@@ -101,7 +135,11 @@ def _continued_scheme(
     edits: Edits,
     changes: dict[str, str],
 ) -> Scheme:
-    code, kind, wanted = NamedCode(config.code), saved.scheme["kind"], given.get("right")
+    code, kind, wanted = (
+        NamedCode(config.code, to_train=True),
+        saved.scheme["kind"],
+        given.get("right"),
+    )
     left = _carried_over(saved, "left", config, code, given.get("left"), edits, changes)
     named = None if wanted is None else scheme_named(wanted)
     if kind == "pair" and named is None:
@@ -109,7 +147,8 @@ def _continued_scheme(
 
     with reading(saved.path):
         settings = saved.scheme.get("settings", {})
-        check_keys(settings, LeagueSettings.model_fields if kind == "league" else ())
+        if kind == "league":
+            settings = completed_settings(LeagueSettings, settings, saved.format, saved.path)
     if wanted is None or (named and named.name == kind):
         wanted = Spec(kind, settings | (named.options if named else edits.players.get("right", {})))
     scheme = new_scheme(
@@ -122,7 +161,7 @@ def _continued_scheme(
         roles = {f"{name}.exploiter" for name in saved.rivals}
         if kind == "league" and same_pool and not changes.keys() & {*saved.options, *roles}:
             with reading(saved.path):
-                code = code.with_first(left.player, *_classes_of(left.player))
+                code = NamedCode([left.player, *_classes_of(left.player), *code.items])
                 scheme.load(saved.scheme, code, saved.counters.epoch)
         else:
             found_league(config, scheme, saved.counters.epoch)
@@ -134,7 +173,10 @@ def _continued_scheme(
 def _continued_rivals(
     saved: SavedEpoch, config: TrainConfig, left: Entrant, edits: Edits, changes: dict[str, str]
 ) -> dict[str, Entrant]:
-    """All that were saved. One that is given changes the saved one of its name, or else joins."""
+    """Return all saved rivals.
+
+    A rival that is given changes the saved one of its name, or else joins them.
+    """
     check_count(len(config.rival))
     names = names_for(
         [_names_in(given, config) for given in config.rival], [left.options.name or "left"]
@@ -142,7 +184,7 @@ def _continued_rivals(
     check_names(names)
     wanted, rivals = dict(zip(names, config.rival, strict=True)), {}
     for name in saved.rivals:
-        code = NamedCode(config.code)
+        code = NamedCode(config.code, to_train=True)
         rivals[name] = _carried_over(saved, name, config, code, wanted.get(name), edits, changes)
     for name in (name for name in wanted if name not in saved.rivals):
         rivals[name] = new_entrant(config, wanted[name], "rival", len(rivals))
@@ -151,7 +193,7 @@ def _continued_rivals(
 
 
 def _names_in(given: Any, config: TrainConfig) -> tuple[str | None, str]:
-    """A rival's own name, if it has one, and its kind."""
+    """Return a rival's own name, if it has one, and its kind."""
     if isinstance(given, Player):
         return None, given.name()
     spec = Spec.parse(given)
@@ -174,9 +216,12 @@ def _carried_over(
     edits: Edits,
     changes: dict[str, str],
 ) -> Entrant:
-    """The saved player, with the settings that `wanted` gives it; or else the one that it names."""
+    """Return the saved player with the settings that `wanted` gives it, or else the player that
+    `wanted` names.
+    """
     tree, file = saved.players[name], player_file(saved.path, name)
     asked, overrides = Spec(name, edits.players.get(name, {})).split(tree["settings"])
+    roles = EVERYTHING
     with reading(file):
         kind = split_reference(tree["player"])[1] or tree["player"]
     if isinstance(wanted, Player) and wanted.name() == kind:
@@ -186,13 +231,26 @@ def _carried_over(
     elif wanted is not None:
         spec = None if isinstance(wanted, Player) else Spec.parse(wanted)
         cls = spec and new_player_class(spec)
-        restated = spec and not cls and spec.head == _origin(saved, name)
+        is_origin = spec and not cls and spec.head == _origin(saved, name)
+        restated = is_origin and spec and not spec.options.keys() & {"side", "epoch"}
+        restated = restated and name not in edits.replaced
         if not spec or not (restated or (cls and cls.name() == kind)):
             entrant = new_entrant(config, wanted, *_role_of(saved, name))
             changes[name] = str(entrant.file or identity(entrant.player))
             return entrant
         asked, overrides = spec.split(cls.Settings.model_fields if cls else ())
         overrides.pop("class", None)
+        for key in asked.model_fields_set & {"side", "epoch"}:
+            raise UserError(
+                f"'{key}' is for a saved player, and '{spec.head}' stands for the run's own. To go "
+                f"on from another epoch, name its folder, such as {saved.path}. To put in a saved "
+                f"player, name its run: --{_role_of(saved, name)[0]} RUN:{key}=…"
+            )
+        if "weight" in asked.model_fields_set:
+            raise UserError("weight is for the players in a league's --pool.")
+        # A config.toml goes on saying weights_only, of how the run began.
+        if asked.weights_only and not restated:
+            roles, changes[f"{name}.weights_only"] = SKILL, "true"
         code = code.with_first(*(item for item in (cls, asked.code) if item))
 
     options = saved.options[name]
@@ -204,14 +262,14 @@ def _carried_over(
             options = options.model_copy(update={key: value})
             changes[f"{name}.{key}"] = as_text(value)
     seed = derive(config.seed, "player", name)
-    player = unpack(tree, file, code, overrides, seed=seed, device=config.device)
+    how = {"seed": seed, "device": config.device, "exact": bool(config.resume)}
+    player = unpack(tree, file, code, overrides, roles=roles, **how)
+    before = type(player).Settings.older_values() | saved_settings(tree)
     for key, value in player.settings.model_dump(mode="json").items():
-        if (
-            key in overrides
-            and value != lift_player(tree)["settings"].get(key, value)
-            and key not in player.code
-        ):
+        if key in overrides and key not in player.code and not same(value, before.get(key)):
             changes[f"{name}.{key}"] = as_text(value)
+    if roles == SKILL:
+        options = options.model_copy(update={"weights_only": True})
     return Entrant(player, player.name(), options, rules=recorded_rules(tree, file))
 
 
@@ -220,7 +278,7 @@ def _role_of(saved: SavedEpoch, name: str) -> tuple[str, int]:
 
 
 def _origin(saved: SavedEpoch, name: str) -> str | None:
-    """What the run's config.toml gives as a player, if that can be read."""
+    """Return what the run's config.toml gives as a player, if that can be read."""
     try:
         stored = players_in(read_config(RunFolder(saved.path.parent).config))
         return Spec.parse(stored.get(name)).head
@@ -233,8 +291,8 @@ def _restore_replay(plan: Plan, saved: SavedEpoch, emptied: bool) -> None:
         entrant = plan.scheme.entrants[name]
         if emptied:
             learner.forget()
-        elif entrant.rules is None or entrant.file:
-            continue  # a newcomer to the run
+        elif entrant.rules is None or entrant.file or entrant.options.weights_only:
+            continue  # the player is new to the run, or starts afresh
         elif not load_replay(player_file(saved.path, name), learner):
             if plan.config.resume:
                 raise UserError(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.parallel.worker_pool import WorkerPool
+from ..engine.parallel.crew import Crew
 from ..engine.shard import Change, Report, Shard, Totals
 from ..players.core.learner import Learner, Metrics, as_metrics
 from ..players.core.lineup import Lineup
@@ -22,33 +22,36 @@ OPEN_ROUND, GENERATION_ROUND = 128, 1024  # ticks in a round when no rollout set
 
 
 @dataclass(frozen=True)
-class PooledRollouts:
-    """A learner's rollouts on some shards of a worker pool."""
+class RolloutsOnShards:
+    """A learner's rollouts on some shards of a worker crew."""
 
-    pool: WorkerPool
+    crew: Crew
     sides: list[int]
     shards: range
 
     def map(self, function: Callable[..., Any], *args: Any) -> list[Any]:
-        by_shard = self.pool.map(Shard.work, self.sides, function, args, only=self.shards)
+        by_shard = self.crew.map(Shard.work, self.sides, function, args, only=self.shards)
         return [result for results in by_shard for result in results]
 
-    def groups(self, most: int) -> list["PooledRollouts"]:
-        """Each takes shards from all over the run, and so from several workers."""
+    def groups(self, most: int) -> list["RolloutsOnShards"]:
+        """Split the shards into groups.
+
+        Each takes shards from all over the run, and so from several workers.
+        """
         count = max(min(most, len(self.shards) // 2), 1)
         return [dataclasses.replace(self, shards=self.shards[i::count]) for i in range(count)]
 
 
 class Played(NamedTuple):
-    """A host's part of an epoch."""
+    """What came of a host's share of an epoch."""
 
-    totals: Totals  # of the points that ended
-    metrics: dict[str, list[Metrics]]  # of each update, by learner
+    totals: Totals  # sums over the points that ended
+    metrics: dict[str, list[Metrics]]  # the metrics of each update, by learner
 
 
 class Rounds:
-    def __init__(self, games: Games, scheme: Scheme, pool: WorkerPool, counters: Counters) -> None:
-        self.games, self.scheme, self.pool = games, scheme, pool
+    def __init__(self, games: Games, scheme: Scheme, crew: Crew, counters: Counters) -> None:
+        self.games, self.scheme, self.crew = games, scheme, crew
         self.counters, self.own = counters, counters.games[games.host]
         self.seated = scheme.seated_with(games.host)
         self._learning: dict[str, Learner] = {}
@@ -57,10 +60,10 @@ class Rounds:
         self._sent: Sequence[Lineup | None] = None, None
 
     def on_shards(self, function: Callable[..., Any], *args: Any) -> list[Any]:
-        return self.pool.map(function, *args, only=self.games.shards)
+        return self.crew.map(function, *args, only=self.games.shards)
 
-    def play_turn(self, resting: Collection[str]) -> Played:
-        """The host's part of an epoch."""
+    def play_share(self, resting: Collection[str]) -> Played:
+        """Play the host's share of an epoch."""
         learners = {name: one for name, one in self.scheme.learners.items() if name in self.seated}
         self._learning = {name: one for name, one in learners.items() if name not in resting}
         for name in learners:
@@ -71,9 +74,9 @@ class Rounds:
             self.games.frames or 0
         )
         if not self._is_long_enough():
-            self.scheme.start_turn(self.games.host)
+            self.scheme.before_games(self.games.host)
             self._play()
-            if self.scheme.rivals:  # or every worker would keep the pool once for each host
+            if self.scheme.rivals:  # or every worker would keep the crew once for each host
                 self.on_shards(Shard.release_opponents)
                 self._sent = self._sent[0], None
         return Played(self._totals, self._metrics)
@@ -136,11 +139,11 @@ class Rounds:
         return Lineup.of(entrant.frozen_policy())
 
     def _rhythm(self, name: str) -> int | None:
-        """Ticks between a learner's rollouts, if it has rollouts of a fixed length."""
+        """Return the ticks between a learner's rollouts, if it has rollouts of a fixed length."""
         settings = self._learning[name].settings
         if self._lineups[name].record == "nothing" or settings.update == "epoch":
             return None
-        return settings.frameskip * settings.steps
+        return settings.rollout_steps and settings.frameskip * settings.rollout_steps
 
     def _open_round(self, lineups: Sequence[Lineup]) -> int:
         learning = [lineup.trials for lineup in lineups if lineup.is_learning]
@@ -165,10 +168,11 @@ class Rounds:
 
     def _learn(self, name: str) -> None:
         learner = self._learning[name]
-        # Its clock moves only here, so that its policy is the same until it has learnt.
+        # The learner's clock moves only here, so that its policy stays the same until it has
+        # learnt.
         learner.decisions += self.counters.unlearnt[name]
         self.counters.unlearnt[name] = 0
-        rollouts = PooledRollouts(self.pool, self._sides_of(name), self.games.shards)
+        rollouts = RolloutsOnShards(self.crew, self._sides_of(name), self.games.shards)
         with np.errstate(all="ignore"):
             metrics = as_metrics(learner.update(rollouts, self.games.count))
         for metric, value in metrics.items():

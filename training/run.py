@@ -19,7 +19,7 @@ class Run:
     left: Player
     right: Player
     epochs: int = 0  # the epoch reached
-    frames: int = 0  # played by this call
+    frames: int = 0  # the frames that this call played
     seconds: float = 0.0  # this call's training time
     interrupted: bool = False
     code: list[str] = field(default_factory=list, repr=False)  # files that resuming must name

@@ -11,7 +11,7 @@ from ..players.store.checkpoint import (
     save_player,
     save_replay,
 )
-from ..players.store.migrations import lift_trainer
+from ..players.store.migrations import completed_settings, lift_trainer
 from ..players.store.specs import SpecOptions
 from ..pong_env.rules import SIDES, Rules
 from ..utils.atomic import atomic
@@ -32,6 +32,7 @@ _TRAINER_PARTS = (
     "players",
     "counters",
     "games_seed",
+    "origins",
     "shards",
 )
 _SCHEME_PARTS = {"pair": (), "self": (), "league": ("settings", "guests", "restarts", "pool")}
@@ -39,13 +40,14 @@ _OPTIONS = {"frozen", "sample", "name", "exploiter"}
 
 
 class GameCounters:
-    """Of one host's games."""
+    """The counters of one host's games."""
 
     frames: int = saved("frames")
     points: int = saved("points")
     tick: int = saved("tick")
     decisions: list[int] = saved("decisions")  # by side
-    frames_owed: int = saved("frames_owed")  # of its part of the epochs so far
+    # the frames by which the host is behind its share of the epochs so far
+    frames_owed: int = saved("frames_owed")
 
     def __init__(self) -> None:
         self.frames = self.points = self.tick = self.frames_owed = 0
@@ -81,7 +83,10 @@ class Counters:
 def save_epoch(
     run: RunFolder, config: TrainConfig, rules: Rules, scheme: Scheme, state: Tree, row: Row
 ) -> None:
-    """`state` is the trainer's, and `row` has the players' ladder strengths."""
+    """Write an epoch's folder.
+
+    `state` is the trainer's, and `row` has the players' ladder strengths.
+    """
     epoch = state["counters"]["epoch"]
     about = {
         "config": {name: getattr(config, name) for name in EXPERIMENT},
@@ -124,6 +129,8 @@ class SavedEpoch:
     games_seed: int
     shards: dict[str, list[Tree]]  # by host
     players: dict[str, Tree]
+    origins: dict[str, str] | None  # how config.toml named each player; None before format 3
+    format: int
 
     @property
     def rivals(self) -> list[str]:
@@ -139,7 +146,9 @@ class SavedEpoch:
                 read_tree(replay, "replay")
         with reading(file := path / TRAINER_FILE):
             check_keys(tree := lift_trainer(read_tree(file, "trainer")), _TRAINER_PARTS)
-            check_keys(tree["config"], EXPERIMENT)
+            config = completed_settings(
+                TrainConfig, tree["config"], tree["format"], file, EXPERIMENT
+            )
             check_keys(tree["scheme"], ["kind", *_SCHEME_PARTS[tree["scheme"]["kind"]]])
             entrants, kind = dict(tree["players"]), tree["scheme"]["kind"]
             rivals = entrants.keys() - set(SIDES) if kind == "league" else set()
@@ -148,13 +157,15 @@ class SavedEpoch:
             check_keys(entrants, SIDES if kind == "pair" else ["left", *rivals])
             check_keys(tree["shards"], ["left", *rivals])
             for options in entrants.values():
-                check_keys(options, _OPTIONS)
+                check_keys(
+                    options, _OPTIONS if tree["format"] < 3 else (), SpecOptions.model_fields
+                )
             counters = from_tree(Counters(), tree["counters"])
             if {counters.epoch} != {player["epoch"] for player in players.values()}:
                 raise DamagedFile(f"The files in '{path}' are from different epochs.")
             return cls(
                 path,
-                tree["config"],
+                config,
                 recorded_rules(tree, file),
                 tree["scheme"],
                 {name: SpecOptions(**options) for name, options in entrants.items()},
@@ -162,11 +173,13 @@ class SavedEpoch:
                 tree["games_seed"],
                 tree["shards"],
                 players,
+                tree["origins"],
+                tree["format"],
             )
 
 
 def newest_whole_epoch(path: Path, notices: list[str]) -> SavedEpoch:
-    """The epoch that `path` is or, for a run, its newest that can be read."""
+    """Return the epoch that `path` is or, for a run, its newest that can be read."""
     if path.is_file():
         raise UserError(f"'{path}' is a file. Name a run folder or an epoch folder.")
     if (path / TRAINER_FILE).exists() or (path.is_dir() and epoch_number(path) is not None):

@@ -6,7 +6,7 @@ import math
 def learning_sides(
     epoch: int, burst: int, growth: float | None, left_only_from: int | None
 ) -> tuple[bool, bool]:
-    """Whether left, and whether right, learns during an epoch."""
+    """Return whether left learns during an epoch, and whether right does."""
     if left_only_from is not None and epoch >= left_only_from:
         return True, False
     if not burst and growth is None:

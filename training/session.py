@@ -5,10 +5,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..engine.matches import climb_ladder
 from ..players.core.player import policy_of
-from ..players.store.checkpoint import identity
+from ..players.store.checkpoint import identity, pack
 from ..pong_env.drawing import Painter
 from ..utils import tensorboard
 from ..utils.errors import RunFailed
@@ -19,6 +20,7 @@ from ..utils.shell import command_line
 from ..utils.toml_file import write_toml
 from ..utils.user_code import blaming_user_files, imported_sources, reference, split_reference
 from ..viewer.clips import Clip, film, write_clips
+from .config_edits import players_in
 from .divergence import Diverged
 from .epoch_row import LADDER_COLUMNS, with_given_names
 from .output_folder import config_to_write
@@ -32,6 +34,14 @@ RIVALS_FILMED = 4
 COMPILING = "Compiling kernels, which takes some seconds. They are kept for later runs."
 
 
+def _is_false(answer: Any) -> bool:
+    """Return whether an answer is False, in Python's, numpy's or torch's form. 0 and
+    None are not.
+    """
+    value = answer.tolist() if hasattr(answer, "tolist") else answer
+    return (value[0] if isinstance(value, list) and len(value) == 1 else value) is False
+
+
 class Session:
     def __init__(self, trainer: Trainer, folder: RunFolder, notify: Callable[[str], None]) -> None:
         self.trainer, self.plan, self.config = trainer, trainer.plan, trainer.config
@@ -43,6 +53,7 @@ class Session:
         self.history = [row for row in history if row["epoch"] <= self.start_epoch]
         times = (row.get("seconds") for row in self.history)
         self.earlier_seconds = max((t for t in times if isinstance(t, int | float)), default=0.0)
+        self.written_config = config_to_write(self.plan, folder)
         self.seconds = 0.0
         self.display = Display(self.plan.scheme, self.config.quiet)
         self.interrupted = False
@@ -67,8 +78,8 @@ class Session:
             if saved:
                 advice = f" Epoch {saved[-1]} is whole: {self._result().resume_command()}"
             raise RunFailed(f"Could not write to '{self.folder.path}': {error}.{advice}") from error
-        if self.trainer.pool.retries:
-            self.notify(f"lost workers were replaced {self.trainer.pool.retries} times.")
+        if self.trainer.crew.retries:
+            self.notify(f"lost workers were replaced {self.trainer.crew.retries} times.")
         self.display.finish(run := self._result())
         return run
 
@@ -78,15 +89,16 @@ class Session:
         if is_over and not is_new:
             self.display.say("The run has reached its limit already. Give a higher one to go on.")
             return
-        write_toml(folder.config, config_to_write(self.plan, folder))
-        # If it was evaluated only because the run stopped there, keep the rows of an unbroken run.
+        write_toml(folder.config, self.written_config)
+        # If the last epoch was evaluated only because the run stopped there, clear its ladder
+        # cells, so that the rows are those of an unbroken run.
         off_schedule = not is_over and not self._is_routine(self.start_epoch)
         ladder = with_given_names(
             dict.fromkeys(self._ladder_columns(always=True)), self.plan.scheme
         )
         cleared = list(ladder) if off_schedule else []
         log = MetricsLog(folder.metrics, self.earlier_log, self.start_epoch, cleared)
-        with self._board() as board:
+        with self._board() as board, contextlib.closing(log):
             if is_new:
                 self._save(self._evaluate())
             while not is_over:
@@ -96,7 +108,7 @@ class Session:
                 row |= self._evaluate() if evaluated else dict.fromkeys(self._ladder_columns())
                 try:
                     named = with_given_names(row, self.plan.scheme)
-                    is_over |= on_epoch is not None and on_epoch(named) is False
+                    is_over |= on_epoch is not None and _is_false(on_epoch(named))
                 except KeyboardInterrupt:
                     if self.interrupted:
                         raise
@@ -108,19 +120,22 @@ class Session:
                     board.add(row)
                 if is_over or row["epoch"] % config.save_every == 0:
                     self._save(row)
+                elif row["epoch"] == self.start_epoch + 1:  # so that it does not fail much later
+                    for learner in self.plan.scheme.learners.values():
+                        pack(learner)
                 self.display.show(row, min(self._done(), 1), self.seconds)
 
     def _timed_epoch(self) -> Row:
-        pool, frames = self.trainer.pool, self.counters.frames
-        started = time.perf_counter() - pool.compile_seconds
+        crew, frames = self.trainer.crew, self.counters.frames
+        started = time.perf_counter() - crew.compile_seconds
         row = self.trainer.play_epoch()
-        seconds = max(time.perf_counter() - pool.compile_seconds - started, 1e-6)
+        seconds = max(time.perf_counter() - crew.compile_seconds - started, 1e-6)
         self.seconds += seconds
         rate = (self.counters.frames - frames) / seconds
         return row | {"seconds": self.earlier_seconds + self.seconds, "frames_per_s": rate}
 
     def _done(self) -> float:
-        """The share of this invocation's work that is done, by the limit that is nearest."""
+        """Return the share of this invocation's work that is done, by the limit that is nearest."""
         limits = [
             (self.counters.epoch, self.start_epoch, self.config.epochs),
             (self.counters.frames, self.start_frames, self.config.frames),
@@ -133,7 +148,7 @@ class Session:
         )
 
     def _is_routine(self, epoch: int) -> bool:
-        """Whether an unbroken run is evaluated after this epoch."""
+        """Return whether an unbroken run is evaluated after this epoch."""
         return any(n and epoch % n == 0 for n in (self.config.eval_every, self.config.save_every))
 
     def _ladder_columns(self, always: bool = False) -> list[str]:
@@ -151,7 +166,9 @@ class Session:
 
     def _save(self, row: Row) -> None:
         plan, epoch = self.plan, self.counters.epoch
-        save_epoch(self.folder, plan.config, plan.rules, plan.scheme, self.trainer.to_tree(), row)
+        origins = {name: one["player"] for name, one in players_in(self.written_config).items()}
+        state = self.trainer.to_tree() | {"origins": origins}
+        save_epoch(self.folder, plan.config, plan.rules, plan.scheme, state, row)
         self._with_replay.append(epoch)
         while len(self._with_replay) > self.config.keep_replay:
             drop_replay(self.folder.epoch(self._with_replay.pop(0)))
@@ -159,7 +176,7 @@ class Session:
             write_clips(self.folder.gif(epoch), self._clips(f"epoch {epoch}"))
 
     def _clips(self, caption: str) -> list[Clip]:
-        """The two sides or, with rivals, the left learner against the first few of them."""
+        """Film the two sides or, with rivals, the left learner against the first few of them."""
         scheme, seed, rules = self.plan.scheme, self.config.seed, self.plan.rules
         left, right = scheme.sides
         others = [(name, scheme.entrants[name]) for name in scheme.rivals[:RIVALS_FILMED]]

@@ -2,7 +2,7 @@
 
 import copy
 
-from ..engine.parallel.worker_pool import WorkerPool
+from ..engine.parallel.crew import Crew
 from ..engine.shard import Shard
 from ..utils.declared import Tree, to_tree
 from ..utils.errors import note, reading
@@ -17,14 +17,17 @@ from .schedules import learning_sides
 
 
 def games_seed(plan: Plan) -> int:
-    """A fork that serves anew does not repeat the serves with which its parent began."""
+    """Return the seed of the games.
+
+    A fork that serves anew does not repeat its parent's first serves.
+    """
     if not (source := plan.source):
         return plan.config.seed
     return source.games_seed if plan.keeps_games else plan.config.seed + source.counters.frames
 
 
 def make_shards(plan: Plan) -> list[list[Shard]]:
-    """Each host's."""
+    """Make the shards of each learner that has games of its own."""
     seed, made = games_seed(plan), []
     for games in plan.games:
         own_seed = seed if games.host == "left" else derive(seed, "rival", games.host)
@@ -37,12 +40,12 @@ def make_shards(plan: Plan) -> list[list[Shard]]:
 
 
 class Trainer:
-    def __init__(self, plan: Plan, pool: WorkerPool) -> None:
-        self.plan, self.config, self.scheme, self.pool = plan, plan.config, plan.scheme, pool
+    def __init__(self, plan: Plan, crew: Crew) -> None:
+        self.plan, self.config, self.scheme, self.crew = plan, plan.config, plan.scheme, crew
         self.counters = copy.deepcopy(plan.source.counters) if plan.source else Counters()
         self.counters.seat(self.scheme, plan.keeps_games)
         self.rounds = {
-            games.host: Rounds(games, self.scheme, pool, self.counters) for games in plan.games
+            games.host: Rounds(games, self.scheme, crew, self.counters) for games in plan.games
         }
         self._weights = {name: finite_weights(one) for name, one in self.scheme.learners.items()}
         self._renamed: set[tuple[str, str]] = set()
@@ -55,15 +58,19 @@ class Trainer:
         }
 
     def play_epoch(self) -> Row:
-        """Returns the epoch's row of metrics."""
+        """Play an epoch, and return its row of metrics."""
         config, counters = self.config, self.counters
-        turns = learning_sides(
+        are_learning = learning_sides(
             counters.epoch, config.burst, config.burst_growth, config.left_only_from
         )
-        resting = {name for name, turn in zip(self.scheme.names, turns, strict=True) if not turn}
-        played = {host: rounds.play_turn(resting) for host, rounds in self.rounds.items()}
-        for turn in played.values():
-            self._note_renamed_metrics(turn)
+        resting = {
+            name
+            for name, is_learning in zip(self.scheme.names, are_learning, strict=True)
+            if not is_learning
+        }
+        played = {host: rounds.play_share(resting) for host, rounds in self.rounds.items()}
+        for share in played.values():
+            self._note_renamed_metrics(share)
         learning = [name for name in self.scheme.learners if name not in resting]
         self._end_epoch(learning)
         return epoch_row(self.plan, counters, played, learning)
@@ -85,7 +92,7 @@ class Trainer:
             learner.sync()
         restarted = self.scheme.end_epoch(
             self.counters.epoch,
-            lambda: {key for keys in self.pool.map(Shard.owners, 1) for key in keys},
+            lambda: {key for keys in self.crew.map(Shard.owners, 1) for key in keys},
         )
         for host in restarted:
             self.rounds[host].start_afresh()

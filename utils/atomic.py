@@ -20,6 +20,10 @@ def atomic(path: Path) -> Iterator[Path]:
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename = str(path)  # a full disk names no file, and the scratch name is ours
+        raise
     finally:
         _remove(scratch)
 
@@ -43,7 +47,10 @@ def _remove(path: Path) -> None:
 
 
 def numbered_folder(parent: Path, name: str) -> Path:
-    """Make the first free `parent/name-N`. Making it is the claim, so rivals get different ones."""
+    """Make the first free `parent/name-N`.
+
+    Making it is the claim, so two processes get different ones.
+    """
     parent.mkdir(parents=True, exist_ok=True)
     for number in itertools.count():
         with contextlib.suppress(FileExistsError):
@@ -65,14 +72,14 @@ def check_output(path: Path, *suffixes: str) -> None:
 
 @contextlib.contextmanager
 def output(path: Path) -> Iterator[Path]:
-    """`atomic`, for a file whose folder may not exist yet."""
+    """Do as `atomic` does, for a file whose folder may not exist yet."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic(path) as scratch:
         yield scratch
 
 
 def free_name(stem: str, suffix: str) -> Path:
-    """For a default output, which overwrites nothing."""
+    """Return a name for a default output that overwrites nothing."""
     path, number = Path(f"{stem}{suffix}"), 0
     while path.exists():
         number += 1

@@ -23,7 +23,10 @@ def csv_lines(rows: Iterable[Iterable[Any]], escape: bool = True) -> str:
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """The columns are the rows' keys, in the order in which they first appear."""
+    """Write rows as CSV.
+
+    The columns are the rows' keys, in the order in which they first appear.
+    """
     rows = list(rows)
     names = list(dict.fromkeys(key for row in rows for key in row))
     write_text(path, csv_lines([names, *([row.get(name) for name in names] for row in rows)]))

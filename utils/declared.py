@@ -7,7 +7,7 @@ is missing or unknown and for an array of another form than the object made for 
 
 import functools
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -21,20 +21,26 @@ _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
 
 class Part:
-    def __init__(self, key: str, role: Role, grows: bool) -> None:
-        self.key, self.role, self.grows = key, role, grows
+    def __init__(self, key: str, role: Role, grows: bool, older: bool) -> None:
+        self.key, self.role, self.grows, self.older = key, role, grows, older
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self.attribute = attribute
 
     def __get__(self, instance: object, owner: type) -> Any:
-        """Reached only while the instance has no value of its own."""
+        """Explain a missing value.
+
+        Python comes here only while the instance has none of its own.
+        """
         raise AttributeError(f"'{owner.__name__}' has no '{self.attribute}' until it is built")
 
 
-def saved(key: str, role: Role = "skill", *, grows: bool = False) -> Any:
-    """Declare an attribute as saved under `key`. An array that `grows` has any number of rows."""
-    return Part(key, role, grows)
+def saved(key: str, role: Role = "skill", *, grows: bool = False, older: bool = False) -> Any:
+    """Declare an attribute as saved under `key`. An array that `grows` has any number of rows.
+
+    With `older`, some older saves lack the part, and it then stays as it was built.
+    """
+    return Part(key, role, grows, older)
 
 
 @functools.cache
@@ -44,7 +50,7 @@ def declared_parts(cls: type) -> tuple[Part, ...]:
 
 
 def to_tree(value: Any, roles: Collection[Role] = EVERYTHING) -> Any:
-    """The parts of `value` that have these roles. Arrays are shared, not copied."""
+    """Return the parts of `value` that have these roles. Arrays are shared, not copied."""
     if parts := declared_parts(type(value)):
         wanted = (part for part in parts if part.role in roles)
         return {part.key: to_tree(getattr(value, part.attribute), roles) for part in wanted}
@@ -60,9 +66,9 @@ def to_tree(value: Any, roles: Collection[Role] = EVERYTHING) -> Any:
 def from_tree(
     fresh: Any, tree: Any, roles: Collection[Role] = EVERYTHING, name: str = "", grows: bool = False
 ) -> Any:
-    """What `to_tree` saw, given the same thing newly built. Objects are filled in place."""
+    """Restore what `to_tree` saw, given the same thing newly built. Objects are filled in place."""
     if parts := declared_parts(type(fresh)):
-        wanted = [part for part in parts if part.role in roles]
+        wanted = [p for p in parts if p.role in roles and (not p.older or p.key in tree)]
         check_keys(tree, [part.key for part in wanted], [part.key for part in parts])
         for part in wanted:
             new = getattr(fresh, part.attribute)
@@ -95,7 +101,10 @@ def check_keys(tree: Any, required: Iterable[str], optional: Iterable[str] = ())
 
 
 def like(fresh: np.ndarray, array: Any, name: str, grows: bool = False) -> np.ndarray:
-    """`array`, if it has the form of `fresh`. Kernels trust the sizes of their arrays."""
+    """Return `array` if it has the form of `fresh`, and raise otherwise.
+
+    Kernels trust the sizes of their arrays.
+    """
     if not isinstance(array, np.ndarray):
         raise ValueError(f"{name} is not an array")
     if (array.shape[grows:], array.dtype) != (fresh.shape[grows:], fresh.dtype):
@@ -104,7 +113,7 @@ def like(fresh: np.ndarray, array: Any, name: str, grows: bool = False) -> np.nd
 
 
 def generator_from(state: Tree, fresh: Any = None) -> np.random.Generator:
-    """A generator in this state: `fresh` itself, if it is of the right kind."""
+    """Return a generator in this state: `fresh` itself, if it is of the right kind."""
     if (kind := state["bit_generator"]) not in _BIT_GENERATORS:
         raise ValueError(f"numpy has no generator '{kind}'")
     bits = getattr(np.random, kind)
@@ -114,9 +123,14 @@ def generator_from(state: Tree, fresh: Any = None) -> np.random.Generator:
     return fresh
 
 
-def arrays_in(tree: Any) -> Iterator[np.ndarray]:
-    if isinstance(tree, np.ndarray):
-        yield tree
-    elif isinstance(tree, dict | list):
-        for item in tree.values() if isinstance(tree, dict) else tree:
-            yield from arrays_in(item)
+def same(first: Any, second: Any) -> bool:
+    """Return whether two trees of arrays and plain values are identical."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same(first[n], second[n]) for n in first)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(same, first, second))
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.array_equal(first, second, equal_nan=True)
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return False
+    return first == second or (first != first and second != second)  # NaN is the same as NaN

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import functools
 import importlib
 import sys
 from collections.abc import Iterable, Iterator
@@ -29,12 +30,19 @@ def note(text: str) -> None:
     print(f"Note: {text}", file=sys.stderr, flush=True)
 
 
+@functools.cache
+def note_once(text: str) -> None:
+    note(text)
+
+
 def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}".removesuffix(": ")
 
 
 def unknown(what: str, name: str, valid: Iterable[str], also: Iterable[str] = ()) -> UserError:
-    """The error for a misspelt name: it offers the nearest valid one, or else all of them."""
+    """Return the error for a misspelt name: it offers the nearest valid one, or else
+    all of them.
+    """
     names = list(valid)
     if nearest := difflib.get_close_matches(name, [*names, *also], n=1):
         return UserError(f"Unknown {what} '{name}'. Did you mean '{nearest[0]}'?")

@@ -6,27 +6,38 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import config, event
 from numba.extending import register_jitable
+
+from .errors import UserError
+from .kernel_cache import KernelCache, digest_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first call: serial, without the GIL, and cached on disk where that is possible.
-
-    The cache is keyed on the function's own file, so kernels that call each other share a file.
-    """
+    """Compile a function on its first call. It runs serially and without the GIL."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(**options)(function))
+    compiled: Any = numba.njit(**options)(function)
+    with contextlib.suppress(RuntimeError, OSError):  # without a writable folder, nothing is cached
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def subkernel(function: Function) -> Function:
-    """For what only kernels call, which then compiles faster. From Python it runs uncompiled."""
+    """Mark a function that only kernels call, which compiles faster. Python runs it uncompiled."""
+    with contextlib.suppress(OSError):
+        digest_for(function)  # so that later kernels are cached under the sources as imported
     return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
+def require_compiler(what: str) -> None:
+    """Refuse something that is written in machine instructions, if numba is switched off."""
+    if vars(config)["DISABLE_JIT"]:
+        raise UserError(
+            f"{what} has to be compiled, and NUMBA_DISABLE_JIT switches the compiler off. "
+            "Unset that variable, or use a torch module as the model."
+        )
 
 
 class CompileClock(event.Listener):
@@ -69,5 +80,5 @@ class _FirstCompile(event.Listener):
 
 
 def on_first_compile(tell: Callable[[], None]) -> contextlib.AbstractContextManager[object]:
-    """Calls `tell` if a kernel has to be compiled, rather than loaded from the cache."""
+    """Call `tell` if a kernel has to be compiled, rather than loaded from the cache."""
     return event.install_listener("numba:compile", _FirstCompile(tell))

@@ -12,26 +12,29 @@ from threadpoolctl import threadpool_limits
 
 from .errors import UserError
 
-_MEMORY_QUOTAS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_RAM_QUOTAS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def cores() -> int:
-    """The physical cores that this process may use, within its affinity and a container's quota."""
+    """Return the physical cores that this process may use, within its affinity and a container's
+    quota.
+    """
     return min(loky.cpu_count(), psutil.cpu_count(logical=False) or sys.maxsize)
 
 
-def memory() -> int:
-    """The bytes of memory in this machine or, if that is less, in its container's quota."""
+def ram() -> int:
+    """Return the bytes of memory in this machine or, if that is less, in its container's quota."""
     limits = [psutil.virtual_memory().total]
-    for file in _MEMORY_QUOTAS:
-        with contextlib.suppress(OSError, ValueError):  # no container, or "max"
+    for file in _RAM_QUOTAS:
+        # there is no container, or its quota reads "max"
+        with contextlib.suppress(OSError, ValueError):
             limits.append(int(Path(file).read_bytes()))
     return min(limits)
 
 
-def require_memory(size: float, what: str, fix: str) -> None:
+def require_ram(size: float, what: str, fix: str) -> None:
     """Refuse a request of `size` bytes that cannot fit in this machine's memory."""
-    if size > (total := memory()):
+    if size > (total := ram()):
         raise UserError(
             f"{what} needs about {size / 1e9:,.1f} GB of memory, and this machine has "
             f"{total / 1e9:,.1f} GB. {fix}"
@@ -50,7 +53,7 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def reuse_freed_memory() -> None:
+def reuse_freed_ram() -> None:
     """Have glibc keep freed arrays for the next round, instead of faulting their pages in anew."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_threshold = -1, -3

@@ -1,102 +1,52 @@
-"""A run's metrics.csv. Users open it in spreadsheets, and whatever they add to it is kept."""
+"""A run's metrics.csv. Users open it in spreadsheets, and whatever they add to it is kept.
 
+On Windows a spreadsheet locks the file that it has open. The table then waits in a second file
+beside it, which is read in its place, until the lock is gone.
+"""
+
+import contextlib
 import csv
-import io
-import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .atomic import write_text
 from .csv_file import csv_lines
-from .errors import DamagedFile
-from .text_file import read_text
+from .errors import DamagedFile, note
+from .sheet import Sheet, value_of
 
 Row = dict[str, Any]
 
 
-@dataclass
-class _Sheet:
-    """The file's cells as text. `above` is any lines before the names of the columns."""
-
-    above: list[list[str]]
-    names: list[str]
-    lines: list[list[str]]
-
-    @classmethod
-    def read(cls, path: Path) -> "_Sheet":
-        try:
-            text = read_text(path) if path.exists() else ""
-            for delimiter in ",;\t":
-                lines = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
-                for at, line in enumerate(lines):
-                    if "epoch" in (names := [name.strip() for name in line]):
-                        return cls(lines[:at], names, _tidied(lines[at + 1 :], text, delimiter))
-        except (UnicodeError, csv.Error) as error:
-            raise DamagedFile(f"'{path}' is not a metrics table ({error}). Move it away.") from None
-        if text.strip():
-            raise DamagedFile(f"'{path}' is not a metrics table: it has no 'epoch'. Move it away.")
-        return cls([], ["epoch"], [])
-
-    def epochs(self) -> dict[int, list[str]]:
-        """Each epoch's line. Any other, such as a row of averages, is the user's."""
-        at, found = self.names.index("epoch"), {}
-        for line in self.lines:
-            if isinstance(epoch := _value(line[at]) if at < len(line) else None, int):
-                found.setdefault(epoch, line)
-        # A sum of the epochs is a whole number too, but it follows no epoch.
-        own = {n: line for n, line in found.items() if n - 1 in found or not _is_total(n, found)}
-        return dict(sorted(own.items()))
-
-    def write(self, path: Path) -> None:
-        lines = (line + [""] * (len(self.names) - len(line)) for line in self.lines)
-        write_text(path, csv_lines([*self.above, self.names, *lines], escape=False))
+def _waiting_file(path: Path) -> Path:
+    return path.with_suffix(".waiting.csv")
 
 
-def _is_total(number: int, epochs: Collection[int]) -> bool:
-    return len(epochs) > 2 and 2 * number == sum(epochs)
+def _cells_of(sheet: Sheet, line: list[str]) -> dict[str, str]:
+    return {name: cell for name, cell in zip(sheet.names, line, strict=False) if name}
 
 
-def _tidied(lines: list[list[str]], text: str, delimiter: str) -> list[list[str]]:
-    """With decimal points, and without a last line that a crash cut short."""
-    widths = {len(line) for line in lines[:-1]}
-    if len(widths) == 1 and len(lines[-1]) < min(widths) and not text.endswith(("\n", "\r")):
-        lines = (
-            lines[:-1]
-            if all(isinstance(_value(c), int | float | None) for c in lines[-1])
-            else lines
-        )
-    if delimiter == ",":
-        return lines
-    return [
-        [re.sub(r"^(-?\d+),(\d+([eE][-+]?\d+)?%?)$", r"\1.\2", cell) for cell in line]
-        for line in lines
-    ]
+def _cut_after(sheet: Sheet, epoch: int) -> None:
+    """Remove the lines of later epochs, which are about to be played again."""
+    epochs = sheet.epochs()
+    own = {id(line): number for number, line in epochs.items()}
+    sheet.lines = [line for line in sheet.lines if own.get(id(line), epoch) <= epoch]
+    for line in sheet.lines:  # or a user's row would pass for an epoch that is still to come
+        if id(line) not in own and (number := sheet.epoch_of(line) or 0) > epoch:
+            line[sheet.names.index("epoch")] = f"#{number}"
 
 
-def _value(cell: str) -> int | float | str | None:
-    text = cell.strip()
-    if re.fullmatch(r"\d{1,3}(,\d{3})+(\.\d+)?", text):
-        text = text.replace(",", "")
-    try:
-        if text.endswith("%"):
-            return float(text[:-1]) / 100
-        return int(text) if text.lstrip("-").isdigit() else float(text)
-    except ValueError:
-        return text or None
+def _read_whole(path: Path) -> Sheet:
+    """The waiting file is the whole table, as the run last knew it."""
+    return Sheet.read(waiting if (waiting := _waiting_file(path)).exists() else path)
 
 
 def read_metrics(path: Path) -> list[Row]:
-    """A dict per epoch, with None for empty cells."""
-    sheet = _Sheet.read(path)
+    """Return a dict for each epoch, with None for empty cells."""
+    sheet = _read_whole(path)
+    blank = dict.fromkeys(filter(None, sheet.names))
     return [
-        {
-            name: _value(line[at]) if at < len(line) else None
-            for at, name in enumerate(sheet.names)
-            if name
-        }
-        for line in sheet.epochs().values()
+        blank | {k: value_of(cell) for k, cell in _cells_of(sheet, line).items()} | {"epoch": epoch}
+        for epoch, line in sheet.epochs().items()
     ]
 
 
@@ -107,33 +57,80 @@ class MetricsLog:
         self, path: Path, earlier: Path | None, epoch: int, cleared: Collection[str] = ()
     ) -> None:
         """Start from the file `earlier` as far as `epoch`, whose `cleared` cells go blank."""
-        self.path, sheet = path, _Sheet.read(earlier) if earlier else _Sheet([], ["epoch"], [])
-        epochs, at = sheet.epochs(), sheet.names.index("epoch")
-        replayed = {id(line) for number, line in epochs.items() if number > epoch}
-        sheet.lines = [line for line in sheet.lines if id(line) not in replayed]
-        own = {id(line) for line in epochs.values()}
-        for line in sheet.lines:  # or a user's row would pass for an epoch that is still to come
-            if (
-                id(line) not in own
-                and line[at:]
-                and isinstance(number := _value(line[at]), int)
-                and number > epoch
-            ):
-                line[at] = f"#{number}"
-        last = epochs.get(epoch, [])
-        for index, name in enumerate(sheet.names[: len(last)]):
-            last[index] = "" if name in cleared else last[index]
-        self._rewrite(sheet)
+        self.path = path
+        self._sheet = _read_whole(earlier) if earlier else Sheet([], ["epoch"], [])
+        self._written = self._stamp()  # the file's size and time, when it was last as we knew it
+        waiting = _waiting_file(path)
+        if waiting.exists() and self._written and self._written[1] > waiting.stat().st_mtime_ns:
+            self._written = None
+            self._take_users_edits()
+        _cut_after(self._sheet, epoch)
+        if epoch in self._sheet.epochs():
+            self._sheet.put(
+                {"epoch": str(epoch)} | {n: "" for n in cleared if n in self._sheet.names}
+            )
+        self._is_behind = True
+        self._catch_up()
 
     def append(self, row: Row) -> None:
-        if added := [name for name in row if name not in self.columns]:
-            sheet = _Sheet.read(self.path)
-            width = max(map(len, [sheet.names, *sheet.lines]))
-            sheet.names += [""] * (width - len(sheet.names)) + added
-            self._rewrite(sheet)
-        with self.path.open("a", encoding="utf-8", newline="") as file:
-            file.write(csv_lines([[row.get(name) for name in self.columns]]))
+        cells = dict(zip(row, next(csv.reader([csv_lines([row.values()])])), strict=True))
+        self._take_users_edits()
+        sheet = self._sheet
+        if self._is_behind or cells.keys() - set(sheet.names):
+            sheet.put(cells)
+            self._catch_up()
+            return
+        sheet.lines.append([cells.get(name, "") for name in sheet.names])
+        try:
+            with self.path.open("a", encoding="utf-8", newline="") as file:
+                file.write(csv_lines(sheet.lines[-1:], escape=False))
+            self._written = self._stamp()
+        except PermissionError:
+            self._wait()
 
-    def _rewrite(self, sheet: _Sheet) -> None:
-        self.columns = sheet.names
-        sheet.write(self.path)
+    def close(self) -> None:
+        if self._is_behind:
+            self._take_users_edits()
+            self._catch_up()
+        if self._is_behind:
+            note(
+                f"'{self.path}' is open in another program, so the whole table is in "
+                f"'{_waiting_file(self.path).name}'. pongbox reads that, and a resume moves it "
+                f"back."
+            )
+
+    def _stamp(self) -> tuple[int, int] | None:
+        return (
+            ((info := self.path.stat()).st_size, info.st_mtime_ns) if self.path.exists() else None
+        )
+
+    def _take_users_edits(self) -> None:
+        """If the user has saved the file, go on from their version, and add the rows
+        that it lacks.
+        """
+        if self._stamp() == self._written:
+            return
+        try:
+            theirs = Sheet.read(self.path)
+        except (PermissionError, DamagedFile):  # it is locked, or half saved
+            self._is_behind = True
+            return
+        ours, known = self._sheet.epochs(), theirs.epochs()
+        _cut_after(theirs, max(ours, default=0))
+        for epoch in sorted(ours.keys() - known.keys()):
+            theirs.put(_cells_of(self._sheet, ours[epoch]))
+        self._sheet, self._written, self._is_behind = theirs, self._stamp(), True
+
+    def _catch_up(self) -> None:
+        try:
+            self._sheet.write(self.path)
+        except PermissionError:
+            self._wait()
+            return
+        self._written, self._is_behind = self._stamp(), False
+        _waiting_file(self.path).unlink(missing_ok=True)
+
+    def _wait(self) -> None:
+        self._is_behind = True
+        with contextlib.suppress(PermissionError):
+            self._sheet.write(_waiting_file(self.path))

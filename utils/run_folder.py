@@ -15,13 +15,13 @@ _EPOCH = re.compile(r"epoch_(\d{6,})")
 
 
 def epoch_number(path: Path) -> int | None:
-    """The epoch that a folder is named after, if it is."""
+    """Return the epoch that a folder is named after, if it is."""
     match = _EPOCH.fullmatch(path.name)
     return int(match[1]) if match else None
 
 
 def player_file(epoch: Path, name: str) -> Path:
-    """For a side, or a league's rival."""
+    """Return the file of a side, or of a league's rival, in an epoch's folder."""
     return epoch / f"{name}.safetensors"
 
 
@@ -31,7 +31,7 @@ def rivals_in(epoch: Path) -> list[str]:
 
 
 def spread(items: list[int], most: int) -> list[int]:
-    """At most `most` evenly spaced items, the first and last among them."""
+    """Return at most `most` evenly spaced items, with the first and last among them."""
     if len(items) <= most:
         return items
     return [items[round(i * (len(items) - 1) / (most - 1))] for i in range(most)]
@@ -106,7 +106,7 @@ class RunFolder:
             file.unlink(missing_ok=True)
 
     def remove_if_unused(self) -> None:
-        """For a new run that failed before its first save, so that its name is free again."""
+        """Remove a new run that failed before its first save, so that its name is free again."""
         with contextlib.suppress(OSError):
             if not self.epochs():
                 self.clear()
@@ -121,7 +121,7 @@ class RunFolder:
         return self.gifs / f"epoch_{number:06d}.gif"
 
     def epochs(self) -> list[int]:
-        """The saved epochs, oldest first."""
+        """Return the saved epochs, oldest first."""
         numbers = (epoch_number(path) for path in self.path.glob("epoch_*") if path.is_dir())
         return sorted(number for number in numbers if number is not None)
 

@@ -3,13 +3,14 @@
 import contextlib
 import hashlib
 import random
+import sys
 from collections.abc import Iterator
 
 import numpy as np
 
 
 def derive(seed: int, *purpose: object) -> int:
-    """A 63-bit seed that is independent of those derived for any other purpose."""
+    """Return a 63-bit seed that is independent of those derived for any other purpose."""
     digest = hashlib.blake2b(repr((int(seed), *purpose)).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little") >> 1
 
@@ -19,7 +20,8 @@ def seeded_torch(seed: int) -> Iterator[None]:
     """Seed torch's global generators, one for each device in use, and put them back afterwards."""
     import torch
 
-    generators = [torch.default_generator, *torch.cuda.default_generators]  # none until it starts
+    # CUDA has no generators until it has been started.
+    generators = [torch.default_generator, *torch.cuda.default_generators]
     before = [generator.get_state() for generator in generators]
     for generator in generators:
         generator.manual_seed(seed)
@@ -31,9 +33,14 @@ def seeded_torch(seed: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """The same for Python's and numpy's too, which a user's code may draw from."""
-    with seeded_torch(seed), contextlib.ExitStack() as stack:
+def seeded_globals(seed: int, with_torch: bool = True) -> Iterator[None]:
+    """Seed the global generators of Python, numpy and torch, which a user's code may draw from.
+
+    Without `with_torch`, torch is not imported for this, and is seeded only if it is loaded.
+    """
+    with contextlib.ExitStack() as stack:
+        if with_torch or "torch" in sys.modules:
+            stack.enter_context(seeded_torch(seed))
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
         random.seed(seed)

@@ -1,25 +1,29 @@
 """Frozen, validated settings that accept values as people type them."""
 
-import contextlib
+import inspect
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from .errors import UserError, unknown
 
 
 def plain_name(name: str) -> str:
-    """Names are alike whatever their case, and `-` is `_`."""
+    """Return a name in its plain form. Case does not matter, and `-` is `_`."""
     return unicodedata.normalize("NFKC", name).strip().lower().replace("-", "_")
 
 
 def parse_pairs(text: str) -> dict[str, str]:
-    """`a=1, b=2` as a dict. A part without `=` continues the value before it: `hidden=64,64`."""
+    """Parse `a=1, b=2` into a dict.
+
+    A part without `=` continues the value before it, as in `hidden=64,64`.
+    """
     pairs: dict[str, str] = {}
     key = None
     for part in filter(str.strip, text.split(",")):
@@ -51,7 +55,7 @@ Sizes = Annotated[
 
 
 def _kinds(annotation: Any) -> set[Any]:
-    """The plain types and literal values that an annotation admits."""
+    """Return the plain types and literal values that an annotation admits."""
     if get_origin(annotation) is Annotated:
         return _kinds(get_args(annotation)[0])
     if get_origin(annotation) is Literal:
@@ -65,7 +69,7 @@ def _as_typed(value: Any, field: FieldInfo) -> Any:
     """Read `1e6`, `1_000`, `None` and ` Pixels` the way the field needs them."""
     kinds = _kinds(field.annotation)
     if isinstance(value, bool) and kinds & {int, float} and bool not in kinds:
-        return str(value)  # which is then refused, rather than read as 0 or 1
+        return str(value)  # as text, True is refused rather than read as 1
     if not isinstance(value, str):
         return value
     text = value.strip()
@@ -95,42 +99,52 @@ def _allowed(field: FieldInfo) -> str:
 
 
 def as_text(value: Any) -> str:
-    """A value as it would be typed in a spec."""
+    """Return a value as it would be typed in a spec."""
     if isinstance(value, tuple | list):
         return "x".join(map(str, value)) or "none"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-_FLAG = TypeAdapter(bool, config={"defer_build": True})
+@dataclass(frozen=True)
+class Older:
+    """The value that a setting has in saves from before it existed, if that is not its default.
+
+    Write it beside the type: `dropout: Annotated[float, Older(0.0)] = 0.1`.
+    """
+
+    value: Any
 
 
 class Settings(BaseModel):
     """The base of every settings class. Declare each field as `Field(default, description=...)`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-    # A player's other defaults: with obs=pixels, then with model=cnn too, and with foresight=true.
-    pixel_defaults: ClassVar[dict[str, Any]] = {}
-    cnn_defaults: ClassVar[dict[str, Any]] = {}
-    foresight_defaults: ClassVar[dict[str, Any]] = {}
 
     @classmethod
     def other_defaults(cls) -> dict[str, dict[str, Any]]:
-        return {
-            "pixels": cls.pixel_defaults,
-            "cnn": cls.cnn_defaults,
-            "foresight": cls.foresight_defaults,
-        }
+        """Return the defaults that hold only in some cases, by the name of each case."""
+        return {}
 
     @classmethod
     def defaults_with(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Those that replace the usual ones, given these values."""
-        if values.get("obs") == "pixels":
-            is_cnn = plain_name(str(values.get("model"))) == "cnn"
-            return cls.pixel_defaults | (cls.cnn_defaults if is_cnn else {})
-        with contextlib.suppress(ValidationError):  # the field itself will say what is wrong
-            if _FLAG.validate_python(values.get("foresight", False)):
-                return cls.foresight_defaults
+        """Return the defaults that replace the usual ones, given these values."""
         return {}
+
+    @classmethod
+    def older_values(cls) -> dict[str, Any]:
+        """Return each setting's value in a save that was written before the setting existed."""
+        defaults = {
+            name: field.get_default(call_default_factory=True, validated_data={})
+            for name, field in cls.model_fields.items()
+            if not field.is_required()
+        }
+        return defaults | cls.declared_older_values()
+
+    @classmethod
+    def declared_older_values(cls) -> dict[str, Any]:
+        """Return those of `older_values` that are declared with `Older`."""
+        rules = ((name, rule) for name, one in cls.model_fields.items() for rule in one.metadata)
+        return {name: rule.value for name, rule in rules if isinstance(rule, Older)}
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], what: str) -> Self:
@@ -164,22 +178,26 @@ class Settings(BaseModel):
 
     @classmethod
     def describe(cls) -> Iterator[tuple[str, str, str]]:
-        """The name, default and meaning of each setting, for help and the docs."""
-        for name, field in cls.model_fields.items():
+        """Yield the name, default and meaning of each setting, for help and the docs."""
+        listed = [name for name in inspect.get_annotations(cls) if name in cls.model_fields]
+        for name in dict.fromkeys([*listed, *cls.model_fields]):  # in the order of its own file
+            field = cls.model_fields[name]
             choices = sorted(kind for kind in _kinds(field.annotation) if isinstance(kind, str))
             meaning = (field.description or "") + (f" ({', '.join(choices)})" if choices else "")
             default = "varies" if field.default_factory else as_text(field.default)
             others = cls.other_defaults().items()
-            if listed := [f"{when}: {as_text(own[name])}" for when, own in others if name in own]:
-                default += f" ({', '.join(listed)})"
+            if cases := [f"{when}: {as_text(own[name])}" for when, own in others if name in own]:
+                default += f" ({', '.join(cases)})"
             yield name, default, meaning
 
     def unused(self) -> dict[str, str]:
-        """The settings that have no effect beside the others' values, each with the reason."""
+        """Return the settings that have no effect beside the others' values, each with
+        the reason.
+        """
         return {}
 
     def remarks(self) -> list[str]:
-        """On each setting that was changed from its default, to no effect."""
+        """Return a remark on each setting that was changed from its default to no effect."""
         fields, others = type(self).model_fields, self.defaults_with(dict(self))
         return [
             f"{name}={as_text(getattr(self, name))} has no effect {reason}."
@@ -190,13 +208,13 @@ class Settings(BaseModel):
         ]
 
     def changes_from(self, other: "Settings") -> dict[str, Any]:
-        """The settings whose values differ from `other`'s."""
+        """Return the settings whose values differ from `other`'s."""
         before = other.model_dump()
         return {key: value for key, value in self.model_dump().items() if before.get(key) != value}
 
 
 def setting(owner: type[Settings], name: str, default: Any) -> Any:
-    """An inherited field with another default, keeping its range and help text."""
+    """Return an inherited field with another default, keeping its range and help text."""
     field = owner.model_fields[name]
     bounds = {
         bound: getattr(rule, bound)

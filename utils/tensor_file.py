@@ -1,6 +1,7 @@
-"""A tree of arrays and plain values in one safetensors file. Opening one runs no code."""
+"""A tree of arrays and plain values in one safetensors file. Opening such a file runs no code."""
 
 import json
+import math
 import os
 import zlib
 from pathlib import Path
@@ -13,12 +14,17 @@ from safetensors.numpy import save_file
 from .declared import Tree
 from .errors import DamagedFile, UserError
 
-FORMAT = 2
+FORMAT = 3
 _KEY = "pongbox"
+# safetensors limits its header, which lists every tensor, to 100 MB. So arrays beyond MOST_TENSORS
+# share one tensor of bytes, and a branch of the tree that is longer than MOST_TEXT becomes a
+# tensor.
+MOST_TENSORS, MOST_TEXT = 20_000, 2**20
+_SHARED = "$shared"
 
 
-def _checksum(tensors: dict[str, np.ndarray]) -> str:
-    """The CRC-32 of each tensor's name, type, shape and bytes, in the order of their names."""
+def _tensors_checksum(tensors: dict[str, np.ndarray]) -> str:
+    """Return the CRC-32 of each tensor's name, type, shape and bytes, in order of name."""
     total = 0
     for name, array in sorted(tensors.items()):
         total = zlib.crc32(f"{name} {array.dtype} {list(array.shape)}".encode(), total)
@@ -26,28 +32,57 @@ def _checksum(tensors: dict[str, np.ndarray]) -> str:
     return f"{total:08x}"
 
 
-def write_tree(path: Path, kind: str, tree: Tree) -> None:
-    """Arrays become tensors named by their place in the tree; the rest is one JSON string."""
-    tensors: dict[str, np.ndarray] = {}
+def sealed(header: Tree) -> Tree:
+    """Return the header with a checksum of the rest of it."""
+    rest = {key: value for key, value in header.items() if key != "header_checksum"}
+    return rest | {"header_checksum": f"{zlib.crc32(json.dumps(rest).encode()):08x}"}
 
-    def pack(node: Any, place: str) -> Any:
+
+class _Packer:
+    """Takes the arrays out of a tree, and leaves references to them."""
+
+    def __init__(self) -> None:
+        self.tensors: dict[str, np.ndarray] = {}
+        self.shared = bytearray()
+
+    def pack(self, node: Any, place: str) -> Any:
         if isinstance(node, np.ndarray):
-            while place in tensors:
-                place += "'"
-            tensors[place] = np.require(node, requirements="C")
-            return {"$tensor": place}
+            if len(self.tensors) < MOST_TENSORS:
+                return {"$tensor": self._add(node, place)}
+            self.shared += node.tobytes()
+            return {_SHARED: [len(self.shared) - node.nbytes, node.dtype.str, list(node.shape)]}
         if isinstance(node, dict):
-            return {key: pack(item, f"{place}.{key}".lstrip(".")) for key, item in node.items()}
+            return {key: self.pack(item, f"{place}.{key}") for key, item in node.items()}
         if isinstance(node, list | tuple):
-            return [pack(item, f"{place}.{index}") for index, item in enumerate(node)]
+            return [self.pack(item, f"{place}.{index}") for index, item in enumerate(node)]
         return node
 
-    packed = pack(tree, "")
-    header = json.dumps({"format": FORMAT, "kind": kind, "checksum": _checksum(tensors), **packed})
+    def pack_branch(self, node: Any, key: str) -> Any:
+        text = json.dumps(packed := self.pack(node, key))
+        if len(text) <= MOST_TEXT:
+            return packed
+        return {"$json": self._add(np.frombuffer(text.encode(), np.uint8), f"{key}.json")}
+
+    def _add(self, array: np.ndarray, name: str) -> str:
+        while name in self.tensors:
+            name += "'"
+        self.tensors[name] = np.require(array, requirements="C")
+        return name
+
+
+def write_tree(path: Path, kind: str, tree: Tree) -> None:
+    """Write arrays as tensors, named by their place in the tree, and the rest as JSON."""
+    packer = _Packer()
+    packed = {key: packer.pack_branch(branch, key) for key, branch in tree.items()}
+    tensors = packer.tensors
+    if len(tensors) >= MOST_TENSORS:
+        tensors[_SHARED] = np.frombuffer(packer.shared, np.uint8)
+    header = {"format": FORMAT, "kind": kind, "checksum": _tensors_checksum(tensors), **packed}
+    text = json.dumps(sealed(json.loads(json.dumps(header))))  # sealed as a reader will see it
     path.touch()
     mode = path.stat().st_mode  # what the umask allows, which save_file ignores
     try:
-        save_file(tensors, path, metadata={_KEY: header})
+        save_file(tensors, path, metadata={_KEY: text})
     except SafetensorError as error:
         raise OSError(f"cannot write '{path.name}': {error}") from error
     path.chmod(mode)
@@ -56,25 +91,19 @@ def write_tree(path: Path, kind: str, tree: Tree) -> None:
 
 
 def read_tree(path: Path, kind: str, *, tensors: bool = True) -> Tree:
-    """The tree that `write_tree` wrote, with its `format`. Without `tensors`, just the header."""
+    """Read what `write_tree` wrote, with its `format`. Without `tensors`, read just the header."""
     try:
         with safe_open(path, "numpy") as file:
-            header = json.loads(file.metadata()[_KEY])
-            if header["format"] > FORMAT:
-                raise UserError(
-                    f"'{path}' is in format {header['format']}, and this pongbox reads up to "
-                    f"{FORMAT}. Upgrade pongbox to open it."
-                )
-            if (found := header.pop("kind")) != kind:
-                raise DamagedFile(f"'{path}' holds a {found}, not a {kind}.")
+            header = _checked_header(json.loads(file.metadata()[_KEY]), path, kind)
             if not tensors:
                 return header
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-        if header["format"] != 1 and header.pop("checksum") != _checksum(arrays):  # 1 had none
+        if header["format"] != 1 and header.pop("checksum") != _tensors_checksum(arrays):
             raise ValueError
-        tree = _with_tensors(header, arrays)
+        shared = arrays.pop(_SHARED, None)
+        tree = _with_tensors(header, arrays, shared)
         if arrays:
-            raise ValueError  # tensors that the header does not mention
+            raise ValueError  # the file has tensors that its header does not mention
         return tree
     except UserError:
         raise
@@ -86,10 +115,32 @@ def read_tree(path: Path, kind: str, *, tensors: bool = True) -> Tree:
         ) from None
 
 
-def _with_tensors(node: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """Moves each array from `arrays` to its place."""
-    if isinstance(node, dict):
-        if "$tensor" in node:
-            return arrays.pop(node["$tensor"])
-        return {key: _with_tensors(item, arrays) for key, item in node.items()}
-    return [_with_tensors(item, arrays) for item in node] if isinstance(node, list) else node
+def _checked_header(header: Tree, path: Path, kind: str) -> Tree:
+    is_intact = sealed(header)["header_checksum"] == header.get("header_checksum")
+    if header["format"] > FORMAT:
+        raise UserError(
+            f"'{path}' is in format {header['format']}, and this pongbox reads up to "
+            f"{FORMAT}. Upgrade pongbox to open it."
+        )
+    if not is_intact and ("header_checksum" in header or header["format"] not in (1, 2)):
+        raise ValueError
+    header.pop("header_checksum", None)
+    if (found := header.pop("kind")) != kind:
+        raise DamagedFile(f"'{path}' holds a {found}, not a {kind}.")
+    return header
+
+
+def _with_tensors(node: Any, arrays: dict[str, np.ndarray], shared: Any) -> Any:
+    """Move each array from `arrays`, or copy it from the `shared` bytes, to its place."""
+    if isinstance(node, list):
+        return [_with_tensors(item, arrays, shared) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "$tensor" in node:
+        return arrays.pop(node["$tensor"])
+    if "$json" in node:
+        return _with_tensors(json.loads(arrays.pop(node["$json"]).tobytes()), arrays, shared)
+    if _SHARED in node:
+        start, dtype, shape = node[_SHARED]
+        return np.frombuffer(shared, dtype, math.prod(shape), start).reshape(shape).copy()
+    return {key: _with_tensors(item, arrays, shared) for key, item in node.items()}

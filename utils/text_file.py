@@ -7,7 +7,7 @@ import charset_normalizer
 
 
 def read_text(path: Path) -> str:
-    """From Unicode in any of its forms, or from Windows' legacy encoding."""
+    """Read text in any form of Unicode, or in Windows' legacy encoding."""
     data = path.read_bytes()
     encodings = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
     found = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=float("inf"))

@@ -11,7 +11,8 @@ from .atomic import write_text
 from .errors import UserError
 from .text_file import read_text
 
-# Strings and comments, which are left alone, or else what people type and TOML refuses.
+# This matches strings and comments, which are left alone, or else what people type and TOML
+# refuses.
 _SLIPS = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)|\b(True|False|TRUE|FALSE)\b|[^\S\n]""")
 
 
@@ -35,7 +36,7 @@ def write_toml(path: Path, values: dict[str, Any]) -> None:
 
 
 def _without_none(value: Any) -> Any:
-    """TOML has no null, and a setting that is left out reads back as None."""
+    """Leave out None, since TOML has no null. A setting that is left out reads back as None."""
     if isinstance(value, dict):
         return {key: _without_none(item) for key, item in value.items() if item is not None}
     return [_without_none(item) for item in value] if isinstance(value, list) else value

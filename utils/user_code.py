@@ -38,7 +38,7 @@ def only_importing(files: Iterable[str | Path] | None) -> Iterator[None]:
 
 
 def import_file(path: str | Path) -> types.ModuleType:
-    """The one place where a path becomes running code."""
+    """Import a user's file. This is the one place where a path becomes running code."""
     file, permitted = Path(path).expanduser().absolute(), _permitted.get()
     if permitted is not None and file.resolve() not in permitted:
         raise UserError(
@@ -57,14 +57,17 @@ def import_file(path: str | Path) -> types.ModuleType:
 
 
 def import_source(source: Source) -> types.ModuleType:
-    """The module is named after its source, so it has the same name in every process."""
+    """Run a source as a module.
+
+    The module is named after its source, so it has the same name in every process.
+    """
     if source not in _imported:
         name = _PREFIX + hashlib.blake2b(repr(source).encode(), digest_size=8).hexdigest()
         module = types.ModuleType(name)
         module.__file__ = source.path
         linecache.cache[source.path] = (0, None, source.text.splitlines(True), source.path)
         if (folder := str(Path(source.path).parent)) not in sys.path:
-            sys.path.append(folder)  # for the file's neighbours
+            sys.path.append(folder)  # the file may import its neighbours
         sys.modules[name] = module  # where pickle and dataclasses look for it
         exec(compile(source.text, source.path, "exec"), vars(module))
         _imported[source] = module
@@ -85,14 +88,14 @@ def _files() -> set[str]:
 
 
 def file_of(cls: type) -> str | None:
-    """The file in which a user wrote a class."""
+    """Return the file in which a user wrote a class."""
     file = getattr(inspect.getmodule(cls), "__file__", None)
     is_ours = cls.__module__.startswith("pongbox.")
     return None if file is None or is_ours or _is_library(file) else file
 
 
 def place_in_user_code(error: BaseException) -> str | None:
-    """The last line of a named file that `error` passed through, here or in a worker."""
+    """Return the last line of a named file that `error` passed through, here or in a worker."""
     frames = [one for one in traceback.extract_tb(error.__traceback__) if one.filename in _files()]
     places = (f"'{one.filename}', line {one.lineno}, in {one.name}" for one in reversed(frames))
     return getattr(error, "place_in_worker", None) or next(places, None)
@@ -116,12 +119,14 @@ def class_of(thing: Any) -> type:
 
 
 def names_code(value: object) -> bool:
-    """Whether a setting's value points to a user's code."""
+    """Return whether a setting's value points to a user's code."""
     return isinstance(value, str) and split_reference(value)[0].endswith((".py", "<python>"))
 
 
 def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: str) -> Any:
-    """The class `name` in a user's file or, without a name, the file's only class that `fits`."""
+    """Return the class `name` in a user's file or, without a name, the file's only class that
+    `fits`.
+    """
     module = import_file(path)
     found = {
         key: value
@@ -138,7 +143,9 @@ def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: 
 
 
 def reference(thing: Any) -> str:
-    """`file.py:Name` for a class or its instance. Without a file of the user's, `<python>:Name`."""
+    """Return `file.py:Name` for a class or its instance, or `<python>:Name` if it has no file of
+    the user's.
+    """
     cls = class_of(thing)
     files = (
         source.path for source, module in _imported.items() if module.__name__ == cls.__module__
@@ -147,6 +154,6 @@ def reference(thing: Any) -> str:
 
 
 def split_reference(text: str) -> tuple[str, str | None]:
-    """The file and the class in `file.py:Name` or `file.py`."""
+    """Split `file.py:Name`, or `file.py`, into the file and the class."""
     path, _, name = text.rpartition(":")
     return (path, name.strip()) if path and name.strip().isidentifier() else (text, None)

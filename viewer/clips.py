@@ -30,7 +30,10 @@ class Clip(NamedTuple):
 
 
 def _points(left: Policy, right: Policy, count: int, seed: int, rules: Rules) -> Iterator[tuple]:
-    """Each point's scenes and its status. They are played side by side, and shown in turn."""
+    """Yield each point's scenes and its status.
+
+    The points are played side by side, and shown one by one.
+    """
     court = Court(count, derive(seed, "recording"), rules)
     court.limit_serves(1)
     loop = Loop.between(court, left, right)
@@ -57,7 +60,7 @@ def film(
     points: int | None = None,
     left_wins: bool = False,
 ) -> Clip:
-    """A few whole points, or `points` of them, for at most 45 seconds.
+    """Film a few whole points, or `points` of them, for at most 45 seconds.
 
     With `left_wins`, the points that left wins come first.
     """
@@ -68,7 +71,7 @@ def film(
 
 
 def scenes_of(point: Trace) -> list[Scene]:
-    """With its first player on the left."""
+    """Return a traced point's scenes, with its first player on the left."""
     heights = point.physics.own.height, point.physics.other.height
     return [Scene._make([*row, *heights]) for row in in_pixels(point.obs).tolist()]
 
@@ -93,7 +96,7 @@ def _clip(painter: Painter, played: Iterable[tuple], points: int | None = None) 
 
 
 def _images(clips: Sequence[Clip], stride: int) -> Iterator[Image.Image]:
-    """The clips in a grid. One that ends early starts again."""
+    """Yield frames with the clips in a grid. A clip that ends early starts again."""
     columns = len(clips) if len(clips) <= 4 else math.ceil(math.sqrt(len(clips)))
     rows, (width, height) = math.ceil(len(clips) / columns), clips[0].painter.size
     for index in range(0, max(len(clip.frames) for clip in clips), stride):
@@ -109,7 +112,10 @@ def _images(clips: Sequence[Clip], stride: int) -> Iterator[Image.Image]:
 
 
 def write_clips(path: Path, clips: Sequence[Clip]) -> None:
-    """In real time. A GIF that would take over 1 MB for each clip drops frames until it fits."""
+    """Write clips in real time.
+
+    A GIF that would take over 1 MB for each clip drops frames until it fits.
+    """
     for stride in (1, 2, 5):
         write_video(path, _images(clips, stride), FRAMES_PER_SECOND // stride)
         if path.suffix.lower() != ".gif" or path.stat().st_size < GIF_BYTES * len(clips):

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 
 from ..engine.matches import contestants
-from ..engine.parallel.host import request
+from ..engine.parallel.calls import request
 from ..engine.parallel.processes import LocalWorker
 from ..players.store.loading import Entrant
 from ..players.store.named_code import Code
@@ -29,7 +29,9 @@ def matchup_of(left: Entrant, right: Entrant, rules: Rules, caption: str = "") -
 
 
 def following(run: RunFolder, rules: RulesLike, code: Code) -> Source:
-    """A run's own two players, from whichever epoch is newest when a point begins."""
+    """Return a source of a run's own two players, from whichever epoch is newest when a point
+    begins.
+    """
     loaded: dict[int, Matchup] = {}
 
     def newest() -> Matchup:
@@ -44,8 +46,13 @@ def following(run: RunFolder, rules: RulesLike, code: Code) -> Source:
 
 
 def _show_feed(held: dict[str, Any], feed: Path) -> None:
+    def newest() -> Matchup:
+        with contextlib.suppress(PermissionError):  # Windows refuses while the file is replaced
+            held["matchup"] = pickle.loads(feed.read_bytes())
+        return held["matchup"]
+
     try:
-        Window(lambda: pickle.loads(feed.read_bytes()), FRAMES_PER_SECOND).run()
+        Window(newest, FRAMES_PER_SECOND).run()
     except Exception as error:  # nobody waits for this process's reply
         print(
             f"Note: the window failed, and training goes on: {error}", file=sys.stderr, flush=True
@@ -73,6 +80,7 @@ class LiveWindow:
     def refresh(self, caption: str) -> None:
         """Show the players as they are now from the next point on, at most once a second."""
         if time.monotonic() > self._due:
-            with atomic(self._feed) as scratch:
+            # Windows refuses while the window is reading the file. The next refresh will do.
+            with contextlib.suppress(PermissionError), atomic(self._feed) as scratch:
                 scratch.write_bytes(cloudpickle.dumps(self.matchup()._replace(caption=caption)))
             self._due = time.monotonic() + 1

@@ -33,7 +33,7 @@ class _Panel:
         self.top += LINE
 
     def picture(self, stack: np.ndarray) -> None:
-        """Older images are dimmer."""
+        """Draw a stack of images as one, with the older ones dimmer."""
         side = PANEL_WIDTH - 2 * MARGIN
         fades = np.linspace(1, 0.4, len(stack))[::-1, None, None]
         grey = Image.fromarray((stack * fades).max(axis=0).astype(np.uint8))
@@ -44,7 +44,7 @@ class _Panel:
 def draw_panel(loop: Loop, side: int, size: tuple[int, int]) -> Image.Image:
     own = loop.sides[side]
     policy = own.lineup.policies[0]
-    # A copy of the observer, since looking adds an image to a pixel stack.
+    # Look through a copy of the observer, since looking adds an image to a pixel stack.
     obs = copy.deepcopy(own.observer).observe(loop.court, policy.view)
     memory = own.memory.recall(policy.initial_memory(), np.arange(1), loop.court.ages == 0)
     try:

@@ -13,7 +13,10 @@ FOOTER = 26
 
 
 def open_display() -> Any:
-    """pygame, with its display started. A driver that shows nothing counts only if asked for."""
+    """Return pygame with its display started.
+
+    A driver that shows nothing counts only if it was asked for.
+    """
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
 
@@ -38,7 +41,10 @@ class Screen:
         self._font, self._clock = pygame.font.Font(None, 20), pygame.time.Clock()
 
     def pressed(self) -> list[str]:
-        """The names of the keys pressed since the last call. Closing the window is `escape`."""
+        """Return the names of the keys pressed since the last call.
+
+        Closing the window is `escape`.
+        """
         pygame, keys = self.pygame, []
         for event in pygame.event.get():
             if event.type == pygame.QUIT:

@@ -88,7 +88,7 @@ class Window:
         self.screen = Screen(self._painter.size)
 
     def run(self) -> None:
-        """Until the window is closed."""
+        """Run until the window is closed."""
         try:
             while self.tick():
                 self.screen.wait(min(max(self.fps, 10), 60))
@@ -96,7 +96,10 @@ class Window:
             self.screen.close()
 
     def tick(self) -> bool:
-        """Take the keys, play the frames that are due, and draw. False once the user has left."""
+        """Take the keys, play the frames that are due, and draw.
+
+        Return False once the user has left.
+        """
         for key in self.screen.pressed():
             if key in ("escape", "q"):
                 return False

@@ -15,12 +15,13 @@ from ...engine.matches import wilson
 from ...engine.traces import Trace
 from ...pong_env.solving.judge import AT_ONCE, Judge
 
-RALLY_LENGTHS = {"0–3": 0, "4–5": 4, "6–7": 6, "8–9": 8, "10–11": 10, "12+": 12}  # and their starts
+# Each group of rally lengths, and the number of returns at which it starts.
+RALLY_LENGTHS = {"0–3": 0, "4–5": 4, "6–7": 6, "8–9": 8, "10–11": 10, "12+": 12}
 
 
 class Blunder(NamedTuple):
     frame: int
-    returns: int  # in the point so far
+    returns: int  # how many returns the point has had so far
     kind: Literal["attack", "defence"]  # it gave up a proven win, or walked into a proven loss
     better: int  # the action that would have held
     before: int  # the verdict that it could have made sure of
@@ -28,7 +29,7 @@ class Blunder(NamedTuple):
 
     @property
     def severity(self) -> tuple[int, int]:
-        """A win turned into a loss is worst, and then whatever was nearest to the point's end."""
+        """Rank a blunder. A win turned into a loss is worst, and then one near the point's end."""
         return (self.before > 0) + (self.after < 0), max(self.before, -self.after)
 
 
@@ -50,7 +51,8 @@ def judge_point(point: Trace, judge: Judge) -> JudgedPoint:
     frames = np.arange(len(point.actions))
     table = judge.verdicts(point.obs[:-1], frames, np.zeros_like(frames), point.physics.speed_up)
     after = table[frames, *point.moves.T]
-    sure = table.min(axis=2)  # of each own action, whatever the opponent does
+    # the verdict that each own action makes sure of, whatever the opponent does
+    sure = table.min(axis=2)
     best = sure.max(axis=1)
     thrown, fallen = (best > 0) & (after <= 0), (best >= 0) & (after < 0)
     returns = np.cumsum(np.diff(np.sign(point.obs[:-1, 2]), prepend=np.sign(point.obs[0, 2])) != 0)

@@ -23,8 +23,9 @@ from ..figures import colour, styled
 from .result import Analysis
 
 ACTIONS = {"stay": "#d9dde5", "up": "#0072B2", "down": "#E69F00"}
-RUN_UP = 8  # decisions
-DISTANCES, SPEED, GRID = (160, 80, 24), 8, 31  # of the ball from the paddle's line, in the maps
+RUN_UP = 8  # decisions for which the player sees the ball come before a map is taken
+# The maps show a ball at these distances from the paddle's line, and at this speed.
+DISTANCES, SPEED, GRID = (160, 80, 24), 8, 31
 
 
 def shots_figure(analysis: Analysis) -> Figure:
@@ -68,7 +69,7 @@ def shots_figure(analysis: Analysis) -> Figure:
 
 
 def _responses(policy: Policy, rules: Rules, distance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Action probabilities [paddle, ball, 3] and values [paddle, ball], which may be NaN."""
+    """Return action probabilities [paddle, ball, 3] and values [paddle, ball], which may be NaN."""
     court, observer = Court(GRID**2, 0, rules), Observer(0)
     games, game, spread = court.serve(), Physics.of(rules), np.linspace(-1, 1, GRID)
     court.drawn[:] = [[fmean(rules.bounds(name))] for name in DRAWN_RULES]
@@ -102,7 +103,7 @@ def _responses(policy: Policy, rules: Rules, distance: float) -> tuple[np.ndarra
 
 
 def policy_figure(analysis: Analysis) -> tuple[Figure, bool]:
-    """The figure, and whether the player has values to show."""
+    """Return the figure, and whether the player has values to show."""
     policy, game = analysis.players[0].policy(), Physics.of(analysis.rules)
     with one_thread():
         responses = [_responses(policy, analysis.rules, distance) for distance in DISTANCES]

@@ -29,7 +29,7 @@ def verdict_text(verdict: int) -> str:
 
 
 def _clip_images(point: JudgedPoint, blunder: Blunder, painter: Painter) -> Iterator[Image.Image]:
-    """At half speed, with the verdict on each frame, and a pause on the blunder."""
+    """Yield a clip at half speed, with the verdict on each frame and a pause on the blunder."""
     scenes, names = scenes_of(point.trace), list(ACTIONS)
     first, last = max(blunder.frame - LEAD_IN, 0), min(blunder.frame + MOST_AFTER, len(scenes) - 1)
     for frame in range(first, last + 1):
@@ -44,7 +44,7 @@ def _clip_images(point: JudgedPoint, blunder: Blunder, painter: Painter) -> Iter
 
 
 def _mark_move(image: Image.Image, paddle: float, action: int, scale: int) -> None:
-    """Beside the paddle: an arrow, or a square for staying."""
+    """Draw a move beside the paddle: an arrow, or a square for staying."""
     circle = 38 * scale, (paddle + 128 + HEADER) * scale, 8 * scale
     ImageDraw.Draw(image).regular_polygon(
         circle, 3 if action else 4, 180 * (action == 2), outline=BALL, width=2
@@ -52,7 +52,7 @@ def _mark_move(image: Image.Image, paddle: float, action: int, scale: int) -> No
 
 
 def _clips(analysis: Analysis) -> Iterator[dict[str, Any]]:
-    """The worst blunders, from different points."""
+    """Return the worst blunders, from different points."""
     worst = [
         (point, max(point.blunders, key=lambda one: one.severity))
         for point in analysis.points

@@ -11,7 +11,7 @@ from .blunders import JudgedPoint
 
 @dataclass(frozen=True)
 class Analysis:
-    """Of the first player or, for `RUN:epoch=all`, of its last epoch."""
+    """The verdict on the first player or, for `RUN:epoch=all`, on its last epoch."""
 
     players: tuple[Entrant, Entrant]
     rules: Rules

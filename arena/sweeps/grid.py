@@ -13,7 +13,7 @@ from ...utils.settings import as_text, plain_name
 from ..curves import flattened
 
 MAX_RUNS = 10_000
-# No value of its own starts with 0 and another digit.
+# No number starts with 0 and another digit, so `1,05` must have a decimal comma.
 _DECIMAL_COMMA = re.compile(r"(?<![\d.])\d+,0\d+")
 Grid = dict[str, list[Any]]
 
@@ -28,7 +28,7 @@ class Cell(NamedTuple):
 
 
 def parse_axes(axes: Sequence[str]) -> Grid:
-    """From `key=a,b,c`. Values that hold commas themselves are parted by `;`."""
+    """Parse axes such as `key=a,b,c`. Values that hold commas themselves are parted by `;`."""
     grid: Grid = {}
     for axis in axes:
         key, equals, values = axis.partition("=")
@@ -47,14 +47,14 @@ def parse_axes(axes: Sequence[str]) -> Grid:
 
 
 def table_axes(table: Any) -> Grid:
-    """From a TOML file's [grid]."""
+    """Read the axes from a TOML file's [grid]."""
     if not isinstance(table, dict):
         raise UserError("grid should be a table, with lines such as left.lr = [1e-3, 3e-3].")
     return {plain_name(k): v if isinstance(v, list) else [v] for k, v in flattened(table).items()}
 
 
 def parse_seeds(given: Any, first: int) -> list[int]:
-    """A count of seeds from `first` on, or a list of them."""
+    """Parse a list of seeds, or a count of them from `first` on."""
     if isinstance(given, str) and "," in given:
         given = [part for part in given.split(",") if part.strip()]
     if isinstance(given, list):
@@ -74,7 +74,8 @@ def cells(base: Mapping[str, Any], grid: Grid, seeds: list[int]) -> list[Cell]:
     for *values, seed in itertools.product(*grid.values(), seeds):
         choices = dict(zip(grid, values, strict=True))
         settings = dict(base)
-        for key in sorted(choices, key=lambda key: "." in key):  # players before their settings
+        # a player is chosen before its settings are applied
+        for key in sorted(choices, key=lambda key: "." in key):
             settings = _with(settings, key, choices[key])
         label = ",".join(f"{key}={as_text(value)}" for key, value in choices.items())
         name = re.sub(r"[^\w.,=+-]", "_", label)[-180:] + f",seed={seed}"

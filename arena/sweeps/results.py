@@ -82,12 +82,14 @@ class Sweep:
         return [name for name in names if any(self._values(label, name) for label in self.groups)]
 
     def _values(self, label: str, metric: str) -> list[float]:
-        """A setting's, one per seed, at the budget."""
+        """Return a setting's values of a metric at the budget, one for each seed."""
         rows = (self.finals[record.folder.path.name] or {} for record in self.groups[label])
         return [row[metric] for row in rows if isinstance(row.get(metric), int | float)]
 
     def summary(self) -> list[dict[str, Any]]:
-        """For each setting, each metric's [mean, radius] over seeds, and its 95% interval."""
+        """Return a row for each setting, with each metric's [mean, radius] over seeds and its 95%
+        interval.
+        """
         rows = []
         for label, records in self.groups.items():
             frames = round(fmean(self._values(label, "frames") or [0]))
@@ -102,9 +104,9 @@ class Sweep:
         return rows
 
     def beats(self) -> dict[str, dict[str, float]]:
-        """The probability that one setting beats another on the first plotted metric.
+        """Return the probability that one setting beats another on the first plotted metric.
 
-        One seed says nothing of that, so such a setting is left out.
+        One seed says nothing of that, so a setting with only one is left out.
         """
         values = {
             label: self._values(label, metric)

@@ -17,7 +17,7 @@ from ...utils.errors import RunFailed, UserError, note
 from ...utils.metrics_log import Row, read_metrics
 from ...utils.run_folder import RunFolder, player_file
 from ...utils.toml_file import read_toml, write_toml
-from ...utils.user_code import names_code
+from ...utils.user_code import names_code, split_reference
 from .grid import Cell, Grid, cells
 from .results import Sweep
 
@@ -25,7 +25,7 @@ FREE = (*LIMITS, *RECORD_KEEPING, "device", "code")  # what may change when a sw
 
 
 def _run_cell(settings: dict[str, Any], path: Path) -> tuple[Row | None, list[str]]:
-    """Start a run, or take it up where it stopped. Returns its row at the budget, and its notes."""
+    """Start a run, or take it up where it stopped. Return its row at the budget, and its notes."""
     settings, folder, notes = settings | {"workers": 1, "quiet": True}, RunFolder(path), []
     config, run = TrainConfig.parse(settings, "sweep"), None
     saved = folder.epochs()
@@ -54,7 +54,9 @@ def _run_cell(settings: dict[str, Any], path: Path) -> tuple[Row | None, list[st
 
 
 def _row_at_budget(rows: list[Row], config: TrainConfig) -> Row | None:
-    """The row on which a run with these limits ends, even if this one has since gone further."""
+    """Return the row on which a run with these limits ends, even if this one has since gone
+    further.
+    """
     limits = {"epoch": config.epochs, "frames": config.frames, "seconds": config.seconds}
     for row in rows if 0 not in limits.values() else ():
         if any(limit is not None and row[name] >= limit for name, limit in limits.items()):
@@ -63,7 +65,9 @@ def _row_at_budget(rows: list[Row], config: TrainConfig) -> Row | None:
 
 
 def _strengths_at(row: Row, settings: dict[str, Any], folder: RunFolder) -> Row:
-    """For an epoch at which a longer run was not evaluated: from its save, or by repeating it."""
+    """Find the strengths at an epoch at which a longer run was not evaluated, from its save or by
+    repeating it.
+    """
     blank = [side for side in SIDES if row.get(f"{side}_strength", 0) is None]
     if row["epoch"] in folder.epochs():
         trees = {side: read_player(player_file(folder.epoch(row["epoch"]), side)) for side in blank}
@@ -78,17 +82,19 @@ def _strengths_at(row: Row, settings: dict[str, Any], folder: RunFolder) -> Row:
 
 
 def _named_files(settings: Mapping[str, Any]) -> list[str]:
-    """The user's files among the sweep's own specs, which a resumed run has to be told."""
+    """Return the user's files among the sweep's own specs, which a resumed run has to be told."""
     config = TrainConfig.parse(settings, "sweep")
     specs = [
         Spec.parse(given) for given in (config.left, config.right, *config.pool, *config.rival)
     ]
     words = [word for spec in specs for word in (spec.head, *spec.options.values())]
-    return [word.partition(".py")[0] + ".py" for word in words if names_code(word)]
+    return [split_reference(word)[0] for word in words if names_code(word)]
 
 
 def _identity(base: Mapping[str, Any]) -> dict[str, str]:
-    """What all of a sweep's runs share, in a form that does not depend on how it was typed."""
+    """Return what all of a sweep's runs share, in a form that does not depend on how it
+    was typed.
+    """
     config = TrainConfig.parse(base, "sweep")
     values = config.model_dump(exclude={*FREE, "seed", "quiet"}, exclude_defaults=True)
     values |= {side: Spec.parse(getattr(config, side)) for side in ("left", "right")}
@@ -96,7 +102,7 @@ def _identity(base: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _claim(out: Path | None, base: Mapping[str, Any], grid: Grid) -> Path:
-    """The same sweep gets the same folder, which is how it resumes."""
+    """Claim the sweep's folder. The same sweep gets the same folder, which is how it resumes."""
     identity = _identity(base)
     digest = hashlib.blake2b(repr((sorted(identity.items()), list(grid))).encode(), digest_size=3)
     path = out or Path("saves") / f"sweep-{digest.hexdigest()}"
@@ -134,7 +140,10 @@ def sweep(
     metric: str,
     say: Callable[[str], None],
 ) -> Sweep:
-    """`settings` are those of training; their `out`, `workers` and `ray` are the whole sweep's."""
+    """Run a sweep.
+
+    `settings` are those of training, and their `out`, `workers` and `ray` are the whole sweep's.
+    """
     config = TrainConfig.parse(settings, "sweep")
     base = {key: value for key, value in settings.items() if key not in ("out", "workers", "ray")}
     runs = cells(base, grid, seeds)

@@ -14,7 +14,7 @@ from ...utils.errors import RunFailed
 from ...utils.machine import cores
 from ...utils.user_code import imported_sources
 from . import ray_cluster
-from .host import RETRIES, request, result, run_job
+from .calls import RETRIES, request, result, run_job
 from .processes import ONE_THREAD, exit_with
 
 Outcomes = Iterator[tuple[int, Any]]
@@ -59,7 +59,10 @@ def _start_process(parent: int) -> None:
 
 
 def _on_processes(function: Callable[..., Any], jobs: Sequence[tuple], count: int) -> Outcomes:
-    """A lost process breaks its whole executor. With one each, only its own job is lost."""
+    """Run jobs in processes.
+
+    A lost process breaks its whole executor, so each process has its own.
+    """
     waiting, losses, running = list(range(len(jobs)))[::-1], Counter[int](), {}
 
     def new_executor() -> ProcessPoolExecutor:

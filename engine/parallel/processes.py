@@ -13,7 +13,7 @@ from typing import IO
 import psutil
 
 from ...utils.user_code import imported_sources
-from .host import Host, WorkerLost, compile_ahead, import_players
+from .calls import Responder, WorkerLost, compile_ahead, import_players
 
 SPIN_SECONDS = 0.003
 ONE_THREAD = dict.fromkeys(
@@ -28,10 +28,15 @@ def _write(pipe: IO[bytes], message: bytes) -> None:
 
 
 def _read(pipe: IO[bytes], spin: bool) -> bytes:
-    """Waking a sleeping process can cost as much as a tenth of a round, so first poll briefly."""
-    if spin and os.name == "posix":
+    """Read a message.
+
+    Waking a sleeping process can cost a tenth of a round, so first poll briefly.
+    """
+    if spin and hasattr(select, "poll"):
         deadline = time.perf_counter() + SPIN_SECONDS
-        while not select.select([pipe], [], [], 0)[0] and time.perf_counter() < deadline:
+        poller = select.poll()  # `select.select` fails once over 1,024 files are open
+        poller.register(pipe, select.POLLIN)
+        while not poller.poll(0) and time.perf_counter() < deadline:
             os.sched_yield()
     header = pipe.read(8)
     message = pipe.read(size := int.from_bytes(header, "little"))
@@ -108,15 +113,15 @@ def _follow(parent: int) -> None:
 
 
 def serve(parent: int) -> None:
-    """A local worker's whole life."""
+    """Answer the parent's calls until it closes the pipe. This is all that a local worker does."""
     exit_with(parent)
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a player that prints must not write into the replies
     with contextlib.suppress(EOFError, BrokenPipeError):
-        import_players()  # while the parent is still getting ready
+        import_players()  # the parent is still getting ready, so this costs no time
         compile_ahead()
         sources, spin = pickle.loads(_read(requests, False))
-        host = Host(sources)
+        responder = Responder(sources)
         while True:
-            _write(replies, host.handle(_read(requests, spin)))
+            _write(replies, responder.handle(_read(requests, spin)))
     os._exit(0)

@@ -11,14 +11,17 @@ from urllib.parse import urlsplit
 
 from ...utils.errors import UserError, import_extra
 from ...utils.user_code import imported_sources
-from .host import RETRIES, Host, WorkerLost, run_job
+from .calls import RETRIES, Responder, WorkerLost, run_job
 
 JOIN_SECONDS = 20
 CLIENT_JOIN_SECONDS = 90  # the head starts a process for each client, which is slow when it is busy
 
 
 def check_reachable(address: str) -> None:
-    """Ray would start a cluster of its own for some addresses, and retry others for minutes."""
+    """Refuse an address early.
+
+    Ray would start a cluster of its own for some, and retry others for minutes.
+    """
     if address == "auto":
         return
     try:
@@ -79,7 +82,10 @@ def cluster_cpus(ray: Any) -> int:
 
 
 def gpu_share(ray: Any, device: str, workers: int) -> float:
-    """What each of so many workers reserves. Ray hides the GPUs from one that reserves none."""
+    """Return the share of a GPU that each worker reserves.
+
+    Ray hides the GPUs from one that reserves none.
+    """
     if not device.startswith("cuda"):
         return 0.0
     if device not in ("cuda", "cuda:0"):
@@ -90,14 +96,18 @@ def gpu_share(ray: Any, device: str, workers: int) -> float:
 
 
 class RayWorker:
-    """An actor. Ray places it, restarts it elsewhere if it is lost, and retries its calls."""
+    """A worker that is a Ray actor.
+
+    Ray places it, restarts it elsewhere if it is lost, and retries its calls.
+    """
 
     def __init__(self, ray: Any, gpus: float) -> None:
         self._ray = ray
-        # A quarter of a CPU each, so that the actors of a lost node fit on those that remain.
+        # Each actor takes a quarter of a CPU, so that the actors of a lost node fit on those that
+        # remain.
         options = {"num_cpus": 0.25, "scheduling_strategy": "SPREAD", "max_task_retries": RETRIES}
         self._actor = (
-            ray.remote(Host)
+            ray.remote(Responder)
             .options(max_restarts=-1, num_gpus=gpus, **options)
             .remote(imported_sources())
         )
@@ -112,7 +122,7 @@ class RayWorker:
             raise WorkerLost(str(error)) from error
 
     def restart(self) -> None:
-        """Ray has done that already."""
+        """Do nothing, since Ray has already restarted the actor."""
 
     def close(self) -> None:
         self._ray.kill(self._actor)

@@ -43,29 +43,37 @@ class Experience:
 
     @property
     def starts(self) -> np.ndarray:
-        """bool: where memory starts anew. Never in the first row, for which `memory` holds it."""
+        """Where memory starts anew, as bool [time, games].
+
+        The first row is never marked, since `memory` holds it.
+        """
         return np.concatenate([np.zeros_like(self.live[:1]), (self.ended | ~self.live)[:-1]])
 
     def per_decision(self) -> dict[str, Any]:
-        """The fields that are [time, games], by name."""
+        """Return the fields that are [time, games], by name."""
         whole = ("last_obs", "final_obs", "memory")
         return {
             name: one for name, one in vars(self).items() if name not in whole and one is not None
         }
 
     def next_obs(self) -> np.ndarray:
-        """What each decision led to, [time, games, ...]. It means nothing where terminated."""
+        """Return what each decision led to, [time, games, ...].
+
+        It means nothing where the point terminated.
+        """
         return self.following(self.obs, self.last_obs, self.final_obs)
 
     def following(self, during: np.ndarray, last: np.ndarray, final: np.ndarray) -> np.ndarray:
-        """Given a quantity for `obs`, `last_obs` and `final_obs`, that quantity for `next_obs`."""
+        """Return a quantity for `next_obs`, given that quantity for `obs`, `last_obs` and
+        `final_obs`.
+        """
         after = np.concatenate([during[1:], last[None]])
         if len(final):
             after[self.truncated] = final
         return after
 
     def part(self, index: int, parts: int) -> "Experience":
-        """One of `parts` slices of the games."""
+        """Return one of `parts` slices of the games."""
         if parts == 1:
             return self
         games = self.live.shape[1]
@@ -112,8 +120,8 @@ def side_by_side(parts: Sequence[Experience]) -> Experience:
 class Rollout(Protocol):
     """What one shard has gathered for a learner, where it was gathered."""
 
-    index: int  # different for each of a learner's rollouts
-    notes: dict[str, Any]  # for the learner, between the steps of one update
+    index: int  # each of a learner's rollouts has another index
+    notes: dict[str, Any]  # what the learner keeps here between the steps of one update
 
     @property
     def experience(self) -> Experience: ...
@@ -134,11 +142,11 @@ class Rollouts(Protocol):
     """A learner's rollouts, which stay on the workers unless it asks for them."""
 
     def map(self, function: Callable[..., Result], *args: Any) -> list[Result]:
-        """`function(rollout, *args)` for each rollout that is not empty, in shard order."""
+        """Call `function(rollout, *args)` for each rollout that is not empty, in shard order."""
         ...
 
     def groups(self, most: int) -> Sequence["Rollouts"]:
-        """The shards in at most this many groups of about equal size."""
+        """Split the shards into at most this many groups of about equal size."""
         ...
 
 
@@ -147,5 +155,5 @@ def experience_of(rollout: Rollout) -> Experience:
 
 
 def flat(array: np.ndarray) -> np.ndarray:
-    """[time, games, ...] as [time × games, ...]."""
+    """Reshape [time, games, ...] to [time × games, ...]."""
     return array.reshape(-1, *array.shape[2:])

@@ -11,13 +11,16 @@ from ...utils.seeds import seeded_globals
 from .experience import Experience, Rollouts, experience_of, one_after_another, side_by_side
 from .lineup import Lineup
 from .player import Player, policy_of
-from .settings import LearnerSettings
+from .settings import LearnerSettings, LearningSettings
 
 Metrics = dict[str, float]
 
 
 def as_metrics(given: Any) -> Metrics:
-    """What a learner reports, as floats. None is left out, as is a statistic that is not finite."""
+    """Return what a learner reports as floats.
+
+    None is left out, as is a statistic that is not finite.
+    """
     try:
         metrics = {str(k): _number(v) for k, v in (given or {}).items() if v is not None}
     except (AttributeError, TypeError, ValueError, RuntimeError) as error:
@@ -36,7 +39,7 @@ def is_loss(name: str) -> bool:
 
 
 def mean_metrics(parts: Sequence[Metrics], weights: Sequence[float] | None = None) -> Metrics:
-    """Each metric's mean over the parts that have it."""
+    """Return each metric's mean over the parts that have it."""
     totals, shares = defaultdict(float), defaultdict(float)
     for part, weight in zip(parts, weights or [1] * len(parts), strict=True):
         for name, value in part.items():
@@ -49,8 +52,11 @@ class Learner(Player):
     """A player that learns. Write `build`, `policy` and `learn`."""
 
     Settings = LearnerSettings
-    whole_points: ClassVar[bool] = False  # hold decisions back until their point has ended
-    wants_opponent_actions: ClassVar[bool] = False  # have them in its experience
+    settings: LearningSettings
+    # whether decisions are held back until their point has ended
+    whole_points: ClassVar[bool] = False
+    # whether its experience includes the opponent's actions
+    wants_opponent_actions: ClassVar[bool] = False
     shard_games: ClassVar[int] = 512  # enough games to make one Python call worth its cost
     epoch_frames: ClassVar[Mapping[str, int]] = {"state": 250_000, "pixels": 100_000}
 
@@ -67,7 +73,9 @@ class Learner(Player):
         raise NotImplementedError
 
     def lineup(self, games: int) -> Lineup:
-        """Who plays its `games` games while it learns, and what is recorded of them."""
+        """Return who plays the learner's `games` games while it learns, and what is recorded of
+        them.
+        """
         record = "points" if self.whole_points else "decisions"
         policies = {0: policy_of(self, sample=True)}
         return Lineup(policies, record=record, record_opponent=self.wants_opponent_actions)
@@ -108,7 +116,7 @@ class Learner(Player):
 
     def examine_for_training(self) -> list[str]:
         remarks, own = super().examine_for_training(), self.settings.frameskip
-        if (frameskip := self.policy(sample=True).frameskip) != own:
+        if (frameskip := policy_of(self, sample=True).frameskip) != own:
             remarks.append(f"it plays at its policy's frameskip, {frameskip}, and not at {own}.")
         return remarks
 
@@ -116,12 +124,16 @@ class Learner(Player):
         """Drop what is known of rewards that no longer hold: replay, tables, past scores."""
 
     def sync(self) -> None:
-        """Called after each epoch, to bring objects that the user holds up to date."""
+        """Called after each epoch in which the player has learnt."""
 
-    def memory(self) -> int:
-        """Roughly the bytes that it will need, apart from the games and their rollouts."""
+    def bytes_needed(self) -> int:
+        """Estimate the bytes that the learner will need, apart from the games and their
+        rollouts.
+        """
         return 0
 
     def frames_per_epoch(self) -> int:
-        """An epoch that takes it well under a second, or as near as its rhythm allows."""
+        """Return an epoch's length that takes the learner well under a second, or as near as its
+        rhythm allows.
+        """
         return self.epoch_frames["pixels" if self.view.kind == "pixels" else "state"]

@@ -42,11 +42,12 @@ class Lineup:
 
     policies: Mapping[int, Policy]
     odds: dict[int, float] | None = None
-    trials: Trials | None = None  # for a population, which needs only its members' scores
+    trials: Trials | None = None  # a population has these, since it needs only its members' scores
     record: Literal["nothing", "decisions", "points"] = "nothing"
     resting: bool = False  # a population's members finish their points and start no more
-    record_opponent: bool = False  # its actions too
-    outside: View | None = None  # of a side without policies, which is moved from outside
+    record_opponent: bool = False  # whether the opponent's actions are recorded too
+    # the view of a side that has no policies, and is moved from outside
+    outside: View | None = None
 
     @classmethod
     def of(cls, policy: Policy) -> "Lineup":
@@ -54,7 +55,7 @@ class Lineup:
 
     @property
     def views(self) -> dict[int, View]:
-        """By owner."""
+        """The view of each policy, by its key."""
         return (
             {0: self.outside}
             if self.outside

@@ -1,14 +1,12 @@
 """Playing with a plain torch module, for players that users write."""
 
-import copy
-
 import numpy as np
 from torch import nn
 
 from ...models.examination import examine
-from ...models.running import Joined, ModuleFailed, RunningModule
+from ...models.running import Joined, ModuleFailed, RunningModule, copy_of, fill_lazy_layers
 from ...pong_env.memory import Memory
-from .encoded_module import EncodedModule
+from ..inputs.encoded_module import EncodedModule
 from .player import Player
 from .scoring import ScoringPolicy
 
@@ -22,7 +20,8 @@ class ModulePolicy(ScoringPolicy):
 
     def __init__(self, player: Player, module: nn.Module, sample: bool = False) -> None:
         super().__init__(player.settings.frameskip, player.view, "softmax" if sample else "greedy")
-        self.running = RunningModule(module, lambda: self.view.samples(2))
+        fill_lazy_layers(module, lambda: self.view.samples(2))
+        self.running = RunningModule(copy_of(module))
         self._memory_size = self.running.memory_size
 
     @property
@@ -55,4 +54,4 @@ class ModulePolicy(ScoringPolicy):
         return examine(self.running, self.view.samples(16), needs_gradient=False)
 
     def plain_module(self) -> nn.Module:
-        return EncodedModule(Joined(copy.deepcopy(self.module), self.running.by_shape))
+        return EncodedModule(Joined(copy_of(self.module), self.running.by_shape))

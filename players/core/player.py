@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import weakref
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...pong_env.observations.handicaps import Handicaps
 from ...pong_env.observations.transforms import TRANSFORMS, Transform
 from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
+from ...utils.contents import contents
 from ...utils.declared import declared_parts, saved
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
@@ -19,16 +21,31 @@ from ...utils.user_code import class_of, find_class, names_code, reference, spli
 from .policy import Policy
 from .settings import CODE_SETTINGS, PlayerSettings, SeeingSettings
 
+# The arrays that a `build` has made, by id. A save restores these in place, so that whatever
+# shares one still shares it. An array that learning has put in its place is restored as a new one.
+built_arrays: "weakref.WeakValueDictionary[int, np.ndarray]" = weakref.WeakValueDictionary()
+
 
 class Player:
     """Anything that can take a side. Keyword arguments are its settings."""
 
     Settings: ClassVar[type[PlayerSettings]] = SeeingSettings
     # Attributes that are not saved. A subclass names only its own.
-    rebuilt: ClassVar[tuple[str, ...]] = ("settings", "view", "code", "seed", "device", "notices")
-    built_in_name: ClassVar[str]  # in specs and saves; a subclass does not inherit it
+    rebuilt: ClassVar[tuple[str, ...]] = (
+        "settings",
+        "view",
+        "code",
+        "seed",
+        "device",
+        "notices",
+        "_assumed",
+    )
+    # A built-in player has this name in specs and saves. A subclass does not inherit it.
+    built_in_name: ClassVar[str]
 
+    settings: PlayerSettings  # a subclass declares its own class here, for the type checker
     rng: np.random.Generator = saved("rng", "progress")
+    _assumed: tuple[Rules, int] = Rules(), 0
 
     def __init__(self, **settings: Any) -> None:
         self.code: dict[str, Any] = {
@@ -37,7 +54,7 @@ class Player:
             if not isinstance(settings.get(name), str | None)
         }
         settings |= {name: reference(thing) for name, thing in self.code.items()}
-        self.settings: Any = self.Settings.parse(settings, self.name())
+        self.settings = self.Settings.parse(settings, self.name())
         self.view = self._make_view()
         self.seed: int | None = None
         self.device = "cpu"
@@ -55,28 +72,50 @@ class Player:
     def is_built_in(cls) -> bool:
         return "built_in_name" in vars(cls)
 
-    def start(self, seed: int, device: str = "cpu") -> None:
-        """Build the player, unless that has been done."""
+    def start(self, seed: int, device: str | None = None) -> None:
+        """Build the player, unless that has been done, and put it on `device` if one is given."""
+        if "notices" not in vars(self):
+            raise UserError(
+                f"{self.name()}'s __init__ should take **settings, and pass them to "
+                "super().__init__(**settings). Or leave it out, and make the state in build()."
+            )
         if self.seed is None:
-            self.seed, self.device = seed, device
+            self.seed, self.device = seed, device or "cpu"
             self.rng = np.random.default_rng(seed)
-            if type(self).build is not Player.build:  # a scripted player need not wait for torch
-                with seeded_globals(seed):
+            if type(self).build is not Player.build:
+                with seeded_globals(seed, with_torch=self._builds_with_torch()):
                     self.build()
+                made = (value for _, value in contents(own_attributes(self), skip=[self]))
+                built_arrays.update({id(one): one for one in made if isinstance(one, np.ndarray)})
+        elif device not in (None, self.device):
+            self.move_to(device)
+
+    def _builds_with_torch(self) -> bool:
+        """A built-in player with a compiled MLP, GRU or LSTM need not wait for torch's import."""
+        model = getattr(self.settings, "model", "mlp")
+        return not self.is_built_in() or bool(self.code) or model not in ("mlp", "gru", "lstm")
+
+    def move_to(self, device: str) -> None:
+        """Take up another device after `build`. Override this if `build` uses `self.device`."""
+        self.device = device
+
+    def take_up_settings(self) -> None:
+        """Called after a save has been loaded with other settings than it was written with."""
 
     def build(self) -> None:
         """Make the networks and the rest of the state, as attributes. They are saved for you."""
 
     def policy(self, sample: bool = False) -> Policy:
-        """How it plays now: its most likely actions or, with `sample`, as it does in training."""
+        """Return how the player plays now: its most likely actions or, with `sample`, as it does in
+        training.
+        """
         raise NotImplementedError
 
     def examine_for_training(self) -> list[str]:
-        """Before its first training: raise a UserError if it is unfit, or return remarks on it."""
-        if not isinstance(policy := self.policy(sample=True), Policy):
-            raise UserError(
-                f"{reference(self)}'s policy() gives {type(policy).__name__}, not a Policy."
-            )
+        """Raise a UserError if the player is unfit for its first training, or return
+        remarks on it.
+        """
+        policy = policy_of(self, sample=True)
         remarks = self.settings.remarks()
         if (policy.view.kind, policy.view.stack) != (self.view.kind, self.view.stack):
             remarks.append("its policy was not given self.view, so obs and stack have no effect.")
@@ -87,12 +126,18 @@ class Player:
         return remarks + policy.examine_for_training()
 
     def assume_rules(self, rules: Rules, side: int) -> None:
-        """Those that it trains under, which its foresight goes by outside a game."""
+        """Tell the player the rules in force, and its side: 0 for left, 1 for right."""
+        self._assumed = rules, side
         if self.view.foresight:
             self.view = dataclasses.replace(self.view, foresight=known_physics(rules, side))
 
+    @property
+    def assumed_rules(self) -> tuple[Rules, int]:
+        """The rules and the side that `assume_rules` last gave."""
+        return self._assumed
+
     def user_code(self, name: str, base: type) -> Any:
-        """The class or object behind a setting such as `model=file.py:Net`."""
+        """Return the class or object behind a setting such as `model=file.py:Net`."""
         if name not in self.code:
             path, class_name = split_reference(getattr(self.settings, name))
             if path == "<python>":
@@ -125,14 +170,16 @@ class Player:
 
 
 def own_attributes(player: Player) -> dict[str, Any]:
-    """Those that no class of the player has declared as `saved` or `rebuilt`."""
+    """Return the attributes that no class of the player has declared as `saved` or `rebuilt`."""
     known = {name for cls in type(player).__mro__ for name in vars(cls).get("rebuilt", ())}
     known |= {part.attribute for part in declared_parts(type(player))}
     return {name: value for name, value in vars(player).items() if name not in known}
 
 
 def with_handicaps(policy: Policy, player: Player) -> Policy:
-    """A player's handicaps hold for any policy of its, even one that was not given its view."""
+    """Give a policy its player's handicaps, which hold even if the policy was not given the
+    player's view.
+    """
     handicaps = player.view.handicaps
     if policy.view is player.view or handicaps == Handicaps():
         return policy
@@ -142,4 +189,13 @@ def with_handicaps(policy: Policy, player: Player) -> Policy:
 
 
 def policy_of(player: Player, sample: bool = False) -> Policy:
-    return with_handicaps(player.policy(sample), player)
+    """Return a player's policy, complete with the player's handicaps."""
+    if not isinstance(policy := player.policy(sample), Policy):
+        raise UserError(
+            f"{reference(player)}'s policy() gives {type(policy).__name__}, not a Policy."
+        )
+    for name, value in (("frameskip", player.settings.frameskip), ("view", player.view)):
+        owners = [policy, *type(policy).__mro__[: type(policy).__mro__.index(Policy)]]
+        if not any(name in vars(owner) for owner in owners):  # its __init__ skipped ours
+            setattr(policy, name, value)
+    return with_handicaps(policy, player)

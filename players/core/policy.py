@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...pong_env.court import Court
+from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.memory import GameMemory, Memory
 from ...pong_env.observations.foresight import PLAIN
 from ...pong_env.observations.view import View, as_array
@@ -22,44 +23,63 @@ class Policy:
     """A way of playing that never changes, so that it can be kept or sent to a worker."""
 
     script: int | None = None  # set for the players that the game's kernels can run by themselves
-    is_random = False  # known to draw its actions, at least now and then
+    is_random = False  # whether it is known to draw its actions, at least now and then
+    # A subclass whose `__init__` does not call this one gets these from its player.
+    frameskip: int = 1
+    view: View = View()
 
     def __init__(self, frameskip: int = 1, view: View | None = None) -> None:
         self.frameskip, self.view = frameskip, view or View()
 
     def act(self, obs: Any) -> np.ndarray:
-        """Actions, int [n], for observations [n, ...]: 0 stay, 1 up, 2 down."""
+        """Return actions, int [n], for observations [n, ...]: 0 stay, 1 up, 2 down."""
         raise NotImplementedError
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        """What the loop calls. Override it to use the games' ids, noise or memory."""
+        """Return the actions in a game.
+
+        The loop calls this: override it to use the games' ids, noise or memory.
+        """
         return self.act(self.view.present(obs))
 
     def initial_memory(self) -> Memory:
-        """One game's memory at the serve, by name. `decide` finds its games' in `turn.memory`."""
+        """Return one game's memory at the serve, by name.
+
+        `decide` finds its games' rows in `turn.memory`.
+        """
         return {}
 
     def with_memory(self, games: int) -> "PolicyWithMemory":
-        """For a loop of your own over so many games."""
+        """Return this policy with a memory for so many games, to use in a loop of your own."""
         return PolicyWithMemory(self, games)
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
-        """For display: the three action probabilities and the value of a batch of one."""
+        """Return the three action probabilities and the value for a batch of one, to be
+        displayed.
+        """
         return np.eye(3)[self.act(self.view.present(obs))[0]], None
 
     def explain_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, float | None]:
-        """`explain`, given a copy of that game's memory."""
+        """Do as `explain` does, given a copy of that game's memory."""
         return self.explain(obs)
 
     def check_rules(self, rules: Rules) -> None:
-        """Raise a UserError if it cannot play by these."""
+        """Raise a UserError if the policy cannot play by these rules."""
+
+    def remarks_on_rules(self, rules: Rules) -> list[str]:
+        """Return a remark for any of these rules that the policy works from without knowing."""
+        if self.view.foresight and (others := rules.changed_beyond(MODELLED_RULES)):
+            return [f"its foresight does not take {', '.join(others)} into account."]
+        return []
 
     def examine_for_training(self) -> list[str]:
-        """Raise a UserError if it is unfit for training, or return remarks on it."""
+        """Raise a UserError if the policy is unfit for training, or return remarks on it."""
         return []
 
     def plain_module(self) -> "nn.Module | None":
-        """A new torch module from observations to action scores, if it plays by a network."""
+        """Return a new torch module from observations to action scores, if the policy plays by a
+        network.
+        """
         return None
 
     @functools.cached_property
@@ -67,7 +87,7 @@ class Policy:
         return self.view.layout()
 
     def checked(self, obs: Any) -> np.ndarray:
-        """A caller's batch of observations as an array that kernels can take."""
+        """Return a caller's batch of observations as an array that kernels can take."""
         array, (shape, dtype) = self.view.completed(given := as_array(obs)), self._layout
         if array.shape[1:] != shape:
             plain = (*shape[:-1], PLAIN) if self.view.foresight else shape
@@ -81,11 +101,15 @@ class PolicyWithMemory:
 
     def __init__(self, policy: Policy, games: int) -> None:
         self.policy, self._memory = policy, GameMemory(games)
-        self._clock = Court(games, 0, Rules())  # for its turns' frames and random numbers
+        # This court is never played. It supplies each turn's frame numbers and random numbers.
+        self._clock = Court(games, 0, Rules())
         self._games = self._clock.serve()
 
     def act(self, obs: Any) -> np.ndarray:
-        """Actions, int [games]. Call it once for each decision, with all the games in one order."""
+        """Return actions, int [games].
+
+        Call this once for each decision, with all the games in one order.
+        """
         if len(batch := self.policy.checked(obs)) != len(self._games):
             raise UserError(f"This memory is for {len(self._games)} games, not {len(batch)}.")
         if not self.policy.initial_memory() and type(self.policy).act is not Policy.act:

@@ -11,7 +11,10 @@ from ...pong_env.observations.view import View
 from ...pong_env.turn import Turn
 from ...utils.errors import UserError
 from ...utils.jit import kernel
+from ..inputs.flip import flip_actions
 from .policy import Policy
+
+MASKED = -1e9  # a score this low, such as minus infinity, rules its action out
 
 # How to pick among scores: the best; by their softmax; or, for a float, ε-greedily.
 Exploration = Literal["greedy", "softmax"] | float
@@ -19,7 +22,7 @@ Exploration = Literal["greedy", "softmax"] | float
 
 @kernel
 def _softmax_pick(scores: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Actions, and the probability of each."""
+    """Draw actions from the softmax of the scores. Return them, and the probability of each."""
     actions, probs = np.empty(len(scores), np.int64), np.empty(len(scores), np.float32)
     for i in range(len(scores)):
         top = max(scores[i, 0], scores[i, 1], scores[i, 2])
@@ -40,15 +43,6 @@ def best_actions(scores: np.ndarray) -> np.ndarray:
     return actions
 
 
-@kernel
-def upside_down(actions: np.ndarray, flipped: np.ndarray) -> np.ndarray:
-    """Swap up and down where `flipped`."""
-    out = np.empty(len(actions), np.int64)
-    for i in range(len(actions)):
-        out[i] = actions[i] ^ (3 * (flipped[i] & (actions[i] != 0)))
-    return out
-
-
 class ScoringPolicy(Policy):
     """Gives each action a score, a logit or a value, and picks among them."""
 
@@ -59,11 +53,11 @@ class ScoringPolicy(Policy):
     scores_are_values = False
 
     def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Scores [n, 3], or [n, 4] with a value, and bool [n]: which rows are upside down."""
+        """Return scores [n, 3], or [n, 4] with a value, and which rows were flipped, bool [n]."""
         raise NotImplementedError
 
     def scores_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, np.ndarray]:
-        """`scores`, for a policy with memory, which it brings up to date."""
+        """Do as `scores` does for a policy with a memory, and bring that memory up to date."""
         return self.scores(obs)
 
     @functools.cached_property
@@ -79,22 +73,24 @@ class ScoringPolicy(Policy):
         scores, flipped = self.scores(self.checked(obs))
         noise = self._rng.random(len(scores), np.float32)
         if self.exploration == "softmax":
-            return upside_down(_softmax_pick(scores, noise)[0], flipped)
-        return upside_down(self._nearly_best(scores, lambda: noise), flipped)
+            return flip_actions(_softmax_pick(scores, noise)[0], flipped)
+        return flip_actions(self._nearly_best(scores, lambda: noise), flipped)
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         scores, flipped = self.scores_with(obs, turn.memory)
         if self.exploration == "softmax":
             actions, probs = _softmax_pick(scores, turn.noise)
             turn.report_chances(probs)
-            return upside_down(actions, flipped)
-        return upside_down(self._nearly_best(scores, lambda: turn.noise), flipped)
+            return flip_actions(actions, flipped)
+        return flip_actions(self._nearly_best(scores, lambda: turn.noise), flipped)
 
     def _nearly_best(self, scores: np.ndarray, draw: Callable[[], np.ndarray]) -> np.ndarray:
         actions = best_actions(scores)
         if not isinstance(epsilon := self.exploration, str):
             explore = (noise := draw()) < epsilon
-            actions[explore] = np.minimum(3 * noise[explore] / epsilon, 2)
+            drawn = np.minimum(3 * noise[explore] / epsilon, 2).astype(np.int64)
+            is_masked = scores[explore, drawn] <= MASKED
+            actions[explore] = np.where(is_masked, actions[explore], drawn)
         return actions
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
@@ -103,7 +99,7 @@ class ScoringPolicy(Policy):
 
     def explain_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, float | None]:
         scores, flipped = self.scores_with(obs, memory)
-        own = scores[0, [0, 2, 1] if flipped[0] else [0, 1, 2]]
+        own = scores[0, flip_actions(np.arange(3), flipped[:1].repeat(3))]
         if self.scores_are_values:
             epsilon = 0.0 if isinstance(self.exploration, str) else self.exploration
             return (1 - epsilon) * np.eye(3)[own.argmax()] + epsilon / 3, float(own.max())

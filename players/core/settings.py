@@ -3,13 +3,17 @@
 Each type here carries a range and a help text, for a field such as `games: Games = 8`.
 """
 
+import contextlib
 import inspect
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, TypeAdapter, ValidationError, model_validator
 
 from ...pong_env.observations.handicaps import Delay, Flicker, Handicaps, Hide, Noise, Sticky
-from ...utils.settings import Settings
+from ...utils.settings import Settings, plain_name
+
+_FLAG = TypeAdapter(bool, config={"defer_build": True})
 
 CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be given as objects
 
@@ -47,7 +51,9 @@ class PlayerSettings(Settings):
 
     @classmethod
     def taken_names(cls) -> set[str]:
-        """The names of handicaps and foresight that a user's class gives to its own settings."""
+        """Return the names of handicaps and foresight that a user's class gives to its own
+        settings.
+        """
         own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
         return {name for base in own for name in inspect.get_annotations(base)} & {
             *Handicaps.model_fields,
@@ -73,6 +79,29 @@ class SeeingSettings(PlayerSettings):
 
     fixed = ("obs", "size", "stack", "transform", "foresight")
 
+    # A player's other defaults: with obs=pixels, then with model=cnn too, and with foresight=true.
+    pixel_defaults: ClassVar[dict[str, Any]] = {}
+    cnn_defaults: ClassVar[dict[str, Any]] = {}
+    foresight_defaults: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def other_defaults(cls) -> dict[str, dict[str, Any]]:
+        return {
+            "pixels": cls.pixel_defaults,
+            "cnn": cls.cnn_defaults,
+            "foresight": cls.foresight_defaults,
+        }
+
+    @classmethod
+    def defaults_with(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        if values.get("obs") == "pixels":
+            is_cnn = plain_name(str(values.get("model"))) == "cnn"
+            return cls.pixel_defaults | (cls.cnn_defaults if is_cnn else {})
+        with contextlib.suppress(ValidationError):  # the field itself will say what is wrong
+            if _FLAG.validate_python(values.get("foresight", False)):
+                return cls.foresight_defaults
+        return {}
+
     @model_validator(mode="before")
     @classmethod
     def _use_other_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -86,8 +115,18 @@ class SeeingSettings(PlayerSettings):
         return reasons
 
 
-class LearnerSettings(SeeingSettings):
+class LearningSettings(SeeingSettings):
+    """What the trainer needs to know of any learner."""
+
     frameskip: Frameskip = 4
     games: Games = 256
     update: Update = "rollout"
+
+    @property
+    def rollout_steps(self) -> int | None:
+        """The decisions per game between updates, or None for a learner without rollouts."""
+        return getattr(self, "steps", None)
+
+
+class LearnerSettings(LearningSettings):
     steps: Steps = 16

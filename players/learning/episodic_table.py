@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 
 class EpisodicTable:
-    """Entries run from the oldest write to the newest. Writing makes a new table."""
+    """A table whose entries run from the oldest write to the newest. Writing makes a new table."""
 
     def __init__(self, keys: np.ndarray, values: np.ndarray) -> None:
         self.keys, self.values = keys, values
@@ -21,11 +21,14 @@ class EpisodicTable:
 
     @functools.cached_property
     def _tree(self) -> KDTree:
-        """Built once, for all the look-ups between two batches of writes."""
+        """The search tree, which is built once for all the look-ups between two batches
+        of writes.
+        """
         return KDTree(self.keys, leafsize=24, balanced_tree=False, compact_nodes=False)
 
     def estimate(self, keys: np.ndarray, k: int, slack: float = 0.0) -> np.ndarray:
-        """An exact match's value, or the mean of the k nearest. A small table is tried first.
+        """Return an exact match's value, or the mean of the k nearest. A small table gives
+        infinity, so that its action is tried first.
 
         Neighbours may be up to `1 + slack` times as far away as the true ones.
         """
@@ -36,7 +39,7 @@ class EpisodicTable:
         return np.where(distances.reshape(-1, k)[:, 0] == 0, near[:, 0], near.mean(axis=1))
 
     def written(self, keys: np.ndarray, returns: np.ndarray, capacity: int) -> "EpisodicTable":
-        """The table after these writes, in order. When it is full, the oldest writes go."""
+        """Return the table after these writes, in order. When it is full, the oldest writes go."""
         keys = np.concatenate([self.keys, keys + np.float32(0)])  # adding 0 turns -0 into 0
         values = np.concatenate([self.values, returns])
         names = _hashes(keys)

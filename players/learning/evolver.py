@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...models.constants import to_numpy
 from ...utils.declared import Tree, check_keys, like, saved
 from ...utils.errors import RunFailed, UserError
 from ...utils.seeds import seeded_globals
@@ -13,11 +12,12 @@ from ..core.experience import Rollout, Rollouts
 from ..core.learner import Metrics, as_metrics
 from ..core.lineup import Lineup, Trials
 from . import fields
-from .networks import NetworkLearner, NetworkPolicy
+from .network_learner import NetworkLearner
+from .network_policy import NetworkPolicy
 from .population import Generation, PopulationPolicy
 
 
-class EvolverSettings(fields.AlgorithmSettings):
+class EvolverSettings(fields.NetworkSettings):
     frameskip: fields.Frameskip = 4
     obs: fields.Obs = "state"
     size: fields.Size = 32
@@ -46,17 +46,19 @@ class EvolverSettings(fields.AlgorithmSettings):
 class Asked:
     """The population that is playing. A matrix is saved, since `ask` may not give it twice."""
 
-    def __init__(self, weights: int) -> None:
-        self.weights = weights
+    def __init__(self) -> None:
         self.population: np.ndarray | Generation | None = None
+        self.around: np.ndarray | None = None  # the learner's weights when it was asked
 
     def to_tree(self) -> Tree:
         return {"matrix": self.population if isinstance(self.population, np.ndarray) else None}
 
     def from_tree(self, tree: Tree) -> None:
         check_keys(tree, ["matrix"])
-        row, matrix = np.zeros((1, self.weights), np.float32), tree["matrix"]
-        self.population = None if matrix is None else like(row, matrix, "population", grows=True)
+        self.population = self.around = None
+        if (matrix := tree["matrix"]) is not None:
+            row = np.zeros((1, matrix.shape[-1]), np.float32)
+            self.population = like(row, matrix, "population", grows=True)
 
 
 class Evolver(NetworkLearner):
@@ -66,18 +68,30 @@ class Evolver(NetworkLearner):
     """
 
     Settings = EvolverSettings
+    settings: EvolverSettings
     shard_games = 4096
     epoch_frames: ClassVar = {"state": 20_000_000, "pixels": 10_000_000}
 
     generation_seed: int = saved("generation_seed", "progress")
     _asked: Asked = saved("asked", "optimizer")
 
+    _sets_weights: bool = saved("sets_weights", older=True)  # whether `tell` has ever set them
+
+    @NetworkLearner.weights.setter
+    def weights(self, weights: Any) -> None:
+        self._sets_weights = True
+        if self.link:
+            weights = self.link.write(self._checked(weights, 1, "self.weights"))
+        self._weights = weights
+
     def build(self) -> None:
         super().build()
+        self._sets_weights = False
         self._next_generation()
 
     def ask(self, rng: np.random.Generator) -> Any:
-        """The next generation's weights, [members, size]. It is called once for each generation.
+        """Return the next generation's weights, [members, size]. This is called once for each
+        generation.
 
         A `Generation` stands for that matrix by its seeds, and should follow from `rng` alone.
         """
@@ -86,15 +100,23 @@ class Evolver(NetworkLearner):
     def tell(self, population: Any, fitness: np.ndarray) -> Metrics | None:
         """Learn from each member's mean reward per point, and return numbers for metrics.csv.
 
-        Set `weights`, or else it becomes the fittest member. With `update=epoch`, the fitness of a
-        member that finished no point is NaN.
+        If `tell` never sets `weights`, they become the fittest member's. With `update=epoch`, the
+        fitness of a member that finished no point is NaN.
         """
         raise NotImplementedError
 
     def policy(self, sample: bool = False) -> NetworkPolicy:
-        return NetworkPolicy(self, "greedy")  # it was selected for its best actions, not their odds
+        # the weights were selected for their best actions, and not for their odds
+        return self.policy_with("greedy")
+
+    def take_up_settings(self) -> None:
+        self._asked = Asked()
 
     def lineup(self, games: int) -> Lineup:
+        self.follow_model()
+        asked = self._asked
+        if asked.around is not None and not np.array_equal(asked.around, self.weights, True):
+            self._asked = Asked()  # the user has changed the weights since
         s, generation = self.settings, Generation.of(self._population())
         if s.update == "epoch":
             trials = Trials(self.generation_seed, len(generation), None)
@@ -111,11 +133,14 @@ class Evolver(NetworkLearner):
         summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
-        self.weights = offered = before.copy()  # a policy may still hold the old one
-        with seeded_globals(self.generation_seed + 1):
+        self._weights = before.copy()  # a policy may still hold the old array
+        with seeded_globals(self.generation_seed + 1, with_torch=not self.is_built_in()):
             metrics = as_metrics(self.tell(population, fitness))
-        is_unset = self.weights is offered and np.array_equal(offered, before)
-        self.weights = fittest if is_unset else self._checked(self.weights, 1, "self.weights")
+        told = self._checked(self.weights, 1, "self.weights")
+        sets_weights = self._sets_weights or not np.array_equal(told, before)
+        all_tie = np.nanmin(fitness) == np.nanmax(fitness)
+        self.weights = told if sets_weights or all_tie else fittest
+        self._sets_weights = sets_weights
         self.updates += 1
         self._next_generation()
         return metrics | summary
@@ -131,27 +156,31 @@ class Evolver(NetworkLearner):
         return super().examine_for_training() + ([] if self.network.batches_members else [slow])
 
     def frames_per_epoch(self) -> int:
-        """A first layer over every pixel, for every member, is many times slower."""
+        """Shorten the epochs if a first layer covers every pixel, which is many times slower."""
         return super().frames_per_epoch() // (
             10 if self.view.kind == "pixels" and not self.pooling else 1
         )
 
-    def memory(self) -> int:
+    def bytes_needed(self) -> int:
         return 12 * self.settings.population * self.network.size
 
     def _next_generation(self) -> None:
-        self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked(self.network.size)
+        self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked()
 
     def _population(self) -> np.ndarray | Generation:
         if self._asked.population is None:
-            with seeded_globals(self.generation_seed):
+            with seeded_globals(self.generation_seed, with_torch=not self.is_built_in()):
                 asked = self.ask(np.random.default_rng(self.generation_seed))
             is_seeds = isinstance(asked, Generation)
             self._asked.population = asked if is_seeds else self._checked(asked, 2, "ask()")
+        elif isinstance(self._asked.population, np.ndarray):
+            self._checked(self._asked.population[:1], 2, "saved population")
+        self._asked.around = self.weights.copy()
         return self._asked.population
 
     def _checked(self, given: Any, dimensions: int, what: str) -> np.ndarray:
-        array = np.array(to_numpy(given), np.float32, order="C")
+        given = given.detach().cpu() if hasattr(given, "detach") else given  # a torch tensor
+        array = np.array(np.asarray(given), np.float32, order="C")
         if array.ndim != dimensions or array.shape[-1] != self.network.size or not array.size:
             wanted = ", ".join(["members", str(self.network.size)][-dimensions:])
             raise UserError(

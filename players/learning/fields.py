@@ -13,6 +13,7 @@ from ..core.settings import (
     Foresight,
     Frameskip,
     Games,
+    LearningSettings,
     Obs,
     SeeingSettings,
     Size,
@@ -33,64 +34,6 @@ __all__ = [
     "TransformName",
     "Update",
 ]
-
-
-class AlgorithmSettings(SeeingSettings):
-    """The base of each built-in learner's settings."""
-
-    fixed = (
-        *SeeingSettings.fixed,
-        *("symmetry", "scale_inputs", "bands", "key_size"),
-        *("model", "hidden", "channels", "activation", "bias", "value_head"),
-    )
-
-    # The settings that switch the input encoding off when they name a user's code.
-    encoding_needs: ClassVar[tuple[str, ...]] = ("transform", "model")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_encoding_of_the_unknown(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Nothing is known of a user's transform, and a user's model gets plain observations."""
-        if any(names_code(values.get(name)) for name in cls.encoding_needs):
-            return values | {"symmetry": False, "scale_inputs": False}
-        return values
-
-    def unused(self) -> dict[str, str]:
-        values, reasons = dict(self), super().unused()
-        for names, applies, reason in (
-            (["bands"], values.get("model") == "cnn", "with model=cnn"),
-            (["bands"], not values["scale_inputs"], "without scale_inputs"),
-            (
-                ["scale_inputs"],
-                self.obs == "pixels" and values["symmetry"] and not values.get("bands"),
-                "on pixels without bands",
-            ),
-            (["key_size", "bands"], self.obs != "pixels", "without obs=pixels"),
-            (["channels"], values.get("model") != "cnn", "without model=cnn"),
-            (
-                ["hidden", "activation", "bias"],
-                names_code(values.get("model")),
-                "on your own model",
-            ),
-            (["gamma"], values.get("gamma_per_frame") is not None, "with gamma_per_frame"),
-            (["magnet_every"], not values.get("magnet"), "without magnet"),
-            (["trials"], values["update"] == "epoch", "with update=epoch"),
-        ):
-            reasons |= dict.fromkeys(names if applies else [], reason)
-        return reasons
-
-    def remarks(self) -> list[str]:
-        own = [name for name in self.encoding_needs if names_code(getattr(self, name, None))]
-        return super().remarks() + [
-            f"with your own {name}, symmetry and scale_inputs are off, which slows learning. "
-            "For a fair comparison, switch them off in the other player too."
-            for name in own[:1]
-        ]
-
-    @property
-    def discount(self: Any) -> float:
-        """γ per decision, for the algorithms that have one."""
-        return self.gamma if self.gamma_per_frame is None else self.gamma_per_frame**self.frameskip
 
 
 def _known_model(model: str) -> str:
@@ -170,3 +113,78 @@ Sigma = Annotated[float, Field(ge=0, description="standard deviation of the nois
 
 # Episodic control.
 TableSize = Annotated[int, Field(ge=2, le=10**8, description="most entries for each action")]
+
+
+class AlgorithmSettings(LearningSettings):
+    """The base of each built-in learner's settings."""
+
+    symmetry: Symmetry = True
+    scale_inputs: ScaleInputs = True
+
+    fixed = (
+        *SeeingSettings.fixed,
+        *("symmetry", "scale_inputs", "bands", "key_size"),
+        *("model", "hidden", "channels", "activation", "bias", "value_head"),
+    )
+
+    # The settings that switch the input encoding off when they name a user's code.
+    encoding_needs: ClassVar[tuple[str, ...]] = ("transform", "model")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_encoding_of_the_unknown(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Switch the encoding off.
+
+        Nothing is known of a user's transform, and a user's model gets plain observations.
+        """
+        if any(names_code(values.get(name)) for name in cls.encoding_needs):
+            return values | {"symmetry": False, "scale_inputs": False}
+        return values
+
+    def unused(self) -> dict[str, str]:
+        values, reasons = dict(self), super().unused()
+        for names, applies, reason in (
+            (["bands"], values.get("model") == "cnn", "with model=cnn"),
+            (["bands"], not values["scale_inputs"], "without scale_inputs"),
+            (
+                ["scale_inputs"],
+                self.obs == "pixels" and values["symmetry"] and not values.get("bands"),
+                "on pixels without bands",
+            ),
+            (["key_size", "bands"], self.obs != "pixels", "without obs=pixels"),
+            (["channels"], values.get("model") != "cnn", "without model=cnn"),
+            (
+                ["hidden", "activation", "bias"],
+                names_code(values.get("model")),
+                "on your own model",
+            ),
+            (["gamma"], values.get("gamma_per_frame") is not None, "with gamma_per_frame"),
+            (["magnet_every"], not values.get("magnet"), "without magnet"),
+            (["trials"], values["update"] == "epoch", "with update=epoch"),
+        ):
+            reasons |= dict.fromkeys(names if applies else [], reason)
+        return reasons
+
+    def remarks(self) -> list[str]:
+        own = [name for name in self.encoding_needs if names_code(getattr(self, name, None))]
+        return super().remarks() + [
+            f"with your own {name}, symmetry and scale_inputs are off, which slows learning. "
+            "For a fair comparison, switch them off in the other player too."
+            for name in own[:1]
+        ]
+
+    @property
+    def discount(self: Any) -> float:
+        """γ per decision, for the algorithms that have one."""
+        return self.gamma if self.gamma_per_frame is None else self.gamma_per_frame**self.frameskip
+
+
+class NetworkSettings(AlgorithmSettings):
+    """The settings from which a learner's network is built."""
+
+    bands: Bands = 0
+    model: Model = "mlp"
+    hidden: Hidden = (64, 64)
+    channels: Channels = (8, 16)
+    activation: Activation = "relu"
+    bias: Bias = True

@@ -16,7 +16,10 @@ from ...utils.seeds import derive, seeded_globals, seeded_torch
 from ..core.experience import Experience, Rollout, Rollouts
 from ..core.learner import Learner, Metrics, mean_metrics
 from ..core.player import own_attributes
+from .loss_parameters import loss_parameters
 from .losses import Gradient
+from .network_learner import NetworkLearner, has_own_loss
+from .optimizer import Optimizer
 
 PIECES_PER_SHARD = 4  # smaller ones would cost more in calls than in arithmetic
 
@@ -34,7 +37,7 @@ class Piece(NamedTuple):
 def batches(
     learner: Learner, rollouts: Rollouts, games: int, minibatches: int = 1
 ) -> Iterator[tuple[Rollouts, Piece]]:
-    """The shards, and the piece of each, that make up each step's batch.
+    """Yield the shards, and the piece of each, that make up each step's batch.
 
     A batch is of the size that the learner prefers, however many `games` the run has.
     """
@@ -47,27 +50,51 @@ def batches(
             yield group, Piece(number, pieces)
 
 
-def descend(learner: Any, gradients: Sequence[Gradient | None]) -> Metrics:
-    """One step of its optimizer on the mean over all decisions, added up in shard order."""
+def descend(
+    learner: NetworkLearner, optimizer: Optimizer, gradients: Sequence[Gradient | None]
+) -> Metrics:
+    """Take one step of the optimizer on the mean gradient over all decisions, added up in shard
+    order.
+    """
     if not (parts := [part for part in gradients if part]):
         return {}
-    sizes, lr = [part.decisions for part in parts], learner.optimizer.lr
+    sizes, lr = [part.decisions for part in parts], optimizer.lr
     total = sum((part.vector for part in parts[1:]), parts[0].vector)
-    learner.weights = learner.optimizer.step(learner.weights, total, 1 / sum(sizes))
+    total[learner.frozen_weights()] = 0
+    others = _with_own_gradients(learner, parts) if any(part.others for part in parts) else None
+    learner.weights = optimizer.step(learner.weights, total, 1 / sum(sizes), others)
     learner.updates += 1
     return {"lr": lr} | mean_metrics([part.metrics for part in parts], sizes)
 
 
-def for_learner(learner: Learner, rollouts: Rollouts) -> Rollouts:
-    """The same rollouts, with a `map` that takes the learner's own methods.
+def _with_own_gradients(
+    learner: NetworkLearner, parts: Sequence[Gradient]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Return the values and the total gradient of each parameter that the loss has used."""
+    used = {}
+    for name, parameter in loss_parameters(learner).items():
+        if slopes := [part.others[name] for part in parts if name in part.others]:
+            used[name] = parameter.detach().numpy(), np.asarray(sum(slopes[1:], slopes[0]))
+    return used
 
-    A subclass with attributes of its own may change them in its loss, so its rollouts come to it.
-    So do those of a class that workers may be unable to import.
-    """
+
+def _can_work_on_copies(learner: NetworkLearner) -> bool:
+    """Return whether working out a gradient is sure to leave the learner as it is."""
     modules = (cls.__module__ for cls in type(learner).__mro__[:-1])
-    if own_attributes(learner) or not all(
-        name.startswith(("pongbox", "__main__")) for name in modules
-    ):
+    if own_attributes(learner) or not all(m.startswith(("pongbox", "__main__")) for m in modules):
+        return False  # the loss may change its attributes, or workers cannot import its class
+    if learner.link and has_own_loss(learner):
+        return False
+    return not (learner.live_network and learner.live_network.changes_itself)
+
+
+def for_learner(learner: NetworkLearner, rollouts: Rollouts) -> Rollouts:
+    """Return the same rollouts, with a `map` that takes the learner's own methods.
+
+    If it is safe, the methods run where the shards are, on a copy of the learner. Otherwise the
+    rollouts are fetched, and the methods run on the learner itself. The results are the same.
+    """
+    if not _can_work_on_copies(learner):
         return _Fetched(
             learner, [_FetchedRollout(rollouts, *pair) for pair in rollouts.map(_fetch)], rollouts
         )
@@ -75,7 +102,7 @@ def for_learner(learner: Learner, rollouts: Rollouts) -> Rollouts:
 
 
 def loss_seed(learner: Learner, index: int = 0) -> int:
-    """For a loss that draws random numbers."""
+    """Return the seed for any random numbers that a loss draws in this step."""
     return derive(learner.seed or 0, "loss", learner.updates, index)
 
 
@@ -87,16 +114,21 @@ class _OnShards:
         return [_OnShards(self.learner, group) for group in self.rollouts.groups(most)]
 
     def map(self, function: Callable[..., Any], *args: Any) -> list[Any]:
-        """The shards get a copy of the learner, without what is large and not needed there."""
+        """Run a method on the shards.
+
+        They get a copy of the learner, without the large parts that they do not need.
+        """
         light = copy.copy(self.learner)
         light.optimizer = copy.copy(light.optimizer)
-        light.optimizer.mean = light.optimizer.square = light.rng = light.constants = None
+        light.optimizer.mean = light.optimizer.square = light.rng = None
         light.code = {}
         return self.rollouts.map(_call_copy, light, function.__name__, args)
 
 
 def _seeded(learner: Learner, method: Callable[..., Any], rollout: Any, args: tuple) -> Any:
-    """Whatever a loss draws follows from the shard and the step, wherever it runs."""
+    """Call a method so that whatever its loss draws follows from the shard and the step, wherever
+    it runs.
+    """
     seed, own = loss_seed(learner, rollout.index), learner.rng
     learner.rng = np.random.default_rng(seed)
     try:
@@ -106,12 +138,12 @@ def _seeded(learner: Learner, method: Callable[..., Any], rollout: Any, args: tu
         learner.rng = own
 
 
-def _call_copy(rollout: Rollout, learner: Learner, method: str, args: tuple) -> Any:
-    before = dict(vars(learner))
+def _call_copy(rollout: Rollout, learner: NetworkLearner, method: str, args: tuple) -> Any:
+    before = vars(learner) | {"_weights": learner.weights}
     returned = _seeded(learner, getattr(learner, method), rollout, args)
-    for name in (
-        name for name, value in vars(learner).items() if before.get(name, before) is not value
-    ):
+    after = vars(learner) | {"_weights": learner.weights}
+    changed = [name for name, value in after.items() if before.get(name, before) is not value]
+    for name in (name.lstrip("_") for name in changed if name != "link"):  # `model` makes the link
         raise UserError(
             f"{learner.name()} sets self.{name} in its loss, and that would be lost. "
             "Make an attribute of your own in build(), and then the loss may change it."

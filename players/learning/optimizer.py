@@ -1,12 +1,18 @@
 """Adam and RMSprop on one flat vector, where torch's cost per call would outweigh the update."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from ...utils.declared import saved
+from ...utils.declared import Tree, from_tree, saved, to_tree
 from ...utils.jit import kernel
+from .fields import OptimizerName
+from .network_learner import PerWeight
 from .returns import staircase
+
+if TYPE_CHECKING:
+    from ...models.linked_module import Relayout
 
 f32 = np.float32
 
@@ -26,33 +32,84 @@ def _step(
     return out
 
 
-class Optimizer:
+class OptimizerSettings(Protocol):
+    optimizer: OptimizerName
+    lr: float
+    lr_decay: float
+    lr_decay_every: int
+    lr_min: float
+    max_grad_norm: float
+    weight_decay: float
+
+
+class Moments:
+    """The running mean and mean square of one array's gradients."""
+
     mean: np.ndarray = saved("mean")
     square: np.ndarray = saved("square")
     steps: int = saved("steps")
 
-    def __init__(self, settings: Any, size: int) -> None:
-        """`settings` are a learner's, with `optimizer`, `lr` and the others of that group."""
-        self.settings = settings
-        self.mean, self.square = np.zeros(size, f32), np.zeros(size, f32)
-        self.steps = 0
+    def __init__(self, size: int) -> None:
+        self.mean, self.square, self.steps = np.zeros(size, f32), np.zeros(size, f32), 0
+
+
+class NamedMoments(dict[str, Moments]):
+    """The moments of each parameter that a loss has of its own, by the parameter's place."""
+
+    def to_tree(self) -> Tree:
+        return {name: to_tree(moments) for name, moments in self.items()}
+
+    def from_tree(self, tree: Tree) -> None:
+        self.clear()
+        self.update({name: from_tree(Moments(len(one["mean"])), one) for name, one in tree.items()})
+
+
+class Optimizer(Moments, PerWeight):
+    """Its own moments are those of the network's weights."""
+
+    others: NamedMoments = saved("others", older=True)
+
+    def __init__(self, settings: OptimizerSettings, size: int) -> None:
+        super().__init__(size)
+        self.settings, self.others = settings, NamedMoments()
+
+    def relayout(self, convert: "Relayout") -> None:
+        self.mean, self.square = convert(self.mean, False), convert(self.square, False)
 
     @property
     def lr(self) -> float:
         s = self.settings
         return staircase(s.lr, s.lr_decay, s.lr_decay_every, s.lr_min, self.steps)
 
-    def step(self, weights: np.ndarray, gradient: np.ndarray, scale: float = 1.0) -> np.ndarray:
-        """New weights, one step down `scale` times `gradient`."""
-        s, lr = self.settings, self.lr
-        norm = scale * float(np.dot(gradient, gradient)) ** 0.5
-        if 0 < s.max_grad_norm < norm:
-            scale *= s.max_grad_norm / norm
-        self.steps += 1
-        if s.optimizer == "adam":
-            rule = 0.9, 0.999, lr / (1 - 0.9**self.steps), (1 - 0.999**self.steps) ** -0.5
+    def step(
+        self,
+        weights: np.ndarray,
+        gradient: np.ndarray,
+        scale: float = 1.0,
+        others: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
+    ) -> np.ndarray:
+        """Return new weights, one step down `scale` times `gradient`.
+
+        `others` has the values and gradient of any further parameters, which are changed in place.
+        """
+        lr, others = self.lr, others or {}
+        squares = (float(np.vdot(g, g)) for g in (gradient, *(g for _, g in others.values())))
+        if 0 < self.settings.max_grad_norm < (norm := scale * sum(squares) ** 0.5):
+            scale *= self.settings.max_grad_norm / norm
+        for name, (values, slope) in others.items():
+            moments = self.others.setdefault(name, Moments(values.size))
+            moved = self._moved(moments, values.astype(f32).ravel(), slope.ravel(), scale, lr)
+            values[...] = moved.reshape(values.shape)
+        return self._moved(self, weights, gradient, scale, lr)
+
+    def _moved(
+        self, moments: Moments, values: np.ndarray, gradient: np.ndarray, scale: float, lr: float
+    ) -> np.ndarray:
+        moments.steps += 1
+        if self.settings.optimizer == "adam":
+            rule = 0.9, 0.999, lr / (1 - 0.9**moments.steps), (1 - 0.999**moments.steps) ** -0.5
         else:
             rule = 0.0, 0.99, lr, 1.0
         with np.errstate(over="ignore"):  # the trainer reports weights that are not finite
-            constants = np.array([scale, *rule, 1 - lr * s.weight_decay], f32)
-        return _step(weights, gradient, self.mean, self.square, constants)
+            constants = np.array([scale, *rule, 1 - lr * self.settings.weight_decay], f32)
+        return _step(values, gradient, moments.mean, moments.square, constants)

@@ -8,15 +8,20 @@ import numpy as np
 
 from ...pong_env.turn import Turn
 from ...utils.jit import kernel
-from ..core.scoring import best_actions, upside_down
-from .networks import NetworkLearner, NetworkPolicy
+from ..core.scoring import best_actions
+from ..inputs.flip import flip_actions
+from .network_learner import NetworkLearner
+from .network_policy import NetworkPolicy
 
 NOISE_STARTS = 2**20
 
 
 @functools.lru_cache(maxsize=4)
 def noise_table(size: int) -> np.ndarray:
-    """Row i is `size` standard normals. Every process has this table, so a row number is a seed."""
+    """Return a table whose rows are `size` standard normals.
+
+    Every process has it, so a row number is a seed.
+    """
     values = np.random.default_rng(0).standard_normal(NOISE_STARTS + size, np.float32)
     return np.lib.stride_tricks.sliding_window_view(values, size)
 
@@ -32,7 +37,10 @@ class Generation:
 
     @classmethod
     def of(cls, population: "np.ndarray | Generation") -> "Generation":
-        """For a matrix, each member is its own parent, with no noise."""
+        """Return a population as a Generation.
+
+        In a matrix, each member is its own parent, with no noise.
+        """
         if isinstance(population, Generation):
             return population
         selves = np.arange(len(population)).repeat(2).reshape(-1, 2)
@@ -42,7 +50,7 @@ class Generation:
         return len(self.scales)
 
     def weights(self, members: np.ndarray) -> np.ndarray:
-        """float32 [len(members), weights]."""
+        """Return these members' weights, float32 [len(members), weights]."""
         noise = noise_table(self.parents.shape[1])
         return _breed(
             self.parents, self.couples[members], noise, self.rows[members], self.scales[members]
@@ -68,11 +76,12 @@ def _breed(
 
 
 class PopulationPolicy(NetworkPolicy):
-    """Every member in one forward pass. Games without a member are played by `weights`."""
+    """Plays every member in one forward pass. Games without a member are played by `weights`."""
 
     def __init__(self, learner: NetworkLearner, generation: Generation) -> None:
-        super().__init__(learner, "greedy")
-        self.generation = generation
+        weights, network = learner.weights, learner.network.snapshot()
+        super().__init__(learner, learner.encoder, network, weights, "greedy")
+        self.generation, self.frozen = generation, learner.frozen_weights()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "population"}
@@ -80,10 +89,10 @@ class PopulationPolicy(NetworkPolicy):
     @functools.cached_property
     def population(self) -> np.ndarray:
         population = self.generation.weights(np.arange(-1, len(self.generation)))
-        population[0] = self.weights
+        population[0], population[:, self.frozen] = self.weights, self.weights[self.frozen]
         return population
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         inputs, flipped = self.encoder(obs)
         scores = self.network.forward_members(self.population, turn.members + 1, inputs)
-        return upside_down(best_actions(scores), flipped)
+        return flip_actions(best_actions(scores), flipped)

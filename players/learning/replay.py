@@ -1,6 +1,6 @@
 """A replay buffer in preallocated arrays, and how large it may be."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ...utils.errors import UserError
 
 
 class Transitions(NamedTuple):
-    """Each array is [n, ...]."""
+    """Decisions with what followed each. Each array is [n, ...]."""
 
     obs: np.ndarray
     next_obs: np.ndarray
@@ -37,8 +37,19 @@ def transition_bytes(layout: Layout) -> int:
     return sum(array.nbytes for array in Transitions.zeros(1, layout))
 
 
-def plan_replay(s: Any, layout: Layout) -> ReplayPlan:
-    """The least of the three limits on capacity, with warm-up and target interval to scale."""
+class ReplaySettings(Protocol):
+    replay_size: int
+    replay_mb: float
+    step_budget: int | None
+    batch: int
+    warmup: int
+    target_every: int
+
+
+def plan_replay(s: ReplaySettings, layout: Layout) -> ReplayPlan:
+    """Choose the least of the three limits on capacity, and scale the warm-up and the target
+    interval to it.
+    """
     limits = {
         f"replay_size={s.replay_size}": s.replay_size,
         f"replay_mb={s.replay_mb:g}": int(s.replay_mb * 1e6 / transition_bytes(layout)),
@@ -85,7 +96,9 @@ class Replay:
         self._groups = None
 
     def sample(self, count: int, rng: np.random.Generator, episodic: float | None) -> Transitions:
-        """Uniformly or, where both kinds are there, with this share of episodic transitions."""
+        """Draw transitions uniformly or, where both kinds are there, with this share of episodic
+        ones.
+        """
         if episodic is None or not all(map(len, groups := self._by_player())):
             rows = rng.integers(len(self), size=count)
         else:

@@ -1,7 +1,7 @@
 """Returns, advantages, ranks and schedules, as pure functions."""
 
 import math
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -18,24 +18,29 @@ def _discounted_sums(terms: np.ndarray, ended: np.ndarray, factor: float) -> np.
 
 
 def rewards_to_go(rewards: np.ndarray, ended: np.ndarray, gamma: float) -> np.ndarray:
-    """Each decision's discounted reward up to its point's end. All arrays are [time, games]."""
+    """Return each decision's discounted reward up to its point's end.
+
+    All arrays are [time, games].
+    """
     return _discounted_sums(rewards, ended, float(gamma))
 
 
 def td_targets(
     rewards: np.ndarray, next_values: np.ndarray, terminated: np.ndarray, gamma: float
 ) -> np.ndarray:
-    """One-step targets, which bootstrap through a truncation and never through a termination."""
+    """Return one-step targets, which bootstrap through a truncation and never through a
+    termination.
+    """
     return rewards + np.float32(gamma) * next_values * ~terminated
 
 
 def advantages(errors: np.ndarray, ended: np.ndarray, gamma: float, lam: float) -> np.ndarray:
-    """Generalised advantage estimates from one-step errors, [time, games]."""
+    """Return generalised advantage estimates, given one-step errors [time, games]."""
     return _discounted_sums(errors, ended, gamma * lam)
 
 
 def centred_ranks(scores: np.ndarray) -> np.ndarray:
-    """Ranks spread over ±½, with ties averaged."""
+    """Return ranks spread over ±½, with ties averaged."""
     _, group, counts = np.unique(scores, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - (counts + 1) / 2)[group]
     return (ranks - (len(scores) - 1) / 2) / max(len(scores) - 1, 1)
@@ -49,7 +54,13 @@ def staircase(start: float, rate: float, every: int, floor: float, step: int) ->
     return max(start * rate ** (step // every), min(floor, start))
 
 
-def epsilon_at(settings: Any, decisions: int) -> float:
-    """The chance of a random action, by a learner's `epsilon` settings."""
+class EpsilonSettings(Protocol):
+    epsilon: float
+    epsilon_end: float
+    epsilon_decay: float
+
+
+def epsilon_at(settings: EpsilonSettings, decisions: int) -> float:
+    """Return the chance of a random action, by a learner's `epsilon` settings."""
     end = min(settings.epsilon_end, settings.epsilon)
     return decayed(settings.epsilon, end, settings.epsilon_decay, decisions)

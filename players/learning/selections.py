@@ -11,10 +11,10 @@ PACKED_COLUMNS = 64  # whole points are laid side by side in about this many seq
 
 
 class Selection(NamedTuple):
-    rows: np.ndarray | slice  # of the rollout's flat arrays; for sequences, in [time, n] order
+    rows: np.ndarray | slice  # rows of the rollout's flat arrays; for sequences, in [time, n] order
     live: np.ndarray | None = None  # bool [rows]: which of them count
     starts: np.ndarray | None = None  # for sequences, bool [time, n]: where memory starts anew
-    memory: Memory | None = None  # and the memory before their first step
+    memory: Memory | None = None  # the memory before the sequences' first step
 
 
 def everything(experience: Experience) -> Selection:
@@ -25,7 +25,10 @@ def everything(experience: Experience) -> Selection:
 def minibatches(
     experience: Experience, count: int, rng: np.random.Generator
 ) -> list[Selection | None]:
-    """Shuffled decisions or, with memory, shuffled games. None stands for an empty one."""
+    """Deal out shuffled decisions or, with memory, shuffled games.
+
+    None stands for an empty minibatch.
+    """
     if not experience.memory:
         order = rng.permutation(np.flatnonzero(experience.live))
         return [Selection(order[i::count]) if i < len(order) else None for i in range(count)]
@@ -42,7 +45,9 @@ def minibatches(
 
 
 def share_of_points(points: Experience, share: slice) -> Selection | None:
-    """Those decisions of a column of whole points or, with memory, the points that start there."""
+    """Select a share of a column of whole points: its decisions or, with memory, the points that
+    start in it.
+    """
     if not points.memory:
         return Selection(share) if share.stop > share.start else None
     ends = np.flatnonzero(points.ended) + 1

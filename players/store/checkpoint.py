@@ -1,5 +1,6 @@
 """A player as a tree that can be saved, and back."""
 
+import copy
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,9 @@ from ..core.function_player import FunctionPlayer
 from ..core.player import Player
 from ..core.settings import CODE_SETTINGS
 from ..learning.replay import Replay
-from .attributes import load_player_state, player_state
-from .migrations import added_since, lift_player, lift_state
+from ..state.new_settings import with_new_settings
+from ..state.player_state import load_player_state, player_state
+from .migrations import completed_settings, lift_player, lift_state
 from .named_code import NamedCode, layers_of
 from .registry import player_class
 
@@ -31,12 +33,15 @@ _ABOUT = ("rules_version", "rules", "epoch", "strength", "name")
 
 
 def identity(player: Player) -> str:
-    """A built-in player's name, or else a reference to its class."""
+    """Return a built-in player's name, or else a reference to its class."""
     return player.name() if player.is_built_in() else reference(player)
 
 
 def pack(player: Player, roles: Collection[Role] = EVERYTHING) -> Tree:
-    """The player, with the parts that have these roles. Replay is never among them."""
+    """Return the player as a tree, with the parts that have these roles.
+
+    Replay is never among them.
+    """
     try:
         state = player_state(player, roles)
     except TypeError as error:
@@ -60,10 +65,12 @@ def unpack(
     roles: Collection[Role] = EVERYTHING,
     seed: int = 0,
     device: str = "cpu",
+    exact: bool = False,
 ) -> Player:
     """The player that `pack` saw, with `overrides` to its settings. `source` is for messages.
 
-    Parts with other roles stay as new, and draw from `seed`.
+    Parts with other roles stay as new, and draw from `seed`. Unless `exact`, a layer that the
+    user's code now freezes stays frozen.
     """
     overrides = overrides or {}
     given = [overrides[name] for name in CODE_SETTINGS if overrides.get(name) is not None]
@@ -73,24 +80,46 @@ def unpack(
     )
     with reading(source), blaming_user_files(), only_importing(code.files):
         check_keys(tree := lift_player(tree), _PACKED, _ABOUT)
-        player = _construct(tree, source, code, overrides)
+        as_saved, player = _construct(tree, source, code, overrides)
         # From the same seed as before, whatever `build` draws and does not save is the same.
-        player.start(seed if tree["seed"] is None else tree["seed"], device)
-        load_player_state(player, lift_state(tree["state"], tree["format"], player, roles), roles)
+        first_seed = seed if tree["seed"] is None else tree["seed"]
+        is_changed, built = bool(player.settings.changes_from(as_saved.settings)), None
+        if is_changed and not player.is_built_in():
+            as_saved.start(first_seed)
+            built = copy.deepcopy(player_state(as_saved, roles).get("attributes"))
+        player.start(first_seed, device)
+        state = lift_state(tree["state"], tree["format"], player, roles)
+        if built:
+            state = state | {"attributes": _with_new_settings(state, built, player, roles)}
+        load_player_state(player, state, roles, exact)
+        if is_changed:
+            player.take_up_settings()
         if "progress" not in roles:
             player.rng.bit_generator.state = type(player.rng.bit_generator)(seed).state
         return player
 
 
-def _construct(tree: Tree, source: object, code: NamedCode, overrides: Mapping[str, Any]) -> Player:
+def _with_new_settings(state: Tree, built: Tree, player: Player, roles: Collection[Role]) -> Tree:
+    """`built` is the player's own attributes as its saved settings would have made them."""
+    kept: list[str] = []
+    new = copy.deepcopy(player_state(player, roles).get("attributes", {}))
+    attributes = with_new_settings(state.get("attributes", {}), built, new, kept)
+    player.notices += [
+        f"self.{name} has been learnt, so it keeps its saved value. The new settings would have "
+        "built it otherwise."
+        for name in kept
+    ]
+    return attributes
+
+
+def _construct(
+    tree: Tree, source: object, code: NamedCode, overrides: Mapping[str, Any]
+) -> tuple[Player, Player]:
+    """Return the player with its saved settings, and with the overrides. Neither is built."""
     found = player_class(tree["player"]) or code.find(tree["player"], None, source)
     if not issubclass(cls := class_of(found), Player):
         raise UserError(f"{cls.__name__} is not a Player.")
-    saved, fields = dict(tree["settings"]), cls.Settings.model_fields
-    # A setting that the user has added to their class since then takes its default.
-    ours = next(base for base in cls.__mro__ if base.__module__.startswith("pongbox."))
-    saved = added_since(tree["format"], ours.Settings.model_fields) | saved
-    check_keys(saved, fields.keys() & ours.Settings.model_fields, fields)
+    saved = completed_settings(cls.Settings, tree["settings"], tree["format"], source)
     for name in CODE_SETTINGS:
         if names_code(saved.get(name)):
             saved[name] = code.find(
@@ -105,7 +134,13 @@ def _construct(tree: Tree, source: object, code: NamedCode, overrides: Mapping[s
                 f"'{source}' was trained with {name}={as_text(getattr(before.settings, name))}, "
                 f"and its weights do not fit {name}={as_text(value)}. Start a new player instead."
             )
-    return player
+    return before, player
+
+
+def saved_settings(tree: Tree) -> Tree:
+    """Return a saved player's settings, complete if its class is a built-in one."""
+    settings, cls = lift_player(tree)["settings"], player_class(str(tree["player"]))
+    return cls.Settings.older_values() | settings if cls else settings
 
 
 def save_player(
@@ -125,10 +160,9 @@ def read_player(path: Path) -> Tree:
 
 
 def recorded_rules(tree: Tree, source: object) -> Rules:
-    """The rules in a player's or a trainer's tree."""
+    """Return the rules in a player's or a trainer's tree."""
     with reading(source):
-        check_keys(tree["rules"], Rules.model_fields)
-        return Rules.of(tree["rules"])
+        return Rules.of(completed_settings(Rules, tree["rules"], tree["format"], source))
 
 
 def replay_file(player_file: Path) -> Path:
@@ -149,7 +183,10 @@ def save_replay(player_file: Path, player: Player) -> None:
 
 
 def load_replay(player_file: Path, player: Player) -> bool:
-    """Fill the player's replay, if it has one. False if that is no longer kept."""
+    """Fill the player's replay, if it has one.
+
+    Return False if the replay's file is no longer kept.
+    """
     path, buffers = replay_file(player_file), list(_replays(player))
     if buffers and not path.exists():
         return False

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...pong_env.rules import Rules
+from ...pong_env.rules import Rules, RulesLike, side_index
 from ...utils.declared import EVERYTHING, SKILL
 from ...utils.errors import UserError, note, unknown
 from ...utils.run_folder import RunFolder
@@ -34,7 +34,7 @@ class Entrant:
     kind: str
     options: SpecOptions = field(default_factory=SpecOptions)
     file: Path | None = None  # where it was loaded from
-    rules: Rules | None = None  # what it was trained under
+    rules: Rules | None = None  # the rules that it was trained under
     epoch: int | None = None
 
     @property
@@ -51,27 +51,46 @@ class Entrant:
         return self.player if isinstance(self.player, Learner) and not self.options.frozen else None
 
     def policy(self) -> Policy:
-        """How it plays outside training."""
+        """Return how the player plays outside training."""
         return policy_of(self.player, bool(self.options.sample))
 
     def frozen_policy(self) -> Policy:
-        """How it plays in training while it is not learning: it samples, unless told not to."""
+        """Return how the player plays in training while it is not learning.
+
+        It samples, unless told not to.
+        """
         return policy_of(self.player, self.options.sample is not False)
 
     def as_table(self) -> dict[str, Any]:
-        """A spec, as a TOML table, that gives this entrant again."""
+        """Return a spec, as a TOML table, that gives this entrant again."""
         table = {"player": str(self.file.resolve()) if self.file else identity(self.player)}
         options = self.options.model_dump(exclude_defaults=True, exclude={"side", "epoch"})
         return table | options | self.player.settings.model_dump(mode="json")
 
 
-def load_policy(spec: PlayerLike, *, code: Code = ()) -> Policy:
-    """The policy of any spec. `code` holds the files, classes or objects that a save refers to."""
-    return load_entrant(spec, code=code).policy()
+def load_policy(
+    spec: PlayerLike, *, code: Code = (), rules: RulesLike = None, side: str | None = None
+) -> Policy:
+    """Return the policy of any spec. `code` holds the files, classes or objects that a save needs.
+
+    A player that works from the rules, such as `solver`, has to be told the `rules` of your game,
+    and its `side` if they favour one. It otherwise assumes the default rules, or its save's.
+    """
+    entrant = load_entrant(spec, code=code)
+    if rules is None and side is None:
+        return entrant.policy()
+    player, before = entrant.player, entrant.player.assumed_rules
+    player.assume_rules(before[0] if rules is None else Rules.of(rules), side_index(side or "left"))
+    policy, told = entrant.policy(), player.assumed_rules[0]
+    player.assume_rules(*before)  # the player may be the caller's own
+    policy.check_rules(told)
+    for remark in policy.remarks_on_rules(told):
+        note(f"{entrant.label}: {remark}")
+    return policy
 
 
 def load_model(spec: PlayerLike, *, code: Code = ()) -> "nn.Module":
-    """The network of any spec, as a torch module of its own, in eval mode.
+    """Return the network of any spec, as a torch module of its own, in eval mode.
 
     It takes a batch of the observations that `load_policy(spec).act` takes, as one tensor. The
     first three outputs score stay, up and down, and the player takes the highest.
@@ -80,7 +99,7 @@ def load_model(spec: PlayerLike, *, code: Code = ()) -> "nn.Module":
 
 
 def model_of(entrant: Entrant) -> "nn.Module":
-    from ..core.encoded_module import taking_plain_observations
+    from ..inputs.encoded_module import taking_plain_observations
 
     if (module := (policy := entrant.policy()).plain_module()) is None:
         raise UserError(f"{entrant.label} does not play by a network, so it has no model.")
@@ -92,11 +111,11 @@ def load_entrant(
     given: PlayerLike | Entrant,
     *,
     seed: int = 0,
-    device: str = "cpu",
+    device: str | None = None,
     code: Code = (),
     learn: bool = False,
 ) -> Entrant:
-    """With `learn`, a saved player also gets its replay back."""
+    """With `learn`, a saved player gets its replay back, and trains a module that is in `code`."""
     if isinstance(given, Entrant):
         return given
     if isinstance(given, Player):
@@ -118,16 +137,19 @@ def load_entrant(
     file = saved_file(spec, options)
     if spec.name in PACKAGED:
         _note_shadowed_run(spec)
-    elif Path(spec.head).expanduser().is_dir():  # the name has chosen a player, and gives none
+    # here `name` has chosen one of a run's players, and does not rename it
+    elif Path(spec.head).expanduser().is_dir():
         options = options.model_copy(update={"name": None})
     tree = read_player(file)
     rules = recorded_rules(tree, file)
     _check_keys(player_class(str(tree["player"])), settings)
     # Where `code` holds a module for each side and they look alike, the right side's is the last.
-    named = NamedCode(list(code)[:: -1 if file.stem == "right" else 1])
+    named = NamedCode(
+        list(code)[:: -1 if file.stem == "right" else 1], learn and not options.frozen
+    )
     named, fresh = named.with_first(*filter(None, [options.code])), options.weights_only
     roles = SKILL if fresh else EVERYTHING
-    player = unpack(tree, file, named, settings, roles=roles, seed=seed, device=device)
+    player = unpack(tree, file, named, settings, roles=roles, seed=seed, device=device or "cpu")
     player.assume_rules(rules, int(file.stem == "right"))
     kind = spec.name if spec.name in PACKAGED else player.name()
     entrant = Entrant(player, kind, options, file, rules, tree["epoch"])
@@ -137,7 +159,7 @@ def load_entrant(
 
 
 def new_player_class(spec: Spec) -> type[Player] | None:
-    """The class that a spec names, unless it names a saved player."""
+    """Return the class that a spec names, unless it names a saved player."""
     path, name = split_reference(spec.head)
     if not path.lower().endswith(".py"):
         return player_class(spec.head)

@@ -1,245 +1,108 @@
-"""Lifting what older releases saved to today's format, one format at a time.
+"""Opening what older releases saved: in older formats, and without settings that are newer.
 
-Format 1 mirrored the attributes of the objects of its day, so their names of that day stand here.
 A player's own state is lifted last, since only its class can tell its parts from a user's.
 """
 
-import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
-from pydantic.fields import FieldInfo
 
-from ...pong_env.rules import SIDES
 from ...utils.declared import EVERYTHING, Role, Tree, check_keys, declared_parts
+from ...utils.errors import UserError
+from ...utils.settings import Settings
 from ..core.player import Player, own_attributes
-from .attributes import is_for_learning
+from ..learning.network_learner import NetworkLearner
+from . import format_1
 
-_RENAMED_PARTS = {"target": "target_weights", "owed": "updates_owed"}
-_COURT_ROWS = {
-    "ball": ("state", slice(0, 4)),
-    "paddles": ("state", slice(4, 6)),
-    "paddle_velocities": ("state", slice(6, 8)),
-    "action_probs": ("state", slice(8, 10)),
-    "rewards": ("state", slice(10, 12)),
-    "status": ("counts", 0),
-    "ages": ("counts", 1),
-    "hits": ("counts", slice(2, 4)),
-    "owners": ("counts", slice(4, 6)),
-    "members": ("counts", slice(6, 8)),
-    "actions": ("counts", slice(8, 10)),
-    "serves": ("counts", 10),
-    "serves_left": ("counts", 11),
-    "stream_keys": ("keys", 0),
-    "point_keys": ("keys", 1),
-    "serve_keys": ("keys", 2),
-}
-_NO_HANDICAPS = {"stack": 1, "delay": 0, "hide": None, "noise": 0.0, "flicker": 0.0, "sticky": 0.0}
-_ADDED = {"foresight": False, "magnet": 0.0}
-_RENAMED_COLUMNS = {"chances": "action_probs", "tickets": "serve_keys"}
+# Before format 3 a header had no checksum, so a save that lacks a setting of its day is damaged.
+# These are the settings and rules that every such save has, if its class has them. Never add one.
+_BEFORE_CHECKSUMS = frozenset(
+    """
+    activation bands baseline batch bias channels clip crossover data_sharing delay depth ec_decay
+    ec_end ec_factor ec_start entropy epsilon epsilon_decay epsilon_end every flicker frame_limit
+    frameskip gae_lambda games gamma gamma_per_frame hidden hide k key_size left_hit_reward
+    left_loss_reward left_paddle_height left_paddle_speed left_win_reward lr lr_decay
+    lr_decay_every lr_min max_grad_norm memory minibatches model noise obs optimizer passes
+    population replay_mb replay_size reuse right_hit_reward right_loss_reward right_paddle_height
+    right_paddle_speed right_win_reward sampling sampling_weight sampling_weight_end scale_inputs
+    selection sigma sigma_decay sigma_end size slack speed_up stack step_budget steps sticky
+    symmetry table_size target_every transform trials uniform_share update value_head value_weight
+    warmup weight_decay
+    burst burst_growth episodes_per_epoch frames_per_epoch left_only_from seed shards
+    """.split()  # noqa: SIM905
+)
+
+
+def completed_settings(
+    cls: type[Settings], saved: Tree, version: int, source: object, only: Collection[str] = ()
+) -> Tree:
+    """Return saved settings, with the older value of each that has been added to `cls` since.
+
+    Give `only` if a save holds just some of the class's settings.
+    """
+    names = set(only or cls.model_fields)
+    if version >= 3:
+        for name in sorted(saved.keys() - names):
+            raise UserError(
+                f"'{source}' has the setting {name}, which {cls.__name__} does not. Upgrade "
+                "pongbox or, if the setting was your own, put it back in its class."
+            )
+    else:
+        ours = next(base for base in cls.__mro__ if base.__module__.startswith("pongbox."))
+        check_keys(saved, _BEFORE_CHECKSUMS & names & set(getattr(ours, "model_fields", ())), names)
+    return {name: value for name, value in cls.older_values().items() if name in names} | saved
 
 
 def lift_player(tree: Tree) -> Tree:
-    """All but its state, which `lift_state` takes once the player has been built."""
-    if tree["format"] != 1:
-        return tree
-    return tree | {
-        "seed": None,
-        "layers": None,
-        "name": None,
-        "settings": _NO_HANDICAPS | lift_settings(tree["settings"]),
-    }
+    """Lift all but the player's state, which `lift_state` takes once the player has been built."""
+    return format_1.lift_player(tree) if tree["format"] == 1 else tree
 
 
-def added_since(version: int, fields: Mapping[str, FieldInfo]) -> Tree:
-    """Those of a class's settings that a format lacks, with the values that it played by."""
-    added = _ADDED | {name: fields[name].default for name in {"magnet_every"} & fields.keys()}
-    return {name: value for name, value in added.items() if name in fields and version == 1}
-
-
-def lift_settings(settings: Tree) -> Tree:
-    """A player's settings in format 1, as those that really ran."""
-    if settings.get("transform") and {"symmetry", "scale_inputs"} <= settings.keys():
-        settings = settings | {"symmetry": False, "scale_inputs": False}
-    if {"scale_inputs", "hidden"} <= settings.keys():
-        settings = {"bands": 0} | settings
-    return settings | {"stack": 1} if settings.get("obs") in ("state", "dict") else settings
-
-
-def lift_config(values: Tree) -> Tree:
-    """A config.toml that says `format = 1`, in which each player is a table of all its settings."""
-
-    def lifted(player: Any) -> Any:
-        return lift_settings(player) if isinstance(player, dict) else player
-
-    players = {side: lifted(values[side]) for side in SIDES if side in values}
-    pool = values.get("pool")
-    return values | players | ({"pool": [*map(lifted, pool)]} if isinstance(pool, list) else {})
+def lift_trainer(tree: Tree) -> Tree:
+    tree = format_1.lift_trainer(tree) if tree["format"] == 1 else tree
+    return {"origins": None} | tree if tree["format"] < 3 else tree
 
 
 def lift_state(
     state: Tree, version: int, player: Player, roles: Collection[Role] = EVERYTHING
 ) -> Tree:
-    if version != 1:
-        return state
-    declared = {part.key: part.attribute for part in declared_parts(type(player))}
-    own, lifted, attributes = own_attributes(player), {}, {}
-    for name, value in state.items():
-        if (key := _RENAMED_PARTS.get(name, name)) in declared and name not in own:
-            lifted[key] = _declared_part(key, value, getattr(player, declared[key]))
-        elif name in own or not hasattr(player, name):
-            attributes[name] = _attribute(value, own.get(name))
-        elif name != "key_size":  # which follows from the settings
-            raise ValueError(f"it has a part '{name}' that does not belong")
-    for name, value in own.items():  # format 1 left out code, settings and a snapshot's optimizers
-        is_code = isinstance(value, BaseModel) or (
-            callable(value) and not hasattr(value, "state_dict")
-        )
-        if is_code or (is_for_learning(value) and "optimizer" not in roles):
-            attributes.setdefault(name, {"$rebuilt": None})
-    if "constants" in declared:
-        lifted.setdefault("constants", None)
-    if "pooling" in declared:
-        lifted["pooling"] = None
-    if "asked" in declared:
-        lifted["asked"] = {"matrix": None}
-    if "magnet" in declared:
-        lifted["magnet"] = {"weights": None, "copied_at": 0}
-    return lifted | ({"attributes": attributes} if attributes else {})
+    if version == 1:
+        state = format_1.lift_state(state, player, roles)
+    return _from_format_2(state, player) if version < 3 else state
 
 
-def _declared_part(key: str, value: Any, fresh: Any) -> Any:
-    match key:
-        case "rng":
-            return _untagged(value["$generator"])
-        case "constants":  # a module's outputs were joined in order, and it learnt to fit that
-            return {"registered": _untagged(value["$state_dict"]), "loose": {}, "by_shape": False}
-        case "scores":
-            return [_untagged(scores["$deque"]) for scores in value]
-    return lift_state(value, 1, fresh) if isinstance(fresh, Player) else _untagged(value)
+def _from_format_2(state: Tree, player: Player) -> Tree:
+    """Format 2 held a user's module as a flat vector, beside its other tensors as `constants`."""
+    state = dict(state)
+    for part in declared_parts(type(player)):
+        if isinstance(inner := getattr(player, part.attribute), Player):
+            state[part.key] = _from_format_2(state[part.key], inner)
+    for name, inner in own_attributes(player).items():
+        if isinstance(inner, Player):
+            lifted = {"$player": _from_format_2(state["attributes"][name]["$player"], inner)}
+            state["attributes"] = state["attributes"] | {name: lifted}
+    if isinstance(player, NetworkLearner) and (constants := state.pop("constants")) is not None:
+        check_keys(constants, ["registered", "loose", "by_shape"])
+        state["model"], state["weights"] = _named(player.model, state["weights"], constants)
+    return state
 
 
-def _untagged(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_untagged(item) for item in value]
-    if isinstance(value, dict) and "$scalar" in value:
-        return value["$scalar"].item()
-    return value.get("$dict", value) if isinstance(value, dict) else value
+def _named(module: Any, weights: np.ndarray, constants: Mapping[str, Any]) -> tuple[Tree, Any]:
+    """Name the weights by the order of the module's parameters. Also return those left over."""
+    from ..state.restore import load_loose_tensors
 
-
-def _attribute(tree: Any, fresh: Any) -> Any:
-    if isinstance(tree, list):
-        known = itertools.chain(
-            fresh if isinstance(fresh, Sequence) else (), itertools.repeat(None)
-        )
-        return [_attribute(item, next(known)) for item in tree]
-    if not isinstance(tree, dict):
-        return tree
-    if isinstance(fresh, Player):
-        return {"$player": lift_state(tree, 1, fresh)}
-    tag, content = next(iter(tree.items()))
-    if tag in ("$dict", "$pairs"):
-        known = fresh if isinstance(fresh, dict) and tag == "$dict" else {}
-        pairs = content.items() if tag == "$dict" else content
-        return {
-            "$pairs": [[key, _attribute(item, known and known.get(key))] for key, item in pairs]
-        }
-    return tree if tag == "$generator" else tree | {tag: _attribute(content, fresh)}
-
-
-def lift_trainer(tree: Tree) -> Tree:
-    if tree["format"] != 1:
-        return tree
-    parts = "config", "scheme", "usage", "guests", "counters", "games_seed", "league", "shards"
-    check_keys(tree, ["format", *parts])
-    config, counters, scheme = dict(tree["config"]), dict(tree["counters"]), _scheme(tree)
-    names = SIDES if scheme["kind"] == "pair" else SIDES[:1]
-    counters["unlearnt"] = dict(zip(names, counters["unlearnt"], strict=False))
-    games = {name: counters.pop(name) for name in ("tick", "decisions")}
-    games |= {"frames": counters["frames"], "points": counters["points"], "frames_owed": 0}
-    usual = {"name": None, "exploiter": False}
-    return {
-        "format": 1,
-        "rules": config.pop("rules"),
-        "config": config,
-        "scheme": scheme,
-        "players": [
-            [name, usual | options] for name, options in zip(names, tree["usage"], strict=False)
-        ],
-        "counters": counters | {"games": {"left": games}},
-        "games_seed": tree["games_seed"],
-        "shards": {"left": [_shard(shard) for shard in tree["shards"]]},
-    }
-
-
-def _scheme(tree: Tree) -> Tree:
-    if tree["scheme"] is None:
-        return {"kind": "pair"}
-    settings = dict(tree["scheme"])
-    if (kind := settings.pop("player")) != "league":
-        return {"kind": kind, **settings}
-    results = [[one["key"], one["score"], one["points"]] for one in tree["league"]]
-    pool = [
-        {name: one[name] for name in ("key", "role", "weight")}
-        | {"learner": None if one["role"] == "guest" else "left", "epoch": None}
-        | {"results": results if one["role"] == "live" else []}
-        | {"player": one["player"] and {"format": 1, **one["player"]}}
-        for one in tree["league"]
-    ]
-    return {
-        "kind": kind,
-        "settings": settings,
-        "guests": [*map(lift_settings, tree["guests"])],
-        "restarts": {},
-        "pool": pool,
-    }
-
-
-def _shard(shard: Tree) -> Tree:
-    loop = shard["loop"]
-    court = {key: loop["court"][array][rows] for key, (array, rows) in _COURT_ROWS.items()}
-    games = len(court["ages"])
-    return {
-        "tick": loop["tick"],
-        "points_are_limited": shard["rationed"],
-        "court": court
-        | {"moves": np.zeros((2, games), np.int32), "past": np.zeros((games, 0, 8), np.float32)},
-        "sides": [_side(seat) for seat in loop["seats"]],
-    }
-
-
-def _side(seat: Tree) -> Tree:
-    cameras = [camera for _, camera in seat["eyes"]["cameras"].get("$pairs", [])]
-    buffer = seat["recorder"]
-    rows = [
-        dict(zip(("status", "actions", "owners", "opponents"), counts, strict=True))
-        | {"rewards": rewards, "action_probs": probs, "serve_keys": keys}
-        for counts, rewards, probs, keys in zip(
-            *(buffer[name] for name in ("counts", "rewards", "chances", "tickets")), strict=True
-        )
-    ]
-    unfinished = buffer["unfinished"]["$dict"]
-    return {
-        "observer": {
-            "cameras": [{"positions": one["history"], "stamps": one["stamps"]} for one in cameras],
-            "memory": [],
-        },
-        "buffer": {
-            "is_open": buffer["is_open"],
-            "seen": [
-                dict(zip(("row", "games", "obs"), one["$tuple"], strict=True))
-                for one in buffer["seen"]
-            ],
-            "rows": rows,
-            "finals": buffer["finals"],
-            "opponent_actions": [],
-            "memory": [],
-            "unfinished": {_RENAMED_COLUMNS.get(key, key): one for key, one in unfinished.items()},
-        },
-        "memory": [],
-        "generation": seat["generation"],
-        "next_trial": seat["next_fixture"],
-        "scores": seat["scores"],
-    }
+    load_loose_tensors(module, constants["loose"])
+    frozen, arrays, learnt = constants["registered"], {}, []
+    for name, parameter in module.named_parameters():
+        if name not in frozen:
+            piece, weights = np.split(weights, [parameter.numel()])
+            is_matrix, shape = parameter.ndim == 2, tuple(parameter.shape)
+            arrays[id(parameter)] = (
+                piece.reshape(shape[::-1]).T if is_matrix else piece.reshape(shape)
+            )
+            learnt.append(name)
+    named = dict(module.named_parameters(remove_duplicate=False))
+    tensors = {name: arrays[id(one)] for name, one in named.items() if id(one) in arrays}
+    tree = {"$module": tensors | frozen, "frozen": [*named.keys() & frozen], "attributes": {}}
+    return tree | {"learnt": learnt, "by_shape": constants["by_shape"]}, weights

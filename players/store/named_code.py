@@ -1,6 +1,5 @@
 """Finding the classes and objects that a save refers to, among those that the user has named."""
 
-import copy
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,23 +11,42 @@ from ...utils.user_code import class_of, import_file, reference, split_reference
 Code = Sequence[Any]  # files, classes and objects
 
 
-def layers_of(thing: Any) -> list[str] | None:
-    """The kinds of layer in a torch module, which tell two modules of one class apart."""
+Layers = dict[str, str] | list[str] | None  # before format 3 they were listed without their names
+
+
+def layers_of(thing: Any) -> dict[str, str] | None:
+    """Return the kind of each layer of a torch module, which tells modules of one class apart."""
     if isinstance(thing, type) or not hasattr(thing, "named_modules"):
         return None
-    return [type(layer).__name__.removeprefix("Lazy") for layer in thing.modules()]
+    return {name: type(one).__name__.removeprefix("Lazy") for name, one in thing.named_modules()}
+
+
+def _has_layers(thing: Any, layers: Layers) -> bool:
+    if not layers or (own := layers_of(thing)) is None:
+        return True
+    return layers == (own if isinstance(layers, dict) else list(own.values()))
 
 
 class NamedCode:
-    """When several fit equally well, the players that ask for one get them in order."""
+    """The code that a user has named.
 
-    def __init__(self, items: Code = ()) -> None:
-        self.items = list(items)
+    When several items fit equally well, players get them in order.
+    """
+
+    def __init__(self, items: Code = (), to_train: bool = False) -> None:
+        """A module is handed out itself `to_train`.
+
+        Otherwise a save is loaded into a copy of it.
+        """
+        self.items, self.to_train = list(items), to_train
         self._taken: list[Any] = []
 
     def with_first(self, *items: Any) -> "NamedCode":
-        """These items, then the rest. What one of the two hands out, the other does not."""
-        more = NamedCode([*items, *self.items])
+        """Return these items and then the rest.
+
+        An item that one of the two has handed out counts as taken in both.
+        """
+        more = NamedCode([*items, *self.items], self.to_train)
         more._taken = self._taken
         return more
 
@@ -36,8 +54,11 @@ class NamedCode:
     def files(self) -> list[str | Path]:
         return [item for item in self.items if isinstance(item, str | Path)]
 
-    def find(self, wanted: str, layers: list[str] | None, source: object) -> Any:
-        """What `wanted`, a saved `file.py:Name`, stands for. A module should have these layers."""
+    def find(self, wanted: str, layers: Layers, source: object) -> Any:
+        """Return what `wanted`, a saved `file.py:Name`, stands for.
+
+        A module has to have these layers.
+        """
         path, name = split_reference(wanted)
         things = (
             getattr(import_file(item), name or "", None) if isinstance(item, str | Path) else item
@@ -49,11 +70,10 @@ class NamedCode:
             ]
         ):
             raise _not_named(path, name, source)
-        if not (
-            found := [thing for thing in found if not layers or layers_of(thing) in (None, layers)]
-        ):
+        if not (found := [thing for thing in found if _has_layers(thing, layers)]):
+            kinds = list(layers.values() if isinstance(layers, dict) else layers or [])
             raise UserError(
-                f"'{source}' needs a {name} made of {', '.join((layers or [])[1:])}, and the one "
+                f"'{source}' needs a {name} made of {', '.join(kinds[1:])}, and the one "
                 "given has other layers. Pass a module like the one that was trained."
             )
         for fits in (
@@ -64,9 +84,12 @@ class NamedCode:
             lambda thing: not self._is_taken(thing),
         ):
             found = [thing for thing in found if fits(thing)] or found
-        if layers_of(found[0]) and self._is_taken(found[0]):
-            return copy.deepcopy(found[0])  # or two players would load their weights into one
+        needs_copy = layers_of(found[0]) and (self._is_taken(found[0]) or not self.to_train)
         self._taken.append(found[0])
+        if needs_copy:
+            from ...models.running import copy_of
+
+            return copy_of(found[0])
         return found[0]
 
     def _is_taken(self, thing: Any) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...utils.settings import plain_name
 from ..core.player import Player
 
-# name: module, class, other names
+# Each name has its module, its class and any other names.
 PLAYERS = {
     "ac": ("actor_critic", "ActorCritic", "actor_critic", "a2c"),
     "vpg": ("vpg", "VPG", "vanilla_policy_gradient", "policy_gradient", "reinforce"),

@@ -15,7 +15,8 @@ def is_saved_folder(spec: Spec) -> bool:
 
 
 def with_opponent(spec: Spec, opponent: str | None) -> list[Spec]:
-    """Without an opponent, a saved player meets the one it trained with, and any other tracker.
+    """Return a spec and its opponent. By default a saved player meets the one that it trained with,
+    and any other meets tracker.
 
     For a league's rival, that is the left learner.
     """
@@ -28,7 +29,7 @@ def with_opponent(spec: Spec, opponent: str | None) -> list[Spec]:
 
 
 def learners_of(spec: Spec) -> list[Spec]:
-    """For a league with rivals, each of its learners, unless the spec chooses one."""
+    """Return each learner of a league with rivals, unless the spec chooses one."""
     options = {k: v for k, v in spec.options.items() if (k, str(v).lower()) != ("name", "all")}
     if not is_saved_folder(spec) or options.keys() & {"side", "name"}:
         return [spec]
@@ -41,7 +42,7 @@ def learners_of(spec: Spec) -> list[Spec]:
 
 
 def epochs_of(spec: Spec, most: int | None = None) -> list[Spec]:
-    """A run's player at each of its saved epochs, or at `most` evenly spaced ones."""
+    """Return a run's player at each of its saved epochs, or at `most` evenly spaced ones."""
     epochs = RunFolder.open(spec.head).epochs()
     chosen = spread(epochs, most) if most else epochs
     return [Spec(spec.head, spec.options | {"epoch": epoch}) for epoch in chosen]

@@ -36,7 +36,10 @@ def is_epoch(folder: Path) -> bool:
 
 
 def _chosen_player(epoch: Path, options: SpecOptions) -> str:
-    """Left and right also answer to the name that they were given, or else to their kind."""
+    """Return the side or rival that a spec chooses.
+
+    Left and right also answer to their given name, or else to their kind.
+    """
     if options.name is None:
         return options.side
     if options.name in (rivals := rivals_in(epoch)) or options.name in SIDES:

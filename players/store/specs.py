@@ -59,7 +59,7 @@ class Spec:
 
     @classmethod
     def parse(cls, given: Any) -> "Spec":
-        """From text, a path, or a TOML table with the head under `player`."""
+        """Parse text, a path, or a TOML table that has the head under `player`."""
         if isinstance(given, Spec):
             return given
         if isinstance(given, Mapping):
@@ -87,7 +87,10 @@ class Spec:
         return plain_name(self.head)
 
     def split(self, own: Collection[str] = ()) -> tuple[SpecOptions, dict[str, Any]]:
-        """How to use the player, and its settings. Its class's `own` may include a name."""
+        """Split the options into how to use the player, and its settings.
+
+        Its class's `own` may include a name.
+        """
         keys = SpecOptions.model_fields.keys() - ({"name", "exploiter"} & set(own))
         general = {key: value for key, value in self.options.items() if key in keys}
         rest = {key: value for key, value in self.options.items() if key not in general}

@@ -15,16 +15,9 @@ from ..physics import Paddle, Physics
 from ..rules import Rules
 
 PLAIN = 8  # values in a state observation
-MOVES = (
-    -6,
-    -4,
-    -2,
-    0,
-    2,
-    4,
-    6,
-)  # a shot is shown for each: frames of moving down, or up if below 0
-# Each input's name, and whether it changes sign when the court is turned upside down.
+# A shot is shown for each of these numbers of frames of moving down, or up if it is below 0.
+MOVES = (-6, -4, -2, 0, 2, 4, 6)
+# Each input's name, and whether it is a vertical position or slope.
 GENERAL = {
     "arrival y": True,
     "arrival slope": True,
@@ -46,15 +39,6 @@ SIZE = FIRST_SHOT + len(MOVES) * len(PER_SHOT)
 ARRIVAL_SLOPE = PLAIN + list(GENERAL).index("arrival slope")
 
 
-def upside_down() -> tuple[np.ndarray, np.ndarray]:
-    """With the court turned over, input i is `signs[i]` times what input `order[i]` was."""
-    order = np.arange(SIZE)
-    order[FIRST_SHOT - 2 : FIRST_SHOT] = FIRST_SHOT - 1, FIRST_SHOT - 2
-    order[FIRST_SHOT:] = order[FIRST_SHOT:].reshape(len(MOVES), -1)[::-1].ravel()
-    changes_sign = [*GENERAL.values(), *[*PER_SHOT.values()] * len(MOVES)]
-    return order, np.where(changes_sign, -1, 1).astype(np.float32)
-
-
 class Arrival(NamedTuple):
     """The ball on the next contact line, and the paddles now, in pixels and frames."""
 
@@ -71,7 +55,7 @@ class Arrival(NamedTuple):
 
 @subkernel
 def arrival_of(state: Any, game: Physics) -> Arrival:
-    """From the eight values of a state observation."""
+    """Work out the arrival from the eight values of a state observation."""
     x, vx, own, other = 128.0 * state[0], 16.0 * state[2], 128.0 * state[4], 128.0 * state[6]
     receiving, waiting = 1.0 * (vx < -0.1), 1.0 * (vx > 0.1)
     speed, distance = clip(abs(vx), 0.1, game.top_speed), game.contact + (receiving - waiting) * x
@@ -84,7 +68,9 @@ def arrival_of(state: Any, game: Physics) -> Arrival:
 def extremes(
     y: Number, slope: Number, start: Number, frames: Number, hitter: Paddle, game: Physics
 ) -> tuple[Number, Number]:
-    """The least and greatest y at which the returns of a hitter with `frames` to move can land."""
+    """Return the least and greatest y at which the returns of a hitter with `frames` to move can
+    land.
+    """
     run, length, period = frames * hitter.speed, 2 * game.contact, 4 * game.wall
     highest = clip(clip(y - hitter.reach, start - run, start + run), -hitter.edge, hitter.edge)
     lowest = clip(clip(y + hitter.reach, start - run, start + run), -hitter.edge, hitter.edge)
@@ -104,13 +90,16 @@ def extremes(
 
 @subkernel
 def _cover(speed: Number, paddle: Paddle, game: Physics) -> Number:
-    """How far from where it stands a paddle can still meet a return at this speed."""
+    """Return how far from where it stands a paddle can still meet a return at this speed."""
     return flight_frames(speed, game) * paddle.speed + paddle.reach
 
 
 @subkernel
 def general_inputs(ball: Arrival, game: Physics) -> tuple[Number, ...]:
-    """In the order of GENERAL. Those on the opponent's shots are 0 unless it is receiving."""
+    """Return the inputs in the order of GENERAL.
+
+    Those on the opponent's shots are 0 unless it is receiving.
+    """
     y, slope, speed, frames, own, other, receiving, waiting = ball
     moving, move = receiving + waiting, 2 * game.other.speed
     low, high = extremes(y, slope, other, frames, game.other, game)
@@ -134,13 +123,17 @@ def general_inputs(ball: Arrival, game: Physics) -> tuple[Number, ...]:
 
 @subkernel
 def shot_inputs(ball: Arrival, move: Number, game: Physics) -> tuple[Number, Number, Number]:
-    """In the order of PER_SHOT, for one of MOVES. All are 0 for a miss, and while waiting."""
+    """Return the inputs of PER_SHOT for one of MOVES.
+
+    All are 0 for a miss, and while the player waits.
+    """
     y, slope, speed, frames, own, other, receiving, _ = ball
     place = own + clip(move, -frames, frames) * game.own.speed
     place = clip(place, -game.own.edge, game.own.edge)
     hits, faster = receiving * (abs(y - place) <= game.own.reach), speed * game.speed_up
     lands, onward = shot(y, slope, place, game.own, game)
-    stretch = abs(lands - other) - _cover(faster, game.other, game)  # above 0, it is out of reach
+    # above 0, the shot is out of the opponent's reach
+    stretch = abs(lands - other) - _cover(faster, game.other, game)
     low, high = extremes(lands, onward, other, flight_frames(faster, game), game.other, game)
     uncovered = (high - low) / 2 - _cover(faster * game.speed_up, game.own, game)
     return (
@@ -166,11 +159,17 @@ def _with_foresight(states: np.ndarray, game: Physics) -> np.ndarray:
 
 
 def with_foresight(obs: np.ndarray, game: Physics) -> np.ndarray:
-    """State observations, float32 [..., 8], each followed by its foresight: [..., 8 + SIZE]."""
+    """Follow each state observation, float32 [..., 8], with its foresight.
+
+    The result is [..., 8 + SIZE].
+    """
     return _with_foresight(obs.reshape(-1, PLAIN), game).reshape(*obs.shape[:-1], PLAIN + SIZE)
 
 
 @functools.lru_cache
 def known_physics(rules: Rules, side: int) -> Physics:
-    """What a player is told: a rule that is drawn counts with the middle of its range."""
+    """Return the physics that a player is told.
+
+    A rule that is drawn counts with the middle of its range.
+    """
     return Physics.of(rules, side)

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from ...utils.settings import Settings
 
-HIDDEN_COLUMNS = {"velocities": [2, 3, 5, 7], "opponent": [6, 7]}  # of a state observation
+# The columns of a state observation that each thing takes up.
+HIDDEN_COLUMNS = {"velocities": [2, 3, 5, 7], "opponent": [6, 7]}
 
 
 def _hidden_things(value: Any) -> Any:
@@ -39,7 +40,7 @@ Sticky = Annotated[
 
 
 class Handicaps(Settings):
-    """Those of sight apply in this order."""
+    """A player's handicaps. Those that affect its sight apply in this order."""
 
     delay: Delay = 0
     hide: Hide = None
@@ -60,5 +61,7 @@ class Handicaps(Settings):
         return bool(self.noise or self.flicker or self.sticky)
 
     def without_chance(self) -> "Handicaps":
-        """For a still picture of a player, which has no past either."""
+        """Return the handicaps that make sense in a still picture, which has neither chance nor a
+        past.
+        """
         return Handicaps(hide=self.hide)

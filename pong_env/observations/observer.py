@@ -1,73 +1,36 @@
 """Taking one side's observations from a court, through its handicaps, stack and transform."""
 
-import dataclasses
-import functools
-import inspect
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from ...utils.declared import Tree, check_keys, from_tree, to_tree
-from ...utils.errors import UserError, unknown
 from ...utils.jit import kernel
 from ..court import Court
 from ..memory import GameMemory
-from ..physics import Physics
 from ..streams import FLICKER, NOISE, TRANSFORM
 from ..turn import Turn
 from .foresight import known_physics, with_foresight
-from .handicaps import Handicaps
 from .pixels import Camera, images_of
 from .state_vector import delayed_state, state_vectors
-from .transforms import Transform, hide
+from .transforms import hide
 
-KINDS = ("state", "dict", "pixels")
-
-
-@dataclass(frozen=True)
-class Sight:
-    """How a player sees the court."""
-
-    kind: str = "state"
-    size: int = 32
-    stack: Any = None  # by default 2 images, or 1 state
-    transform: Transform | None = None
-    handicaps: Handicaps = dataclasses.field(default_factory=Handicaps)
-    foresight: Physics | None = None  # if it has foresight, the physics to assume outside a game
-
-    def __post_init__(self) -> None:
-        if self.kind not in KINDS:
-            raise unknown("observation", str(self.kind), KINDS)
-        if self.stack is None:
-            object.__setattr__(self, "stack", 2 if self.kind == "pixels" else 1)
-        if self.kind == "pixels" and "velocities" in self.handicaps.hidden:
-            raise UserError("An image holds no velocities to hide. To hide motion, use stack=1.")
-        for name, value, low, high in (("size", self.size, 4, 256), ("stack", self.stack, 1, 8)):
-            if not isinstance(value, int | np.integer) or not low <= value <= high:
-                raise UserError(f"{name} should be a whole number from {low} to {high}: {value}.")
-        if self.transform and self.kind == "dict":
-            raise UserError("A transform works on arrays. Use it with obs=state or obs=pixels.")
-        if self.foresight and self.kind != "state":
-            raise UserError(f"foresight needs obs=state, not obs={self.kind}.")
-
-    @functools.cached_property
-    def is_altered(self) -> bool:
-        return self.handicaps.alter_sight
-
-    @functools.cached_property
-    def wants_turn(self) -> bool:
-        """Whether its transform asks for one."""
-        return self.transform is not None and "turn" in inspect.signature(self.transform).parameters
+if TYPE_CHECKING:
+    from .view import View
 
 
 @kernel
 def _push(
     stacks: np.ndarray, games: np.ndarray, newest: np.ndarray, fresh: np.ndarray, later: np.ndarray
 ) -> None:
-    """`stacks` is [games, stack, values]. A new point starts with copies of the newest."""
+    """Add the newest observations to `stacks`, [games, stack, values].
+
+    A new point starts with copies of the newest.
+    """
     stack, size = stacks.shape[1:]
     for i in range(len(games)):
         game = np.uint64(games[i])
@@ -82,7 +45,7 @@ def _push(
 
 @kernel
 def _add_noise(values: np.ndarray, noise: np.ndarray, size: float) -> None:
-    """To states, or to images, in which 255 stands for 1."""
+    """Add noise to states, or to images, in which 255 stands for 1."""
     for i in range(len(values)):
         change = np.float32(size) * noise[i]
         is_image = values.itemsize == 1
@@ -92,7 +55,10 @@ def _add_noise(values: np.ndarray, noise: np.ndarray, size: float) -> None:
 
 
 class Observer:
-    """It remembers what stacks and transforms need. Looking twice on one frame changes nothing."""
+    """Takes one side's observations, and keeps what stacks and transforms need.
+
+    Looking twice on one frame changes nothing.
+    """
 
     def __init__(self, side: int) -> None:
         self.side = side
@@ -104,12 +70,14 @@ class Observer:
             self.cameras[stack] = Camera(games, stack)
         return self.cameras[stack]
 
-    def observe(self, court: Court, view: Sight, games: np.ndarray | None = None) -> np.ndarray:
-        """A new array [n, ...] for `games`, which are in ascending order, or for all games."""
+    def observe(self, court: Court, view: View, games: np.ndarray | None = None) -> np.ndarray:
+        """Return a new array [n, ...] for `games`, which are in ascending order, or for
+        all games.
+        """
         obs = self._seen(court, view, games)
         return with_foresight(obs, known_physics(court.rules, self.side)) if view.foresight else obs
 
-    def _seen(self, court: Court, view: Sight, games: np.ndarray | None) -> np.ndarray:
+    def _seen(self, court: Court, view: View, games: np.ndarray | None) -> np.ndarray:
         is_altered = view.is_altered
         if view.kind != "pixels" and view.stack == 1 and not is_altered and not view.transform:
             return self._state(court, games)
@@ -124,8 +92,8 @@ class Observer:
         is_all = games is None or len(games) == court.games
         return state_vectors(court.state, self.side, None if is_all else games)
 
-    def _perceived(self, court: Court, view: Sight, games: np.ndarray) -> np.ndarray:
-        """One observation of each game, [n, 8] or [n, size, size]."""
+    def _perceived(self, court: Court, view: View, games: np.ndarray) -> np.ndarray:
+        """Return one observation of each game through its handicaps, [n, 8] or [n, size, size]."""
         handicaps = view.handicaps
         if handicaps.delay:
             state = delayed_state(court.state, court.past, court.ages, games, handicaps.delay)
@@ -145,7 +113,7 @@ class Observer:
         return obs
 
     def _stacked(
-        self, court: Court, view: Sight, games: np.ndarray, newest: np.ndarray
+        self, court: Court, view: View, games: np.ndarray, newest: np.ndarray
     ) -> np.ndarray:
         if view.stack == 1:
             return newest[:, None] if view.kind == "pixels" else newest
@@ -156,11 +124,12 @@ class Observer:
         return stacks.take(games, axis=0)
 
     def _transformed(
-        self, court: Court, view: Sight, games: np.ndarray, obs: np.ndarray
+        self, court: Court, view: View, games: np.ndarray, obs: np.ndarray
     ) -> np.ndarray:
         if not view.transform or not view.wants_turn:
             return view.transform(obs) if view.transform else obs
-        # Its memory is kept from before its last call too, to give that again on the same frame.
+        # The transform's memory from before its last call is kept too, so that a second look at one
+        # frame gives the same result.
         initial, kept = view.transform.initial_memory(), self._kept(court)
         before, after = (
             {f"{when} {name}": one for name, one in initial.items()} for when in ("before", "after")
@@ -181,7 +150,9 @@ class Observer:
     def _moved_on(
         self, court: Court, games: np.ndarray, looker: str
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Which games are in another point, and which on another frame, since the last look."""
+        """Return which games are in another point, and which on another frame, since
+        the last look.
+        """
         serves, ages = (
             self._kept(court).array(f"{looker} {name}", np.zeros((), np.int32))
             for name in ("serve", "age")
@@ -200,7 +171,7 @@ class Observer:
             self.memory.copy_games(sources, targets)
 
     def forget(self, game: int) -> None:
-        """For a game whose count of serves starts again."""
+        """Forget a game's images, because its count of serves starts again."""
         for camera in self.cameras.values():
             camera.stamps[:, game] = -1
 

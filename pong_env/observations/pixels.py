@@ -37,7 +37,9 @@ def _draw(
 def images_of(
     positions: np.ndarray, court: Court, side: int, games: np.ndarray, size: int
 ) -> np.ndarray:
-    """uint8 [n, stack, size, size], from [n, stack, 4]: ball x and y, own y and opponent y."""
+    """Draw images, uint8 [n, stack, size, size], from positions [n, stack, 4]: ball x and y, own y
+    and opponent y.
+    """
     images = np.zeros((*positions.shape[:2], size, size), np.uint8)
     _draw(
         positions, court.paddle_heights[side][games], court.paddle_heights[1 - side][games], images
@@ -74,7 +76,7 @@ class Camera:
         self.stamps = np.full((2, games), -1, np.int32)
 
     def look(self, court: Court, side: int, games: np.ndarray, size: int) -> np.ndarray:
-        """Add the present frame, once however often asked. Returns uint8 [n, stack, size, size]."""
+        """Add the present frame, once however often asked. Return uint8 [n, stack, size, size]."""
         now = np.stack([court.serves[games], court.ages[games]])
         _remember(self.history, self.stamps, games, state_vectors(court.state, side, games), now)
         return images_of(self.history.take(games, axis=0), court, side, games, size)

@@ -8,7 +8,7 @@ from ..kernels import PADDLE, PADDLE_VY, VX, VY, X, Y, f32, u64
 
 @kernel
 def state_vectors(state: np.ndarray, side: int, games: np.ndarray | None) -> np.ndarray:
-    """Float32 [n, 8], of `games`, or of all games."""
+    """Return the state observations, float32 [n, 8], of `games` or of all games."""
     x, y, vx, vy = state[X], state[Y], state[VX], state[VY]
     own, own_vy = state[PADDLE + side], state[PADDLE_VY + side]
     other, other_vy = state[PADDLE + 1 - side], state[PADDLE_VY + 1 - side]
@@ -29,7 +29,9 @@ def state_vectors(state: np.ndarray, side: int, games: np.ndarray | None) -> np.
 
 @kernel
 def in_pixels(obs: np.ndarray) -> np.ndarray:
-    """State observations as float64 [n, 6]: the ball's x, y, vx and vy, own y and opponent y."""
+    """Convert state observations to float64 [n, 6]: the ball's x, y, vx and vy, own y and opponent
+    y.
+    """
     out = np.empty((len(obs), 6))
     for i in range(len(obs)):
         out[i, 0], out[i, 1] = 128.0 * obs[i, 0], 128.0 * obs[i, 1]
@@ -42,7 +44,7 @@ def in_pixels(obs: np.ndarray) -> np.ndarray:
 def delayed_state(
     state: np.ndarray, past: np.ndarray, ages: np.ndarray, games: np.ndarray, delay: int
 ) -> np.ndarray:
-    """The state of `games`, [field, n], `delay` frames ago or else at the serve."""
+    """Return the state of `games`, [field, n], `delay` frames ago or else at the serve."""
     out = np.empty((past.shape[2], len(games)), f32)
     for i, game in enumerate(games):
         slot = max(ages[game] - delay, 0) % past.shape[1]

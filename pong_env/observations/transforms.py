@@ -18,11 +18,11 @@ class Transform:
     """
 
     def initial_memory(self) -> dict[str, np.ndarray]:
-        """One game's memory at the serve, by name."""
+        """Return one game's memory at the serve, by name."""
         return {}
 
     def space(self, space: "Box") -> "Box":
-        """The space of one transformed observation, given that of a plain one."""
+        """Return the space of one transformed observation, given that of a plain one."""
         return space
 
     def __call__(self, obs: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ class Transform:
 
 
 def hide(obs: np.ndarray, things: list[str]) -> np.ndarray:
-    """In place, in state observations or in images."""
+    """Hide things in place, in state observations or in images."""
     for thing in things:
         if obs.dtype == np.uint8:
             obs[..., obs.shape[-1] * 236 // 256 :] = 0  # the opponent, from its face outward

@@ -1,24 +1,30 @@
 """Kinds of observation, and their spaces."""
 
 import dataclasses
+import functools
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...utils.errors import UserError
+from ...utils.errors import UserError, unknown
 from ..court import Court
-from ..physics import ranges_table
+from ..physics import Physics, ranges_table
 from ..rules import SIDES, Rules
 from ..streams import normal_table
 from .foresight import PLAIN, SIZE, with_foresight
-from .observer import Observer, Sight
+from .handicaps import Handicaps
+from .observer import Observer
+from .transforms import Transform
 
 if TYPE_CHECKING:
     from gymnasium import spaces
 
-# In alphabetical order too, since Gymnasium sorts a Dict's keys when it batches them.
+KINDS = ("state", "dict", "pixels")
+# These names are in alphabetical order too, since Gymnasium sorts a Dict's keys when it batches
+# them.
 PARTS = {"ball": slice(0, 4), "me": slice(4, 6), "opponent": slice(6, 8)}
 
 
@@ -36,11 +42,42 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View(Sight):
-    """A sight with its spaces. Inside the loop a `dict` observation is the state vector."""
+class View:
+    """How a player sees the court. Inside the loop a `dict` observation is the state vector."""
+
+    kind: str = "state"
+    size: int = 32
+    stack: Any = None  # by default 2 images, or 1 state
+    transform: Transform | None = None
+    handicaps: Handicaps = dataclasses.field(default_factory=Handicaps)
+    foresight: Physics | None = None  # if it has foresight, the physics to assume outside a game
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise unknown("observation", str(self.kind), KINDS)
+        if self.stack is None:
+            object.__setattr__(self, "stack", 2 if self.kind == "pixels" else 1)
+        if self.kind == "pixels" and "velocities" in self.handicaps.hidden:
+            raise UserError("An image holds no velocities to hide. To hide motion, use stack=1.")
+        for name, value, low, high in (("size", self.size, 4, 256), ("stack", self.stack, 1, 8)):
+            if not isinstance(value, int | np.integer) or not low <= value <= high:
+                raise UserError(f"{name} should be a whole number from {low} to {high}: {value}.")
+        if self.transform and self.kind == "dict":
+            raise UserError("A transform works on arrays. Use it with obs=state or obs=pixels.")
+        if self.foresight and self.kind != "state":
+            raise UserError(f"foresight needs obs=state, not obs={self.kind}.")
+
+    @functools.cached_property
+    def is_altered(self) -> bool:
+        return self.handicaps.alter_sight
+
+    @functools.cached_property
+    def wants_turn(self) -> bool:
+        """Whether the view's transform takes a `turn`."""
+        return self.transform is not None and "turn" in inspect.signature(self.transform).parameters
 
     def box(self, rules: Rules | None = None) -> "spaces.Box":
-        """The space of one observation as an array."""
+        """Return the space of one observation as an array."""
         from gymnasium import spaces
 
         rules = rules or Rules()
@@ -70,7 +107,7 @@ class View(Sight):
         return box
 
     def space(self, rules: Rules | None = None) -> "spaces.Space[Any]":
-        """The space of one observation as `present` gives it."""
+        """Return the space of one observation as `present` gives it."""
         from gymnasium import spaces
 
         box = self.box(rules)
@@ -81,7 +118,9 @@ class View(Sight):
         )
 
     def layout(self) -> Layout:
-        """The shape and dtype of one observation, checked against what a transform really gives."""
+        """Return the shape and dtype of one observation, checked against what a transform really
+        gives.
+        """
         box = self.box()
         layout = Layout(box.shape, np.dtype(box.dtype))
         if self.transform and ((obs := self.samples(2)).shape[1:], obs.dtype) != layout:
@@ -92,7 +131,7 @@ class View(Sight):
         return layout
 
     def samples(self, count: int) -> np.ndarray:
-        """Observations of `count` games, some frames after the serve."""
+        """Return observations of `count` games, some frames after the serve."""
         court, observer = Court(count, 0, Rules()), Observer(0)
         court.keep_past(self.handicaps.delay)
         court.serve()
@@ -103,24 +142,27 @@ class View(Sight):
         return observer.observe(court, self)
 
     def from_outside(self) -> "View":
-        """What a caller outside a game has to give: foresight is added for it."""
+        """Return the view that a caller outside a game has to supply.
+
+        Foresight is added for the caller.
+        """
         return dataclasses.replace(self, foresight=None)
 
     def completed(self, obs: np.ndarray) -> np.ndarray:
-        """Observations from outside a game, with their foresight if they should have it."""
+        """Add foresight to observations from outside a game, if they should have it."""
         if self.foresight and obs.shape[-1:] == (PLAIN,):
             return with_foresight(np.array(obs, np.float32, order="C"), self.foresight)
         return obs
 
     def present(self, obs: np.ndarray) -> Any:
-        """One observation or a batch, in the form that `space` describes."""
+        """Return one observation or a batch in the form that `space` describes."""
         if self.kind != "dict":
             return obs
         return {name: obs[..., at].copy() for name, at in PARTS.items()}
 
 
 def as_array(obs: Any) -> np.ndarray:
-    """The inverse of `View.present`."""
+    """Undo `View.present`."""
     if isinstance(obs, Mapping):
         return np.concatenate([obs[name] for name in PARTS], axis=-1)
     return np.asarray(obs)

@@ -14,14 +14,25 @@ from ..rules import DRAWN_RULES, Rules
 from .search import NONE, ONE, POSITIONS, Grid, arrival, coming_flights, prove, step_back
 
 MAX_DEPTH = 9
-AT_ONCE = (
-    MAX_DEPTH + 1
-)  # the verdict on a win that needs no more returns; each return takes off one
+AT_ONCE = MAX_DEPTH + 1  # the verdict on a win that needs no more returns; each return takes off 1
+# The rules that the search follows. A proof would be false under any other, so those are refused.
+MODELLED_RULES = (
+    *("speed_up", "frame_limit"),
+    *("left_paddle_speed", "right_paddle_speed", "left_paddle_height", "right_paddle_height"),
+)
+NO_LIMIT = 10**6  # more frames than any search looks ahead
 _MOVES = (0, -1, 1)  # what each action does to a position
 
 
 def grids_of(rules: Rules, side: int = 0) -> tuple[Grid, Grid]:
-    """The own paddle's and the other's, or a UserError if a proof could not be exact."""
+    """Return the grids of the own paddle and the other, or raise a UserError if a proof could not
+    be exact.
+    """
+    for name in rules.changed_beyond(MODELLED_RULES):
+        raise UserError(
+            f"The solver does not model the rule {name}, so its proofs would be false. "
+            "Leave that rule as it is, or use planner."
+        )
     for name in (name for name in DRAWN_RULES[1:] if len(set(rules.bounds(name))) > 1):
         raise UserError(
             f"The solver is exact only if a paddle keeps to evenly spaced positions, and with "
@@ -85,9 +96,10 @@ def _verdicts(
         y, vy, frames = arrival(x, y, vx, vy)
         receives, slot = vx < 0, slots[i]
         grids, tables = (own, other) if receives else (other, own), solved[slot]
-        key = np.float64(y), np.float64(vy), np.float64(vx), np.float64(frames_left[i] - frames)
+        later = min(frames_left[i] - frames, NO_LIMIT)
+        key = np.float64(y), np.float64(vy), np.float64(vx), np.float64(later)
         if (keys[slot, 0], keys[slot, 1], keys[slot, 2], keys[slot, 3]) != key:
-            _solve(y, vy, abs(vx), speed_ups[i], grids, frames_left[i] - frames, tables)
+            _solve(y, vy, abs(vx), speed_ups[i], grids, later, tables)
             keys[slot, 0], keys[slot, 1], keys[slot, 2], keys[slot, 3] = key
         mine = int(np.rint((obs[i, 4] + own.edge) / own.step))
         theirs = int(np.rint((obs[i, 5] + other.edge) / other.step))
@@ -115,24 +127,30 @@ def _verdicts(
 
 
 class Judge:
-    """For one side. It searches `depth` returns ahead, once for each flight in each slot."""
+    """Gives one side's verdicts.
+
+    It searches `depth` returns ahead, once for each flight in each slot.
+    """
 
     def __init__(self, rules: Rules, side: int, depth: int, slots: int) -> None:
         self.rules, self.grids = rules, grids_of(rules, side)
+        self._speed_up = Physics.of(rules).speed_up
         self._keys = np.full((slots, 4), np.nan)
         self._solved = np.zeros((slots, depth + 1, POSITIONS), u64)
 
     def verdicts(
-        self, obs: np.ndarray, ages: np.ndarray, slots: np.ndarray, speed_up: Any = None
+        self, obs: np.ndarray, ages: np.ndarray | None, slots: np.ndarray, speed_up: Any = None
     ) -> np.ndarray:
         """int8 [n, own action, opponent's action], for state observations at these ages.
 
         Above 0 is a proven win and below 0 a proven loss, and the further from 0 the sooner.
-        Give the points' `speed_up` if that is drawn from a range.
+        Without `ages` the frame limit is ignored. Give the points' `speed_up` if it is drawn.
         """
         out = np.zeros((len(obs), 3, 3), np.int8)
-        frames_left = self.rules.frame_limit - ages.astype(np.int64)
-        speed_ups = np.full(len(obs), self.rules.speed_up if speed_up is None else speed_up, f32)
+        frames_left = np.full(len(obs), 2 * NO_LIMIT)
+        if ages is not None:
+            frames_left = self.rules.frame_limit - ages.astype(np.int64)
+        speed_ups = np.full(len(obs), self._speed_up if speed_up is None else speed_up, f32)
         memo = self._keys, self._solved
         _verdicts(in_pixels(obs), frames_left, slots, *self.grids, speed_ups, *memo, out)
         return out
@@ -148,5 +166,5 @@ def _arrival_heights(positions: np.ndarray) -> np.ndarray:
 
 
 def arrival_heights(obs: np.ndarray) -> np.ndarray:
-    """The y at which each ball in some state observations will reach its line, [n]."""
+    """Return the y at which each ball in some state observations will reach its line, [n]."""
     return _arrival_heights(in_pixels(obs))

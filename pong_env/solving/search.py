@@ -31,7 +31,7 @@ class Grid(NamedTuple):
 
 @kernel
 def arrival(x: f32, y: f32, vx: f32, vy: f32) -> tuple[f32, f32, int]:
-    """The ball's y and vy on the line that it is heading for, and the frames until then."""
+    """Return the ball's y and vy on the line that it is heading for, and the frames until then."""
     frames = 0
     while frames == 0 or abs(x) < CONTACT:
         x, share = move_across(x, vx)
@@ -44,7 +44,9 @@ def arrival(x: f32, y: f32, vx: f32, vy: f32) -> tuple[f32, f32, int]:
 def coming_flights(
     speed: f32, speed_up: f32, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For this flight and the next `count`: the speed, the frames, and the last frame's share."""
+    """Return the speed, the frames and the last frame's share, for this flight and the next
+    `count`.
+    """
     speeds, frames = np.full(count + 1, speed, f32), np.zeros(count + 1, np.int64)
     shares = np.ones(count + 1, f32)
     for level in range(1, count + 1):
@@ -57,7 +59,9 @@ def coming_flights(
 
 @kernel
 def _between(low: int, high: int, count: int) -> u64:
-    """The mask of the positions from `low` to `high`, of those that there are."""
+    """Return the mask of the positions from `low` to `high`, without any beyond the paddle's
+    `count`.
+    """
     low, high = max(low, 0), min(high, count - 1)
     return NONE if low > high else ~NONE >> u64(63 - high + low) << u64(low)
 
@@ -69,7 +73,7 @@ def _offset(y: f32, position: int, grid: Grid) -> f32:
 
 @kernel
 def _returning(y: f32, grid: Grid) -> tuple[int, int]:
-    """The first and last position that returns a ball at `y`, as the game itself judges."""
+    """Return the first and last position that returns a ball at `y`, as the game itself judges."""
     low = int(np.floor((y - grid.reach + grid.edge) / grid.step + f32(0.5)))
     high = int(np.floor((y + grid.reach + grid.edge) / grid.step + f32(0.5)))
     low += int(_offset(y, low, grid) > 1)
@@ -81,7 +85,7 @@ def _returning(y: f32, grid: Grid) -> tuple[int, int]:
 def step_back(
     table: np.ndarray, spare: np.ndarray, rows: int, columns: int, receiver_proves: bool
 ) -> bool:
-    """The table one frame earlier, in place. Returns whether it has any win left."""
+    """Turn a table into that of one frame earlier, in place. Return whether it has any win left."""
     everywhere, last, found = _between(0, columns, columns), ONE << u64(columns - 1), NONE
     if receiver_proves:  # some move of the receiver's wins wherever the waiter steps
         for row in range(POSITIONS):
@@ -114,9 +118,12 @@ def _open_flight(
     ys: np.ndarray,
     vys: np.ndarray,
 ) -> tuple[int, int]:
-    """The positions that return this arrival, and in `ys` and `vys` where each return arrives."""
+    """Return the positions that return this arrival.
+
+    Fill `ys` and `vys` with where each return arrives.
+    """
     low, high = _returning(y, grid)
-    size = (high - low + 8) // 8 * 8  # whole vectors
+    size = (high - low + 8) // 8 * 8  # round up to whole vectors, which is faster
     for i in range(size):
         ys[i], vys[i] = y, rebound(speed, vy, _offset(y, low + i, grid), speed_up)[1]
     for frame in range(frames):
@@ -136,7 +143,8 @@ def prove(
     horizon: int,
     wanted: np.ndarray,
 ) -> np.ndarray:
-    """The table, at contact, of wins within `horizon` returns, in the places that are `wanted`.
+    """Return the table, at contact, of wins within `horizon` returns, in the places that are
+    `wanted`.
 
     The last return is the prover's, so it is the receiver if `horizon` is odd. `grids` has the
     receiver's first. This is a depth-first search with a *level* for each flight, in arrays because
@@ -206,7 +214,7 @@ def prove(
                 continue
             low, high = _returning(
                 y, waiter
-            )  # the last flight: won if it cannot be reached in time
+            )  # this is the last flight, which wins if it cannot be reached in time
             in_time = _between(low - frames[horizon], high + frames[horizon], waiter.positions)
             result = needed & ~in_time if low <= high else needed
         elif level == 0:

@@ -1,5 +1,6 @@
 """Each algorithm's step against a plain twin that is torch from end to end, and changing a loss."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from helpers import QUICK, Given, assert_same_run
 
 from pongbox.engine.loop import Loop
+from pongbox.models import MLP
 from pongbox.players import DQN, PPO, VPG, ActorCritic, load_policy
 from pongbox.players.core.experience import flat
 from pongbox.players.core.lineup import Lineup
@@ -31,7 +33,7 @@ def played(player, record):
     player.weights = player.weights + rng.normal(0, 0.12, len(player.weights)).astype("f")
     assert found.truncated.any() and found.terminated.any()
     assert record == "points" or not found.live.all()
-    assert 0.2 < player.encoder(flat(found.obs))[1].mean() < 0.8
+    assert player.code or 0.2 < player.encoder(flat(found.obs))[1].mean() < 0.8
     return found
 
 
@@ -39,7 +41,7 @@ def step_of(player, found, monkeypatch):
     """The mean gradient that an update hands to the optimizer, and its metrics."""
     taken = []
 
-    def note(weights, gradient, scale):
+    def note(weights, gradient, scale, others):
         taken.append(gradient * scale)
         return weights
 
@@ -51,6 +53,7 @@ def step_of(player, found, monkeypatch):
 def twin_gradient(model, loss):
     loss.backward()
     slopes = [parameter.grad for parameter in model.parameters() if parameter.requires_grad]
+    model.zero_grad()
     return torch.cat([(slope.T if slope.ndim == 2 else slope).reshape(-1) for slope in slopes])
 
 
@@ -108,10 +111,14 @@ def test_a_policy_gradient_step_is_that_of_its_formula(player, monkeypatch):
     assert metrics["loss"] == pytest.approx(loss.item(), abs=1e-5)
 
 
-def test_a_dqn_step_is_that_of_its_formula(monkeypatch):
-    player = DQN(batch=64, warmup=0, replay_size=2000)
-    player.start(0)
-    target, found = player.model, played(player, "decisions")
+@pytest.mark.parametrize("kind", ["compiled", "on a device", "a user's"])
+def test_a_dqn_step_is_that_of_its_formula(kind, monkeypatch):
+    torch.manual_seed(0)
+    own = {"model": MLP(8, 3)} if kind == "a user's" else {}
+    player = DQN(batch=64, warmup=0, replay_size=2000, **own)
+    player.start(0, "cpu:0" if kind == "on a device" else "cpu")
+    target, found = copy.deepcopy(player.model), played(player, "decisions")
+    player.updates = 1
     model, live = player.model, found.live
     monkeypatch.setattr(
         player.replay,
@@ -199,20 +206,12 @@ class Bare(PPO):
         return super().loss(outputs, batch)[0]
 
 
-class Decayed(PPO):
-    def loss(self, outputs, batch):
-        loss, metrics = super().loss(outputs, batch)
-        return loss + sum(weight.square().sum() for weight in self.model.parameters()), metrics
-
-
 class Ignored(PPO):
     def learn(self, experience):
         return {}
 
 
-@pytest.mark.parametrize(
-    ("cls", "message"), [(Bare, "two things"), (Decayed, "weight_decay"), (Ignored, "never calls")]
-)
+@pytest.mark.parametrize(("cls", "message"), [(Bare, "two things"), (Ignored, "never calls")])
 def test_an_override_that_cannot_work_is_refused(cls, message):
     with pytest.raises(ValueError, match=message):
         train(cls(), epochs=1, **QUICK)

@@ -17,7 +17,7 @@ from pongbox.players import (
     Genetic,
     vpg,
 )
-from pongbox.players.learning.encoding import Encoder
+from pongbox.players.inputs.encoder import Encoder
 from pongbox.players.learning.losses import ForwardPass, Outputs
 from pongbox.players.learning.optimizer import Optimizer
 from pongbox.players.learning.policy_gradient import estimate_advantages

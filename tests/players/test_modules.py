@@ -221,3 +221,32 @@ def test_a_runs_own_model_can_be_exported_too():
     assert torch.equal(exported(obs := torch.randn(7, 8)), model(obs))
     with pytest.raises(ValueError, match="no model"):
         load_model("tracker")
+
+
+EXPORTED = """
+from torch import distributions, nn, where
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.actor, self.critic = nn.Linear(8, 3), nn.Linear(8, 1)
+    def forward(self, x):
+        self.features = self.actor(x)
+        return {}
+"""
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        "distributions.Categorical(logits=self.features), self.critic(x)",
+        "self.actor(x.reshape(len(x), -1))",
+    ],
+)
+def test_whatever_trains_exports_with_a_note_on_its_handicaps(cli, returned):
+    Path("net.py").write_text(EXPORTED.format(returned))
+    done = cli("export", spec := "ppo:model=net.py,hide=velocities,delay=2", "--out", "net.pt2")
+    assert done.status == 0 and "delay=2, hide=velocities" in done.err
+    for obs in (torch.rand(1, 8), torch.rand(7, 8)):
+        torch.testing.assert_close(
+            torch.export.load("net.pt2").module()(obs), load_model(spec)(obs)
+        )

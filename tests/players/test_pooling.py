@@ -6,7 +6,7 @@ import torch
 from helpers import QUICK, SMALL, with_options
 
 from pongbox.players import load_model, load_policy
-from pongbox.players.learning.pooling import column_profiles
+from pongbox.players.inputs.pooling import column_profiles
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import PongEnv
 from pongbox.training import train

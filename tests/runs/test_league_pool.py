@@ -20,7 +20,7 @@ def league(guests=(), rivals=None, **settings):
 
 
 def odds(league, host="left"):
-    league.start_turn(host)
+    league.before_games(host)
     return league.odds(host)
 
 

@@ -117,6 +117,10 @@ def test_it_resumes_into_the_same_next_epoch(run):
     expected, row = pinned(run)["next_epoch"], timeless(copied)[-1]
     if run.parent.name == "format_1" and run.name in ("bursts", "open_rollouts"):
         del expected["left_loss"], expected["left_policy_loss"]  # ac's log counted held games
+    if run.name == "user_module":
+        del expected["right_value"]  # dqn's backward pass in torch used the target's weights
+    for name in [name for name, value in expected.items() if value is None]:
+        assert row[name] is expected.pop(name)
     assert {name: row[name] for name in expected} == pytest.approx(expected, rel=2e-3, abs=2e-5)
     assert train(resume=copied, epochs=4, code=CODE, quiet=True).epochs == 4
 

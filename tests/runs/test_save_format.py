@@ -95,8 +95,8 @@ def without_weights(file):
         lambda file: edit_header(file, lambda h: h["state"]["optimizer"].pop("steps")),
         lambda file: edit_header(file, lambda h: h["state"].update(extra=1)),
         lambda file: edit_header(file, lambda h: h["state"].update(updates="many")),
-        lambda file: edit_header(file, lambda h: h["settings"].pop("activation")),
-        lambda file: edit_header(file, lambda h: h["rules"].pop("speed_up")),
+        lambda file: edit_header(file, lambda h: h["settings"].pop("activation"), reseal=False),
+        lambda file: edit_header(file, lambda h: h["rules"].pop("speed_up"), reseal=False),
         lambda file: edit_header(file, lambda h: h.update(extra=1)),
     ],
 )

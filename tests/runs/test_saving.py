@@ -157,7 +157,7 @@ def test_a_damaged_file_is_a_clear_error_and_resume_falls_back(cli, small_run, k
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(format=3), "Upgrade pongbox"),
+        (lambda header: header.update(format=4), "Upgrade pongbox"),
         (lambda header: header.update(rules_version=2), "Upgrade pongbox"),
         (lambda header: header["settings"].update(hidden=[10**9]), "hidden"),
         (lambda header: header["settings"].update(hidden=[512, 512]), "does not fit"),

@@ -65,10 +65,8 @@ def test_a_resume_refuses_an_edited_config_and_a_fork_takes_it(cli, old, new):
     assert new in (train(fork="run", epochs=2).path / "config.toml").read_text()
 
 
-@pytest.mark.parametrize(
-    "edit", [('"ac"', '"ppo"'), ('"mlp"', '"m.py:Net"'), ("pool = []", 'pool = ["m.py"]')]
-)
-def test_an_edit_that_names_a_player_or_code_needs_the_file_to_be_named(cli, edit):
+@pytest.mark.parametrize("edit", [('"mlp"', '"m.py:Net"'), ("pool = []", 'pool = ["m.py"]')])
+def test_an_edit_that_names_code_needs_the_file_to_be_named(cli, edit):
     file = train("ac", "league", epochs=1, out="run", **QUICK).path / "config.toml"
     Path("m.py").write_text("open('ran', 'w')")
     file.write_text(file.read_text().replace(*edit))

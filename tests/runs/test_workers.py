@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import socket
@@ -19,8 +20,10 @@ from helpers import (
     wait_until,
 )
 
-from pongbox.engine.parallel import worker_pool
+from pongbox.engine.parallel import crew
+from pongbox.engine.parallel.calls import request, result
 from pongbox.engine.parallel.jobs import run_jobs
+from pongbox.engine.parallel.processes import LocalWorker
 from pongbox.players import ActorCritic
 from pongbox.training import train
 
@@ -56,7 +59,7 @@ def test_any_number_of_workers_gives_the_same_run(setup):
 
 @pytest.mark.parametrize("journal_bytes", [1e9, 1e5])
 def test_a_killed_worker_costs_a_retry_and_changes_nothing(monkeypatch, capsys, journal_bytes):
-    monkeypatch.setattr(worker_pool, "JOURNAL_BYTES", journal_bytes)
+    monkeypatch.setattr(crew, "JOURNAL_BYTES", journal_bytes)
 
     def kill(row):
         if row["epoch"] == 3:
@@ -129,3 +132,16 @@ def test_a_two_node_ray_cluster_gives_the_same_results(tmp_path):
         pytest.skip("cannot make a network namespace here")
     inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable]
     assert "cluster checks passed" in run_ok([*isolate, *inside, ROOT / "tests/on_ray_cluster.py"])
+
+
+def test_workers_run_in_a_process_with_over_a_thousand_open_files():
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        for _ in range(1100):
+            stack.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        worker = stack.enter_context(contextlib.closing(LocalWorker(spin=True)))
+        worker.send(request(len))
+        assert result(worker.receive())[0] == 0

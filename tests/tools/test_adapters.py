@@ -202,3 +202,15 @@ def test_supersuits_wrappers(no_warnings):
     for _ in range(4):
         turns.step(1)
     assert turns.observe("player_0")[4] * 128 == -32
+
+
+@pytest.mark.parametrize("steps", [1, 5, 12])
+def test_the_vector_environment_takes_a_step_limit_as_the_sync_one_does(steps):
+    name, results = "pongbox.adapters.gymnasium_env:Pongbox-v1", []
+    for mode in ("vector_entry_point", "sync"):
+        envs = gymnasium.make_vec(name, 4, mode, max_episode_steps=steps, frameskip=4)
+        envs.reset(seed=0)
+        results.append([envs.step(np.zeros(4, int))[:4] for _ in range(40)])
+    np.testing.assert_equal(*results)
+    with pytest.raises(ValueError, match="Did you mean 'frameskip'"):
+        gymnasium.make_vec(name, 2, frame_skip=2)

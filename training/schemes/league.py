@@ -14,7 +14,7 @@ from ...players.store.loading import Entrant
 from ...players.store.named_code import NamedCode
 from ...utils.declared import Tree
 from ...utils.errors import UserError
-from ...utils.ratings import nash_weights
+from ...utils.nash import nash_weights
 from .pool import Member, Pool, code_of
 from .sampling import LeagueSettings, exploiter_odds, pfsp, with_even_share
 from .scheme import SelfPlay
@@ -41,7 +41,8 @@ class League(SelfPlay):
         self.notices += settings.remarks()
         self.guests: list[dict[str, Any]] = []  # their specs, as tables
         self.restarts = {name: 0 for name, one in rivals.items() if one.options.exploiter}
-        # For the turn in hand: the other learners as they stand, and the pool's equilibrium.
+        # While a host plays, these are the other learners as they stand, and the pool's
+        # equilibrium.
         self._others: dict[int, Policy] = {}
         self._equilibrium: dict[int, float] = {}
 
@@ -80,7 +81,7 @@ class League(SelfPlay):
                 self.pool.add(Member("live", name))
                 self._take_snapshots([name], epoch)
 
-    def start_turn(self, host: str) -> None:
+    def before_games(self, host: str) -> None:
         met = ["left"] if host in self.restarts else self.hosts
         self._others = {
             self.pool.live_key(name): self.entrants[name].frozen_policy()
@@ -92,7 +93,7 @@ class League(SelfPlay):
             self._equilibrium = dict(zip(keys, nash_weights(self.pool.payoffs(keys)), strict=True))
 
     def odds(self, host: str) -> dict[int, float]:
-        """The chance of each opponent in a host's next point, by key."""
+        """Return the chance of each opponent in a host's next point, by key."""
         pool, s = self.pool, self.settings
         if host in self.restarts:
             keys = [pool.live_key("left"), *pool.keys("snapshot", of="left")]
@@ -153,12 +154,14 @@ class League(SelfPlay):
         return result.points >= enough and result.win_rate >= EXPLOITED
 
     def _restart(self, name: str) -> None:
-        """It becomes the player that it began as, with that player's present settings."""
+        """Make an exploiter the player that it began as, but with its present settings."""
         member, entrant = self.pool.members[self.pool.live_key(name)], self.entrants[name]
         old, beginning = entrant.player, copy.deepcopy(member.packed)
         assert beginning
         beginning["settings"] = old.settings.model_dump(mode="json")
-        entrant.player = unpack(beginning, "the exploiter", code_of(old), device=self.pool.device)
+        entrant.player = unpack(
+            beginning, "the exploiter", code_of(old, True), device=self.pool.device
+        )
         entrant.player.assume_rules(self.rules, 0)
         member.results = {}
         self.restarts[name] += 1

@@ -1,6 +1,7 @@
 """A league's members, and their running results against each other."""
 
 import copy
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -17,7 +18,7 @@ Role = Literal["live", "exploiter", "snapshot", "guest", "retired"]
 
 
 class Result(NamedTuple):
-    """A fading total, in which a draw scores a half."""
+    """A total of results that fades with time. A draw scores a half."""
 
     score: float = 0.0
     points: float = 0.0
@@ -31,26 +32,31 @@ class Result(NamedTuple):
 class Member:
     role: Role
     learner: str | None  # the name of the learner that it is, or is a snapshot of
-    epoch: int | None = None  # of a snapshot
+    epoch: int | None = None  # the epoch at which a snapshot was taken
     weight: float = 1.0
-    # By the opponent's key. A snapshot keeps those that its learner had when it was taken.
+    # Results are by the opponent's key. A snapshot keeps those that its learner had when it was
+    # taken.
     results: dict[int, Result] = field(default_factory=dict)
-    packed: Tree | None = None  # of all but a live learner; for an exploiter, as it began
+    # The saved form of a member that is frozen, or of an exploiter as it began.
+    packed: Tree | None = None
 
     def against(self, key: int) -> Result:
         return self.results.get(key, Result())
 
 
 class Pool:
-    """Members by key. A game remembers its opponent's key, so none is used twice."""
+    """A league's members by key. A game remembers its opponent's key, so no key is used twice."""
 
     def __init__(self, device: str = "cpu") -> None:
         self.device = device
         self.members: dict[int, Member] = {}
-        self.policies: dict[int, Policy] = {}  # of the members that are frozen
+        self.policies: dict[int, Policy] = {}  # the policies of the members that are frozen
 
     def keys(self, *roles: Role, of: str | None = None) -> list[int]:
-        """Oldest first, and with `of`, only that learner's."""
+        """Return the keys of the members with these roles, oldest first.
+
+        With `of`, return only that learner's.
+        """
         members = self.members.items()
         return [key for key, one in members if one.role in roles and of in (None, one.learner)]
 
@@ -70,11 +76,14 @@ class Pool:
         member = self.members[key]
         assert member.packed
         player = unpack(member.packed, "the league's pool", code, roles=TO_PLAY, device=self.device)
-        member.packed = pack(player, TO_PLAY)  # in today's format
+        member.packed = pack(player, TO_PLAY)  # the member may have been saved in an older format
         self.policies[key] = policy_of(player, sample=True)
 
     def take_snapshots(self, players: Mapping[str, Player], epoch: int) -> None:
-        """Results against a live learner stay true only of a snapshot taken at the same time."""
+        """Add a snapshot of each player.
+
+        Results against a live learner carry over only to a snapshot taken at the same time.
+        """
         twins = {
             self.live_key(name): self.add_frozen(Member("snapshot", name, epoch), player)
             for name, player in players.items()
@@ -95,7 +104,7 @@ class Pool:
             self.members[key].role = "retired"
 
     def remove_retired(self, playing: set[int]) -> None:
-        """All but those that are `playing` a point."""
+        """Remove the retired members, except those that are `playing` a point."""
         for key in set(self.keys("retired")) - playing:
             del self.members[key], self.policies[key]
             for member in self.members.values():
@@ -112,8 +121,17 @@ class Pool:
         return np.array([member.against(key).win_rate for key in keys])
 
     def payoffs(self, keys: list[int]) -> np.ndarray:
-        """Wins less losses per point, of the row against the column. 0 if they have not met."""
-        table = np.array([[self.members[i].against(j) for j in keys] for i in keys])
+        """Return wins less losses per point, of each row against each column, or 0 if they have not
+        met.
+        """
+        places, table = (
+            {key: at for at, key in enumerate(keys)},
+            np.zeros((len(keys), len(keys), 2)),
+        )
+        for row, key in zip(table, keys, strict=True):
+            if met := {j: one for j, one in self.members[key].results.items() if j in places}:
+                results = np.fromiter(itertools.chain.from_iterable(met.values()), float)
+                row[[places[j] for j in met]] = results.reshape(-1, 2)
         leads, points = 2 * table[..., 0] - table[..., 1], table[..., 1]
         return (leads - leads.T) / (points + points.T + 1)
 
@@ -126,7 +144,10 @@ class Pool:
         ]
 
     def load(self, tree: list[Tree], code: Callable[[str | None], NamedCode]) -> None:
-        """`code` gives what a learner's snapshots need or, for None, what the guests need."""
+        """Load a saved pool.
+
+        `code` gives what a learner's snapshots need or, for None, what the guests need.
+        """
         for one in tree:
             check_keys(one, ["key", "role", "learner", "epoch", "weight", "player", "results"])
             results = {other: Result(*result) for other, *result in one["results"]}
@@ -137,6 +158,6 @@ class Pool:
                 self._thaw(one["key"], code(one["learner"]))
 
 
-def code_of(player: Player) -> NamedCode:
-    """A user's module is copied, or unpacking would load old weights into the live one."""
-    return NamedCode([player, *(copy.deepcopy(thing) for thing in player.code.values())])
+def code_of(player: Player, to_train: bool = False) -> NamedCode:
+    """Return the code that a save of this player needs."""
+    return NamedCode([player, *player.code.values()], to_train)

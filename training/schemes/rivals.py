@@ -21,7 +21,10 @@ def check_count(rivals: int) -> None:
 
 
 def names_for(wanted: Sequence[tuple[str | None, str]], taken: Collection[str] = ()) -> list[str]:
-    """For each rival's own name, if it has one, and its kind. A second `es` becomes `es2`."""
+    """Name the rivals, given each one's own name, if any, and its kind.
+
+    A second `es` becomes `es2`.
+    """
     names, taken = [], {*taken, *RESERVED_NAMES, *(name for name, _ in wanted if name)}
     for name, kind in wanted:
         options = (

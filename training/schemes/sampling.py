@@ -27,20 +27,21 @@ class LeagueSettings(Settings):
 
 
 def with_even_share(odds: np.ndarray, uniform_share: float) -> np.ndarray:
-    """The even share keeps every opponent's results up to date."""
+    """Mix an even share into the odds, which keeps every opponent's results up to date."""
     even = np.full(len(odds), 1 / len(odds))
     return (1 - uniform_share) * odds / odds.sum() + uniform_share * even if odds.any() else even
 
 
 def pfsp(win_rates: np.ndarray, uniform_share: float) -> np.ndarray:
-    """Prioritised fictitious self-play: odds by (1 − win rate)², plus an even share."""
+    """Return the odds of prioritised fictitious self-play: (1 − win rate)², plus an even share."""
     return with_even_share((1 - win_rates) ** 2, uniform_share)
 
 
 def exploiter_odds(against_live: float, against_snapshots: np.ndarray) -> np.ndarray:
-    """For the live learner, and then its snapshots, given an exploiter's win rates.
+    """Return an exploiter's odds of meeting the live learner, and then each snapshot.
 
-    When far behind it plays half of its points against snapshots, by x(1 − x): those at its level.
+    An exploiter that is far behind plays half of its points against snapshots. It prefers those at
+    its own level, by x(1 − x) of its win rate x.
     """
     if against_live >= FAR_BEHIND:
         return np.append(1.0, np.zeros(len(against_snapshots)))

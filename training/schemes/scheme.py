@@ -19,7 +19,7 @@ class Scheme:
     and, in a league, each rival.
     """
 
-    kind: ClassVar[str]  # in specs and saves
+    kind: ClassVar[str]  # the scheme's name in specs and saves
     names: tuple[str, str]  # who stands for each side in saves and GIFs
 
     def __init__(self, entrants: dict[str, Entrant]) -> None:
@@ -52,24 +52,27 @@ class Scheme:
             entrant.player.assume_rules(rules, self.side_of(name))
 
     def seated_with(self, host: str) -> list[str]:
-        """The players that may learn from this host's games."""
+        """Return the players that may learn from this host's games."""
         return [host]
 
     def side_of(self, name: str) -> int:
         return int(name == "right")
 
-    def start_turn(self, host: str) -> None:
+    def before_games(self, host: str) -> None:
         """Called before a host's games are played for an epoch."""
 
     def lineups(self, host: str, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
-        """Who plays left and right, given each seated player's lineup: a new one if it changed."""
+        """Return who plays left and right, given each seated player's lineup.
+
+        A lineup is a new object only if it changed.
+        """
         raise NotImplementedError
 
     def all_policies(self) -> list[Policy]:
         return [entrant.policy() for entrant in self.entrants.values()]
 
     def sides_of(self, name: str, lineup: Lineup) -> list[int]:
-        """The sides whose decisions are this player's to learn from."""
+        """Return the sides whose decisions are this player's to learn from."""
         return [self.side_of(name)]
 
     def is_learning(self, side: int, learning: Collection[str]) -> bool:
@@ -79,7 +82,7 @@ class Scheme:
         """Take note of the host's total score and points against each policy on the right."""
 
     def end_epoch(self, epoch: int, playing: Callable[[], set[int]]) -> list[str]:
-        """Returns the hosts that start afresh.
+        """Take stock after an epoch, and return the hosts that start afresh.
 
         `playing` gives the keys of the policies on the right that are in the middle of a point.
         """
@@ -89,7 +92,7 @@ class Scheme:
         return {}
 
     def tables(self) -> dict[str, Any]:
-        """The players as config.toml gives them."""
+        """Return the players as config.toml gives them."""
         return {"left": self.sides[0].as_table(), "right": {"player": self.kind}, "pool": []}
 
     def to_tree(self) -> Tree:
@@ -128,7 +131,10 @@ class SelfPlay(Scheme):
         self._live: tuple[Lineup, Lineup] | None = None
 
     def live(self, host: str, lineup: Lineup) -> Lineup:
-        """The host as its own opponent, made again only when it has a new lineup."""
+        """Return the host as its own opponent.
+
+        This is made again only when the host has a new lineup.
+        """
         if self._live is None or self._live[0] is not lineup:
             self._live = lineup, Lineup.of(policy_of(self.entrants[host].player, sample=True))
         return self._live[1]

@@ -18,7 +18,7 @@ from ...utils.jit import CompileClock, compile_clock
 from ...utils.machine import cores
 from ..shard import Shard
 from . import ray_cluster
-from .host import RETRIES, Worker, WorkerLost, request, result
+from .calls import RETRIES, Worker, WorkerLost, request, result
 from .processes import LocalWorker
 
 Result = TypeVar("Result")
@@ -33,7 +33,8 @@ def _load(held: dict[str, Any], shards: bytes, number: int) -> None:
 def _call(
     held: dict[str, Any], number: int, function: Callable[..., Any], args: tuple, only: range | None
 ) -> list:
-    if held.get("number") != number:  # restarted since the last call, or given this one twice
+    # the worker was restarted since the last call, or was given this call twice
+    if held.get("number") != number:
         raise WorkerLost
     held["number"] += 1
     return _on_each(held["shards"], function, args, only)
@@ -52,11 +53,11 @@ def _copy(held: dict[str, Any], number: int) -> bytes:
 
 
 def shares(count: int, parts: int) -> list[range]:
-    """`range(count)` in `parts` nearly equal pieces."""
+    """Cut `range(count)` into `parts` nearly equal pieces."""
     return [range(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 
-class WorkerPool:
+class Crew:
     def __init__(
         self, sets: ShardSets, workers: Sequence[Worker], join_in: bool, clock: CompileClock
     ) -> None:
@@ -75,7 +76,10 @@ class WorkerPool:
         self._is_loaded = False
 
     def _load_workers(self) -> None:
-        """Not until the first call, since a new worker is busy importing and compiling."""
+        """Send the workers their shards.
+
+        This waits for the first call, since a new worker is busy importing.
+        """
         messages, self._is_loaded = [request(_load, copy, 0) for copy in self._copies], True
         for worker, message in zip(self.workers, messages, strict=True):
             worker.send(message)
@@ -92,7 +96,10 @@ class WorkerPool:
     def map(
         self, function: Callable[..., Result], *args: Any, only: range | None = None
     ) -> list[Result]:
-        """`function(shard, *args)` for all shards, or `only` these. Those of a set are in order."""
+        """Call `function(shard, *args)` for all shards, or `only` these.
+
+        The results of a set are in order.
+        """
         if not self.workers:
             return _on_each(self.local, function, args, only)
         if not self._is_loaded:
@@ -123,7 +130,10 @@ class WorkerPool:
         self._start_journal()
 
     def _collect(self, index: int, message: bytes) -> tuple[Any, float]:
-        """The reply to `message`, which has been sent. A lost worker is rebuilt and asked again."""
+        """Return the reply to `message`, which has been sent.
+
+        A lost worker is rebuilt and asked again.
+        """
         worker, lost = self.workers[index], None
         for attempt in range(RETRIES + 1):
             try:
@@ -148,7 +158,9 @@ class WorkerPool:
 
 @contextlib.contextmanager
 def head_start(count: int, ray_address: str | None) -> Iterator[list[Worker]]:
-    """A first worker, if one is likely to be wanted, to do its imports while the run is planned."""
+    """Start a first worker, if one is likely to be wanted, so that it imports while the run is
+    planned.
+    """
     if ray_address or (count or cores()) < 2:
         yield []
     else:
@@ -157,14 +169,17 @@ def head_start(count: int, ray_address: str | None) -> Iterator[list[Worker]]:
 
 
 @contextlib.contextmanager
-def worker_pool(
+def crew_of(
     sets: ShardSets,
     count: int,
     ray_address: str | None,
     started: Sequence[Worker] = (),
     device: str = "cpu",
-) -> Iterator[WorkerPool]:
-    """`count` workers, or one per core if that is 0. Without Ray, this process is the first."""
+) -> Iterator[Crew]:
+    """Start `count` workers, or one per core if that is 0.
+
+    Without Ray, this process is the first.
+    """
     with contextlib.ExitStack() as stack:
         workers: list[Worker] = []
         most = max(map(len, sets))
@@ -182,4 +197,4 @@ def worker_pool(
                 spare.close()
         for worker in workers:
             stack.callback(worker.close)
-        yield WorkerPool(sets, workers, not ray_address, stack.enter_context(compile_clock()))
+        yield Crew(sets, workers, not ray_address, stack.enter_context(compile_clock()))

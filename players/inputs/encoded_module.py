@@ -10,10 +10,11 @@ from ...models.modules import memory_size_of
 from ...pong_env.observations.foresight import MOVES, arrival_of, general_inputs, shot_inputs
 from ...pong_env.observations.view import View
 from ...pong_env.physics import Physics
+from .flip import flip_output_tensor, flip_tensor, tensors_to_flip
 
 
 class EncodedModule(nn.Module):
-    """Observations, [n, ...], to three action scores and, with a critic, a value.
+    """A module from observations, [n, ...], to three action scores and, with a critic, a value.
 
     Pixels may be uint8, or floats from 0 to 1. `network` is the MLP or CNN itself. With `signs`, an
     observation and its upside-down twin get one input: the twin of a state has its values in
@@ -29,14 +30,14 @@ class EncodedModule(nn.Module):
         network: nn.Module,
         signs: np.ndarray | None = None,
         matrix: np.ndarray | None = None,
-        turning_column: int = 0,
+        deciding_column: int = 0,
         order: np.ndarray | None = None,
         pooling: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.network, self.turning_column = network, turning_column
+        self.network, self.deciding_column = network, deciding_column
         self.pooling = pooling and pooling.requires_grad_(False)
-        # Its own memory ends with whether this point is turned over: 1, -1, or 0 until decided.
+        # Its own memory ends with whether this point is flipped: 1, -1, or 0 until decided.
         self.memory_size = (size := memory_size_of(network)) and size + (signs is not None)
         for name, array in (("signs", signs), ("matrix", matrix), ("order", order)):
             if array is None:  # torch.export miscounts buffers that are None
@@ -45,36 +46,28 @@ class EncodedModule(nn.Module):
                 self.register_buffer(name, torch.tensor(array), persistent=False)
 
     def forward(self, obs: torch.Tensor, memory: torch.Tensor | None = None) -> Any:
-        """A recurrent one takes and returns a memory, which is zeros [n, memory_size] at first."""
+        """Return the outputs.
+
+        A recurrent module also takes and returns a memory, zeros [n, memory_size] at first.
+        """
         inputs = obs / 255 if obs.dtype == torch.uint8 else obs
         if self.signs is None:
             inputs = self._scaled(inputs)
             return self.network(inputs) if memory is None else self.network(inputs, memory)
-        flipped = self._is_upside_down(inputs)
+        moments = _column_profiles(inputs)[:, :, 1] if self.pooling else None
+        flipped = tensors_to_flip(inputs, self.deciding_column, moments)
         if memory is not None:
             flipped = (memory[:, -1] > 0) | ((memory[:, -1] == 0) & flipped)
-        turned = inputs.flip(2) if obs.ndim == 4 else inputs[..., self.order] * self.signs
-        inputs = self._scaled(
-            torch.where(flipped.reshape(-1, *[1] * (obs.ndim - 1)), turned, inputs)
-        )
+        inputs = self._scaled(flip_tensor(inputs, flipped, self.order, self.signs))
         outputs, after = (
             (self.network(inputs), None) if memory is None else self.network(inputs, memory[:, :-1])
         )
-        swapped = torch.cat([outputs[:, :1], outputs[:, 1:3].flip(1), outputs[:, 3:]], dim=1)
-        outputs = torch.where(flipped[:, None], swapped, outputs)
+        outputs = flip_output_tensor(outputs, flipped)
         return (
             outputs
             if after is None
             else (outputs, torch.cat([after, 2 * flipped[:, None].float() - 1], dim=1))
         )
-
-    def _is_upside_down(self, inputs: torch.Tensor) -> torch.Tensor:
-        if inputs.ndim < 4:
-            return (inputs if inputs.ndim == 2 else inputs[:, -1])[:, self.turning_column] < 0
-        if self.pooling:
-            return _column_profiles(inputs)[:, -1, 1].sum(dim=1) > 0
-        rows, half = (255 * inputs[:, -1]).round().sum(dim=2), inputs.shape[2] // 2
-        return rows[:, -half:].sum(dim=1) > rows[:, :half].sum(dim=1)
 
     def _scaled(self, inputs: torch.Tensor) -> torch.Tensor:
         if self.pooling:
@@ -83,7 +76,7 @@ class EncodedModule(nn.Module):
 
 
 def _column_profiles(images: torch.Tensor) -> torch.Tensor:
-    """Each column's sum and its moment about the middle row, in whole grey levels."""
+    """Return each column's sum and its moment about the middle row, in whole grey levels."""
     levels, size = (255 * images).round(), images.shape[2]
     heights = torch.arange(1 - size, size, 2, device=images.device)[:, None]
     return torch.stack([levels.sum(dim=2), (levels * heights).sum(dim=2)], dim=2)

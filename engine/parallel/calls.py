@@ -1,4 +1,4 @@
-"""What every kind of worker shares: its messages, and the host that answers them."""
+"""What every kind of worker shares: its messages, and the responder that answers them."""
 
 import contextlib
 import pickle
@@ -14,7 +14,7 @@ from ...players.planner import Planner
 from ...players.store.registry import PLAYERS, player_class
 from ...utils.errors import RunFailed, UserError, one_line
 from ...utils.jit import compile_clock
-from ...utils.machine import one_thread, reuse_freed_memory
+from ...utils.machine import one_thread, reuse_freed_ram
 from ...utils.user_code import Source, import_source, place_in_user_code
 
 RETRIES = 3
@@ -28,7 +28,7 @@ class Worker(Protocol):
     def send(self, message: bytes) -> None: ...
 
     def receive(self) -> bytes:
-        """The reply to the last message. Raises WorkerLost."""
+        """Return the reply to the last message. Raises WorkerLost."""
         ...
 
     def restart(self) -> None: ...
@@ -37,7 +37,10 @@ class Worker(Protocol):
 
 
 def request(function: Callable[..., Any], *args: Any) -> bytes:
-    """A message that has a worker call `function(held, *args)`; `held` is a dict that it keeps."""
+    """Return a message that has a worker call `function(held, *args)`.
+
+    `held` is a dict that the worker keeps.
+    """
     try:
         return cloudpickle.dumps((function, args))
     except (TypeError, pickle.PicklingError) as error:
@@ -45,7 +48,7 @@ def request(function: Callable[..., Any], *args: Any) -> bytes:
 
 
 def result(reply: bytes) -> tuple[Any, float]:
-    """What the call returned, and its seconds of compiling. Raises what it raised."""
+    """Return what a call returned and its seconds of compiling, or raise what it raised."""
     failed, value, compiling = pickle.loads(reply)
     if failed:
         raise value
@@ -53,24 +56,25 @@ def result(reply: bytes) -> tuple[Any, float]:
 
 
 def import_players() -> None:
-    """Ahead of any call, so that no import counts as training time."""
+    """Import every built-in player ahead of any call, so that no import counts as training time."""
     for name in PLAYERS:
         player_class(name)
 
 
 def compile_ahead() -> None:
-    """A run begins with the game's kernels. Meanwhile a worker caches those that come next."""
+    """Compile the kernels that a run needs second, while the parent compiles the game's own."""
     Planner().policy().act(np.ones((1, 8)))
-    network = DenseNetwork([8, 8, 3])
-    outputs, backward = network.trace(np.ones(network.size, np.float32), np.ones((1, 8)))
-    backward(outputs)
+    with contextlib.suppress(UserError):  # the compiler is switched off
+        network = DenseNetwork([8, 8, 3])
+        outputs, backward = network.trace(np.ones(network.size, np.float32), np.ones((1, 8)))
+        backward(outputs)
 
 
-class Host:
+class Responder:
     """Runs the calls that a worker is sent, each on one thread."""
 
     def __init__(self, sources: list[Source]) -> None:
-        reuse_freed_memory()
+        reuse_freed_ram()
         import_players()
         for source in sources:
             import_source(source)
@@ -94,8 +98,8 @@ class Host:
 
 def run_job(sources: list[Source], message: bytes) -> bytes:
     """Answer one message that stands alone."""
-    with contextlib.closing(Host(sources)) as host:
-        return host.handle(message)
+    with contextlib.closing(Responder(sources)) as responder:
+        return responder.handle(message)
 
 
 def _portable(error: Exception) -> Exception:

@@ -16,9 +16,10 @@ from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
 from ...utils.declared import saved
 from ...utils.jit import kernel
+from .flip import is_bottom_heavy, y_sign
 
 i32 = np.int32
-GAMES, FRAMES = 64, 600  # of the reference batch
+GAMES, FRAMES = 64, 600  # the size of the batch of play that inputs are whitened over
 ROWS_AT_ONCE = 8  # one row is too short a loop to be worth starting
 DAMPING = 0.01  # keeps whitening from blowing up what hardly varies
 
@@ -29,7 +30,7 @@ def column_profiles(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each column's sum, and its moment about the middle row: float32 [n, stack, 2, size].
 
-    Also which are turned over: those `given`, or else those whose newest image is bottom-heavy.
+    It also says which are flipped: those `given`, or else those whose newest image is bottom-heavy.
     """
     count, stack, size, _ = images.shape
     profiles, flipped = np.empty((count, stack, 2, size), np.float32), np.empty(count, np.bool_)
@@ -61,8 +62,8 @@ def column_profiles(
                 balance = 0
                 for column in range(width):
                     balance += moments[column]
-                flipped[i] = given[i] if len(given) else symmetry & (balance > 0)
-            sign = np.float32(1 - 2 * flipped[i])
+                flipped[i] = given[i] if len(given) else symmetry & is_bottom_heavy(balance)
+            sign = y_sign(flipped[i])
             for column in range(width):
                 profiles[i, age, 0, column] = sums[column]
                 profiles[i, age, 1, column] = sign * np.float32(moments[column])
@@ -94,24 +95,30 @@ class Pooling:
 def _whitened(
     view: View, bands: int, frameskip: int, symmetry: bool, rules: Rules, side: int
 ) -> np.ndarray:
-    """The layer's weights. All images but the newest count by their difference from the next."""
+    """Return the layer's weights.
+
+    All images but the newest count by their difference from the next.
+    """
     columns = (np.arange(view.size) + 0.5) / view.size
     triangles = np.maximum(1 - abs(columns[:, None] * (bands - 1) - np.arange(bands)), 0)
     changes = np.eye(view.stack) - np.eye(view.stack, k=-1)
-    pool = np.kron(changes, np.kron(np.diag([1, 1 / view.size]), triangles))
-    pooled = _reference_profiles(view, frameskip, symmetry, rules, side) @ pool
+    banding = np.kron(changes, np.kron(np.diag([1, 1 / view.size]), triangles))
+    pooled = _reference_profiles(view, frameskip, symmetry, rules, side) @ banding
     mean, spread = pooled.mean(axis=0), pooled.std(axis=0)
     spread += 0.02 * spread.mean() + 1
     variances, axes = np.linalg.eigh(np.cov(((pooled - mean) / spread).T))
     whiten = (axes / np.sqrt(variances + DAMPING)) @ axes.T / spread[:, None]
-    whiten *= min(16 / len(whiten), 1) ** 0.5  # so that their total size is about a state's
-    return np.concatenate([(pool @ whiten).ravel(), -mean @ whiten], dtype=np.float32)
+    # scale the inputs so that their total size is about a state's
+    whiten *= min(16 / len(whiten), 1) ** 0.5
+    return np.concatenate([(banding @ whiten).ravel(), -mean @ whiten], dtype=np.float32)
 
 
 def _reference_profiles(
     view: View, frameskip: int, symmetry: bool, rules: Rules, side: int
 ) -> np.ndarray:
-    """From games between two paddles that follow the ball clumsily."""
+    """Return the profiles of images from games between two paddles that follow the ball
+    clumsily.
+    """
     court, observer, rng, seen = (
         Court(GAMES, 0, rules),
         Observer(side),

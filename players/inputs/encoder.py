@@ -1,0 +1,98 @@
+"""Turning observations into a built-in network's inputs."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...pong_env.observations.foresight import PLAIN
+from ...pong_env.observations.view import View
+from ...utils.jit import kernel
+from . import flip
+from .flip import y_sign
+from .pooling import Pooling
+
+if TYPE_CHECKING:
+    from torch import nn
+
+f32 = np.float32
+
+
+@kernel
+def _encode_state(states: np.ndarray, flipped: np.ndarray, scale: bool) -> np.ndarray:
+    """Encode the first eight values of states, [n, stack, values]. `scale` adds two more."""
+    count, stack = len(states), states.shape[1]
+    inputs = np.empty((count, stack, states.shape[2] + 2 * scale), f32)
+    for i in range(count):
+        sign = y_sign(flipped[i])
+        for j in range(stack):
+            x, y, vx = states[i, j, 0], sign * states[i, j, 1], states[i, j, 2]
+            vy, own, own_vy = sign * states[i, j, 3], sign * states[i, j, 4], sign * states[i, j, 5]
+            other, other_vy = sign * states[i, j, 6], sign * states[i, j, 7]
+            if scale:
+                inputs[i, j, 8], inputs[i, j, 9] = f32(4) * (y - own), f32(1) * (y - other)
+                x, y, vx, vy = f32(2) * x, f32(1.5) * y, f32(2.5) * vx, f32(3) * vy
+                own_vy, other_vy = f32(0.1) * own_vy, f32(0.25) * other_vy
+            for column, value in enumerate((x, y, vx, vy, own, own_vy, other, other_vy)):
+                inputs[i, j, column] = value
+    return inputs
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns observations into a network's inputs.
+
+    With neither option, they pass through as they are.
+    """
+
+    symmetry: bool = False
+    scale: bool = False
+    deciding_column: int = flip.BALL_VY  # a state is flipped if this column is below 0
+    has_foresight: bool = False
+    pooling: Pooling | None = None  # the fixed layer that pools images, if any
+
+    @classmethod
+    def of(
+        cls, view: View, symmetry: bool, scale: bool, pooling: Pooling | None = None
+    ) -> "Encoder":
+        return cls(symmetry, scale, flip.deciding_column(view), bool(view.foresight), pooling)
+
+    def __call__(
+        self, obs: np.ndarray, flipped: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the inputs [n, ...], and which of them were flipped, bool [n].
+
+        Unless `flipped` is given, it follows from the newest observation in each stack.
+        """
+        if self.pooling:
+            return self.pooling(obs, flipped)
+        if obs.ndim == 4 and self.symmetry:
+            return flip.flip_images(obs, flipped)
+        if obs.ndim < 4 and (self.symmetry or self.scale):
+            states = obs.reshape(len(obs), obs.shape[1] if obs.ndim == 3 else 1, obs.shape[-1])
+            if not self.symmetry:
+                flipped = np.zeros(len(obs), np.bool_)
+            elif flipped is None:
+                flipped = flip.states_to_flip(states, self.deciding_column)
+            inputs = _encode_state(states, flipped, self.scale)
+            if states.shape[2] > PLAIN:
+                flip.copy_foresight(states, flipped, inputs)
+            return inputs.reshape(len(obs), inputs.shape[1] * inputs.shape[2]), flipped
+        inputs = obs if obs.dtype == np.uint8 else obs.astype(f32, copy=False)
+        return inputs, np.zeros(len(obs), np.bool_)
+
+    def example(self, view: View) -> np.ndarray:
+        """Return a batch of two blank inputs."""
+        shape, dtype = view.layout()
+        return self(np.zeros((2, *shape), dtype))[0]
+
+    def around(self, network: "nn.Module") -> "nn.Module":
+        """Return a module that encodes plain observations, and passes them to `network`."""
+        from .encoded_module import EncodedModule
+
+        order, signs = flip.state_flip(self.has_foresight)
+        linear = Encoder(scale=True)(np.eye(len(order), dtype=f32))[0] if self.scale else None
+        pooling = self.pooling.layer.module(self.pooling.weights) if self.pooling else None
+        return EncodedModule(
+            network, signs if self.symmetry else None, linear, self.deciding_column, order, pooling
+        )
