@@ -87,7 +87,7 @@ def test_a_layer_can_be_frozen_and_unfrozen_and_a_resume_knows(kind):
                 net.middle.requires_grad_(True)
 
         player = kind(model=net, **LEARNERS[kind])
-        return train(player, epochs=epochs, on_epoch=on_epoch, **QUICK), seen
+        return train(player, rules="hit_reward=1", epochs=epochs, on_epoch=on_epoch, **QUICK), seen
 
     (whole, seen), (half, _) = run(4), run(2)
     assert torch.equal(seen[1].middle.weight, Net().middle.weight)
