@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# `make train TORCH=cpu` takes torch's small build, without CUDA, from PyTorch's own index.
+TORCH ?=
+TORCH_PIN := $(shell grep '^torch==' requirements.txt)
 
 .PHONY: train test lint docs
 
@@ -18,9 +21,16 @@ docs: .venv/installed
 	$(BIN)/python docs/make_reference.py
 
 $(BIN)/python:
+	@$(PYTHON) utils/supported.py
 	$(PYTHON) -m venv .venv
 
 .venv/installed: requirements.txt pyproject.toml | $(BIN)/python
+ifeq ($(TORCH),cpu)
+	$(BIN)/python -m pip install $(TORCH_PIN) --index-url https://download.pytorch.org/whl/cpu
+else ifeq ($(shell uname -s),Linux)
+	@echo "Installing. On Linux, torch from PyPI brings about 3 GB of CUDA libraries."
+	@echo "Without an NVIDIA GPU, press Ctrl-C and run: make train TORCH=cpu"
+endif
 	$(BIN)/python -m pip install -r requirements.txt
 	touch $@
 

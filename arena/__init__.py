@@ -6,15 +6,17 @@ from ..utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .analysis.running import analyze
+    from .competition.tournaments import tournament
     from .exploits.attacks import exploit
-    from .tournaments import tournament
+    from .run_list import runs
 
-__all__ = ["analyze", "exploit", "tournament"]
+__all__ = ["analyze", "exploit", "runs", "tournament"]
 __getattr__ = lazy_exports(
     __name__,
     {
         ".analysis.running": ["analyze"],
         ".exploits.attacks": ["exploit"],
-        ".tournaments": ["tournament"],
+        ".competition.tournaments": ["tournament"],
+        ".run_list": ["runs"],
     },
 )

@@ -27,6 +27,9 @@ class SpreadSettings(Settings):
 
 class TournamentSettings(SpreadSettings, MatchSettings):
     points: int = Field(1000, ge=1, le=10**8, description="points that each pair plays")
+    timeout: float = Field(
+        10, gt=0, le=10**6, description="seconds for which one call to an entry's code may run"
+    )
 
 
 class ExploitSettings(SpreadSettings, MatchSettings):
@@ -51,6 +54,9 @@ class AnalyzeSettings(MatchSettings):
 class GifSettings(GameSettings):
     out: Path | None = Field(None, description="a .gif or .mp4 file (default: A_vs_B.gif)")
     points: int | None = Field(None, ge=1, le=100, description="points to show, within 45 s")
+    scale: int = Field(
+        1, ge=1, le=8, description="times larger than 256 pixels; 4 suits a projector"
+    )
     grid: int | None = Field(
         None, ge=2, le=16, description="show this many of a run's epochs side by side"
     )
@@ -58,6 +64,7 @@ class GifSettings(GameSettings):
 
 class WatchSettings(GameSettings):
     fps: float = Field(50, ge=1, le=2000, description="frames per second")
+    fullscreen: bool = Field(False, description="fill the screen; F switches this too")
 
 
 class PlaySettings(WatchSettings):

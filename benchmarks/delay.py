@@ -11,9 +11,9 @@ import numpy as np
 from common import absolute, bare_run, benchmark, spread_of
 from matplotlib.figure import Figure
 
-from pongbox.arena.figures import colour, save_figure, styled
 from pongbox.engine.parallel.jobs import run_jobs
 from pongbox.training import match
+from pongbox.training.curves.figures import colour, save_figure, styled
 
 PLAYERS = {"MLP": "model=mlp", "stack of 4": "stack=4", "GRU": "model=gru"}
 DELAYS, SEEDS = (0, 8, 16, 32), (1, 2, 3)

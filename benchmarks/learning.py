@@ -10,9 +10,9 @@ from statistics import median
 from common import absolute, bare_run, benchmark
 from matplotlib.ticker import EngFormatter
 
-from pongbox.arena.curves import find_runs
-from pongbox.arena.figures import curve_figure, save_figure
 from pongbox.training import match
+from pongbox.training.curves.figures import curve_figure, save_figure
+from pongbox.training.curves.records import find_runs
 
 SECONDS = {
     "ac": 3,

@@ -34,9 +34,9 @@ SCHEMES = {
 }
 
 
-def against(player: object, name: str, *opponents: str, points: int = 4000) -> None:
+def against(player: object, name: str, *opponents: str, points: int = 4000, seed: int = 1) -> None:
     for opponent in opponents:
-        won = match(player, opponent, points=points, seed=1).win_rate
+        won = match(player, opponent, points=points, seed=seed).win_rate
         report(f"{name} against {opponent}", f"{won:.1%}")
 
 
@@ -115,7 +115,8 @@ def champion(args: argparse.Namespace) -> None:
 
 
 def master(args: argparse.Namespace) -> None:
-    against("master", "master", *LADDER[1:], "champion")
+    against("master", "master", *LADDER[1:], "champion", points=100_000, seed=101)
+    against("master", "master", "solver", points=10_000, seed=101)
     for depth in range(1, 7):
         against("master", "master", f"solver:depth={depth}", points=400 if depth > 5 else 1000)
     for opponent in ("planner", "solver"):

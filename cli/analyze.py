@@ -5,7 +5,7 @@ import typer
 
 from ..arena.settings import AnalyzeSettings
 from ..utils.atomic import free_name
-from .options import Json, console, given, print_json, say, with_flags
+from .options import Json, given, print_json, print_tables, say, with_flags
 
 
 @with_flags(AnalyzeSettings)
@@ -17,8 +17,6 @@ def command(
 ) -> None:
     """Judge A's moves against B by proof, and write a page with its worst blunders."""
     s = AnalyzeSettings.parse(given(flags), "analyze")
-    from rich.table import Table
-
     from ..arena.analysis.running import analyze
 
     page, due = s.out or free_name("analysis", ".html"), 0.0
@@ -35,20 +33,4 @@ def command(
     if json:
         print_json({"a": a, "b": b, "page": page} | found.as_json())
         return
-    stats = found.statistics
-    low, high = stats["interval"]
-    print(
-        f"{a} blundered in {found.blunder_rate:.1%} of flights "
-        f"(95% interval {low:.1%} to {high:.1%})."
-    )
-    print(
-        f"It held {stats['wins_held']:,} proven wins, threw away {stats['wins_thrown_away']:,}, "
-        f"and won {stats['win_rate']:.1%} of {stats['points']:,} points."
-    )
-    for key, rows in (("returns", stats["by_rally_length"]), ("epoch", found.epochs)):
-        table = Table(key, "flights", "attack", "defence", "per flight", box=None)
-        for row in (row for row in rows if row["flights"]):
-            counts = (str(row[name]) for name in (key, "flights", "attack", "defence"))
-            table.add_row(*counts, f"{row['blunder_rate']:.1%}")
-        if rows:
-            console().print(table)
+    print_tables(found.tables())

@@ -17,11 +17,13 @@ from . import (
     play,
     players,
     report,
+    runs,
     sweep,
     tournament,
     train,
     watch,
 )
+from .guesses import check_guesses
 
 
 def _show_version(asked: bool) -> None:
@@ -50,11 +52,15 @@ def run(args: Sequence[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    playing, judging = (train, match, players, gif, watch, play), (tournament, exploit, analyze)
+    playing, judging = (
+        (train, runs, match, players, gif, watch, play),
+        (tournament, exploit, analyze),
+    )
     for module in (*playing, report, *judging, sweep, export):
         app.command(module.__name__.rpartition(".")[2])(module.command)
     try:
         with blaming_user_files():
+            check_guesses(list(sys.argv[1:] if args is None else args))
             app(args, prog_name="pongbox")
     except (UserError, RunFailed) as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -6,6 +6,14 @@ from ..arena.settings import MatchSettings
 from .options import Json, given, print_json, say, with_flags
 
 
+def _title(spec: str, label: str) -> str:
+    """Return a player's spec as it was typed, with its label if that says more."""
+    if "label=" in spec.lower():
+        return label
+    name = label.partition(" (")[0].removesuffix("+foresight")
+    return spec if name.lower() in spec.lower() else f"{spec} ({name})"
+
+
 @with_flags(MatchSettings)
 def command(
     a: Annotated[str, typer.Argument(help="a player spec")],
@@ -23,6 +31,7 @@ def command(
         print_json({"a": a, "b": b} | result.as_json())
         return
     low, high = result.interval
+    a, b = map(_title, (a, b), result.labels)
     print(f"{a} won {result.win_rate:.1%} against {b} (95% interval {low:.1%} to {high:.1%})")
     print(
         f"{result.wins:,} wins, {result.losses:,} losses, {result.draws:,} draws; "

@@ -3,7 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_origin
 
 import typer
@@ -13,8 +13,10 @@ from ..utils.settings import Settings, as_text
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from ..utils.text_tables import TextTable
+
 Command = TypeVar("Command", bound=Callable[..., None])
-Json = Annotated[bool, typer.Option("--json", help="print the result as one JSON object")]
+Json = Annotated[bool, typer.Option("--json", help="print the result as JSON")]
 Code = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
 ]
@@ -64,7 +66,19 @@ def say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def print_json(result: dict[str, Any]) -> None:
+def print_tables(tables: Iterable["TextTable"]) -> None:
+    """Print tables. In a narrow terminal, long cells fold and nothing is cut off."""
+    from rich.table import Column, Table
+
+    out = console()
+    for number, (caption, header, rows) in enumerate(tables):
+        table = Table(*(Column(name, overflow="fold") for name in header), box=None)
+        for row in rows:
+            table.add_row(*row)
+        out.print("\n" * bool(number) + caption, table)
+
+
+def print_json(result: dict[str, Any] | list[Any]) -> None:
     print(json.dumps(result, default=str))
 
 

@@ -1,12 +1,20 @@
 import inspect
 from collections.abc import Iterable
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..utils.errors import unknown
-from ..utils.settings import plain_name
-from .options import Json, console, print_json
+from ..utils.settings import as_text, plain_name
+from ..utils.text_tables import TextTable
+from .options import Json, console, print_json, print_tables
+
+if TYPE_CHECKING:
+    from ..players.store.specs import Spec
+
+
+# The settings that matter most, in any player that has them.
+MAIN = ("teacher", "depth", "obs", "frameskip", "lr", "hidden", "population", "sigma", "gamma")
 
 
 def _entries() -> dict[str, dict]:
@@ -29,6 +37,7 @@ def _entries() -> dict[str, dict]:
 
 
 def _plain(about: str, rows: Iterable[tuple[str, str, str]]) -> dict:
+    rows = sorted(rows, key=lambda row: MAIN.index(row[0]) if row[0] in MAIN else len(MAIN))
     settings = {name: {"default": default, "meaning": meaning} for name, default, meaning in rows}
     return {"about": about, "also": [], "settings": settings}
 
@@ -39,24 +48,55 @@ def _entry(cls: type | None, others: Iterable[str] = ()) -> dict:
     return entry | {"also": [other.replace("_", "-") for other in others]}
 
 
+def _saved_entries(spec: "Spec") -> dict[str, dict]:
+    """Describe a run's players, or one saved player, with the settings that each really has."""
+    from ..players.store.registry import player_class
+    from ..players.store.saved_files import saved_file
+    from ..utils.saved_seats import read_seat, seats_in
+
+    options, entries = spec.split()[0], {}
+    file = saved_file(spec, options)
+    is_one = Path(spec.head).expanduser().is_file() or options.model_fields_set & {"side", "name"}
+    for seat in [read_seat(file)] if is_one else seats_in(file.parent):
+        cls = player_class(seat.kind)
+        known = {name: rest for name, *rest in cls.Settings.describe()} if cls else {}
+        values = {name: as_text(value) for name, value in seat.header["settings"].items()}
+        learns = "learns" if seat.learns else "does not learn"
+        about = f"{seat.label} at epoch {seat.header['epoch']}. It {learns}."
+        entry = _plain(about, ((name, *known.get(name, ("", ""))) for name in values))
+        for name, setting in entry["settings"].items():
+            setting["value"] = values[name]
+        entries[str(spec) if is_one else seat.spec_in(spec.head)] = entry
+    return entries
+
+
+def _explain(entry: dict) -> None:
+    settings = entry["settings"]
+    columns = list(next(iter(settings.values()), {}))
+    columns.sort(key=["value", "default", "meaning"].index)
+    rows = {name: [name, *(about[key] for key in columns)] for name, about in settings.items()}
+    main = [rows.pop(name) for name in MAIN if name in rows]
+    parts = (("Start with these:", main), ("The rest:" if main else "", list(rows.values())))
+    print_tables(TextTable(title, ["setting", *columns], part) for title, part in parts if part)
+
+
 def command(
-    name: Annotated[str | None, typer.Argument(help="explain one player's settings")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="a player or a run, to explain its settings")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """List the players, with their settings and defaults."""
-    from rich.padding import Padding
-    from rich.table import Table
-
+    """List the players, or explain the settings of one."""
     from ..players.store.loading import new_player_class
     from ..players.store.specs import Spec
 
-    entries, out = _entries(), console()
-    if name and (cls := new_player_class(Spec.parse(name))):
+    entries, out, spec = _entries(), console(), Spec.parse(name or "all")
+    if name and (cls := new_player_class(spec)):
         entries = {cls.name(): entries.get(cls.name()) or _entry(cls)}
-    elif name:
-        if plain_name(name) not in entries:
-            raise unknown("player", name, entries)
+    elif name and plain_name(name) in entries:
         entries = {name: entries[plain_name(name)]}
+    elif name:
+        entries = _saved_entries(spec)
     if json:
         print_json(entries)
         return
@@ -64,15 +104,11 @@ def command(
         also = f" (also {', '.join(entry['also'])})" if entry["also"] else ""
         out.print(title + also, style="bold")
         out.print(f"  {entry['about']}")
+        main = [f"{k}={one['default']}" for k, one in entry["settings"].items() if k in MAIN]
         if name:
-            table = Table("setting", "default", "meaning", box=None)
-            for key, about in entry["settings"].items():
-                table.add_row(key, about["default"], about["meaning"])
-            out.print(table)
-        elif entry["settings"]:
-            pairs = ", ".join(
-                f"{key}={about['default']}" for key, about in entry["settings"].items()
-            )
-            out.print(Padding(pairs, (0, 0, 0, 2), expand=False), style="dim", width=100)
+            _explain(entry)
+        elif len(main) > 1:
+            out.print(f"  {', '.join(main)}", style="dim")
     if not name:
-        out.print("\n`pongbox players NAME` explains each setting.")
+        out.print("\nSettings follow a name, as in ac:frameskip=2,lr=3e-3.")
+        out.print("`pongbox players NAME` explains all of a player's settings.")

@@ -25,8 +25,10 @@ def command(
     spec = Spec.parse(a)
     whole_run = is_saved_folder(spec) and not spec.options and epoch_number(Path(a)) is None
     if b is None and whole_run:
-        Window(following(RunFolder.open(a), s.rules, s.code), s.fps, s.seed).run()
+        Window(
+            following(RunFolder.open(a), s.rules, s.code), s.fps, s.seed, fullscreen=s.fullscreen
+        ).run()
         return
     (left, right), rules = contestants(with_opponent(spec, b), s.rules, s.seed, s.code, humans=True)
     matchup = matchup_of(left, right, rules)
-    Window(lambda: matchup, s.fps, s.seed).run()
+    Window(lambda: matchup, s.fps, s.seed, fullscreen=s.fullscreen).run()

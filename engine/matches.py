@@ -1,5 +1,6 @@
 """Matches between two players, and the ladder that measures a learner's strength."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,18 +12,21 @@ from ..players.core.learner import Learner
 from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy
 from ..players.human import Human
+from ..players.store.labels import tell_apart
 from ..players.store.loading import Entrant, PlayerLike, load_entrant
 from ..players.store.named_code import Code
 from ..pong_env.court import Court
 from ..pong_env.points import Points
-from ..pong_env.rules import Rules, RulesLike
+from ..pong_env.rules import SIDES, Rules, RulesLike
 from ..utils.errors import UserError, note
 from ..utils.machine import one_thread
 from ..utils.seeds import derive
+from ..utils.text_tables import ShownAsTables, TextTable
 from ..utils.user_code import blaming_user_files
 from .loop import Loop, period_of
 
 LADDER = ("random", "tracker", "predictor", "planner")
+LADDER_COLUMNS = ("strength", *(f"vs_{rung}" for rung in LADDER))
 MAX_POINTS, MOST_GAMES = 10**8, 2048
 
 
@@ -34,8 +38,8 @@ def wilson(successes: float, trials: int, z: float = 1.959964) -> tuple[float, f
     return max((centre - radius) / (1 + spread), 0.0), min((centre + radius) / (1 + spread), 1.0)
 
 
-@dataclass(frozen=True)
-class MatchResult:
+@dataclass(frozen=True, repr=False)
+class MatchResult(ShownAsTables):
     """The result of a match, from the first player's view."""
 
     wins: int
@@ -44,6 +48,7 @@ class MatchResult:
     frames: int
     rules: Rules
     foresight: tuple[str, ...] = ()  # which of "first" and "second" had it
+    labels: tuple[str, str] = dataclasses.field(default=("first", "second"), compare=False)
 
     @property
     def points(self) -> int:
@@ -58,8 +63,16 @@ class MatchResult:
         """The win rate's 95% Wilson interval."""
         return wilson(self.wins, self.points)
 
+    def tables(self) -> list[TextTable]:
+        (first, second), (low, high) = self.labels, self.interval
+        caption = f"{first} won {self.win_rate:.1%} of {self.points:,} points against {second}."
+        header = ["player", "win rate", "95% interval", "wins", "losses", "draws"]
+        counts = [f"{count:,}" for count in (self.wins, self.losses, self.draws)]
+        row = [first, f"{self.win_rate:.1%}", f"{low:.1%} to {high:.1%}", *counts]
+        return [TextTable(caption, header, [row])]
+
     def as_json(self) -> dict[str, Any]:
-        names = "wins", "losses", "draws", "points", "win_rate", "interval"
+        names = "wins", "losses", "draws", "points", "win_rate", "interval", "labels"
         return {name: getattr(self, name) for name in names} | {
             "frames_per_point": self.frames / self.points,
             "rules": self.rules.model_dump(),
@@ -102,7 +115,11 @@ def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rul
 
 
 def contestants(
-    specs: Sequence[PlayerLike], rules: RulesLike, seed: int, code: Code = (), humans: bool = False
+    specs: Sequence[PlayerLike | Entrant],
+    rules: RulesLike,
+    seed: int,
+    code: Code = (),
+    humans: bool = False,
 ) -> tuple[list[Entrant], Rules]:
     """Load the players, and choose the rules: those given, or else the physics that the players
     recorded.
@@ -114,6 +131,9 @@ def contestants(
     ]
     if not humans and any(isinstance(entrant.player, Human) for entrant in entrants):
         raise UserError("A human needs a window. Try `pongbox play` or `pongbox watch`.")
+    tell_apart(entrants, SIDES if len(entrants) == 2 else ())
+    for remark in dict.fromkeys(remark for entrant in entrants for remark in entrant.remarks):
+        note(remark)
     recorded = list(dict.fromkeys(entrant.rules.physics() for entrant in entrants if entrant.rules))
     if given is None and len(recorded) > 1:
         raise UserError(
@@ -150,7 +170,8 @@ def match(
     check_points(points)
     entrants, agreed = contestants([first, second], rules, seed, code)
     with one_thread():
-        return play_match(entrants[0].policy(), entrants[1].policy(), points, seed, agreed)
+        result = play_match(entrants[0].policy(), entrants[1].policy(), points, seed, agreed)
+    return dataclasses.replace(result, labels=(entrants[0].label, entrants[1].label))
 
 
 def _one_point_each(

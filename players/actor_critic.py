@@ -66,7 +66,10 @@ class ActorCriticSettings(fields.NetworkSettings):
 
 
 class ActorCritic(NetworkLearner):
-    """Advantage actor-critic with GAE, an entropy bonus and gradient clipping."""
+    """Learns what to do and how well it stands at once, in many quick steps (actor-critic).
+
+    It uses GAE, an entropy bonus and gradient clipping.
+    """
 
     built_in_name = "ac"
     Settings = ActorCriticSettings

@@ -95,7 +95,10 @@ class QBatch(NamedTuple):
 
 
 class DQN(NetworkLearner):
-    """Double DQN with a Huber loss, a target network and uniform replay."""
+    """Learns each action's worth from a store of past moves (a deep Q-network).
+
+    It is double DQN, with a Huber loss, a target network and uniform replay.
+    """
 
     built_in_name = "dqn"
     Settings = DQNSettings

@@ -63,7 +63,10 @@ class ESSettings(EvolverSettings):
 
 
 class EvolutionStrategies(Evolver):
-    """Evolution strategies with antithetic pairs, centred ranks and Adam."""
+    """Tries many random changes to its network, and moves toward the best (evolution strategies).
+
+    It uses antithetic pairs, centred ranks and Adam.
+    """
 
     built_in_name = "es"
     Settings = ESSettings

@@ -54,7 +54,10 @@ class GeneticSettings(EvolverSettings):
 
 
 class Genetic(Evolver):
-    """Truncation selection, Gaussian mutation, crossover and an unchanged elite."""
+    """Keeps the best networks of a population, and breeds the next from them (a genetic algorithm).
+
+    It uses truncation selection, Gaussian mutation, crossover and an unchanged elite.
+    """
 
     built_in_name = "ga"
     Settings = GeneticSettings

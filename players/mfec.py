@@ -70,7 +70,7 @@ class EpisodicPolicy(ScoringPolicy):
 
 
 class MFEC(Learner):
-    """Model-free episodic control: a nearest-neighbour table of best returns for each action."""
+    """Remembers what went best in similar positions, with no network (episodic control)."""
 
     built_in_name = "mfec"
     Settings = MFECSettings

@@ -68,7 +68,7 @@ class PPOSettings(fields.NetworkSettings):
 
 
 class PPO(NetworkLearner):
-    """Proximal policy optimisation with a clipped surrogate and minibatches."""
+    """Like ac, but takes several careful steps on each batch (proximal policy optimisation)."""
 
     built_in_name = "ppo"
     Settings = PPOSettings

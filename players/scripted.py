@@ -1,14 +1,15 @@
 """The fixed yardsticks. They are compiled beside the game, so the loop runs them without Python."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from ..pong_env.observations.handicaps import Delay
 from ..pong_env.physics import SCRIPTS, scripted_actions
 from ..pong_env.turn import Turn
 from .core.player import Player
 from .core.policy import Policy
-from .core.settings import PlayerSettings
+from .core.settings import Frameskip, PlayerSettings
 
 
 class ScriptedPolicy(Policy):
@@ -36,9 +37,11 @@ class ScriptedPolicy(Policy):
 
 class Scripted(Player):
     Settings = PlayerSettings
+    follows: ClassVar[str | None] = None  # its script, if that has another name
 
     def policy(self, sample: bool = False) -> Policy:
-        return ScriptedPolicy(SCRIPTS[self.built_in_name], self.settings.frameskip, self.seed or 0)
+        script = SCRIPTS[self.follows or self.built_in_name]
+        return ScriptedPolicy(script, self.settings.frameskip, self.seed or 0)
 
 
 class Random(Scripted):
@@ -57,3 +60,35 @@ class Predictor(Scripted):
     """Goes to where the ball will arrive, and waits in the middle."""
 
     built_in_name = "predictor"
+
+
+# The levels are opponents for people. benchmarks/levels.py measures them against a stand-in.
+LEVELS = ("easy", "medium", "hard")
+
+
+class Easy(Scripted):
+    """An opponent for people: it follows the ball, and reacts as slowly as a person."""
+
+    built_in_name, follows = "easy", "tracker"
+
+    class Settings(PlayerSettings):
+        delay: Delay = 8
+
+
+class Medium(Scripted):
+    """An opponent for people: it follows the ball, and reacts at once."""
+
+    built_in_name, follows = "medium", "tracker"
+
+    class Settings(PlayerSettings):
+        delay: Delay = 2
+
+
+class Hard(Scripted):
+    """An opponent for people: it goes to where the ball will arrive, a little late."""
+
+    built_in_name, follows = "hard", "predictor"
+
+    class Settings(PlayerSettings):
+        frameskip: Frameskip = 3
+        delay: Delay = 5

@@ -65,7 +65,7 @@ class VPGSettings(fields.NetworkSettings):
 
 
 class VPG(NetworkLearner):
-    """REINFORCE on whole points, with no critic and a choice of baselines."""
+    """Does more of whatever it did in the points that it won (REINFORCE, a policy gradient)."""
 
     built_in_name = "vpg"
     Settings = VPGSettings

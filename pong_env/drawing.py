@@ -1,6 +1,7 @@
 """The court at full size and in colour, for people."""
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ COLOURS = [
     (240, 160, 50),
     (160, 168, 184),
 ]
-HEADER = 36
+HEADER, NAME_ROOM = 36, 96
 # Blends of each text colour with the bar, so that text is smooth in a palette image.
 SHADES = [
     tuple(
@@ -106,11 +107,23 @@ class Painter:
         self._fill(image, 0, -128 - HEADER / 2, 256, HEADER, BAR)
         for y in range(-120, 128, 16):
             self._fill(image, 0, y, 2, 8, NET)
-        self._write(image, self.names[0], 6, 12, "lm", LEFT, 13, 92)
-        self._write(image, self.names[1], 250, 12, "rm", RIGHT, 13, 92)
-        self._write(image, f"{score[0]} : {score[1]}" if score else "", 128, 12, "mm", BALL, 15, 64)
-        self._write(image, self.caption, 128, 28, "mm", CAPTION, 11, 248)
+        self._write_name(image, self.names[0], 5, "lm", LEFT)
+        self._write_name(image, self.names[1], 251, "rm", RIGHT)
+        self._write(image, f"{score[0]} : {score[1]}" if score else "", 128, 12, "mm", BALL, 15, 56)
+        self._write(image, self.caption, 128, 29, "mm", CAPTION, 11, 248)
         return image
+
+    def _write_name(self, image: Image.Image, name: str, x: int, anchor: str, colour: int) -> None:
+        """Write a name in the largest size that fits, on two lines if need be."""
+        name = " ".join(name.split())
+        for size in (13, 12, 11):
+            if font_of(size * self.scale).getlength(name) <= NAME_ROOM * self.scale:
+                return self._write(image, name, x, 12, anchor, colour, size, NAME_ROOM)
+        breaks = [found.start() for found in re.finditer(r"[ +_(/-]", name)] or [len(name) // 2]
+        cut = min(breaks, key=lambda place: abs(place - len(name) / 2))
+        for line, y in ((name[:cut], 7), (name[cut:], 17)):
+            self._write(image, line, x, y, anchor, colour, 10, NAME_ROOM)
+        return None
 
     def _write(
         self,
@@ -124,8 +137,10 @@ class Painter:
         room: int,
     ) -> None:
         font, text = font_of(size * self.scale), " ".join(text.split())[:80]
-        while font.getlength(text) > room * self.scale:
-            text = text[:-2] + "…"
+        whole, kept = text, len(text)
+        while font.getlength(text) > room * self.scale:  # names often differ only at their ends
+            kept -= 1
+            text = f"{whole[: kept // 2]}…{whole[len(whole) - (kept - kept // 2) :]}"
         cover = Image.new("L", (self.size[0], HEADER * self.scale))
         ImageDraw.Draw(cover).text((x * self.scale, y * self.scale), text, 255, font, anchor)
         first = len(COLOURS) + 5 * (colour - BALL)

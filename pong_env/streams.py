@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..utils.jit import kernel, subkernel
 
@@ -64,6 +63,8 @@ def frame_uniforms(
 @functools.cache
 def normal_table() -> np.ndarray:
     """Return evenly spaced quantiles of the standard normal, of which 13 random bits pick one."""
+    from scipy.special import ndtri
+
     return ndtri((np.arange(2**13) + 0.5) / 2**13).astype(f32)
 
 

@@ -117,7 +117,7 @@ def _saved_player(saved: SavedEpoch, side: str) -> tuple[str, dict[str, Any]]:
         )
     tree, options = saved.players[side], saved.options[side]
     settings = saved_settings(tree)
-    usage = options.model_dump(include={"frozen", "sample", "name", "exploiter"})
+    usage = options.model_dump(include={"frozen", "sample", "name", "label", "exploiter"})
     return tree["player"], usage | ({"name": side} if side in saved.rivals else {}) | settings
 
 

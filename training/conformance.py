@@ -39,6 +39,12 @@ def check_player(player: str | type[Player], *, frames: int = 5000, **settings: 
     with tempfile.TemporaryDirectory() as scratch:
         for side in (0, 1):
             _check_training(cls, settings, side, frames, Path(scratch) / str(side))
+    learns = "learns, " * issubclass(cls, Learner)
+    print(
+        f"{cls.name()} passed: it acts on batches of any size, plays the same match from the same "
+        f"seed and is unchanged by it, trains on either side, {learns}resumes exactly, and plays "
+        "the same once loaded."
+    )
 
 
 def _require(holds: bool, promise: str) -> None:

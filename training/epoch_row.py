@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from ..engine.matches import LADDER
+from ..engine.matches import LADDER_COLUMNS
 from ..engine.shard import Totals
 from ..players.core.learner import mean_metrics
 from ..pong_env.rules import SIDES, Rules
@@ -13,7 +13,6 @@ from .saving import Counters
 from .schemes.scheme import Scheme
 
 ALWAYS_LOGGED = ("loss", "policy_loss", "value_loss", "entropy", "lr", "advantage")
-LADDER_COLUMNS = ("strength", *(f"vs_{rung}" for rung in LADDER))
 _TAKEN = {
     "wins",
     "win_rate",

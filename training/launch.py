@@ -1,6 +1,7 @@
 """From settings to a finished run."""
 
 import contextlib
+import importlib
 import pickle
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ import cloudpickle
 from ..engine.parallel.crew import crew_of, head_start
 from ..players.store.checkpoint import pack
 from ..players.store.loading import Entrant, PlayerLike
+from ..players.store.saved_files import epoch_folder
 from ..utils import tensorboard
 from ..utils.devices import check_device, repeatable
 from ..utils.errors import UserError, note, one_line
@@ -26,6 +28,8 @@ from .resuming import continued_plan
 from .run import Run
 from .session import OnEpoch, Session
 from .trainer import Trainer, make_shards
+
+BRIEF_FRAMES = 4_000_000
 
 
 def train(
@@ -48,6 +52,7 @@ def train(
 @blaming_user_files()
 def make_plan(given: dict[str, Any]) -> Plan:
     """Check everything that can be checked, writing nothing."""
+    given = given | {key: epoch_folder(given[key]) for key in ("resume", "fork") if given.get(key)}
     config = TrainConfig.parse(given, "train")
     check_device(config.device)
     plan = continued_plan(config, given) if config.resume or config.fork else new_plan(config)
@@ -81,6 +86,14 @@ def _check_travels(entrant: Entrant) -> None:
         ) from error
 
 
+def _is_brief(config: TrainConfig) -> bool:
+    """Return whether a run will be over in about the time that a second worker takes to start."""
+    frames = config.frames
+    if config.epochs is not None and not config.episodes_per_epoch:
+        frames = min(config.epochs * (config.frames_per_epoch or 1_000_000), frames or BRIEF_FRAMES)
+    return frames is not None and frames < BRIEF_FRAMES
+
+
 def run_training(
     given: dict[str, Any],
     on_epoch: OnEpoch | None = None,
@@ -89,17 +102,18 @@ def run_training(
 ) -> Run:
     with contextlib.ExitStack() as stack:
         asked = TrainConfig.parse(given, "train")
-        started = stack.enter_context(head_start(asked.workers, asked.ray))
+        workers = asked.workers or int(not asked.ray and _is_brief(asked))
+        started = stack.enter_context(head_start(workers, asked.ray))
         plan = make_plan(given)
+        if any(learner.learns_with_torch for learner in plan.scheme.learners.values()):
+            importlib.import_module("torch")  # now, or its import would count as training time
         config, shards = plan.config, make_shards(plan)
         stack.enter_context(one_thread())
         stack.enter_context(repeatable(config.device))
         reuse_freed_ram()
         if config.watch:
             on_epoch = stack.enter_context(_watching(plan, on_epoch))
-        crew = stack.enter_context(
-            crew_of(shards, config.workers, config.ray, started, config.device)
-        )
+        crew = stack.enter_context(crew_of(shards, workers, config.ray, started, config.device))
         if plan.source:
             # a file that is no metrics table is refused now, before anything is written
             read_metrics(RunFolder(plan.source.path.parent).metrics)

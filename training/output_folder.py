@@ -20,7 +20,7 @@ def claim_folder(plan: Plan, reuse: bool = False) -> Iterator[RunFolder]:
 
     With `reuse`, `out` may be the folder of a run that has no saved epoch.
     """
-    out, name = plan.config.out, re.sub(r"[^\w-]", "_", "_vs_".join(plan.scheme.labels))
+    out, name = plan.config.out, re.sub(r"[^\w-]", "_", "_vs_".join(plan.scheme.kinds))
     if plan.config.resume and plan.source and (epoch := epoch_number(plan.source.path)) is not None:
         home = RunFolder(plan.source.path.parent)
         elsewhere = out is not None and out.resolve() != home.path.resolve()

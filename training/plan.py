@@ -46,7 +46,7 @@ class Plan:
 
 def scheme_named(right: Any) -> Spec | None:
     """Return the spec, if it is `self` or `league` rather than a player."""
-    if isinstance(right, Player | Entrant):
+    if isinstance(right, Player | Entrant) or callable(right):
         return None
     spec = Spec.parse(right)
     if spec.name in ("self", "self_play") and spec.options:
@@ -72,6 +72,7 @@ def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> 
         raise UserError(f"The name {entrant.options.name} is taken. Give another name=.")
     if entrant.options.name == role:
         entrant.options = entrant.options.model_copy(update={"name": None})
+    entrant.player.notices += entrant.remarks
     if entrant.rules is None:  # a saved player was examined before its first training
         entrant.player.notices += entrant.player.examine_for_training()
     if "weight" in entrant.options.model_fields_set and role != "pool":
@@ -164,6 +165,7 @@ def completed(plan: Plan) -> Plan:
             "A new run can have more, with --shards."
         )
     scheme.assume_rules(plan.rules)
+    scheme.label_players()
     for name, entrant in scheme.entrants.items():
         plan.notices += [f"{name}: {notice}" for notice in dict.fromkeys(entrant.player.notices)]
     plan.notices += scheme.notices

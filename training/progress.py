@@ -8,6 +8,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from ..engine.matches import LADDER
+from ..players.core.player import Player
+from ..players.learning.evolver import Evolver
+from ..players.store.checkpoint import identity
+from ..players.store.specs import Spec
 from ..utils.shell import command_line
 from .run import Run
 from .schemes.scheme import Scheme
@@ -37,7 +41,7 @@ class Display:
         )
         self._task = self._bar.add_task("starting", total=1)
         self._known: dict[str, Any] = {}
-        self._next_line = 0.0
+        self._next_line, self._ladder_epoch = 0.0, 0
 
     def __enter__(self) -> "Display":
         if self._live:
@@ -59,12 +63,16 @@ class Display:
     def say(self, text: str) -> None:
         self.console.print(text)
 
-    def note(self, row: dict[str, Any]) -> None:
+    def note_ladder(self, row: dict[str, Any], epoch: int) -> None:
+        self._ladder_epoch = epoch
+        self._note(row)
+
+    def _note(self, row: dict[str, Any]) -> None:
         self._known |= {name: value for name, value in row.items() if value is not None}
 
     def show(self, row: dict[str, Any], done: float, seconds: float) -> None:
         """`done` is the share of this invocation's work that its `seconds` so far have done."""
-        self.note(row)
+        self._note(row)
         if self._live:
             self._bar.update(self._task, completed=done, description=self._status())
         elif time.monotonic() >= self._next_line or done >= 1:
@@ -73,42 +81,79 @@ class Display:
             self.say(f"{done:4.0%}  ETA {left:.0f} s  {self._status()}")
 
     def _status(self) -> str:
-        """Against itself a player always wins half, so then the ladder and rallies say more."""
+        """Say whose each figure is, and how old if it is from an earlier epoch."""
         known, parts = self._known, [f"epoch {self._known['epoch']}"]
-        if self.is_pair and "left_win_rate" in known:
-            parts.append(f"win rate {known['left_win_rate']:.0%}")
-        elif "left_rally_length" in known:
-            parts.append(f"returns {known['left_rally_length']:.1f}")
-        strengths = [known.get(f"{name}_strength") for name in self.scheme.learners]
-        if shown := [f"{strength:.0%}" for strength in strengths if strength is not None]:
-            parts.append("ladder " + " / ".join(shown))
-        if not self.is_pair and "left_vs_planner" in known:
-            parts.append(f"vs planner {known['left_vs_planner']:.0%}")
+        rates = {name: known.get(f"{name}_win_rate") for name in self.scheme.learners or ["left"]}
+        if self.is_pair and None not in rates.values():
+            parts += [f"{self._label(name)} wins {rate:.0%}" for name, rate in rates.items()]
+        elif "left_rally_length" in known:  # against itself a player always wins half
+            parts.append(f"{self._label('left')} returns {known['left_rally_length']:.1f} a point")
+        strengths = [
+            f"{self._label(name)} {known[f'{name}_strength']:.0%}"
+            for name in self.scheme.learners
+            if f"{name}_strength" in known
+        ]
+        if strengths:
+            age = f" at epoch {self._ladder_epoch}" * (self._ladder_epoch != known["epoch"])
+            parts.append(f"ladder{age}: {', '.join(strengths)}")
         return "  ".join([*parts, f"{known['frames_per_s'] / 1e6:.2f}M frames/s"])
 
+    def _label(self, name: str) -> str:
+        return self.scheme.entrants[name].label
+
     def _title(self, name: str) -> str:
-        label = self.scheme.entrants[name].label
-        return name if label == name else f"{label} ({name})"
+        entrant = self.scheme.entrants[name]
+        is_clear = entrant.label == name or entrant.distinction or entrant.options.label
+        return entrant.label if is_clear else f"{entrant.label} ({name})"
 
     def finish(self, run: Run) -> None:
         known, ending = self._known, "Stopped" if run.interrupted else "Finished"
         self.say(f"{ending} at epoch {run.epochs}: {run.frames:,} frames in {run.seconds:.1f} s.")
-        if "left_win_rate" in known and self.scheme.kind != "self":
-            first, second = self.scheme.labels
-            self.say(
-                f"{first} won {known['left_win_rate']:.1%} of its last points against {second}."
-            )
+        if (rate := known.get(f"{run.learner_name}_win_rate")) is not None and self.is_pair:
+            own, other = self.scheme.labels[:: -1 if run.learner_name == "right" else 1]
+            self.say(f"{own} won {rate:.1%} of its last points against {other}.")
         titles = {name: self._title(name) for name in run.learners}
         if counts := [f"{titles[name]} {one.updates:,}" for name, one in run.learners.items()]:
             self.say(f"Updates made: {', '.join(counts)}.")
+        if reason := self._why_so_few_updates():
+            self.say(reason)
         for name, title in titles.items():
             if restarts := known.get(f"{name}_restarts"):
                 self.say(f"{title} has won and started afresh {restarts} time(s).")
             if f"{name}_strength" in known:
                 rates = ", ".join(f"{rung} {known[f'{name}_vs_{rung}']:.0%}" for rung in LADDER)
-                self.say(f"{title} against the ladder: {rates}.")
+                self.say(f"{title} against the ladder of scripted players: {rates}.")
+        self._suggest(run)
+
+    def _why_so_few_updates(self) -> str | None:
+        learners = self.scheme.learners
+        if not self.is_pair or len(learners) < 2:
+            return None
+        slow, fast = sorted(learners, key=lambda name: learners[name].updates)
+        evolver = learners[slow]
+        if not isinstance(evolver, Evolver) or 10 * evolver.updates >= learners[fast].updates:
+            return None
+        left, rival = (new_spec(learners[name]) for name in (fast, slow))
+        own_games = "pongbox", "train", "--left", left, "--right", "league", "--rival", rival
+        return (
+            f"{self._label(slow)} updates only once a generation, when every member of its "
+            f"population has played its points, and here it had the same frames as "
+            f"{self._label(fast)}. To give each its own games: {command_line(*own_games)}"
+        )
+
+    def _suggest(self, run: Run) -> None:
+        code = [word for file in run.code for word in ("--code", file)]
+        learner, further = str(run.as_spec()), f" --epochs {max(2 * run.epochs, 1)}"
         if run.gif:
             self.say(f"Watch:   {run.gif}")
-        self.say(f"Report:  pongbox report {command_line(run.path)}")
-        further = "" if run.interrupted else f" --epochs {max(2 * run.epochs, 1)}"
-        self.say(f"Resume:  {run.resume_command()}{further}")
+        self.say(f"Play:    {command_line('pongbox', 'play', learner, *code)}")
+        self.say(f"Report:  {command_line('pongbox', 'report', run.path, *code)}")
+        self.say(f"Resume:  {run.resume_command()}{further * (not run.interrupted)}")
+
+
+def new_spec(player: Player) -> Spec:
+    """Return a spec for a new player like this one."""
+    settings = player.settings
+    usual = type(settings).defaults_with(dict(settings))
+    changed = settings.model_dump(exclude_defaults=True)
+    return Spec(identity(player), {k: v for k, v in changed.items() if usual.get(k) != v})

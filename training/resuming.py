@@ -6,7 +6,7 @@ from typing import Any
 
 from ..players.core.player import Player
 from ..players.store.checkpoint import identity, load_replay, recorded_rules, saved_settings, unpack
-from ..players.store.loading import Entrant, load_entrant, new_player_class
+from ..players.store.loading import Entrant, kind_of, load_entrant, new_player_class
 from ..players.store.migrations import completed_settings
 from ..players.store.named_code import NamedCode
 from ..players.store.specs import Spec
@@ -254,6 +254,8 @@ def _carried_over(
         code = code.with_first(*(item for item in (cls, asked.code) if item))
 
     options = saved.options[name]
+    if asked.label:  # a label changes nothing that is played or learnt
+        options = options.model_copy(update={"label": asked.label})
     if asked.exploiter and name in SIDES:
         raise UserError(f"An exploiter is a league's rival: give it as --rival, not --{name}.")
     keys = {"frozen", "sample", "name" if name in SIDES else "exploiter"}
@@ -270,7 +272,7 @@ def _carried_over(
             changes[f"{name}.{key}"] = as_text(value)
     if roles == SKILL:
         options = options.model_copy(update={"weights_only": True})
-    return Entrant(player, player.name(), options, rules=recorded_rules(tree, file))
+    return Entrant(player, kind_of(player), options, rules=recorded_rules(tree, file))
 
 
 def _role_of(saved: SavedEpoch, name: str) -> tuple[str, int]:

@@ -4,13 +4,18 @@ import base64
 import html
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..players.core.learner import Learner
 from ..players.core.player import Player
+from ..players.store.named_code import copy_if_module
+from ..players.store.specs import Spec
 from ..utils.metrics_log import read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.shell import command_line
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass
@@ -34,6 +39,28 @@ class Run:
     def gif(self) -> Path | None:
         """The newest GIF."""
         return max(RunFolder(self.path).gifs.glob("epoch_*.gif"), default=None)
+
+    @property
+    def learner_name(self) -> str:
+        """The side of the run's first learner, or left if nobody learns."""
+        return next(iter(self.learners), "left")
+
+    def as_spec(self) -> Spec:
+        """Return the spec of the run's learner at its newest save. A run stands for this."""
+        players = dict.fromkeys([self.left, self.right, *self.learners.values()])
+        code = [one for one in players if not one.is_built_in()]
+        code += [copy_if_module(part) for one in players for part in one.code.values()]
+        side = {"side": "right"} if self.learner_name == "right" else {}
+        return Spec(str(self.path), side, tuple(code))
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def plot(self, y: str = "win_rate", x: str = "frames") -> "Figure":
+        """Return a matplotlib figure of columns of metrics.csv, such as `y="strength,entropy"`."""
+        from .curves.figures import plot_runs
+
+        return plot_runs([self.path], x, y)
 
     def resume_command(self) -> str:
         code = [word for file in self.code for word in ("--code", file)]

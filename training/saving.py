@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..engine.matches import LADDER_COLUMNS
 from ..players.store.checkpoint import (
     read_player,
     recorded_rules,
@@ -93,7 +94,7 @@ def save_epoch(
         "rules": rules.model_dump(),
         "scheme": scheme.to_tree(),
         "players": [
-            [name, entrant.options.model_dump(include=_OPTIONS)]
+            [name, entrant.options.model_dump(include={*_OPTIONS, "label"})]
             for name, entrant in scheme.entrants.items()
         ],
     }
@@ -102,9 +103,11 @@ def save_epoch(
         for stem, name in zip(
             (*SIDES, *scheme.rivals), (*scheme.names, *scheme.rivals), strict=True
         ):
-            entrant, strength = scheme.entrants[name], row.get(f"{name}_strength")
+            entrant, file = scheme.entrants[name], player_file(folder, stem)
             given = name if name in scheme.rivals else entrant.options.name
-            save_player(player_file(folder, stem), entrant.player, rules, epoch, strength, given)
+            ladder = {key: row.get(f"{name}_{key}") for key in LADDER_COLUMNS}
+            ladder = {key: rate for key, rate in ladder.items() if rate is not None}
+            save_player(file, entrant.player, rules, epoch, ladder, given, entrant.options.label)
         for name, learner in scheme.learners.items():
             save_replay(player_file(folder, name), learner)
         write_tree(folder / TRAINER_FILE, "trainer", about | state)

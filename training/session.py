@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..engine.matches import climb_ladder
+from ..engine.matches import LADDER_COLUMNS, climb_ladder
 from ..players.core.player import policy_of
 from ..players.store.checkpoint import identity, pack
 from ..pong_env.drawing import Painter
@@ -22,7 +22,7 @@ from ..utils.user_code import blaming_user_files, imported_sources, reference, s
 from ..viewer.clips import Clip, film, write_clips
 from .config_edits import players_in
 from .divergence import Diverged
-from .epoch_row import LADDER_COLUMNS, with_given_names
+from .epoch_row import with_given_names
 from .output_folder import config_to_write
 from .progress import Display
 from .run import Run
@@ -161,7 +161,7 @@ class Session:
             side = self.plan.scheme.side_of(owner)
             rates = climb_ladder(policy_of(learner), side, config.eval_points, config.seed, rules)
             row |= {f"{owner}_{name}": rate for name, rate in rates.items()}
-        self.display.note(row)
+        self.display.note_ladder(row, self.counters.epoch)
         return row
 
     def _save(self, row: Row) -> None:
@@ -179,11 +179,11 @@ class Session:
         """Film the two sides or, with rivals, the left learner against the first few of them."""
         scheme, seed, rules = self.plan.scheme, self.config.seed, self.plan.rules
         left, right = scheme.sides
-        others = [(name, scheme.entrants[name]) for name in scheme.rivals[:RIVALS_FILMED]]
-        return [
-            film(left.policy(), other.policy(), Painter((left.label, label), caption), seed, rules)
-            for label, other in others or [(right.label, right)]
-        ]
+        clips = []
+        for other in [scheme.entrants[name] for name in scheme.rivals[:RIVALS_FILMED]] or [right]:
+            painter = Painter((left.label, other.label), caption)
+            clips.append(film(left.policy(), other.policy(), painter, seed, rules))
+        return clips
 
     @contextlib.contextmanager
     def _board(self) -> Iterator[tensorboard.Board | None]:

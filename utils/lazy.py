@@ -28,11 +28,15 @@ else:
 __all__ = ["lazy_exports", "torch"]
 
 
-def lazy_exports(package: str, modules: dict[str, list[str]]) -> Callable[[str], Any]:
+def lazy_exports(
+    package: str, modules: dict[str, list[str]], subpackages: tuple[str, ...] = ()
+) -> Callable[[str], Any]:
     """Return a module-level `__getattr__` that finds each name in the module that lists it."""
     homes = {name: module for module, names in modules.items() for name in names}
 
     def load(name: str) -> Any:
+        if name in subpackages:
+            return importlib.import_module(f".{name}", package)
         if name not in homes:
             raise AttributeError(f"module '{package}' has no attribute '{name}'")
         return getattr(importlib.import_module(homes[name], package), name)

@@ -2,11 +2,11 @@
 
 import contextlib
 import ctypes
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import loky
 import psutil
 from threadpoolctl import threadpool_limits
 
@@ -19,6 +19,8 @@ def cores() -> int:
     """Return the physical cores that this process may use, within its affinity and a container's
     quota.
     """
+    import loky
+
     return min(loky.cpu_count(), psutil.cpu_count(logical=False) or sys.maxsize)
 
 
@@ -44,13 +46,30 @@ def require_ram(size: float, what: str, fix: str) -> None:
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
     """Keep BLAS and torch to one thread: sums then have one order, and workers have the cores."""
-    import torch
-
     with contextlib.ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        else:
+            stack.enter_context(_one_thread_if_torch_is_imported())
         stack.enter_context(threadpool_limits(1))
         yield
+
+
+@contextlib.contextmanager
+def _one_thread_if_torch_is_imported() -> Iterator[None]:
+    """Limit torch without the seconds that its import takes. It reads these as it loads."""
+    before = {name: os.environ.get(name) for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS")}
+    os.environ.update(dict.fromkeys(before, "1"))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({name: value} if value else {})
+        if torch := sys.modules.get("torch"):
+            wanted = before["OMP_NUM_THREADS"] or ""
+            torch.set_num_threads(int(wanted) if wanted.isdigit() else cores())
 
 
 def reuse_freed_ram() -> None:

@@ -1,6 +1,7 @@
 """Where things are in a run folder, and who may write to it."""
 
 import contextlib
+import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import filelock
 
 from .atomic import numbered_folder, sweep_partials
 from .errors import UserError
+from .shell import command_line
 
 _EPOCH = re.compile(r"epoch_(\d{6,})")
 
@@ -28,6 +30,16 @@ def player_file(epoch: Path, name: str) -> Path:
 def rivals_in(epoch: Path) -> list[str]:
     stems = (file.stem for file in sorted(epoch.glob("*.safetensors")))
     return [stem for stem in stems if stem not in ("left", "right", "trainer") and "." not in stem]
+
+
+def nearby_run(path: Path) -> Path | None:
+    """Return the run that a path which does not exist may have been meant for."""
+    with contextlib.suppress(OSError):
+        for home in dict.fromkeys([Path("saves"), path.parent]):
+            names = [folder.parent.name for folder in home.glob("*/config.toml")]
+            for name in difflib.get_close_matches(path.name, names, n=1, cutoff=0.8):
+                return home / name
+    return None
 
 
 def spread(items: list[int], most: int) -> list[int]:
@@ -68,9 +80,15 @@ class RunFolder:
     def open(cls, path: str | Path) -> "RunFolder":
         run = cls(Path(path).expanduser())
         if not run.path.is_dir():
-            raise UserError(f"There is no run folder '{path}'.")
+            nearby = nearby_run(run.path)
+            advice = f"Did you mean '{nearby}'?" if nearby else "`pongbox runs` lists the runs."
+            raise UserError(f"There is no run folder '{path}'. {advice}")
         if not run.epochs():
-            raise UserError(f"'{path}' is not a run folder: it has no saved epoch.")
+            holds_runs = any(run.path.glob("*/epoch_*"))
+            advice = f" `{command_line('pongbox', 'runs', path)}` lists the runs in it."
+            raise UserError(
+                f"'{path}' is not a run folder: it has no saved epoch.{advice * holds_runs}"
+            )
         return run
 
     @property
@@ -142,3 +160,13 @@ class RunFolder:
             yield
         finally:
             lock.release()
+
+
+def runs_under(path: Path, depth: int = 4) -> list[RunFolder]:
+    """Return the run at `path` or else the runs in its folders, such as a sweep's."""
+    with contextlib.suppress(OSError):  # a folder that may not be read holds nothing to show
+        if (run := RunFolder(path)).epochs():
+            return [run]
+        inner = sorted(one for one in path.iterdir() if one.is_dir() and one.name[0] != ".")
+        return [run for one in inner if depth for run in runs_under(one, depth - 1)]
+    return []

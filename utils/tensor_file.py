@@ -21,6 +21,16 @@ _KEY = "pongbox"
 # tensor.
 MOST_TENSORS, MOST_TEXT = 20_000, 2**20
 _SHARED = "$shared"
+# What people may take for a save, by its suffix.
+_OTHER_FILES = {
+    **dict.fromkeys((".pt2", ".onnx"), "an exported network, which is for other programs"),
+    **dict.fromkeys((".pt", ".pth", ".pkl", ".ckpt"), "a pickle, which could run any code"),
+    **dict.fromkeys((".gif", ".mp4", ".png", ".html"), "something to look at"),
+    ".toml": "a settings file, which goes with `pongbox train --config`",
+    ".csv": "a table",
+    ".zip": "an archive, which needs unpacking",
+    ".ipynb": "a notebook",
+}
 
 
 def _tensors_checksum(tensors: dict[str, np.ndarray]) -> str:
@@ -110,6 +120,11 @@ def read_tree(path: Path, kind: str, *, tensors: bool = True) -> Tree:
     except FileNotFoundError:
         raise DamagedFile(f"'{path}' is missing.") from None
     except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
+        if what := _OTHER_FILES.get(Path(path).suffix.lower()):
+            raise DamagedFile(
+                f"'{path}' is {what}, and not a pongbox save. Name a run's folder, or one of the "
+                ".safetensors files in it."
+            ) from None
         raise DamagedFile(
             f"'{path}' is damaged or is not a pongbox checkpoint. Use another epoch or copy."
         ) from None

@@ -18,6 +18,7 @@ from .text_file import read_text
 
 _PREFIX = "pongbox_user_"
 _imported: dict["Source", types.ModuleType] = {}
+_added_paths: set[str] = set()  # the users' folders that have been added to sys.path
 _permitted = contextvars.ContextVar[frozenset[Path] | None]("permitted files", default=None)
 
 
@@ -66,12 +67,24 @@ def import_source(source: Source) -> types.ModuleType:
         module = types.ModuleType(name)
         module.__file__ = source.path
         linecache.cache[source.path] = (0, None, source.text.splitlines(True), source.path)
-        if (folder := str(Path(source.path).parent)) not in sys.path:
-            sys.path.append(folder)  # the file may import its neighbours
+        _offer_neighbours(Path(source.path).parent)
         sys.modules[name] = module  # where pickle and dataclasses look for it
         exec(compile(source.text, source.path, "exec"), vars(module))
         _imported[source] = module
     return _imported[source]
+
+
+def _offer_neighbours(folder: Path) -> None:
+    """Let a file import its neighbours, even if another user's file had neighbours of those
+    names."""
+    others = [place for place in _added_paths if place != str(folder) and place in sys.path]
+    for name, module in list(sys.modules.items()) if others else ():
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        if str(Path(file).parent) in others and (folder / f"{name}.py").exists():
+            del sys.modules[name]
+    if str(folder) not in sys.path or str(folder) in _added_paths:
+        _added_paths.add(str(folder))
+        sys.path[:] = [*(one for one in sys.path if one not in _added_paths), str(folder), *others]
 
 
 def imported_sources() -> list[Source]:
@@ -151,6 +164,10 @@ def reference(thing: Any) -> str:
         source.path for source, module in _imported.items() if module.__name__ == cls.__module__
     )
     return f"{next(files, '<python>')}:{cls.__name__}"
+
+
+def is_from_named_file(thing: Any) -> bool:
+    return not reference(thing).startswith("<python>")
 
 
 def split_reference(text: str) -> tuple[str, str | None]:

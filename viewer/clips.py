@@ -116,7 +116,8 @@ def write_clips(path: Path, clips: Sequence[Clip]) -> None:
 
     A GIF that would take over 1 MB for each clip drops frames until it fits.
     """
+    most_bytes = GIF_BYTES * len(clips) * clips[0].painter.scale ** 2
     for stride in (1, 2, 5):
         write_video(path, _images(clips, stride), FRAMES_PER_SECOND // stride)
-        if path.suffix.lower() != ".gif" or path.stat().st_size < GIF_BYTES * len(clips):
+        if path.suffix.lower() != ".gif" or path.stat().st_size < most_bytes:
             return

@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from ..pong_env.drawing import BAR, CAPTION, COLOURS
+from ..pong_env.drawing import BALL, BAR, CAPTION, COLOURS
 from ..utils.errors import UserError
 
 FOOTER = 26
@@ -32,13 +32,17 @@ def open_display() -> Any:
 
 
 class Screen:
+    """A window that the user may resize. Its picture keeps its shape, and fills what it can."""
+
     def __init__(self, size: tuple[int, int]) -> None:
         self.pygame = pygame = open_display()
         pygame.font.init()
         pygame.display.set_caption("pongbox")
-        self.surface = pygame.display.set_mode((size[0], size[1] + FOOTER))
+        self.surface = pygame.display.set_mode((size[0], size[1] + FOOTER), pygame.RESIZABLE)
+        self.is_full, self._windowed = False, self.surface.get_size()
         self.held: set[str] = set()
-        self._font, self._clock = pygame.font.Font(None, 20), pygame.time.Clock()
+        self._fonts: dict[int, Any] = {}
+        self._clock = pygame.time.Clock()
 
     def pressed(self) -> list[str]:
         """Return the names of the keys pressed since the last call.
@@ -56,23 +60,66 @@ class Screen:
                 self.held.discard(pygame.key.name(event.key))
         return keys
 
-    def present(self, images: Sequence[Image.Image], footer: str) -> None:
-        """Show images of one height in a row, above a line of text."""
+    @property
+    def room(self) -> tuple[int, int]:
+        """The pixels that there are for the picture."""
+        width, height = self.surface.get_size()
+        return max(width, 1), max(height - FOOTER, 1)
+
+    def switch_fullscreen(self) -> None:
+        display = self.pygame.display
+        if self.is_full:
+            self.surface = display.set_mode(self._windowed, self.pygame.RESIZABLE)
+        else:
+            self._windowed = self.surface.get_size()
+            self.surface = display.set_mode(display.get_desktop_sizes()[0], self.pygame.FULLSCREEN)
+        self.is_full = not self.is_full
+
+    def widen(self, pixels: int) -> None:
+        """Make the window wider or narrower at both ends, so that the court stays where it is."""
+        if not self.is_full:
+            display, (width, height) = self.pygame.display, self.surface.get_size()
+            x, y = display.get_window_position()
+            self.surface = display.set_mode(
+                (max(width + pixels, 64), height), self.pygame.RESIZABLE
+            )
+            display.set_window_position((max(x - pixels // 2, 0), y))
+
+    def present(
+        self, images: Sequence[Image.Image], footer: str, message: Sequence[str] = ()
+    ) -> None:
+        """Show images of one height in a row, above a line of text and under a message's lines."""
         pygame, left = self.pygame, 0
-        width, height = sum(image.width for image in images), images[0].height
-        if self.surface.get_width() != width:
-            x, y = pygame.display.get_window_position()
-            x -= (width - self.surface.get_width()) // 2  # so that the court stays where it is
-            self.surface = pygame.display.set_mode((width, height + FOOTER))
-            pygame.display.set_window_position((max(x, 0), y))
-        self.surface.fill(COLOURS[BAR])
+        picture = pygame.Surface((sum(image.width for image in images), images[0].height))
         for image in images:
             pixels = pygame.image.frombytes(image.convert("RGB").tobytes(), image.size, "RGB")
-            self.surface.blit(pixels, (left, 0))
+            picture.blit(pixels, (left, 0))
             left += image.width
-        text = self._font.render(footer, True, COLOURS[CAPTION])
-        self.surface.blit(text, text.get_rect(center=(width // 2, height + FOOTER // 2)))
+        place = picture.get_rect().fit(pygame.Rect((0, 0), self.room))
+        if place.size != picture.get_size():
+            picture = pygame.transform.smoothscale(picture, place.size)
+        self.surface.fill(COLOURS[BAR])
+        self.surface.blit(picture, place)
+        self._write(footer, 20, CAPTION, self.room[1] + FOOTER // 2)
+        for number, line in enumerate(message):
+            size = place.height // (22 if number else 14)
+            self._write(
+                line,
+                size,
+                CAPTION if number else BALL,
+                place.centery + (number + 1) * place.height // 14,
+            )
         pygame.display.flip()
+
+    def _write(self, line: str, size: int, colour: int, y: int) -> None:
+        """Write a centred line, smaller if the window is too narrow for it."""
+        width, size = self.room[0], max(size, 8)
+        if size not in self._fonts:
+            self._fonts[size] = self.pygame.font.Font(None, size)
+        text = self._fonts[size].render(f" {line} ", True, COLOURS[colour], COLOURS[BAR])
+        if text.get_width() > width:
+            text = self.pygame.transform.smoothscale_by(text.convert(32), width / text.get_width())
+        self.surface.blit(text, text.get_rect(center=(width // 2, y)))
 
     def wait(self, rate: float) -> None:
         self._clock.tick(rate)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import GifImagePlugin, Image, ImageChops
 
 from ..utils.atomic import check_output, output
 from ..utils.errors import import_extra
@@ -26,17 +26,21 @@ def write_video(path: Path, frames: Iterable[Image.Image], fps: int) -> None:
 
 
 def _write_gif(path: Path, frames: Iterable[Image.Image], fps: int) -> None:
-    rest = iter(frames)
-    first = next(rest)
-    first.save(
-        path,
-        "GIF",
-        save_all=True,
-        append_images=rest,
-        duration=1000 // fps,
-        loop=0,
-        optimize=False,
-    )
+    """Write each frame as the box in which it differs from the last, so that memory stays flat."""
+    with path.open("wb") as file:
+        last, pending = None, None
+        for frame in frames:
+            if last is None:
+                file.writelines(GifImagePlugin.getheader(frame.copy(), info={"loop": 0})[0])
+            box = ImageChops.subtract_modulo(frame, last).getbbox() if last else (0, 0, *frame.size)
+            if pending and box:
+                file.writelines(GifImagePlugin.getdata(*pending[:2], duration=pending[2]))
+            pending = [frame.crop(box), box[:2], 0] if box else pending
+            assert pending
+            pending[2] += 1000 // fps
+            last = frame
+        assert pending
+        file.writelines([*GifImagePlugin.getdata(*pending[:2], duration=pending[2]), b";"])
 
 
 def _write_mp4(path: Path, frames: Iterable[Image.Image], fps: int) -> None:

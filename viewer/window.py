@@ -1,6 +1,8 @@
 """A game in a pygame window, to watch or to play."""
 
-from collections.abc import Callable, Iterator
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +18,9 @@ from ..utils.seeds import derive
 from .panels import PANEL_WIDTH, draw_panel
 from .screen import Screen
 
-SCALE = 2
-HELP = "space pause   . step   + − speed   tab inside   esc quit"
+SCALE, MOST_SCALE = 2, 4
+HELP = "Space: pause    + −: speed    Tab: what they see    F: full screen    Esc: quit"
+_SETUP_KEYS = ("f", "f11", "tab", "i", "+", "=", "[+]", "-", "[-]", "left alt", "right alt")
 
 
 class Matchup(NamedTuple):
@@ -80,12 +83,24 @@ class Show:
 
 
 class Window:
-    def __init__(self, source: Source, fps: float, seed: int = 0, goal: int | None = None) -> None:
-        self.show, self.fps = Show(source, seed, goal), fps
+    def __init__(
+        self,
+        source: Source,
+        fps: float,
+        seed: int = 0,
+        goal: int | None = None,
+        levels: Mapping[str, Source] | None = None,
+        fullscreen: bool = False,
+    ) -> None:
+        """A game with a person in it waits for a key. Until then, 1, 2 and 3 choose a level."""
+        self.show, self.fps, self.levels = Show(source, seed, goal), fps, dict(levels or {})
+        self.waiting = bool(self.show.humans)
         self.paused = self.inside = False
         self._painter = Painter(scale=SCALE)
         self._owed = 0.0
         self.screen = Screen(self._painter.size)
+        if fullscreen:
+            self.screen.switch_fullscreen()
 
     def run(self) -> None:
         """Run until the window is closed."""
@@ -101,11 +116,14 @@ class Window:
         Return False once the user has left.
         """
         for key in self.screen.pressed():
-            if key in ("escape", "q"):
+            if key == "escape" and self.screen.is_full:
+                self.screen.switch_fullscreen()
+            elif key in ("escape", "q"):
                 return False
-            self._obey(key)
+            else:
+                self._obey(key)
         self._steer()
-        if not self.paused:
+        if not self.paused and not self.waiting:
             self._owed += self.fps / min(max(self.fps, 10), 60)
         while self._owed >= 1:
             self._owed -= 1
@@ -114,7 +132,14 @@ class Window:
         return True
 
     def _obey(self, key: str) -> None:
-        if key in ("space", "p"):
+        levels = {str(number): one for number, one in enumerate(self.levels.values(), 1)}
+        if key in levels and (self.waiting or self.show.winner):
+            self.show, self.waiting = Show(levels[key], self.show.seed + 1, self.show.goal), True
+        elif self.waiting and key not in _SETUP_KEYS:
+            self.waiting = False
+        elif key in ("f", "f11"):
+            self.screen.switch_fullscreen()
+        elif key in ("space", "p"):
             self.paused = not self.paused
         elif key in (".", "right", "n"):
             self.paused, self._owed = True, 1
@@ -124,6 +149,8 @@ class Window:
             self.fps = max(self.fps / 1.5, 1)
         elif key in ("tab", "i"):
             self.inside = not self.inside
+            panels = 2 * PANEL_WIDTH * self.screen.room[1] // Painter(scale=SCALE).size[1]
+            self.screen.widen(panels if self.inside else -panels)
         elif key == "return" and self.show.winner:
             self.show = Show(self.show.source, self.show.seed + 1, self.show.goal)
 
@@ -138,16 +165,37 @@ class Window:
             human.action = STAY if up == down else UP if up else DOWN
 
     def _draw(self) -> None:
+        # The panels are drawn for one size. Without them, the court is drawn as large as it shows.
+        wanted = min(map(operator.truediv, self.screen.room, Painter().size))
+        scale = SCALE if self.inside else min(max(math.ceil(wanted), SCALE), MOST_SCALE)
+        if scale != self._painter.scale:
+            self._painter = Painter(scale=scale)
         show, painter = self.show, self._painter
         matchup = show.matchup
         state = "paused" if self.paused else f"{self.fps:.0f} frames/s"
         painter.names = matchup.names
         painter.caption = " · ".join(filter(None, [matchup.caption, state]))
-        if show.winner:
-            painter.caption = f"{show.winner} wins! Enter plays again"
         images: list[Any] = [painter.draw(show.scene, (show.score[0], show.score[1]))]
         if self.inside:
             size = PANEL_WIDTH, painter.size[1]
             left, right = (draw_panel(show.loop, side, size) for side in (0, 1))
             images = [left, *images, right]
-        self.screen.present(images, HELP)
+        self.screen.present(images, HELP, self._message())
+
+    def _message(self) -> list[str]:
+        levels = "    ".join(f"{number}: {name}" for number, name in enumerate(self.levels, 1))
+        if winner := self.show.winner:
+            ending = "You win!" if winner == "you" else f"{winner} wins!"
+            return [ending, "Enter plays again", *filter(None, [levels])]
+        if self.waiting:
+            keys = (
+                "Left: W and S.  Right: the arrows."
+                if len(self.show.humans) == 2
+                else "Move with W and S, or the arrows."
+            )
+            return ["Press any key to start", keys, *filter(None, [levels])]
+        return (
+            ["Paused", "Space goes on, and . plays one frame"]
+            if self.paused and self.show.humans
+            else []
+        )

@@ -18,8 +18,8 @@ from ...pong_env.observations.state_vector import in_pixels
 from ...pong_env.physics import Physics
 from ...pong_env.rules import DRAWN_RULES, Rules
 from ...pong_env.turn import Turn
+from ...training.curves.figures import colour, styled
 from ...utils.machine import one_thread
-from ..figures import colour, styled
 from .result import Analysis
 
 ACTIONS = {"stay": "#d9dde5", "up": "#0072B2", "down": "#E69F00"}

@@ -9,9 +9,9 @@ from PIL import Image, ImageDraw
 
 from ...pong_env.drawing import BALL, HEADER, Painter
 from ...pong_env.solving.judge import AT_ONCE
+from ...training.curves.figures import as_bytes
 from ...viewer.clips import scenes_of
 from ...viewer.video import write_video
-from ..figures import as_bytes
 from ..pages import data_url, render_page
 from .blunders import Blunder, JudgedPoint
 from .maps import ACTIONS, SPEED, policy_figure, shots_figure, training_figure

@@ -6,11 +6,12 @@ from typing import Any
 from ...engine.matches import foresight_json
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
+from ...utils.text_tables import ShownAsTables, TextTable, percent
 from .blunders import JudgedPoint
 
 
-@dataclass(frozen=True)
-class Analysis:
+@dataclass(frozen=True, repr=False)
+class Analysis(ShownAsTables):
     """The verdict on the first player or, for `RUN:epoch=all`, on its last epoch."""
 
     players: tuple[Entrant, Entrant]
@@ -24,6 +25,39 @@ class Analysis:
     def blunder_rate(self) -> float:
         """Blunders per flight of the ball."""
         return self.statistics["blunder_rate"]
+
+    @property
+    def summary(self) -> str:
+        """The result in plain words."""
+        stats, (own, other) = self.statistics, (player.label for player in self.players)
+        low, high = stats["interval"]
+        return (
+            f"{own} won {stats['win_rate']:.1%} of {stats['points']:,} points against {other}.\n"
+            f"It blundered in {self.blunder_rate:.1%} of flights (95% interval {low:.1%} to "
+            f"{high:.1%}). A flight is one crossing of the ball. A blunder is a move that gives up "
+            "a sure win or walks into a sure loss.\n"
+            f"It saw a sure win through in {stats['wins_held']:,} points. It let one slip "
+            f"{stats['wins_thrown_away']:,} times, which can happen several times in one point."
+        )
+
+    def tables(self) -> list[TextTable]:
+        kinds = ["flights", "sure wins given up", "sure losses walked into", "blunders per flight"]
+
+        def table(caption: str, key: str, title: str, rows: list[dict[str, Any]]) -> TextTable:
+            cells = [
+                [
+                    *(str(row[name]) for name in (key, "flights", "attack", "defence")),
+                    percent(row["blunder_rate"]),
+                ]
+                for row in rows
+                if row["flights"]
+            ]
+            return TextTable(caption, [title, *kinds], cells)
+
+        tables = [
+            table(self.summary, "returns", "returns so far", self.statistics["by_rally_length"])
+        ]
+        return tables + [table("Over training:", "epoch", "epoch", self.epochs)] * bool(self.epochs)
 
     def as_json(self) -> dict[str, Any]:
         about = {"depth": self.depth, "rules": self.rules.model_dump()}

@@ -30,7 +30,7 @@ def analyze(
     s = AnalyzeSettings.parse(settings, "analyze")
     if s.out:
         check_output(s.out, ".html")
-    spec = None if isinstance(first, Player) else Spec.parse(first)
+    spec = None if isinstance(first, Player) or callable(first) else Spec.parse(first)
     every_epoch = spec is not None and str(spec.options.get("epoch", "")).lower() == "all"
     players = epochs_of(spec) if spec and every_epoch else [first]
     analysis, epochs = None, []
@@ -49,6 +49,9 @@ def analyze(
         analysis = Analysis((own, other), rules, s.depth, points, statistics, epochs)
     assert analysis is not None
     if s.out:
-        names = [one.name() if isinstance(one, Player) else str(one) for one in (first, second)]
+        names = [
+            given if isinstance(given, str) and not entrant.options.label else entrant.label
+            for given, entrant in zip((first, second), analysis.players, strict=True)
+        ]
         write_page(analysis, names, s.out)
     return analysis

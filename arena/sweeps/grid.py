@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ...players.store.specs import Spec
 from ...training.config import TrainConfig, overlay
+from ...training.curves.records import flattened
 from ...utils.errors import UserError, unknown
 from ...utils.settings import as_text, plain_name
-from ..curves import flattened
 
 MAX_RUNS = 10_000
 # No number starts with 0 and another digit, so `1,05` must have a decimal comma.

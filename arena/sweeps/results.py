@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from ...training.curves.figures import curve_figure, save_figure
+from ...training.curves.records import Record, columns_for
+from ...training.curves.statistics import interval, mean_and_radius, probability_of_improvement
 from ...utils.atomic import write_text
 from ...utils.csv_file import write_csv
 from ...utils.errors import UserError
 from ...utils.metrics_log import Row
 from ...utils.run_folder import RunFolder
 from ...utils.settings import as_text
-from ..curves import Record, columns_for
-from ..figures import curve_figure, save_figure
-from ..statistics import interval, mean_and_radius, probability_of_improvement
-from ..text_tables import TextTable
+from ...utils.text_tables import TextTable
 from .grid import Cell
 
 SUMMARY = ("left_win_rate", "right_win_rate", "left_strength", "right_strength")

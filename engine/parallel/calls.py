@@ -1,6 +1,7 @@
 """What every kind of worker shares: its messages, and the responder that answers them."""
 
 import contextlib
+import importlib
 import pickle
 import traceback
 from collections.abc import Callable
@@ -56,7 +57,8 @@ def result(reply: bytes) -> tuple[Any, float]:
 
 
 def import_players() -> None:
-    """Import every built-in player ahead of any call, so that no import counts as training time."""
+    """Import torch and every built-in player, so that no import counts as training time."""
+    importlib.import_module("torch")
     for name in PLAYERS:
         player_class(name)
 
@@ -75,7 +77,6 @@ class Responder:
 
     def __init__(self, sources: list[Source]) -> None:
         reuse_freed_ram()
-        import_players()
         for source in sources:
             import_source(source)
         self.held: dict[str, Any] = {}

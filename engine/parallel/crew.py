@@ -18,7 +18,7 @@ from ...utils.jit import CompileClock, compile_clock
 from ...utils.machine import cores
 from ..shard import Shard
 from . import ray_cluster
-from .calls import RETRIES, Worker, WorkerLost, request, result
+from .calls import RETRIES, Worker, WorkerLost, import_players, request, result
 from .processes import LocalWorker
 
 Result = TypeVar("Result")
@@ -27,6 +27,7 @@ JOURNAL_BYTES, JOURNAL_SECONDS = 64e6, 20.0
 
 
 def _load(held: dict[str, Any], shards: bytes, number: int) -> None:
+    import_players()
     held.update(shards=pickle.loads(shards), number=number)
 
 
@@ -164,7 +165,7 @@ def head_start(count: int, ray_address: str | None) -> Iterator[list[Worker]]:
     if ray_address or (count or cores()) < 2:
         yield []
     else:
-        with contextlib.closing(LocalWorker(spin=count <= cores())) as worker:
+        with contextlib.closing(LocalWorker(count <= cores(), trains=True)) as worker:
             yield [worker]
 
 
@@ -192,7 +193,9 @@ def crew_of(
         else:
             count = min(count or cores(), most)
             workers += started[: count - 1]
-            workers += [LocalWorker(spin=count <= cores()) for _ in range(count - 1 - len(workers))]
+            workers += [
+                LocalWorker(count <= cores(), trains=True) for _ in range(count - 1 - len(workers))
+            ]
             for spare in started[count - 1 :]:
                 spare.close()
         for worker in workers:

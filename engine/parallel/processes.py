@@ -48,13 +48,15 @@ def _read(pipe: IO[bytes], spin: bool) -> bytes:
 class LocalWorker:
     """A fresh interpreter, which never re-runs the user's script and never outlives its parent."""
 
-    def __init__(self, spin: bool = False) -> None:
-        self.spin = spin
+    def __init__(self, spin: bool = False, trains: bool = False) -> None:
+        """A worker that `trains` loads what training needs while its parent is getting ready."""
+        self.spin, self.trains = spin, trains
         self._start()
 
     def _start(self) -> None:
+        program = f"from {__name__} import serve; serve({os.getpid()}, {self.trains})"
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({os.getpid()})"],
+            [sys.executable, "-P", "-c", program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ
@@ -112,14 +114,15 @@ def _follow(parent: int) -> None:
     os._exit(1)
 
 
-def serve(parent: int) -> None:
+def serve(parent: int, trains: bool) -> None:
     """Answer the parent's calls until it closes the pipe. This is all that a local worker does."""
     exit_with(parent)
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a player that prints must not write into the replies
     with contextlib.suppress(EOFError, BrokenPipeError):
-        import_players()  # the parent is still getting ready, so this costs no time
-        compile_ahead()
+        if trains:
+            import_players()
+            compile_ahead()
         sources, spin = pickle.loads(_read(requests, False))
         responder = Responder(sources)
         while True:

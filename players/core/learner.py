@@ -57,6 +57,7 @@ class Learner(Player):
     whole_points: ClassVar[bool] = False
     # whether its experience includes the opponent's actions
     wants_opponent_actions: ClassVar[bool] = False
+    learns_with_torch: ClassVar[bool] = True  # if not, a run does not wait for torch's import
     shard_games: ClassVar[int] = 512  # enough games to make one Python call worth its cost
     epoch_frames: ClassVar[Mapping[str, int]] = {"state": 250_000, "pixels": 100_000}
 

@@ -69,7 +69,7 @@ class Evolver(NetworkLearner):
 
     Settings = EvolverSettings
     settings: EvolverSettings
-    shard_games = 4096
+    shard_games, learns_with_torch = 4096, False
     epoch_frames: ClassVar = {"state": 20_000_000, "pixels": 10_000_000}
 
     generation_seed: int = saved("generation_seed", "progress")

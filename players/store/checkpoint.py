@@ -30,6 +30,7 @@ from .registry import player_class
 
 _PACKED = ("format", "player", "settings", "seed", "layers", "state")
 _ABOUT = ("rules_version", "rules", "epoch", "strength", "name")
+_ABOUT_SINCE_FORMAT_3 = ("label", "ladder")
 
 
 def identity(player: Player) -> str:
@@ -79,7 +80,7 @@ def unpack(
         *(split_reference(one)[0] if isinstance(one, str) else one for one in given)
     )
     with reading(source), blaming_user_files(), only_importing(code.files):
-        check_keys(tree := lift_player(tree), _PACKED, _ABOUT)
+        check_keys(tree := lift_player(tree), _PACKED, [*_ABOUT, *_ABOUT_SINCE_FORMAT_3])
         as_saved, player = _construct(tree, source, code, overrides)
         # From the same seed as before, whatever `build` draws and does not save is the same.
         first_seed = seed if tree["seed"] is None else tree["seed"]
@@ -129,6 +130,11 @@ def _construct(
     arguments = [found.function] if isinstance(found, FunctionPlayer) else []
     before, player = cls(*arguments, **saved), cls(*arguments, **{**saved, **overrides})
     for name, value in player.settings.changes_from(before.settings).items():
+        if (name, value) == ("transform", "hide_opponent"):
+            raise UserError(
+                f"'{source}' was trained without a transform, and cannot be given one. To hide the "
+                "other paddle from a saved player, use hide=opponent."
+            )
         if name in player.settings.fixed:
             raise UserError(
                 f"'{source}' was trained with {name}={as_text(getattr(before.settings, name))}, "
@@ -144,16 +150,24 @@ def saved_settings(tree: Tree) -> Tree:
 
 
 def save_player(
-    path: Path, player: Player, rules: Rules, epoch: int, strength: float | None, name: str | None
+    path: Path,
+    player: Player,
+    rules: Rules,
+    epoch: int,
+    ladder: Mapping[str, float],
+    name: str | None = None,
+    label: str | None = None,
 ) -> None:
-    about = {"rules_version": RULES_VERSION, "rules": rules.model_dump(), "name": name}
-    write_tree(path, "player", about | {"epoch": epoch, "strength": strength} | pack(player))
+    """Write a player's file. `ladder` is what `climb_ladder` gave, or empty."""
+    about = {"rules_version": RULES_VERSION, "rules": rules.model_dump(), "epoch": epoch}
+    about |= {"name": name, "label": label, "strength": ladder.get("strength")}
+    write_tree(path, "player", about | {"ladder": dict(ladder)} | pack(player))
 
 
 def read_player(path: Path) -> Tree:
     tree = read_tree(path, "player")
     with reading(path):
-        check_keys(lift_player(tree), [*_PACKED, *_ABOUT])
+        check_keys(lift_player(tree), [*_PACKED, *_ABOUT], _ABOUT_SINCE_FORMAT_3)
         if tree["rules_version"] > RULES_VERSION:
             raise UserError(f"'{path}' was made under newer rules. Upgrade pongbox to open it.")
     return tree

@@ -5,11 +5,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...pong_env.rules import Rules, RulesLike, side_index
+from ...pong_env.rules import SIDES, Rules, RulesLike, side_index
 from ...utils.declared import EVERYTHING, SKILL
 from ...utils.errors import UserError, note, unknown
 from ...utils.run_folder import RunFolder
-from ...utils.user_code import blaming_user_files, find_class, split_reference
+from ...utils.saved_seats import remark_on_side, saved_label
+from ...utils.user_code import (
+    blaming_user_files,
+    find_class,
+    import_file,
+    reference,
+    split_reference,
+)
+from ..core.function_player import act_in, as_player_if_function
 from ..core.learner import Learner
 from ..core.player import Player, policy_of
 from ..core.policy import Policy
@@ -36,14 +44,22 @@ class Entrant:
     file: Path | None = None  # where it was loaded from
     rules: Rules | None = None  # the rules that it was trained under
     epoch: int | None = None
+    distinction: str = ""  # what tells it from the other players of its kind that it is with
+    remarks: list[str] = field(default_factory=list)  # on how its spec was understood
 
     @property
     def has_foresight(self) -> bool:
         return bool(self.player.view.foresight)
 
     @property
-    def label(self) -> str:
+    def full_kind(self) -> str:
         return f"{self.kind}+foresight" if self.has_foresight else self.kind
+
+    @property
+    def label(self) -> str:
+        """What to call the player wherever people see it."""
+        label = self.options.label or self.full_kind
+        return f"{label} ({self.distinction})" if self.distinction else label
 
     @property
     def learner(self) -> Learner | None:
@@ -77,6 +93,8 @@ def load_policy(
     and its `side` if they favour one. It otherwise assumes the default rules, or its save's.
     """
     entrant = load_entrant(spec, code=code)
+    for remark in entrant.remarks:
+        note(remark)
     if rules is None and side is None:
         return entrant.policy()
     player, before = entrant.player, entrant.player.assumed_rules
@@ -102,7 +120,8 @@ def model_of(entrant: Entrant) -> "nn.Module":
     from ..inputs.encoded_module import taking_plain_observations
 
     if (module := (policy := entrant.policy()).plain_module()) is None:
-        raise UserError(f"{entrant.label} does not play by a network, so it has no model.")
+        problem = f"{entrant.label} does not play by a network, so it has no model."
+        raise UserError(" ".join([problem, *entrant.remarks]))
     return taking_plain_observations(module, policy.view).eval()
 
 
@@ -118,12 +137,15 @@ def load_entrant(
     """With `learn`, a saved player gets its replay back, and trains a module that is in `code`."""
     if isinstance(given, Entrant):
         return given
-    if isinstance(given, Player):
+    if isinstance(given := as_player_if_function(given), Player):
         given.start(seed, device)
         return Entrant(given, given.name())
     spec = Spec.parse(given)
     cls = new_player_class(spec)
     options, settings = spec.split(cls.Settings.model_fields if cls else ())
+    is_folder = not cls and spec.name not in PACKAGED and Path(spec.head).expanduser().is_dir()
+    if options.name and options.name not in SIDES and not is_folder and not options.label:
+        options = options.model_copy(update={"label": str(spec.options["name"]).strip()})
     if cls:
         settings.pop("class", None)
         for key in {"side", "epoch", "weights_only"} & options.model_fields_set:
@@ -132,30 +154,41 @@ def load_entrant(
         _note_shadowed_run(spec)
         player = cls(**settings)
         player.start(seed, device)
-        return Entrant(player, cls.name(), options)
+        return Entrant(player, kind_of(player), options)
 
     file = saved_file(spec, options)
     if spec.name in PACKAGED:
         _note_shadowed_run(spec)
-    # here `name` has chosen one of a run's players, and does not rename it
-    elif Path(spec.head).expanduser().is_dir():
-        options = options.model_copy(update={"name": None})
     tree = read_player(file)
+    if "label" in tree["settings"] and "label" in spec.options:  # a setting of the user's class
+        settings["label"] = spec.options["label"]
+    is_unchosen = is_folder and not options.model_fields_set & {"side", "name"}
+    remark = remark_on_side(spec.head, file.parent) if is_unchosen else None
+    # For a folder, `name` has chosen one of a run's players, and does not rename it.
+    options = options.model_copy(update={"name": None} if is_folder else {})
+    options = options.model_copy(update={"label": options.label or saved_label(tree)})
     rules = recorded_rules(tree, file)
     _check_keys(player_class(str(tree["player"])), settings)
     # Where `code` holds a module for each side and they look alike, the right side's is the last.
     named = NamedCode(
-        list(code)[:: -1 if file.stem == "right" else 1], learn and not options.frozen
+        [*spec.code, *code][:: -1 if file.stem == "right" else 1], learn and not options.frozen
     )
     named, fresh = named.with_first(*filter(None, [options.code])), options.weights_only
     roles = SKILL if fresh else EVERYTHING
     player = unpack(tree, file, named, settings, roles=roles, seed=seed, device=device or "cpu")
     player.assume_rules(rules, int(file.stem == "right"))
-    kind = spec.name if spec.name in PACKAGED else player.name()
+    kind = spec.name if spec.name in PACKAGED else kind_of(player)
     entrant = Entrant(player, kind, options, file, rules, tree["epoch"])
+    entrant.remarks += [remark] if remark else []
     if learn and entrant.learner and not fresh and not load_replay(file, player):
         player.notices.append("its replay is no longer kept, so it starts with an empty one.")
     return entrant
+
+
+def kind_of(player: Player) -> str:
+    """Return the name of a player's class or, for a plain `def act`, of its file."""
+    file, name = split_reference(reference(player))
+    return Path(file).stem if name == "act" and file.endswith(".py") else player.name()
 
 
 def new_player_class(spec: Spec) -> type[Player] | None:
@@ -164,6 +197,15 @@ def new_player_class(spec: Spec) -> type[Player] | None:
     if not path.lower().endswith(".py"):
         return player_class(spec.head)
     name = spec.options.get("class", name)
+    module = import_file(path)
+    classes = (one for one in vars(module).values() if isinstance(one, type))
+    has_class = any(
+        issubclass(one, Player) and one.__module__ == module.__name__ for one in classes
+    )
+    if (name == "act" or not (name or has_class)) and (cls := act_in(module)):
+        return cls
+    if not has_class:
+        raise UserError(f"'{path}' defines no Player class, and no function act(obs).")
     return find_class(path, name, lambda cls: issubclass(cls, Player), "Player")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...utils.errors import UserError
 from ...utils.user_code import class_of, import_file, reference, split_reference
+from ..core.function_player import act_in, as_class_if_function
 
 Code = Sequence[Any]  # files, classes and objects
 
@@ -19,6 +20,14 @@ def layers_of(thing: Any) -> dict[str, str] | None:
     if isinstance(thing, type) or not hasattr(thing, "named_modules"):
         return None
     return {name: type(one).__name__.removeprefix("Lazy") for name, one in thing.named_modules()}
+
+
+def copy_if_module(thing: Any) -> Any:
+    if not layers_of(thing):
+        return thing
+    from ...models.running import copy_of
+
+    return copy_of(thing)
 
 
 def _has_layers(thing: Any, layers: Layers) -> bool:
@@ -60,10 +69,7 @@ class NamedCode:
         A module has to have these layers.
         """
         path, name = split_reference(wanted)
-        things = (
-            getattr(import_file(item), name or "", None) if isinstance(item, str | Path) else item
-            for item in self.items
-        )
+        things = (_thing_in(item, name) for item in self.items)
         if not (
             found := [
                 thing for thing in things if thing is not None and class_of(thing).__name__ == name
@@ -84,16 +90,20 @@ class NamedCode:
             lambda thing: not self._is_taken(thing),
         ):
             found = [thing for thing in found if fits(thing)] or found
-        needs_copy = layers_of(found[0]) and (self._is_taken(found[0]) or not self.to_train)
+        needs_copy = self._is_taken(found[0]) or not self.to_train
         self._taken.append(found[0])
-        if needs_copy:
-            from ...models.running import copy_of
-
-            return copy_of(found[0])
-        return found[0]
+        return copy_if_module(found[0]) if needs_copy else found[0]
 
     def _is_taken(self, thing: Any) -> bool:
         return any(thing is taken for taken in self._taken)
+
+
+def _thing_in(item: Any, name: str | None) -> Any:
+    """Return what a file has under this name, or else the item itself."""
+    if not isinstance(item, str | Path):
+        return as_class_if_function(item)
+    module = import_file(item)
+    return (name == "act" and act_in(module)) or getattr(module, name or "", None)
 
 
 def _file_name(text: str) -> str:

@@ -21,6 +21,9 @@ PLAYERS = {
     "predictor": ("scripted", "Predictor"),
     "planner": ("planner", "Planner"),
     "solver": ("solver", "Solver"),
+    "easy": ("scripted", "Easy"),
+    "medium": ("scripted", "Medium"),
+    "hard": ("scripted", "Hard"),
     "human": ("human", "Human"),
 }
 PACKAGED = {

@@ -25,7 +25,8 @@ def with_opponent(spec: Spec, opponent: str | None) -> list[Spec]:
     shared = {key: value for key, value in spec.options.items() if key in ("epoch", "code")}
     which = Spec(spec.head, {k: v for k, v in spec.options.items() if k in ("side", "name")})
     is_left = saved_file(which, which.split()[0]).stem == "left"
-    return [spec, Spec(spec.head, shared | {"side": "right" if is_left else "left"})]
+    other = Spec(spec.head, shared | {"side": "right" if is_left else "left"}, spec.code)
+    return [spec if which.options else spec.with_options(side="left"), other]
 
 
 def learners_of(spec: Spec) -> list[Spec]:
@@ -37,12 +38,12 @@ def learners_of(spec: Spec) -> list[Spec]:
         run = RunFolder.open(folder)
         folder = run.epoch(run.epochs()[-1])
     if not (rivals := rivals_in(folder)):
-        return [Spec(spec.head, options)]
-    return [Spec(spec.head, {"name": name} | options) for name in ("left", *rivals)]
+        return [Spec(spec.head, options, spec.code)]
+    return [Spec(spec.head, {"name": name} | options, spec.code) for name in ("left", *rivals)]
 
 
 def epochs_of(spec: Spec, most: int | None = None) -> list[Spec]:
     """Return a run's player at each of its saved epochs, or at `most` evenly spaced ones."""
     epochs = RunFolder.open(spec.head).epochs()
     chosen = spread(epochs, most) if most else epochs
-    return [Spec(spec.head, spec.options | {"epoch": epoch}) for epoch in chosen]
+    return [spec.with_options(epoch=epoch) for epoch in chosen]

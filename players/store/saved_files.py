@@ -1,11 +1,14 @@
 """Which file a spec means, when it names a run, an epoch or a packaged player."""
 
 import os
+import re
 from pathlib import Path
+from typing import Any
 
 from ...pong_env.rules import SIDES
 from ...utils.errors import UserError, unknown
-from ...utils.run_folder import RunFolder, epoch_number, player_file, rivals_in
+from ...utils.run_folder import RunFolder, epoch_number, nearby_run, player_file, rivals_in
+from ...utils.saved_seats import seats_in
 from ...utils.settings import plain_name
 from ...utils.tensor_file import read_tree
 from .registry import PACKAGED, PLAYERS, other_names, player_class
@@ -32,7 +35,23 @@ def saved_file(spec: Spec, options: SpecOptions) -> Path:
 
 
 def is_epoch(folder: Path) -> bool:
-    return player_file(folder, "left").exists() or epoch_number(folder) is not None
+    has_side = any(player_file(folder, side).exists() for side in SIDES)
+    return has_side or epoch_number(folder) is not None
+
+
+def epoch_folder(given: Any) -> Any:
+    """Return the folder that `RUN:epoch=10` stands for. Any other path is returned as it is."""
+    spec = Spec.parse(given)
+    if not spec.options:
+        return given
+    if spec.options.keys() != {"epoch"}:
+        raise UserError(
+            f"--resume and --fork take a run, or RUN:epoch=N, and not '{given}'. "
+            "Give a player's settings to --left or --right."
+        )
+    run, wanted = RunFolder.open(spec.head), spec.split()[0].epoch
+    learners = [seat.name for seat in seats_in(run.epoch(run.epochs()[-1])) if seat.learns]
+    return run.epoch(_chosen_epoch(run, [*learners, "left"][0], wanted))
 
 
 def _chosen_player(epoch: Path, options: SpecOptions) -> str:
@@ -41,7 +60,8 @@ def _chosen_player(epoch: Path, options: SpecOptions) -> str:
     Left and right also answer to their given name, or else to their kind.
     """
     if options.name is None:
-        return options.side
+        is_only_right = [file.stem for file in epoch.glob("*.safetensors")] == ["right"]
+        return "right" if is_only_right and "side" not in options.model_fields_set else options.side
     if options.name in (rivals := rivals_in(epoch)) or options.name in SIDES:
         return options.name
     headers = {side: read_tree(player_file(epoch, side), "player", tensors=False) for side in SIDES}
@@ -50,18 +70,45 @@ def _chosen_player(epoch: Path, options: SpecOptions) -> str:
     for side, name in names.items():
         if name == options.name:
             return side
-    raise unknown("learner's name", options.name, dict.fromkeys([*names.values(), *rivals]))
+    error = unknown("learner's name", options.name, dict.fromkeys([*names.values(), *rivals]))
+    raise UserError(f"{error} To call a saved player something else, use label= in place of name=.")
 
 
 def _not_found(spec: Spec) -> UserError:
     name, colon, rest = spec.head.partition(":")
     if colon and len(name) > 1 and (player_class(name) or Path(name).exists()):
-        return UserError(f"Expected key=value after '{name}:', not '{rest}'.")
+        guess = _as_pairs(name, rest)
+        advice = f" Did you mean {name}:{guess}?" if guess else ""
+        return UserError(f"Expected key=value after '{name}:', not '{rest}'.{advice}")
+    if nearby := nearby_run(Path(spec.head)):
+        return UserError(f"There is no run or player '{spec.head}'. Did you mean '{nearby}'?")
     if plain_name(spec.head) in ("self", "league"):
         return UserError(f"'{spec.head}' is an opponent for training: give it as --right.")
     if "/" in spec.head or "\\" in spec.head or spec.head.endswith(".safetensors"):
         return UserError(f"There is no run or checkpoint at '{spec.head}'.")
     return unknown("player", spec.head, [*PLAYERS, *PACKAGED], also=other_names())
+
+
+def _as_pairs(name: str, words: str) -> str | None:
+    """Guess the settings that bare words such as `pixels` or `right` were meant to be."""
+    cls = player_class(name)
+    known = (
+        {"pixels": "obs", "state": "obs", "dict": "obs"} if cls else dict.fromkeys(SIDES, "side")
+    )
+    known |= dict.fromkeys(("mlp", "cnn", "gru", "lstm"), "model")
+    known |= dict.fromkeys(("best", "latest"), "epoch")
+    fields = SpecOptions.model_fields | (cls.Settings.model_fields if cls else {})
+    pairs = []
+    for word in map(plain_name, re.split("[,:]", words)):
+        if word in known or (word.isdigit() and not cls):
+            pairs.append(f"{known.get(word, 'epoch')}={word}")
+        elif word in fields:
+            pairs.append(f"{word}={'true' if fields[word].annotation is bool else 'VALUE'}")
+        elif "=" in word:
+            pairs.append(word)
+        else:
+            return None
+    return ",".join(pairs)
 
 
 def _chosen_epoch(run: RunFolder, name: str, wanted: int | str) -> int:

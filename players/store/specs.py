@@ -26,12 +26,21 @@ def _checked_name(name: str) -> str:
     return plain_name(name)
 
 
+def _checked_label(label: str) -> str:
+    if not 1 <= len(label := " ".join(label.split())) <= 80 or not label.isprintable():
+        raise ValueError("it should be 1 to 80 characters of plain text")
+    return label
+
+
 class SpecOptions(Settings):
     """The keys of a spec that say how to use a player, rather than what it is."""
 
     side: Literal["left", "right"] = Field(default="left", description="which side of a run")
     name: Annotated[str, AfterValidator(_checked_name)] | None = Field(
         default=None, description="which of a run's learners; or what to call a new one"
+    )
+    label: Annotated[str, AfterValidator(_checked_label)] | None = Field(
+        default=None, description="what to call it in GIFs, windows, tables and pages"
     )
     epoch: int | Literal["best", "latest"] = Field(
         default="latest", description="which saved epoch"
@@ -56,12 +65,16 @@ class SpecOptions(Settings):
 class Spec:
     head: str
     options: dict[str, Any] = field(default_factory=dict)
+    # The files, classes and objects that this player's save needs, if they came with the spec.
+    code: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def parse(cls, given: Any) -> "Spec":
         """Parse text, a path, or a TOML table that has the head under `player`."""
         if isinstance(given, Spec):
             return given
+        if hasattr(given, "as_spec"):  # a run
+            return given.as_spec()
         if isinstance(given, Mapping):
             options = {plain_name(key): value for key, value in given.items()}
             if "player" not in options:
@@ -82,6 +95,9 @@ class Spec:
         pairs = ",".join(f"{key}={as_text(value)}" for key, value in self.options.items())
         return f"{self.head}:{pairs}" if pairs else self.head
 
+    def with_options(self, **options: Any) -> "Spec":
+        return Spec(self.head, self.options | options, self.code)
+
     @property
     def name(self) -> str:
         return plain_name(self.head)
@@ -89,9 +105,9 @@ class Spec:
     def split(self, own: Collection[str] = ()) -> tuple[SpecOptions, dict[str, Any]]:
         """Split the options into how to use the player, and its settings.
 
-        Its class's `own` may include a name.
+        The class's `own` settings may include a name or a label.
         """
-        keys = SpecOptions.model_fields.keys() - ({"name", "exploiter"} & set(own))
+        keys = SpecOptions.model_fields.keys() - ({"name", "exploiter", "label"} & set(own))
         general = {key: value for key, value in self.options.items() if key in keys}
         rest = {key: value for key, value in self.options.items() if key not in general}
         return SpecOptions.parse(general, "spec"), rest

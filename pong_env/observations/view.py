@@ -88,7 +88,8 @@ class View:
             is_exact = fastest == 1 and not len(ranges_table(rules))
             fastest *= 1 if is_exact else 1.001  # other speeds may round upward
             high = np.array([1, 1, 1, 1.5, 1, fastest, 1, fastest], np.float32)
-            high += np.float32(1.001 * self.handicaps.noise * normal_table()[-1])
+            if self.handicaps.noise:
+                high += np.float32(1.001 * self.handicaps.noise * normal_table()[-1])
             high = np.tile(high, (self.stack, 1)) if self.stack > 1 else high
             box = spaces.Box(-high, high)
         if self.transform:

@@ -6,9 +6,9 @@ from helpers import rows_of
 from PIL import Image
 
 from pongbox.arena import tournament
-from pongbox.arena.statistics import mean_and_radius
 from pongbox.engine.matches import wilson
 from pongbox.training import match
+from pongbox.training.curves.statistics import mean_and_radius
 from pongbox.utils.ratings import cycling, elo, elo_radii, nash_weights
 
 RPS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)

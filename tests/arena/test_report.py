@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import QUICK, QUICK_FLAGS, run_ok
 
-from pongbox.arena.curves import by_setting, curve, find_runs
 from pongbox.training import train
+from pongbox.training.curves.records import by_setting, curve, find_runs
 
 PROBE = """<script>addEventListener("load", () => {
   const slider = document.getElementById("slider");

@@ -8,10 +8,10 @@ from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, rows_of, timeless
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
-from pongbox.arena.curves import columns_for, find_runs
-from pongbox.arena.figures import curve_figure
-from pongbox.arena.statistics import interval, mean_and_radius, probability_of_improvement
 from pongbox.training import train
+from pongbox.training.curves.figures import curve_figure
+from pongbox.training.curves.records import columns_for, find_runs
+from pongbox.training.curves.statistics import interval, mean_and_radius, probability_of_improvement
 
 SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"
 

@@ -23,7 +23,7 @@ def install():
     """A copy of the source, with a function that edits it and one that runs a program on it."""
     for name in PACKAGES.split():
         shutil.copytree(ROOT / name, f"site/pongbox/{name}")
-    shutil.copy(ROOT / "__init__.py", "site/pongbox") if (ROOT / "__init__.py").exists() else None
+    shutil.copy(ROOT / "__init__.py", "site/pongbox")
 
     def edit(file, old, new):
         text = (path := Path("site/pongbox", file)).read_text(encoding="utf-8")

@@ -59,6 +59,18 @@ def test_training_in_a_real_jupyter_kernel(tmp_path, monkeypatch):
     assert "data:image/gif;base64,R0lGOD" in page
 
 
+def test_the_example_notebook_runs_and_shows_its_results(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    notebook = nbformat.read(ROOT / "examples/notebook.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=200)
+    shown = [cell.outputs[-1]["data"] for cell in notebook.cells if cell.cell_type == "code"]
+    run, curve, match, table, heat_map, gif, runs = shown
+    assert all("image/gif" in one["text/html"] for one in (run, gif))
+    assert all("image/png" in one for one in (curve, heat_map))
+    assert all("<table>" in one["text/html"] for one in (match, table, runs))
+    assert "ac won" in match["text/plain"]
+
+
 READ_ONLY_RUN = """
 import sys
 # Leave out the editable install, so that only the installed copy can be found.

@@ -11,7 +11,7 @@ import pytest
 from helpers import QUICK, QUICK_FLAGS, run_ok, spawn, timeless, wait_until
 from PIL import ImageGrab
 
-from pongbox.engine.matches import contestants
+from pongbox.engine.matches import contestants, match
 from pongbox.pong_env.drawing import COLOURS, HEADER, LEFT, RIGHT
 from pongbox.training import train
 from pongbox.utils.run_folder import RunFolder
@@ -79,6 +79,29 @@ def test_humans_have_their_own_keys(window):
     assert one.show.scene.left == 20
 
 
+def test_a_game_waits_for_a_key_and_offers_levels(window):
+    shown = window("human", "medium")
+    shown.levels = {name: source("human", name) for name in ("easy", "medium", "hard")}
+    press(shown, pygame.K_3, ticks=60)
+    assert (shown.show.loop.tick, shown.show.matchup.names[1]) == (0, "hard")
+    press(shown, pygame.K_SPACE, ticks=30)
+    assert shown.show.loop.tick == 5
+
+
+def test_the_court_keeps_its_shape_in_a_window_of_any_size(window):
+    shown = window("tracker", "tracker")
+    shown.screen.surface = pygame.display.set_mode((1500, 3 * 292 + 26))
+    press(shown)
+    is_paddle = (pygame.surfarray.array3d(shown.screen.surface) == COLOURS[LEFT]).all(axis=2)
+    assert is_paddle[:, 3 * HEADER :].sum() == (3 * 8) * (3 * 40)
+
+
+def test_a_stand_in_for_a_person_finds_the_levels_in_order():
+    for level, rate in (("easy", 0.7), ("medium", 0.45), ("hard", 0.2)):
+        won = match("predictor:delay=8,noise=0.01", level).win_rate
+        assert won == pytest.approx(rate, abs=0.06)
+
+
 def test_a_game_ends_at_eleven():
     show = Show(source("human", "planner"), 0, 11)
     for _ in range(5000):
@@ -125,9 +148,11 @@ def test_real_keys_move_a_paddle_in_a_real_window(display):
         start = paddle_rows(LEFT)[0]
         run_ok(["xdotool", "mousemove", "512", "350", "keydown", "w"])
         wait_until(lambda: min(paddle_rows(LEFT), default=start) < start - 2 * HEADER)
-        run_ok(["xdotool", "keyup", "w", "key", "Escape"])
+        run_ok(["xdotool", "keyup", "w", "key", "space", "key", "f"])
+        wait_until(lambda: len(paddle_rows(LEFT)) > 88)  # the paddle has grown with the court
+        run_ok(["xdotool", "key", "q"])
         out, err = game.communicate(timeout=30)
-    assert (game.returncode, out.split()[::4]) == (0, ["you", "champion"]), err
+    assert (game.returncode, out.split()[::4]) == (0, ["you", "medium"]), err
 
 
 def test_training_goes_on_while_watched_and_after_the_window_closes(display):

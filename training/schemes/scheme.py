@@ -7,7 +7,9 @@ from ...players.core.learner import Learner
 from ...players.core.lineup import Lineup
 from ...players.core.player import policy_of
 from ...players.core.policy import Policy
+from ...players.store.labels import tell_apart
 from ...players.store.loading import Entrant
+from ...players.store.specs import as_name
 from ...pong_env.rules import Rules
 from ...utils.declared import Tree
 
@@ -45,6 +47,18 @@ class Scheme:
     @property
     def labels(self) -> tuple[str, str]:
         return self.sides[0].label, self.kind
+
+    @property
+    def kinds(self) -> tuple[str, str]:
+        """What the two sides are, for the name of a run's folder."""
+        return self.sides[0].full_kind, self.kind
+
+    def label_players(self) -> None:
+        for name in self.rivals:
+            rival = self.entrants[name]
+            if not rival.options.label and name != as_name(rival.kind):
+                rival.options = rival.options.model_copy(update={"label": name})
+        tell_apart(list(self.entrants.values()), list(self.entrants))
 
     def assume_rules(self, rules: Rules) -> None:
         self.rules = rules
@@ -110,6 +124,10 @@ class FixedPair(Scheme):
     @property
     def labels(self) -> tuple[str, str]:
         return self.sides[0].label, self.sides[1].label
+
+    @property
+    def kinds(self) -> tuple[str, str]:
+        return self.sides[0].full_kind, self.sides[1].full_kind
 
     def seated_with(self, host: str) -> list[str]:
         return list(self.names)

@@ -11,18 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..players.store.registry import PLAYERS
-from ..pong_env.rules import SIDES
-from ..training.config import LIMITS, PLACEMENT, RECORD_KEEPING
-from ..training.config_edits import players_in
-from ..utils.errors import UserError, unknown
-from ..utils.metrics_log import read_metrics
-from ..utils.run_folder import RunFolder, rivals_in
-from ..utils.settings import as_text
-from ..utils.toml_file import read_toml
+from ...players.store.registry import PLAYERS
+from ...pong_env.rules import SIDES
+from ...utils.errors import UserError, unknown
+from ...utils.metrics_log import read_metrics
+from ...utils.run_folder import RunFolder, rivals_in, runs_under
+from ...utils.saved_seats import seats_in
+from ...utils.settings import as_text
+from ...utils.toml_file import read_toml
+from ..config import LIMITS, PLACEMENT, RECORD_KEEPING
+from ..config_edits import players_in
 from .statistics import mean_and_radius
 
 MOST_CURVE_POINTS = 300
+_COUNTS = ("epoch", "epochs", "frames", "points", "seconds", "decisions", "updates")  # start at 0
 
 
 def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -95,6 +97,8 @@ class Record:
         player = self.player(name)
         kind = str(player.get("player")) if player.get("player") in PLAYERS else ""
         kind += "+foresight" if player.get("foresight") is True else ""
+        if label := player.get("label"):
+            return str(label)
         name = str(player.get("name") or name)
         return f"{kind.lstrip('+')} ({name})" if kind not in ("", name) else name
 
@@ -107,7 +111,19 @@ class Record:
             return None
         bins = np.arange(known.sum()) * min(MOST_CURVE_POINTS, known.sum()) // known.sum()
         xs, ys = (np.bincount(bins, self.columns[n][known]) / np.bincount(bins) for n in (x, y))
+        if y in self._untrained and x.endswith(_COUNTS) and self.rows[0]["epoch"] == 1:
+            return np.append(0, xs), np.append(self._untrained[y], ys)
         return xs, ys
+
+    @cached_property
+    def _untrained(self) -> dict[str, float]:
+        """The ladder's columns at epoch 0, which has a save and no row of metrics."""
+        columns = {}
+        with contextlib.suppress(UserError):
+            for seat in seats_in(self.folder.epoch(0)):
+                ladder = seat.header.get("ladder") or {"strength": seat.strength}
+                columns |= {f"{seat.name}_{key}": rate for key, rate in ladder.items()}
+        return {name: rate for name, rate in columns.items() if rate is not None}
 
 
 class Curve(NamedTuple):
@@ -126,11 +142,7 @@ def curve(records: Sequence[Record], x: str, y: str) -> Curve | None:
 
 def find_runs(paths: Sequence[Path]) -> list[Record]:
     """Return the runs named. A folder of runs, such as a sweep's, stands for all of them."""
-    folders = []
-    for path in paths:
-        inner = [RunFolder(child) for child in sorted(path.glob("*")) if child.is_dir()]
-        inner = [] if RunFolder(path).epochs() else [run for run in inner if run.epochs()]
-        folders += inner or [RunFolder.open(path)]
+    folders = [run for path in paths for run in runs_under(path) or [RunFolder.open(path)]]
     return [Record(folder) for folder in dict.fromkeys(folders)]
 
 

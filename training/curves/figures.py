@@ -14,9 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ..pong_env.rules import SIDES
-from ..utils.atomic import output
-from .curves import Record, curve
+from ...pong_env.rules import SIDES
+from ...utils.atomic import output
+from ...utils.errors import UserError
+from .records import Record, by_setting, check_column, columns_for, curve, find_runs
 from .statistics import interval, is_rate
 
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
@@ -30,6 +31,13 @@ STYLE: Any = {
     "legend.frameon": False,
 }
 Groups = Mapping[str, Sequence[Record]]
+
+
+class ShownFigure(Figure):
+    """A figure that shows itself in a notebook, though pyplot has not been set up."""
+
+    def _repr_png_(self) -> bytes:
+        return as_bytes(self, "png", 120)
 
 
 @contextlib.contextmanager
@@ -93,7 +101,7 @@ def _column_label(record: Record, column: str, columns: Sequence[str]) -> str:
 def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
     """Plot learning curves. The legend stands under the plot, and the figure grows to hold it."""
     with styled():
-        figure = Figure((5.0, 3.0), layout="constrained")
+        figure = ShownFigure((5.0, 3.0), layout="constrained")
         axes = figure.add_subplot()
         lines = draw_curves(axes, groups, x, *ys)
         axes.set_ylabel(
@@ -111,12 +119,21 @@ def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
     return figure
 
 
+def plot_runs(paths: Sequence[Path], x: str, y: str) -> Figure:
+    """Plot columns of some runs' metrics. `y` may name several, parted by commas."""
+    records = find_runs(paths)
+    x, ys = check_column(records, x), columns_for(records, y)
+    if not any(record.series(x, column) for record in records for column in ys):
+        raise UserError(f"These runs have no values of {ys[0]}. Choose another --y.")
+    return curve_figure(by_setting(records), x, *ys)
+
+
 def heat_map(names: Sequence[str], win_rates: np.ndarray, what: str = "player") -> Figure:
     """Plot each row's win rate against each column."""
     labels = [name if len(name) <= 32 else "…" + name[-31:] for name in names]
     size = min(2.6 + 0.3 * len(names) + 0.05 * max(map(len, labels)), 30)
     with styled():
-        figure = Figure((size + 0.8, size), layout="constrained")
+        figure = ShownFigure((size + 0.8, size), layout="constrained")
         axes = figure.add_subplot(xlabel=f"against this {what}", ylabel=f"this {what}")
         image = axes.imshow(100 * win_rates, cmap="RdBu", vmin=0, vmax=100)
         axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")

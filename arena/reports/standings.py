@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.matches import contestants, round_robin
-from ..players.core.policy import Policy
-from ..players.store.loading import load_entrant
-from ..players.store.named_code import Code, NamedCode
-from ..players.store.specs import Spec
-from ..pong_env.rules import Rules
-from ..training.saving import SavedEpoch
-from ..training.schemes.pool import Pool
-from ..utils.machine import one_thread
-from ..utils.ratings import elo_radii
-from ..utils.run_folder import spread
-from .curves import Record
-from .tournaments import Tournament
+from ...engine.matches import contestants, round_robin
+from ...players.core.policy import Policy
+from ...players.store.loading import load_entrant
+from ...players.store.named_code import Code, NamedCode
+from ...players.store.specs import Spec
+from ...pong_env.rules import Rules
+from ...training.curves.records import Record
+from ...training.saving import SavedEpoch
+from ...training.schemes.pool import Pool
+from ...utils.machine import one_thread
+from ...utils.ratings import elo_radii
+from ...utils.run_folder import spread
+from ..competition.table import Tournament
 
 ANCHORS = ("tracker", "predictor", "planner")  # the first is rated 1000
 MOST_EPOCHS, MOST_SAVES, MOST_MEMBERS = 12, 48, 24

@@ -8,16 +8,25 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ..players.store.named_code import Code
-from ..pong_env.rules import SIDES
-from ..utils.errors import UserError
-from ..utils.ratings import cycling
-from ..utils.run_folder import spread
-from .curves import Record, by_setting, settings_table
-from .figures import COLOURS, Groups, as_bytes, colour, draw_curves, heat_map, styled
-from .pages import data_url, render_page
+from ...players.store.named_code import Code
+from ...pong_env.rules import SIDES
+from ...training.curves.figures import (
+    COLOURS,
+    Groups,
+    as_bytes,
+    colour,
+    draw_curves,
+    heat_map,
+    styled,
+)
+from ...training.curves.records import Record, by_setting, settings_table
+from ...utils.errors import UserError, note
+from ...utils.ratings import cycling
+from ...utils.run_folder import spread
+from ..competition.table import Tournament
+from ..pages import data_url, render_page
+from ..run_list import RunList, summary_of
 from .standings import MOST_EPOCHS, History, history, league_table, save_name
-from .tournaments import Tournament
 
 MOST_GIF_BYTES, MOST_SETTINGS_COLUMNS = 12_000_000, 8
 LADDER = ("strength", "vs_tracker", "vs_predictor", "vs_planner")
@@ -126,19 +135,36 @@ def _league(record: Record, code: Code) -> dict[str, Any] | None:
     return _standing(table) | {"heat_map": _png(heat_map(table.names, table.win_rates, "member"))}
 
 
-def write_report(records: Sequence[Record], path: Path, x: str, code: Code = ()) -> None:
-    """Write the page.
+def _ranked(records: Sequence[Record]) -> list[tuple[Record, dict[str, Any]]]:
+    """Return the runs that can be read, each with its summary, best first."""
+    ranked = []
+    for record in records:
+        try:
+            ranked.append((record, summary_of(record.folder)))
+        except UserError as error:
+            note(f"'{record.folder.path}' is left out of the ranking. {error}")
+    return sorted(ranked, key=lambda pair: -(pair[1]["strength"] or 0))
 
-    Curves overlay all the runs, and the GIFs, ratings and cross tables are the first run's.
+
+def write_report(
+    records: Sequence[Record], path: Path, x: str, code: Code = (), folder: str | None = None
+) -> None:
+    """Write the page. Curves overlay all the runs.
+
+    The GIFs, ratings and cross tables are the first run's or, for a `folder` of runs, the best's.
     """
-    first, groups = records[0], by_setting(records)
+    ranked, groups = _ranked(records), by_setting(records)
+    first = ranked[0][0] if folder and ranked else records[0]
     leaders = [group[0] for group in groups.values()][:MOST_SETTINGS_COLUMNS]
     names = dict.fromkeys([*SIDES, *(name for record in records for name in record.rivals)])
     titles = {name: first.title(name) if len(leaders) == 1 else name for name in names}
     render_page(
-        "report.html",
+        "reports/page.html",
         path,
-        title=first.folder.name,
+        title=folder or first.folder.name,
+        ranking=RunList(summary for _, summary in ranked).tables()[0],
+        best=ranked[0][1] if ranked else None,
+        shown=first.folder.name,
         runs=len(records),
         foresight=[label for label, group in groups.items() if group[0].has_foresight],
         legend=[(label, colour(index)) for index, label in enumerate(groups)],

@@ -1,4 +1,4 @@
-"""Tables for documents. Every cell is text, and stays text in Markdown and in LaTeX."""
+"""Tables for people. Every cell is text, and stays text in HTML, Markdown and LaTeX."""
 
 import html
 import re
@@ -32,6 +32,25 @@ class TextTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
 
+    def as_text(self) -> str:
+        rows = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+            for first, *rest in rows
+        ]
+        return "\n".join(filter(None, [self.caption, *lines]))
+
+    def as_html(self) -> str:
+        def line(cells: list[str], tag: str) -> str:
+            start = f'<{tag} style="text-align: left">'
+            starts = [start, *[f"<{tag}>"] * (len(cells) - 1)]
+            pairs = zip(starts, map(html.escape, cells), strict=True)
+            return "<tr>" + "".join(f"{start}{cell}</{tag}>" for start, cell in pairs) + "</tr>"
+
+        body = line(self.header, "th") + "".join(line(row, "td") for row in self.rows)
+        return f"<p>{html.escape(self.caption)}</p><table>{body}</table>"
+
     def as_markdown(self) -> str:
         header, *rows = (
             f"| {' | '.join(map(_for_markdown, row))} |" for row in (self.header, *self.rows)
@@ -48,3 +67,20 @@ class TextTable(NamedTuple):
         start += [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\hline"]
         end = [r"\hline", r"\end{tabular}", r"\end{table}", ""]
         return "\n".join([*start, header, r"\hline", *rows, *end])
+
+
+class ShownAsTables:
+    """A result that shows itself as tables, in a notebook and at Python's prompt."""
+
+    def tables(self) -> list[TextTable]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(table.as_text() for table in self.tables())
+
+    def _repr_html_(self) -> str:
+        return "".join(table.as_html() for table in self.tables())
+
+
+def percent(rate: float | None, digits: int = 1) -> str:
+    return "" if rate is None else f"{rate:.{digits}%}"

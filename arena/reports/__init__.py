@@ -1,0 +1,1 @@
+"""A page or a figure about some runs."""

@@ -1,0 +1,143 @@
+"""Listing a folder's runs, best first. Only headers are read, so this needs no player's code."""
+
+import contextlib
+import datetime
+import os
+from pathlib import Path
+from typing import Any
+
+from ..pong_env.rules import Rules
+from ..utils.errors import UserError, note, reading
+from ..utils.run_folder import RunFolder, epoch_number, runs_under
+from ..utils.saved_seats import Seat, seats_in, stored_config
+from ..utils.settings import as_text
+from ..utils.tensor_file import read_tree
+from ..utils.text_tables import ShownAsTables, TextTable, percent
+
+STRENGTH = "Strength is the best learner's mean win rate against four scripted players."
+
+
+class RunList(ShownAsTables, list[dict[str, Any]]):
+    """A list with a dict for each run. A run that was asked for by name also has its `saves`."""
+
+    def tables(self) -> list[TextTable]:
+        header = ["run", "players", "epoch", "frames", "saved", "strength"]
+        header += ["rules"] * any(run["rules"] != "default" for run in self)
+        rows = [
+            [
+                run["run"],
+                " vs ".join(run["players"]),
+                f"{run['epoch']}" + (f" of {run['epochs']}" if run["epochs"] else ""),
+                "" if run["frames"] is None else f"{run['frames']:,}",
+                run["date"][:16].replace("T", " "),
+                percent(run["strength"], 0),
+                run["rules"],
+            ][: len(header)]
+            for run in self
+        ]
+        caption = f"{len(self)} run{'s, best first' * (len(self) != 1)}. {STRENGTH}"
+        details = (table for run in self if "saves" in run for table in _details(run))
+        return [TextTable(caption, header, rows), *details]
+
+
+def _details(run: dict[str, Any]) -> list[TextTable]:
+    seats = [
+        [seat["label"], seat["kind"], as_text(seat["learns"]), seat["spec"]]
+        for seat in run["seats"]
+    ]
+    learners = [seat for seat in run["seats"] if seat["learns"]]
+    saves = [
+        [
+            str(save["epoch"]),
+            *(percent(save["strengths"].get(s["name"]), 0) for s in learners),
+            save.get("problem", ""),
+        ]
+        for save in run["saves"]
+    ]
+    return [
+        TextTable("Its players:", ["player", "kind", "learns", "spec"], seats),
+        TextTable(
+            "Its saved epochs. Add epoch=N or epoch=best to a spec to choose one.",
+            ["epoch", *(f"strength of {seat['label']}" for seat in learners), ""],
+            saves,
+        ),
+    ]
+
+
+def runs(folder: str | os.PathLike[str] = "saves") -> RunList:
+    """List the runs in a folder, best first, or give one run's details."""
+    path, found = Path(folder).expanduser(), RunList()
+    if not path.is_dir() and path != Path("saves"):
+        RunFolder.open(path)  # this raises the error for a folder that is not there
+    path = path.parent if epoch_number(path) is not None else path
+    for run in runs_under(path):
+        try:
+            found.append(summary_of(run, with_saves=run.path == path))
+        except (UserError, OSError) as error:
+            note(f"'{run.path}' is left out. {error}")
+    found.sort(key=lambda run: (run["strength"] is None, -(run["strength"] or 0)))
+    return found
+
+
+def newest_seats(run: RunFolder, config: dict[str, Any]) -> tuple[int, list[Seat]]:
+    """Return the newest epoch whose players can be read, and those players."""
+    *earlier, newest = run.epochs()
+    try:
+        return newest, seats_in(run.epoch(newest), config)
+    except UserError as error:
+        for epoch in reversed(earlier):
+            with contextlib.suppress(UserError):
+                seats = seats_in(run.epoch(epoch), config)
+                note(f"{error} That run is shown at epoch {epoch}.")
+                return epoch, seats
+        raise
+
+
+def summary_of(run: RunFolder, with_saves: bool = False) -> dict[str, Any]:
+    config = stored_config(run)
+    epoch, seats = newest_seats(run, config)
+    learners = [seat for seat in seats if seat.learns] or seats[:1]
+    best = max(learners, key=lambda seat: seat.strength or 0)
+    players = [seat.label for seat in seats]
+    if isinstance(right := config.get("right"), dict) and right.get("player") in ("self", "league"):
+        players = [" and ".join(players), right["player"]]
+    with reading(best.file):
+        rules = str(Rules.of(best.header["rules"]))
+    saved = datetime.datetime.fromtimestamp(best.file.stat().st_mtime)
+    summary = {
+        "run": str(run.path),
+        "players": players,
+        "epoch": epoch,
+        "epochs": limit if isinstance(limit := config.get("epochs"), int) else None,
+        "frames": _frames_at(run.epoch(epoch)),
+        "date": saved.isoformat(timespec="seconds"),
+        "strength": best.strength,
+        "spec": best.spec_in(run.path),
+        "rules": rules,
+    }
+    if with_saves:
+        about = ("name", "label", "kind", "learns", "strength")
+        summary["seats"] = [
+            {key: getattr(seat, key) for key in about} | {"spec": seat.spec_in(run.path)}
+            for seat in seats
+        ]
+        summary["saves"] = [_save_at(run, number, config) for number in run.epochs()]
+    return summary
+
+
+def _frames_at(epoch: Path) -> int | None:
+    with contextlib.suppress(UserError), reading(epoch):
+        header = read_tree(epoch / "trainer.safetensors", "trainer", tensors=False)
+        return int(header["counters"]["frames"])
+    return None
+
+
+def _save_at(run: RunFolder, epoch: int, config: dict[str, Any]) -> dict[str, Any]:
+    try:
+        seats = seats_in(run.epoch(epoch), config)
+    except UserError:
+        return {"epoch": epoch, "strengths": {}, "problem": "damaged"}
+    return {
+        "epoch": epoch,
+        "strengths": {seat.name: seat.strength for seat in seats if seat.learns},
+    }

@@ -1,0 +1,1 @@
+"""Runs' metrics as learning curves: reading them, averaging over seeds, and drawing them."""
