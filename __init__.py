@@ -8,12 +8,9 @@ from typing import TYPE_CHECKING
 from .utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .arena.analysis.running import analyze
-    from .arena.competition.tournaments import tournament
-    from .arena.exploits.attacks import exploit
+    from .arena import analyze, compare, exploit, record, runs, sweep, tournament, tune
     from .arena.filming import gif
     from .arena.reports.command import report
-    from .arena.run_list import runs
     from .engine.matches import match
     from .players.store.loading import load_model, load_policy
     from .training.conformance import check_player
@@ -22,25 +19,35 @@ if TYPE_CHECKING:
 __all__ = [
     "analyze",
     "check_player",
+    "compare",
     "exploit",
     "gif",
     "load_model",
     "load_policy",
     "match",
+    "record",
     "report",
     "runs",
+    "sweep",
     "tournament",
     "train",
+    "tune",
 ]
 __getattr__ = lazy_exports(
     __name__,
     {
-        ".arena.analysis.running": ["analyze"],
-        ".arena.competition.tournaments": ["tournament"],
-        ".arena.exploits.attacks": ["exploit"],
+        ".arena": [
+            "analyze",
+            "compare",
+            "exploit",
+            "record",
+            "runs",
+            "sweep",
+            "tournament",
+            "tune",
+        ],
         ".arena.filming": ["gif"],
         ".arena.reports.command": ["report"],
-        ".arena.run_list": ["runs"],
         ".engine.matches": ["match"],
         ".players.store.loading": ["load_model", "load_policy"],
         ".training.conformance": ["check_player"],

@@ -1,4 +1,4 @@
-"""Comparing players and runs: ratings, tournaments, exploits, analysis, sweeps and reports."""
+"""Comparing players and runs: tournaments, exploits, analysis, sweeps, studies and reports."""
 
 from typing import TYPE_CHECKING
 
@@ -8,15 +8,23 @@ if TYPE_CHECKING:
     from .analysis.running import analyze
     from .competition.tournaments import tournament
     from .exploits.attacks import exploit
+    from .recording import record
     from .run_list import runs
+    from .studies.comparing import compare
+    from .studies.tuning import tune
+    from .sweeps.running import sweep
 
-__all__ = ["analyze", "exploit", "runs", "tournament"]
+__all__ = ["analyze", "compare", "exploit", "record", "runs", "sweep", "tournament", "tune"]
 __getattr__ = lazy_exports(
     __name__,
     {
         ".analysis.running": ["analyze"],
-        ".exploits.attacks": ["exploit"],
         ".competition.tournaments": ["tournament"],
+        ".exploits.attacks": ["exploit"],
+        ".recording": ["record"],
         ".run_list": ["runs"],
+        ".studies.comparing": ["compare"],
+        ".studies.tuning": ["tune"],
+        ".sweeps.running": ["sweep"],
     },
 )

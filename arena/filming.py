@@ -47,16 +47,17 @@ def gif(first: PlayerLike, second: PlayerLike | None = None, **settings: Any) ->
     else:
         specs = epochs_of(Spec.parse(first), s.grid) if s.grid else [Spec.parse(first)]
         pairs = [[spec, second] if second else with_opponent(spec, None) for spec in specs]
-    clips = []
+    clips, names = [], []
     for pair in pairs:
         (left, right), rules = contestants(pair, s.rules, s.seed, s.code)
+        names = [one.options.label or one.full_kind for one in (left, right)]
         epochs = dict.fromkeys(str(e.epoch) for e in (left, right) if e.epoch is not None)
         caption = f"epoch {' and '.join(epochs)}" if epochs else ""
         painter = Painter((left.label, right.label), caption, s.scale)
         with one_thread():
             clips.append(film(left.policy(), right.policy(), painter, s.seed, rules, s.points))
-    names = (re.sub(r"[^\w+.-]+", "_", name).strip("_.")[:60] for name in clips[0].painter.names)
-    path = s.out or free_name("_vs_".join(names), ".gif")
+    stem = "_vs_".join(re.sub(r"[^\w+-]+", "_", name) for name in names)
+    path = s.out or free_name(stem, ".gif")
     check_video_path(path)
     write_clips(path, clips)
     return Recording(path)

@@ -2,12 +2,12 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from ..training.config import TrainConfig
-from ..utils.settings import Settings, setting
+from ..utils.settings import Settings, as_text, setting
 
 
 class GameSettings(Settings):
@@ -45,10 +45,92 @@ class ExploitSettings(SpreadSettings, MatchSettings):
     out: Path | None = Field(None, description="folder for the attackers' runs and the GIF")
 
 
+class ScoringSettings(Settings):
+    against: list[Any] = Field(
+        [],
+        description="who scores final players; repeatable (default: the fixed opponent, or "
+        "else tracker, predictor and planner)",
+    )
+    points: int = Field(2000, ge=1, le=10**7, description="fresh points against each of those")
+
+    @field_validator("against", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [value]
+
+
+class StudySettings(SpreadSettings, ScoringSettings):
+    right: Any = Field(
+        "tracker", description="whom each run trains against: a spec, self or league"
+    )
+    frames: int | None = Field(None, ge=1, description="each run's budget in frames")
+    seconds: float | None = Field(None, gt=0, description="or in seconds of training, on one core")
+    trials: int = Field(
+        20, ge=0, le=10_000, description="settings tried for a learner, its defaults first"
+    )
+    seeds: int = Field(5, ge=1, le=1000, description="fresh seeds on which the winner is reported")
+    tune_seeds: int = Field(2, ge=1, le=100, description="seeds on which each trial is scored")
+    batch: int = Field(4, ge=1, le=1000, description="trials that are chosen, and can run, at once")
+    space: list[Any] = Field(
+        [],
+        description="a setting to search, as lr=1e-4..1e-1 or steps=8,16; repeatable "
+        "(default: the learner's own)",
+    )
+    rules: Any = setting(TrainConfig, "rules", None)
+    games: int | None = setting(TrainConfig, "games", None)
+    seed: int = Field(
+        0, ge=0, lt=2**62, description="the first fresh seed; it also seeds the search"
+    )
+    out: Path | None = Field(
+        None, description="the folder for runs and results (default: one in saves/)"
+    )
+    code: list[Any] = setting(TrainConfig, "code", [])
+    device: str = setting(TrainConfig, "device", "cpu")
+
+    @field_validator("space", "code", mode="before")
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            lists = {
+                k: ";".join(map(as_text, v))
+                for k, v in value.items()
+                if isinstance(v, list | tuple)
+            }
+            return [f"{key}={text}" for key, text in (value | lists).items()]
+        return value if isinstance(value, list | tuple) else [value]
+
+    @model_validator(mode="after")
+    def _has_one_budget(self) -> Self:
+        if (self.frames is None) == (self.seconds is None):
+            raise ValueError("Give each run one budget, such as --frames 5e6 or --seconds 10.")
+        return self
+
+
+class TuneSettings(StudySettings):
+    left: Any = Field("ac", description="the learner; settings in its spec are not searched")
+    trials: int = Field(20, ge=2, le=10_000, description="settings to try, the defaults first")
+
+
+class CompareSettings(StudySettings):
+    trials: int = Field(
+        12,
+        ge=0,
+        le=10_000,
+        description="settings tried for each learner; 0 or 1 keeps the defaults",
+    )
+
+
 class AnalyzeSettings(MatchSettings):
     points: int = Field(400, ge=1, le=100_000, description="points to judge, half on each side")
     depth: int = Field(4, ge=0, le=9, description="returns that the judge searches ahead")
     out: Path | None = Field(None, description="the page (default: analysis.html; in Python, none)")
+
+
+class RecordSettings(MatchSettings):
+    points: int = Field(1000, ge=1, le=10**7, description="points to record, half on each side")
+    out: Path | None = Field(
+        None, description="an .npz file (default: points.npz; in Python, none)"
+    )
 
 
 class GifSettings(GameSettings):

@@ -10,17 +10,20 @@ from ..utils.errors import RunFailed, UserError
 from ..utils.user_code import blaming_user_files
 from . import (
     analyze,
+    compare,
     exploit,
     export,
     gif,
     match,
     play,
     players,
+    record,
     report,
     runs,
     sweep,
     tournament,
     train,
+    tune,
     watch,
 )
 from .guesses import check_guesses
@@ -56,7 +59,7 @@ def run(args: Sequence[str] | None = None) -> None:
         (train, runs, match, players, gif, watch, play),
         (tournament, exploit, analyze),
     )
-    for module in (*playing, report, *judging, sweep, export):
+    for module in (*playing, report, *judging, sweep, tune, compare, record, export):
         app.command(module.__name__.rpartition(".")[2])(module.command)
     try:
         with blaming_user_files():

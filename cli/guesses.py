@@ -28,7 +28,7 @@ _SWITCHES = {
     **dict.fromkeys(("gpu", "cuda"), "--device cuda"),
     **dict.fromkeys(("render", "show", "gui"), "--watch"),
 }
-_OWN = {*TrainConfig.model_fields, "config", "json", "help", "grid", "seeds", "y", "against"}
+_OWN = {*TrainConfig.model_fields, "config", "json", "help", "grid", "seeds", "y"}
 
 
 def check_guesses(args: Sequence[str]) -> None:
@@ -36,7 +36,7 @@ def check_guesses(args: Sequence[str]) -> None:
     if args[:1] != ["train"] and args[:1] != ["sweep"]:
         return
     words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-    own = _OWN - ({"against"} if words[0] == "train" else set())
+    own = _OWN | ({"against", "points"} if words[0] == "sweep" else set())
     guessed = [
         word
         for word in words

@@ -10,7 +10,7 @@ def _title(spec: str, label: str) -> str:
     """Return a player's spec as it was typed, with its label if that says more."""
     if "label=" in spec.lower():
         return label
-    name = label.partition(" (")[0].removesuffix("+foresight")
+    name = label.partition(" (")[0].removesuffix("+search").removesuffix("+foresight")
     return spec if name.lower() in spec.lower() else f"{spec} ({name})"
 
 

@@ -21,7 +21,8 @@ Code = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
 ]
 _METAVARS = {
-    "SPEC": ("left", "right", "pool", "rival", "attacker"),
+    "SPEC": ("left", "right", "pool", "rival", "attacker", "against"),
+    "KEY=RANGE": ("space",),
     "KEY=VALUE,…": ("rules",),
     "PATH": ("out", "resume", "fork", "code"),
     "HOST:PORT": ("ray",),

@@ -26,6 +26,7 @@ def _entries() -> dict[str, dict]:
     others = {
         "champion": ("A strong saved player that ships with pongbox.", ()),
         "master": ("A stronger one with foresight, trained by self-play alone.", ()),
+        "grandmaster": ("The strongest: a saved zero, which searches with the rules.", ()),
         "self": ("As --right: the left learner plays both sides.", ()),
         "league": (
             "As --right: the left learner meets its own past, and any --rival.",

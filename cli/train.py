@@ -59,7 +59,7 @@ def command(
         # A KeyboardInterrupt can be lost inside compiled code. Saves are atomic, so just exit.
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, _exit_at_once))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # a user's player may print
-        from ..engine.matches import foresight_json
+        from ..engine.matches import aids_json
         from ..training.launch import run_training
 
         run = run_training(settings)
@@ -71,7 +71,9 @@ def command(
         print_json(
             {"run": run.path, "updates": updates}
             | {name: getattr(run, name) for name in names}
-            | foresight_json(foresight)
+            | aids_json(
+                foresight, [name for name, one in run.learners.items() if one.policy().searches]
+            )
         )
     if run.interrupted:
         raise typer.Exit(130)

@@ -49,6 +49,7 @@ class MatchResult(ShownAsTables):
     rules: Rules
     foresight: tuple[str, ...] = ()  # which of "first" and "second" had it
     labels: tuple[str, str] = dataclasses.field(default=("first", "second"), compare=False)
+    search: tuple[str, ...] = ()  # which of "first" and "second" searched with the rules
 
     @property
     def points(self) -> int:
@@ -76,7 +77,7 @@ class MatchResult(ShownAsTables):
         return {name: getattr(self, name) for name in names} | {
             "frames_per_point": self.frames / self.points,
             "rules": self.rules.model_dump(),
-            **foresight_json(self.foresight),
+            **aids_json(self.foresight, self.search),
         }
 
 
@@ -111,7 +112,10 @@ def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rul
             frames += int(played.frames.sum())
     players = {"first": first, "second": second}
     foresight = tuple(name for name, policy in players.items() if policy.view.foresight)
-    return MatchResult(wins, losses, points - wins - losses, frames, rules, foresight)
+    search = tuple(name for name, policy in players.items() if policy.searches)
+    return MatchResult(
+        wins, losses, points - wins - losses, frames, rules, foresight, search=search
+    )
 
 
 def contestants(
@@ -126,7 +130,7 @@ def contestants(
     """
     given = None if rules is None else Rules.of(rules)
     entrants = [
-        load_entrant(spec, seed=derive(seed, "player", i), code=code)
+        load_entrant(spec, seed=derive(seed, "player", i), code=code, assumed=given and (given, 0))
         for i, spec in enumerate(specs)
     ]
     if not humans and any(isinstance(entrant.player, Human) for entrant in entrants):
@@ -142,18 +146,22 @@ def contestants(
         )
     agreed = given or (recorded[0] if recorded else Rules())
     for entrant in entrants:
+        entrant.told = agreed
         (policy := entrant.policy()).check_rules(agreed)
         unused = [] if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
         for remark in unused + policy.remarks_on_rules(agreed):
             note(f"{entrant.label}: {remark}")
     for kind in dict.fromkeys(entrant.kind for entrant in entrants if entrant.has_foresight):
         note(f"{kind} has foresight: some of its inputs are worked out from the rules.")
+    for kind in dict.fromkeys(entrant.kind for entrant in entrants if entrant.searches):
+        note(f"{kind} searches with the rules as it plays.")
     return entrants, agreed
 
 
-def foresight_json(names: Sequence[str]) -> dict[str, Any]:
-    """Return the key that lists the players with foresight in a result's JSON, if any has it."""
-    return {"foresight": list(names)} if names else {}
+def aids_json(foresight: Sequence[str], search: Sequence[str]) -> dict[str, Any]:
+    """Return the keys that list the players with foresight, and those that search, if any do."""
+    aids = {"foresight": foresight, "search": search}
+    return {key: list(names) for key, names in aids.items() if names}
 
 
 @blaming_user_files()

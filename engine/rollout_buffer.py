@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..players.core.experience import Experience, flat
+from ..players.core.experience import RECORDED, Experience, flat, joined
 from ..pong_env.court import DRAWN, LEFT_WON, Court, end_flags
 from ..pong_env.memory import Memory
 from ..utils.declared import Tree, check_keys, like
+from ..utils.errors import UserError
 
 Observe = Callable[[np.ndarray], np.ndarray]
 
@@ -18,6 +19,7 @@ class Seen(NamedTuple):
     row: int
     games: np.ndarray  # int [n]
     obs: np.ndarray  # [n, ...]
+    recorded: dict[str, np.ndarray]  # [n, ...] each
 
 
 class Row(NamedTuple):
@@ -89,8 +91,8 @@ class RolloutBuffer:
     def note_opponent(self) -> None:
         self.opponent_actions.append(self.court.actions[1 - self.side].astype(np.int64))
 
-    def decided(self, games: np.ndarray, obs: np.ndarray) -> None:
-        self.seen.append(Seen(len(self.rows), games, obs))
+    def decided(self, games: np.ndarray, obs: np.ndarray, recorded: dict[str, np.ndarray]) -> None:
+        self.seen.append(Seen(len(self.rows), games, obs, recorded))
 
     def close(self, observe: Observe) -> None:
         """Close the open row.
@@ -126,9 +128,12 @@ class RolloutBuffer:
         full = sum(len(seen.games) for seen in self.seen) == shape[0] * shape[1]
         obs = (np.empty if full else np.zeros)((*shape, *example.shape[1:]), example.dtype)
         live = np.zeros(shape, np.bool_)
-        for row, games, seen in self.seen:
+        recorded: dict[str, np.ndarray] = {}
+        for row, games, seen, own in self.seen:
             at = slice(None) if len(games) == shape[1] else games
             obs[row, at], live[row, at] = seen, True
+            for name, values in own.items():
+                _room_for(recorded, name, values, shape)[row, at] = values
         rows = Row(*map(np.array, zip(*self.rows, strict=True)))
         for array in () if full else (rows.status, rows.actions, rows.owners, rows.opponents):
             array *= live
@@ -151,6 +156,7 @@ class RolloutBuffer:
             if self.opponent_actions
             else None,
             memory=self.memory,
+            recorded=dict(sorted(recorded.items())),
         )
         self._start_rollout()
         return experience
@@ -165,9 +171,7 @@ class RolloutBuffer:
             fields = {name: array.take(rows, axis=0) for name, array in fields.items()}
         fields["games"] = rows % self.court.games
         if self.unfinished:
-            fields = {
-                name: np.concatenate([self.unfinished[name], fields[name]]) for name in fields
-            }
+            fields = joined([self.unfinished, fields], np.concatenate)
         games, places = fields["games"], np.arange(len(fields["games"]))
         ends = np.flatnonzero(fields["terminated"] | fields["truncated"])
         last_end = np.full(self.court.games, -1)
@@ -180,23 +184,27 @@ class RolloutBuffer:
         # numpy sorts small integers by radix, which is faster
         small = games[whole].astype(np.min_scalar_type(self.court.games))
         order = whole[np.argsort(small, kind="stable")]
-        return Experience(
-            **{name: fields[name].take(order, axis=0)[:, None] for name in new.per_decision()},
+        return Experience.of(
+            {
+                name: one.take(order, axis=0)[:, None]
+                for name, one in fields.items()
+                if name != "games"
+            },
             memory={name: np.array([one]) for name, one in initial_memory.items()},
             last_obs=np.zeros_like(new.last_obs[:1]),
             final_obs=new.final_obs[np.argsort(games[fields["truncated"]], kind="stable")],
         )
 
     def to_tree(self) -> Tree:
-        names = {key: name for key, name in _UNFINISHED.items() if name in self.unfinished}
+        keys = {name: key for key, name in _UNFINISHED.items()}
         return {
             "is_open": self.is_open,
-            "seen": [{"row": row, "games": games, "obs": obs} for row, games, obs in self.seen],
+            "seen": [seen._asdict() for seen in self.seen],
             "rows": [dict(zip(_ROW_KEYS, row, strict=True)) for row in self.rows],
             "finals": self.finals,
             "opponent_actions": self.opponent_actions,
             "memory": [[name, array] for name, array in self.memory.items()],
-            "unfinished": {key: self.unfinished[name] for key, name in names.items()},
+            "unfinished": {keys.get(name, name): one for name, one in self.unfinished.items()},
         }
 
     def from_tree(self, tree: Tree) -> None:
@@ -206,11 +214,26 @@ class RolloutBuffer:
         self.opponent_actions = list(tree["opponent_actions"])
         self.memory = {name: np.array(array) for name, array in tree["memory"]}
         for seen in tree["seen"]:
-            check_keys(seen, ["row", "games", "obs"])
-            self.seen.append(Seen(seen["row"], seen["games"], seen["obs"]))
+            check_keys(seen, ["row", "games", "obs"], ["recorded"])
+            self.seen.append(Seen(**{"recorded": {}} | seen))
         for row in tree["rows"]:
             check_keys(row, _ROW_KEYS)
             self.rows.append(Row(*map(like, self._row(), map(row.get, _ROW_KEYS), _ROW_KEYS)))
-        if tree["unfinished"]:
-            check_keys(tree["unfinished"], _UNFINISHED.keys() - {"opponent_actions"}, _UNFINISHED)
-            self.unfinished = {_UNFINISHED[key]: array for key, array in tree["unfinished"].items()}
+        if kept := tree["unfinished"]:
+            optional = ["opponent_actions", *(key for key in kept if key.startswith(RECORDED))]
+            check_keys(kept, _UNFINISHED.keys() - set(optional), optional)
+            self.unfinished = {_UNFINISHED.get(key, key): array for key, array in kept.items()}
+
+
+def _room_for(
+    recorded: dict[str, np.ndarray], name: str, values: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """Return the array, [time, games, ...], that holds what is recorded under a name."""
+    if name not in recorded:
+        recorded[name] = np.zeros((*shape, *values.shape[1:]), values.dtype)
+    if (recorded[name].shape[2:], recorded[name].dtype) != (values.shape[1:], values.dtype):
+        raise UserError(
+            f"turn.record('{name}', …) was given rows of {recorded[name].dtype} "
+            f"{recorded[name].shape[2:]}, and then of {values.dtype} {values.shape[1:]}."
+        )
+    return recorded[name]

@@ -22,6 +22,7 @@ class Change(NamedTuple):
 
     lineup: Lineup
     kept: tuple[int, ...]
+    keeps_teacher: bool
 
     @classmethod
     def between(cls, old: Lineup | None, new: Lineup) -> "Change | None":
@@ -30,13 +31,18 @@ class Change(NamedTuple):
         had = old.policies if old else {}
         kept = tuple(key for key, policy in new.policies.items() if had.get(key) is policy)
         fresh = {key: policy for key, policy in new.policies.items() if key not in kept}
-        return cls(dataclasses.replace(new, policies=fresh), kept)
+        keeps_teacher = bool(old and new.teacher and old.teacher is new.teacher)
+        teacher = None if keeps_teacher else new.teacher
+        return cls(dataclasses.replace(new, policies=fresh, teacher=teacher), kept, keeps_teacher)
 
     def applied(self, old: Lineup) -> Lineup:
-        if not self.kept:
+        if not self.kept and not self.keeps_teacher:
             return self.lineup
+        teacher = old.teacher if self.keeps_teacher else self.lineup.teacher
         policies = {**self.lineup.policies, **{key: old.policies[key] for key in self.kept}}
-        return dataclasses.replace(self.lineup, policies=dict(sorted(policies.items())))
+        return dataclasses.replace(
+            self.lineup, policies=dict(sorted(policies.items())), teacher=teacher
+        )
 
 
 class Report(NamedTuple):

@@ -11,6 +11,8 @@ from ..pong_env.court import Court, checked_actions
 from ..pong_env.memory import GameMemory
 from ..pong_env.observations.observer import Observer
 from ..pong_env.points import Points
+from ..pong_env.streams import TEACHER
+from ..pong_env.turn import Turn
 from ..utils.declared import Tree, check_keys, like
 from .rollout_buffer import RolloutBuffer
 
@@ -21,6 +23,8 @@ class Side:
         self.total_games = court.games  # the games of all shards, which share a population's trials
         self.observer, self.buffer = Observer(index), RolloutBuffer(court, index)
         self.lineup, self.memory = Lineup({}), GameMemory(court.games)
+        # A teacher sees the court in its own way, and has its own memory.
+        self.teacher_observer, self.teacher_memory = Observer(index), GameMemory(court.games)
         self.stickies: list[tuple[int, int, float]] = []
         self.deciders: list[tuple[int, Policy]] = []
         self.scripts: list[tuple[int, int, int, int]] = []
@@ -54,6 +58,7 @@ class Side:
             (self.index, key, one.sticky) for key, one in handicaps.items() if one.sticky
         ]
         self.court.keep_past(max((one.delay for one in handicaps.values()), default=0))
+        self.court.keep_past(lineup.teacher.view.handicaps.delay if lineup.teacher else 0)
         if lineup.odds:
             bounds = np.cumsum(list(lineup.odds.values()))
             self._draw = np.array(list(lineup.odds)), bounds / bounds[-1]
@@ -104,7 +109,8 @@ class Side:
     def score(self, points: Points) -> None:
         if self.generation is not None:
             members, size = points.members(self.index), self.scores.shape[1]
-            rewards = points.rewards(self.index, self.court.rules)[members >= 0]
+            shaping = self.lineup.trials.shaping if self.lineup.trials else 0.0
+            rewards = points.shaped_rewards(self.index, self.court.rules, shaping)[members >= 0]
             self.scores[0] += np.bincount(members[members >= 0], rewards, size)
             self.scores[1] += np.bincount(members[members >= 0], minlength=size)
 
@@ -120,11 +126,20 @@ class Side:
                 continue
             obs = self.observer.observe(court, policy.view, games)
             note = functools.partial(self.buffer.recalled, games) if recording else None
-            actions = decide_with(policy, obs, court, side, games, self.memory, note)
+            recorded: dict[str, np.ndarray] = {}
+            turn = Turn(court, side, games, recorded=recorded if recording else None)
+            if teacher := self.lineup.teacher:
+                turn.record("teacher", self._advice(teacher, games))
+            actions = decide_with(policy, obs, turn, self.memory, note)
             whose = type(policy).__name__ + "'s"
             court.decide(side, games, checked_actions(actions, len(games), whose))
             if recording:
-                self.buffer.decided(games, obs)
+                self.buffer.decided(games, obs, recorded)
+
+    def _advice(self, teacher: Policy, games: np.ndarray) -> np.ndarray:
+        obs = self.teacher_observer.observe(self.court, teacher.view, games)
+        turn = Turn(self.court, self.index, games, stream=TEACHER)
+        return decide_with(teacher, obs, turn, self.teacher_memory, advises=True).astype(np.float32)
 
     def watches_opponent(self, tick: int) -> bool:
         """Return whether the opponent's action on the coming frame is to be recorded."""
@@ -155,10 +170,14 @@ class Side:
             "generation": self.generation,
             "next_trial": self.next_trial,
             "scores": self.scores,
+            "teacher": [self.teacher_observer.to_tree(), self.teacher_memory.to_tree()],
         }
 
     def from_tree(self, tree: Tree) -> None:
-        check_keys(tree, self.to_tree())
+        check_keys(tree, self.to_tree().keys() - {"teacher"}, ["teacher"])
+        if teacher := tree.get("teacher"):
+            self.teacher_observer.load(teacher[0], self.court.games)
+            self.teacher_memory.from_tree(teacher[1])
         self.observer.load(tree["observer"], self.court.games)
         self.buffer.from_tree(tree["buffer"])
         self.memory.from_tree(tree["memory"])

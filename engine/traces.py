@@ -32,6 +32,7 @@ class Trace(NamedTuple):
     physics: Physics
     obs: np.ndarray  # float32 [frames + 1, 8]: the true state before each frame, and at the end
     actions: np.ndarray  # int8 [frames]: its own
+    opponent_actions: np.ndarray
     result: int  # 1 for a win, 0 for a draw, -1 for a loss
 
     @property
@@ -73,7 +74,7 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
 
     def keep() -> None:
         seen.append(observer.observe(court, view))
-        taken.append(court.actions[side].astype(np.int8))
+        taken.append(court.actions.astype(np.int8))
 
     loop.serve()
     keep()
@@ -85,7 +86,8 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
             serve,
             court.physics(side, game),
             obs[: age + 1, game].copy(),
-            actions[:age, game].copy(),
+            actions[:age, side, game].copy(),
+            actions[:age, 1 - side, game].copy(),
             int(results[game]),
         )
         for game, (serve, age) in enumerate(zip(serves, court.ages, strict=True))

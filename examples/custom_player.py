@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from pongbox.models import MLP
 from pongbox.players import Experience, Learner, ModulePolicy, Policy, rewards_to_go
 
 
@@ -27,7 +26,8 @@ class Mine(Learner):
 
     def build(self) -> None:
         # Attributes are saved and restored for you, the optimizer's moments included.
-        self.model = MLP(self.view.layout().size, 3, hidden=(32, 32))
+        # The default model is the built-in learners' network, with their encoding of its inputs.
+        self.model = self.default_model(outputs=3)
         self.optimizer = torch.optim.Adam(self.model.parameters(), self.settings.lr)
 
     def policy(self, sample: bool = False) -> Policy:

@@ -61,6 +61,12 @@ class ActorCriticSettings(fields.NetworkSettings):
     max_grad_norm: fields.MaxGradNorm = 0.5
     weight_decay: fields.WeightDecay = 0.0
 
+    search_space: ClassVar = {
+        "lr": "5e-4..5e-2",
+        "gamma": "0.9..0.995",
+        "entropy": "1e-3..1e-1",
+        "games": "128,256,512,1024",
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "lr_decay_every": 120}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
 

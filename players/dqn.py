@@ -74,6 +74,12 @@ class DQNSettings(fields.NetworkSettings):
         2.0, gt=0, le=1000, description="transitions trained on for each one gathered"
     )
 
+    search_space: ClassVar = {
+        "lr": "2e-4..2e-2",
+        "gamma": "0.9..0.995",
+        "epsilon_decay": "2e4..1e6",
+        "target_every": "20..1000",
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 6,
         "games": 256,

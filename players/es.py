@@ -1,11 +1,12 @@
 """Evolution strategies: follow the gradient that antithetic perturbations estimate."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import field_validator
 
 from ..utils.declared import saved
+from ..utils.settings import Older
 from .core.learner import Metrics
 from .learning import fields
 from .learning.evolver import Evolver, EvolverSettings
@@ -37,6 +38,7 @@ class ESSettings(EvolverSettings):
     trials: fields.TrialCount = 32
     sigma: fields.Sigma = 0.05
 
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 0.02
     lr_decay: fields.LrDecay = 0.96
@@ -45,6 +47,12 @@ class ESSettings(EvolverSettings):
     max_grad_norm: fields.MaxGradNorm = 0.0
     weight_decay: fields.WeightDecay = 0.01
 
+    search_space: ClassVar = {
+        "lr": "5e-3..2e-1",
+        "sigma": "0.02..0.4",
+        "population": "64,128,256,512",
+        "trials": "2,4,8,16",
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 6,
         "games": 4096,

@@ -1,11 +1,12 @@
 """A genetic algorithm: keep the best, and mutate them."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from ..utils.declared import saved
+from ..utils.settings import Older
 from .core.learner import Metrics
 from .learning import fields
 from .learning.evolver import Evolver, EvolverSettings
@@ -38,6 +39,7 @@ class GeneticSettings(EvolverSettings):
     population: fields.Population = 256
     trials: fields.TrialCount = 32
     sigma: fields.Sigma = 0.1
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
     selection: float = Field(0.125, gt=0, le=1, description="share of members that become parents")
@@ -45,6 +47,12 @@ class GeneticSettings(EvolverSettings):
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
     )
 
+    search_space: ClassVar = {
+        "sigma": "0.02..0.4",
+        "selection": "0.03..0.4",
+        "population": "64,128,256,512",
+        "trials": "2,4,8,16",
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 6,
         "games": 4096,

@@ -43,6 +43,7 @@ class MFECSettings(fields.AlgorithmSettings):
     )
     key_size: int = Field(16, ge=1, le=256, description="length of an image's random projection")
 
+    search_space: ClassVar = {"k": "2..30", "gamma": "0.85..0.995", "epsilon_decay": "2e4..1e6"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"games": 128, "table_size": 50_000}
 
 

@@ -62,6 +62,12 @@ class PPOSettings(fields.NetworkSettings):
     max_grad_norm: fields.MaxGradNorm = 0.5
     weight_decay: fields.WeightDecay = 0.0
 
+    search_space: ClassVar = {
+        "lr": "3e-4..3e-2",
+        "gamma": "0.9..0.995",
+        "entropy": "1e-3..1e-1",
+        "games": "128,256,512,1024",
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
     foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}

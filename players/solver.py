@@ -1,15 +1,13 @@
 """A player that never lets a proven win go, and keeps clear of proven losses."""
 
-import functools
-import weakref
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from ..pong_env.court import Court
 from ..pong_env.rules import Rules
 from ..pong_env.solving.judge import MAX_DEPTH, Judge, grids_of
+from ..pong_env.solving.memos import Memos
 from ..pong_env.turn import Turn
 from ..utils.jit import kernel
 from .core.player import Player
@@ -24,7 +22,7 @@ class SolverSettings(PlayerSettings):
 
 
 @kernel
-def _choose(verdicts: np.ndarray, fallback: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def choose_by_proofs(verdicts: np.ndarray, fallback: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Choose the quickest sure win, or else the fewest and slowest losses, and then the most wins.
 
     Among equals the `fallback` action is taken, unless the solver has to guess: then it tosses a
@@ -56,38 +54,37 @@ class SolverPolicy(PlannerPolicy):
 
     def __init__(self, depth: int, rules: Rules, side: int) -> None:
         super().__init__(1, rules, side)
-        self.depth = depth
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
-
-    @functools.cached_property
-    def _judges(self) -> "weakref.WeakKeyDictionary[Court, dict[int, Judge]]":
-        """A judge for each court and side.
-
-        Judges only save solving a flight twice, so they are never saved or sent.
-        """
-        return weakref.WeakKeyDictionary()
+        self.depth, self._judges, self._rng = depth, Memos[Judge](), np.random.default_rng(0)
 
     def check_rules(self, rules: Rules) -> None:
         grids_of(rules)
 
+    def _judge(self, rules: Rules, side: int, slots: int) -> Judge:
+        return Judge(rules, side, self.depth, slots)
+
     def act(self, obs: Any) -> np.ndarray:
         """Outside a game the frame limit is ignored, since a point's age is not known."""
         batch = self.checked(obs)
-        if len(batch) > vars(self).get("_slots", -1):
-            self._slots, self._rng = len(batch), np.random.default_rng(0)
-            self._judge = Judge(self.rules, self.side, self.depth, len(batch))
-        verdicts = self._judge.verdicts(batch, None, np.arange(len(batch)))
-        return _choose(verdicts, super().act(obs), self._rng.random(len(batch), np.float32))
+        judge = self._judges.outside(self._judge, self.rules, self.side, len(batch))
+        verdicts = judge.verdicts(batch, None, np.arange(len(batch)))
+        return choose_by_proofs(
+            verdicts, super().act(obs), self._rng.random(len(batch), np.float32)
+        )
+
+    def _verdicts(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        judge, speed_ups = self._judges.in_game(self._judge, turn), turn.court.speed_ups[turn.rows]
+        return judge.verdicts(obs, turn.frames, turn.rows, speed_ups)
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        court, judges = turn.court, self._judges.setdefault(turn.court, {})
-        if turn.side not in judges:
-            judges[turn.side] = Judge(court.rules, turn.side, self.depth, court.games)
-        speed_ups = court.speed_ups[turn.rows]
-        verdicts = judges[turn.side].verdicts(obs, turn.frames, turn.rows, speed_ups)
-        return _choose(verdicts, super().decide(obs, turn), turn.noise)
+        return choose_by_proofs(self._verdicts(obs, turn), super().decide(obs, turn), turn.noise)
+
+    def advise(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        """Advise each move as often as the solver would make it, whichever way its coin falls."""
+        verdicts, plans = self._verdicts(obs, turn), super().decide(obs, turn)
+        tosses = (np.full(len(obs), toss, np.float32) for toss in np.arange(1, 12, 2) / 12)
+        return np.mean(
+            [np.eye(3)[choose_by_proofs(verdicts, plans, one)] for one in tosses], axis=0
+        )
 
 
 class Solver(Player):

@@ -47,6 +47,12 @@ class TwoMemorySettings(DQNSettings, MFECSettings):
     )
 
     encoding_needs = ("transform",)  # a user's model leaves the encoding on for the tables
+    search_space: ClassVar = {
+        "lr": "2e-4..2e-2",
+        "gamma": "0.9..0.995",
+        "epsilon_decay": "2e4..1e6",
+        "ec_decay": "2e4..1e6",
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = DQNSettings.pixel_defaults | {"games": 128}
 
     def unused(self) -> dict[str, str]:

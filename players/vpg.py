@@ -60,6 +60,12 @@ class VPGSettings(fields.NetworkSettings):
     max_grad_norm: fields.MaxGradNorm = 0.5
     weight_decay: fields.WeightDecay = 0.0
 
+    search_space: ClassVar = {
+        "lr": "3e-4..3e-2",
+        "gamma": "0.85..0.99",
+        "entropy": "1e-3..1e-1",
+        "games": "128,256,512,1024",
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 

@@ -8,8 +8,15 @@ if TYPE_CHECKING:
     from .env import PongEnv
     from .observations.transforms import Transform
     from .rules import Rules
+    from .tools import mirrored, simulate, verdicts
 
-__all__ = ["PongEnv", "Rules", "Transform"]
+__all__ = ["PongEnv", "Rules", "Transform", "mirrored", "simulate", "verdicts"]
 __getattr__ = lazy_exports(
-    __name__, {".env": ["PongEnv"], ".rules": ["Rules"], ".observations.transforms": ["Transform"]}
+    __name__,
+    {
+        ".env": ["PongEnv"],
+        ".rules": ["Rules"],
+        ".observations.transforms": ["Transform"],
+        ".tools": ["mirrored", "simulate", "verdicts"],
+    },
 )

@@ -254,7 +254,7 @@ def _meet_paddles(
 
 
 @subkernel
-def _play_frame(
+def play_frame(
     state: np.ndarray, counts: np.ndarray, rules: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> tuple[int, np.ndarray]:
     """Play a frame.
@@ -325,7 +325,7 @@ def advance(
         if past.shape[1]:
             _keep_past(state, counts, past)
         moves = _stick(counts, keys, stickies) if len(stickies) else ACTION
-        played, eventful = _play_frame(state, counts, rules, counts[moves], counts[moves + 1])
+        played, eventful = play_frame(state, counts, rules, counts[moves], counts[moves + 1])
         tally[FRAMES] += played
         for game in eventful:
             if counts[STATUS, game] != LIVE:
@@ -370,7 +370,7 @@ def step_and_serve(
     """
     rewards, terminated, truncated = results
     count = 0
-    for game in _play_frame(state, counts, rules, left, right)[1].view(u64):
+    for game in play_frame(state, counts, rules, left, right)[1].view(u64):
         for side in range(2):
             rewards[side, game], state[REWARD + side, game] = state[REWARD + side, game], 0
         status = counts[STATUS, game]

@@ -7,6 +7,8 @@ import numpy as np
 from . import kernels as k
 from .rules import Rules
 
+CREDITED_RETURNS = 4
+
 
 @dataclass(frozen=True)
 class Points:
@@ -48,3 +50,15 @@ class Points:
     def rewards(self, side: int, rules: Rules) -> np.ndarray:
         win, loss, hit = rules.rewards(side)
         return win * self.won(side) + loss * self.won(1 - side) + hit * self.hits(side)
+
+    def shaped_rewards(self, side: int, rules: Rules, shaping: float) -> np.ndarray:
+        """Return the rewards, with a lost point made less bad by its first few returns.
+
+        Those make up for at most `shaping` of half the gap to a win. Later returns, and those in a
+        point that is won or drawn, earn nothing, so a long rally does not pay.
+        """
+        win, loss, _ = rules.rewards(side)
+        progress = np.minimum(self.hits(side), CREDITED_RETURNS) / CREDITED_RETURNS
+        return self.rewards(side, rules) + shaping * (win - loss) / 2 * progress * self.won(
+            1 - side
+        )

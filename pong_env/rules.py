@@ -1,5 +1,6 @@
 """The rules that a user may vary."""
 
+import functools
 import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
@@ -141,6 +142,10 @@ class Rules(Settings):
         """Return these rules with the default rewards."""
         return Rules(**{key: value for key, value in self if not key.endswith("_reward")})
 
+    def seen_from(self, side: int) -> "Rules":
+        """Return the rules as a side sees them, which is with its own paddle on the left."""
+        return _swapped(self) if side else self
+
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
         """Return the rules in force that are not `modelled`, and are not rewards.
 
@@ -170,6 +175,15 @@ class Rules(Settings):
 
 
 RulesLike = Rules | Mapping[str, Any] | str | None
+
+
+@functools.lru_cache
+def _swapped(rules: Rules) -> Rules:
+    values = rules.model_dump()
+    for key in (key.removeprefix("left_") for key in Rules.model_fields if key.startswith("left_")):
+        if (right := values[f"right_{key}"]) != AS_LEFT:
+            values |= {f"left_{key}": right, f"right_{key}": values[f"left_{key}"]}
+    return Rules(**values)
 
 
 def _per_side(values: Mapping[str, Any]) -> dict[str, Any]:

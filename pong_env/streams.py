@@ -8,7 +8,7 @@ from ..utils.jit import kernel, subkernel
 
 f32, u64 = np.float32, np.uint64
 # What a point's further streams are for. Each side has its own of each.
-STICKY, NOISE, FLICKER, TRANSFORM, POLICY = range(5)
+STICKY, NOISE, FLICKER, TRANSFORM, POLICY, TEACHER = range(6)
 
 
 @subkernel

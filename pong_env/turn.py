@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..utils.errors import UserError
 from .court import Court
+from .rules import Rules
 from .streams import POLICY, frame_normals, frame_uniforms, normal_table
 
 
@@ -18,6 +20,7 @@ class Turn(NamedTuple):
     # The arrays that `initial_memory` declared, by name. Change them, or put new ones here.
     memory: Any = MappingProxyType({})
     stream: int = POLICY  # a transform's random numbers are not its policy's
+    recorded: dict[str, np.ndarray] | None = None  # None if no learner will see these decisions
 
     @property
     def games(self) -> np.ndarray:
@@ -63,6 +66,23 @@ class Turn(NamedTuple):
     def members(self) -> np.ndarray:
         """Which member of a population is playing each game; -1 for none."""
         return self.court.members[self.side][self.rows]
+
+    @property
+    def rules(self) -> Rules:
+        """The rules in force, with this side's paddle as the left one."""
+        return self.court.rules.seen_from(self.side)
+
+    def record(self, name: str, values: Any) -> None:
+        """Keep numbers, [n, ...], with these decisions. The learner has them in
+        `recorded[name]`."""
+        array = np.array(values.detach().cpu() if hasattr(values, "detach") else values)
+        if array.shape[:1] != self.rows.shape or array.dtype.kind not in "biuf":
+            raise UserError(
+                f"turn.record('{name}', …) takes numbers with a row for each of the "
+                f"{len(self.rows)} observations, not {array.dtype} {array.shape}."
+            )
+        if self.recorded is not None:
+            self.recorded[str(name)] = array
 
     def report_chances(self, chances: np.ndarray) -> None:
         """Say how likely each action just drawn was. A learner finds it in its experience."""

@@ -33,6 +33,12 @@ SMALL = {
 }
 
 
+SMALL_OTHERS = {
+    "zero": "zero:depth=1,steps=16,rallies=1,minibatches=2,hidden=16",
+    "imitate": "imitate:steps=8,batch=64,reuse=1,hidden=8",
+}
+
+
 def with_options(spec, options):
     return f"{spec}{',' if ':' in spec else ':'}{options}"
 

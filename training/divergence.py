@@ -9,13 +9,8 @@ from ..players.core.player import Player, own_attributes
 from ..players.learning.network_learner import NetworkLearner
 from ..utils.contents import MOST_ITEMS
 from ..utils.declared import declared_parts
-from ..utils.errors import RunFailed
 
 Place = tuple[Any, ...]
-
-
-class Diverged(RunFailed):
-    """A learner's loss or weights are no longer finite."""
 
 
 def _floats(value: Any, place: Place, seen: set[int]) -> Iterator[tuple[Place, np.ndarray]]:

@@ -19,6 +19,7 @@ from .config import CONFIG_FORMAT, DEFAULT_EPOCHS, LIMITS, ORIGIN, PLAYERS, Trai
 from .games import Games, arrange_games, bytes_needed, learners_with
 from .saving import SavedEpoch
 from .schemes.league import League
+from .schemes.pool import Pool
 from .schemes.rivals import check_count, check_names, check_rivals, names_for
 from .schemes.sampling import LeagueSettings
 from .schemes.scheme import FixedPair, Scheme, SelfPlay
@@ -61,8 +62,14 @@ def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> 
     """
     purpose = {"pool": number, "rival": f"rival {number}"}.get(role, role)
     seed = derive(config.seed, "player", purpose)
+    assumed = Rules.of(config.rules), int(role in ("right", "pool"))
     entrant = load_entrant(
-        given, seed=seed, device=config.device, code=config.code, learn=role != "pool"
+        given,
+        seed=seed,
+        device=config.device,
+        code=config.code,
+        learn=role != "pool",
+        assumed=assumed,
     )
     if isinstance(entrant.player, Human):
         raise UserError("A human cannot be in a training run. Try `pongbox play`.")
@@ -112,7 +119,7 @@ def new_scheme(
         return SelfPlay(left)
     settings = LeagueSettings.parse(named.options, "league")
     check_rivals(found := rivals(), left)
-    return League(left, found, settings, config.device)
+    return League(left, found, settings, Pool(Rules.of(config.rules), config.device))
 
 
 def found_league(config: TrainConfig, league: League, epoch: int = 0) -> None:

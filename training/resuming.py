@@ -265,6 +265,7 @@ def _carried_over(
             changes[f"{name}.{key}"] = as_text(value)
     seed = derive(config.seed, "player", name)
     how = {"seed": seed, "device": config.device, "exact": bool(config.resume)}
+    how["assumed"] = Rules.of(config.rules), int(name == "right")
     player = unpack(tree, file, code, overrides, roles=roles, **how)
     before = type(player).Settings.older_values() | saved_settings(tree)
     for key, value in player.settings.model_dump(mode="json").items():

@@ -13,7 +13,7 @@ from ..engine.parallel.crew import Crew
 from ..engine.shard import Change, Report, Shard, Totals
 from ..players.core.learner import Learner, Metrics, as_metrics
 from ..players.core.lineup import Lineup
-from .divergence import Diverged
+from ..utils.errors import Diverged
 from .games import Games
 from .saving import Counters
 from .schemes.scheme import Scheme

@@ -12,7 +12,7 @@ from ..players.core.player import policy_of
 from ..players.store.checkpoint import identity, pack
 from ..pong_env.drawing import Painter
 from ..utils import tensorboard
-from ..utils.errors import RunFailed
+from ..utils.errors import Diverged, RunFailed
 from ..utils.jit import on_first_compile
 from ..utils.metrics_log import MetricsLog, Row, read_metrics
 from ..utils.run_folder import RunFolder
@@ -21,10 +21,10 @@ from ..utils.toml_file import write_toml
 from ..utils.user_code import blaming_user_files, imported_sources, reference, split_reference
 from ..viewer.clips import Clip, film, write_clips
 from .config_edits import players_in
-from .divergence import Diverged
 from .epoch_row import with_given_names
 from .output_folder import config_to_write
 from .progress import Display
+from .provenance import keep_record
 from .run import Run
 from .saving import drop_replay, save_epoch
 from .trainer import Trainer
@@ -67,7 +67,7 @@ class Session:
             with self._catching_interrupts(), self.display, compiling, blaming_user_files():
                 self._train(on_epoch)
         except Diverged as error:
-            raise RunFailed(
+            raise Diverged(
                 f"{error} in epoch {self.counters.epoch + 1}. The last good epoch that was saved "
                 f"is {self.folder.epochs()[-1]}. "
                 f"Try --fork {command_line(self.folder.path)} with a lower lr."
@@ -90,6 +90,8 @@ class Session:
             self.display.say("The run has reached its limit already. Give a higher one to go on.")
             return
         write_toml(folder.config, self.written_config)
+        if changes := keep_record(self.plan, folder, self.start_epoch):
+            self.notify(f"{'; '.join(changes)} since the run was last trained.")
         # If the last epoch was evaluated only because the run stopped there, clear its ladder
         # cells, so that the rows are those of an unbroken run.
         off_schedule = not is_over and not self._is_routine(self.start_epoch)
@@ -218,6 +220,7 @@ class Session:
         players = [entrant.player for entrant in plan.scheme.entrants.values()]
         names = [identity(player) for player in players]
         names += [reference(thing) for player in players for thing in player.code.values()]
+        names += [value for player in players for _, value in player.settings]
         names += [value for guest in plan.scheme.tables()["pool"] for value in guest.values()]
         files = {split_reference(name)[0] for name in names if isinstance(name, str)}
         return Run(

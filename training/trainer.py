@@ -5,10 +5,10 @@ import copy
 from ..engine.parallel.crew import Crew
 from ..engine.shard import Shard
 from ..utils.declared import Tree, to_tree
-from ..utils.errors import note, reading
+from ..utils.errors import Diverged, note, reading
 from ..utils.metrics_log import Row
 from ..utils.seeds import derive
-from .divergence import Diverged, finite_weights, has_diverged
+from .divergence import finite_weights, has_diverged
 from .epoch_row import column_for, epoch_row
 from .plan import Plan
 from .rounds import Played, Rounds

@@ -21,6 +21,10 @@ class RunFailed(RuntimeError):
     """Work that was asked for properly and could not go on."""
 
 
+class Diverged(RunFailed):
+    """A learner's loss or weights are no longer finite."""
+
+
 class MissingExtra(UserError, ImportError):
     """An optional dependency is not installed."""
 
@@ -28,6 +32,11 @@ class MissingExtra(UserError, ImportError):
 def note(text: str) -> None:
     """Tell the user something that changes how a result should be read."""
     print(f"Note: {text}", file=sys.stderr, flush=True)
+
+
+def tell(text: str) -> None:
+    """Show progress. It goes to stderr, which leaves stdout to the results."""
+    print(text, file=sys.stderr, flush=True)
 
 
 @functools.cache

@@ -108,6 +108,20 @@ class RunFolder:
         return self.path / "gifs"
 
     @property
+    def made_from(self) -> Path:
+        return self.path / "made_from.json"
+
+    @property
+    def sources(self) -> Path:
+        """Copies of the user's files. They are for the record, and are never imported."""
+        return self.path / "sources"
+
+    @property
+    def scores(self) -> Path:
+        """What sweeps and comparisons have found of the run."""
+        return self.path / "scores.json"
+
+    @property
     def _lock(self) -> Path:
         return self.path / ".lock"
 
@@ -120,7 +134,14 @@ class RunFolder:
         gifs = (
             gif for gif in self.gifs.glob("*.gif") if epoch_number(gif.with_suffix("")) is not None
         )
-        for file in (self.config, self.metrics, *gifs, *self.events.glob("events.out.tfevents.*")):
+        records = self.made_from, self.scores, *self.sources.glob("*.py.txt")
+        for file in (
+            self.config,
+            self.metrics,
+            *records,
+            *gifs,
+            *self.events.glob("events.out.tfevents.*"),
+        ):
             file.unlink(missing_ok=True)
 
     def remove_if_unused(self) -> None:
@@ -129,7 +150,9 @@ class RunFolder:
             if not self.epochs():
                 self.clear()
                 self._lock.unlink(missing_ok=True)
-                for folder in filter(Path.exists, (self.gifs, self.events, self.path)):
+                for folder in filter(
+                    Path.exists, (self.gifs, self.events, self.sources, self.path)
+                ):
                     folder.rmdir()
 
     def epoch(self, number: int) -> Path:

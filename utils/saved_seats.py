@@ -28,6 +28,10 @@ class Seat(NamedTuple):
         """Its side, or its name as a league's rival."""
         return self.file.stem
 
+    @property
+    def searches(self) -> bool:
+        return bool(self.header.get("searches"))
+
     def spec_in(self, folder: str | Path) -> str:
         """Return the spec that names this player in its run's or its epoch's `folder`."""
         choice = {"left": "", "right": ":side=right"}.get(self.name, f":name={self.name}")
@@ -41,9 +45,11 @@ def read_seat(file: Path, frozen: bool = False) -> Seat:
         # Only a learner counts its epochs. A state that is too large for the header is a learner's.
         learns = not frozen and ("epochs" in state or "$json" in state)
         strength = header.get("strength")
-        label = saved_label(header) or kind + "+foresight" * bool(
-            header["settings"].get("foresight")
-        )
+        aids = {
+            "+foresight": header["settings"].get("foresight"),
+            "+search": header.get("searches"),
+        }
+        label = saved_label(header) or kind + "".join(filter(aids.get, aids))
         return Seat(file, kind, label, learns, strength and float(strength), header)
 
 

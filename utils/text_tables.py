@@ -33,7 +33,7 @@ class TextTable(NamedTuple):
     rows: list[list[str]]
 
     def as_text(self) -> str:
-        rows = [self.header, *self.rows]
+        rows = [self.header, *self.rows] if self.header else []
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()

@@ -18,6 +18,7 @@ from .text_file import read_text
 
 _PREFIX = "pongbox_user_"
 _imported: dict["Source", types.ModuleType] = {}
+_latest: dict[str, "Source"] = {}  # by path
 _added_paths: set[str] = set()  # the users' folders that have been added to sys.path
 _permitted = contextvars.ContextVar[frozenset[Path] | None]("permitted files", default=None)
 
@@ -71,6 +72,7 @@ def import_source(source: Source) -> types.ModuleType:
         sys.modules[name] = module  # where pickle and dataclasses look for it
         exec(compile(source.text, source.path, "exec"), vars(module))
         _imported[source] = module
+    _latest[source.path] = source
     return _imported[source]
 
 
@@ -89,6 +91,12 @@ def _offer_neighbours(folder: Path) -> None:
 
 def imported_sources() -> list[Source]:
     return list(_imported)
+
+
+def source_as_imported(path: str) -> Source | None:
+    """Return the text of a named file as it was last imported."""
+    file = str(Path(path).expanduser().absolute())
+    return _latest.get(file)
 
 
 def _is_library(file: str) -> bool:

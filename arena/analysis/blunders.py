@@ -14,6 +14,7 @@ import numpy as np
 from ...engine.matches import wilson
 from ...engine.traces import Trace
 from ...pong_env.solving.judge import AT_ONCE, Judge
+from .chances import Chances, chance_statistics, chances_of, has_estimate
 
 # Each group of rally lengths, and the number of returns at which it starts.
 RALLY_LENGTHS = {"0–3": 0, "4–5": 4, "6–7": 6, "8–9": 8, "10–11": 10, "12+": 12}
@@ -38,6 +39,8 @@ class JudgedPoint(NamedTuple):
     verdicts: np.ndarray  # int8 [frames]: after each frame, as `Judge.verdicts` gives them
     blunders: list[Blunder]  # the first in each flight
     win_held: bool  # whether a win that was proven with a return still to make ended in a win
+    table: np.ndarray  # int8 [frames, 3, 3]: the verdict on every pair of moves
+    chances: Chances | None  # the estimates, under rules that have them
 
     @property
     def contacts(self) -> np.ndarray:
@@ -66,7 +69,8 @@ def judge_point(point: Trace, judge: Judge) -> JudgedPoint:
         )
     since = frames > max(np.flatnonzero(thrown), default=-1)
     held = point.result == 1 and bool((since & (best > 0) & (best < AT_ONCE)).any())
-    return JudgedPoint(point, after, blunders, held)
+    chances = chances_of(point, table) if has_estimate(judge.rules) else None
+    return JudgedPoint(point, after, blunders, held, table, chances)
 
 
 def statistics_of(points: Sequence[JudgedPoint]) -> dict[str, Any]:
@@ -89,6 +93,7 @@ def statistics_of(points: Sequence[JudgedPoint]) -> dict[str, Any]:
         )
         for name, (start, end) in zip(RALLY_LENGTHS, itertools.pairwise(starts), strict=True)
     ]
+    estimated = [(point.trace, point.chances) for point in points if point.chances]
     return _split(blunders, int(flights.sum())) | {
         "interval": [float(bound) for bound in bounds],
         "points": len(points),
@@ -96,6 +101,7 @@ def statistics_of(points: Sequence[JudgedPoint]) -> dict[str, Any]:
         "wins_held": sum(point.win_held for point in points),
         "wins_thrown_away": sum(one.kind == "attack" for one in blunders),
         "by_rally_length": by_length,
+        "estimates": chance_statistics(estimated) if estimated else None,
     }
 
 

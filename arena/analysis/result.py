@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...engine.matches import foresight_json
+from ...engine.matches import aids_json
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
 from ...utils.text_tables import ShownAsTables, TextTable, percent
 from .blunders import JudgedPoint
+from .chances import NO_ESTIMATE
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +41,29 @@ class Analysis(ShownAsTables):
             f"{stats['wins_thrown_away']:,} times, which can happen several times in one point."
         )
 
+    @property
+    def estimate_table(self) -> TextTable:
+        """What the estimates say, and how they compare with what happened."""
+        if not (estimates := self.statistics["estimates"]):
+            return TextTable(NO_ESTIMATE, [], [])
+        low, high = estimates["interval"]
+        caption = (
+            "An estimate, and no proof: in an average point its moves gave away "
+            f"{100 * estimates['given_away_per_point']:.0f} percentage points of its chance of "
+            f"winning (95% interval {100 * low:.0f} to {100 * high:.0f}). The chances assume that "
+            "both sides play well from then on. Here they are beside what happened:"
+        )
+        rows = [
+            [
+                f"{row['from']:.0%} to {row['to']:.0%}",
+                f"{row['flights']:,}",
+                percent(row["estimated"], 0),
+                percent(row["won"], 0),
+            ]
+            for row in estimates["calibration"]
+        ]
+        return TextTable(caption, ["chance at a flight's start", "flights", "mean", "it won"], rows)
+
     def tables(self) -> list[TextTable]:
         kinds = ["flights", "sure wins given up", "sure losses walked into", "blunders per flight"]
 
@@ -57,10 +81,14 @@ class Analysis(ShownAsTables):
         tables = [
             table(self.summary, "returns", "returns so far", self.statistics["by_rally_length"])
         ]
-        return tables + [table("Over training:", "epoch", "epoch", self.epochs)] * bool(self.epochs)
+        tables += [table("Over training:", "epoch", "epoch", self.epochs)] * bool(self.epochs)
+        return [*tables, self.estimate_table]
 
     def as_json(self) -> dict[str, Any]:
         about = {"depth": self.depth, "rules": self.rules.model_dump()}
-        named = zip(("first", "second"), self.players, strict=True)
-        about |= foresight_json([name for name, entrant in named if entrant.has_foresight])
+        named = list(zip(("first", "second"), self.players, strict=True))
+        about |= aids_json(
+            [name for name, entrant in named if entrant.has_foresight],
+            [name for name, entrant in named if entrant.searches],
+        )
         return self.statistics | about | ({"epochs": self.epochs} if self.epochs else {})

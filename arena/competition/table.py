@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...engine.matches import foresight_json, wilson
+from ...engine.matches import aids_json, wilson
 from ...pong_env.rules import Rules
 from ...utils.csv_file import write_csv
 from ...utils.ratings import cycling, elo, nash_weights
@@ -35,6 +35,7 @@ class Tournament(ShownAsTables):
     originals: tuple[int, ...] = ()  # for each player, the first one of which it is an exact copy
     labels: dict[str, str] = field(default_factory=dict)  # the users' own, by name
     failed: dict[str, str] = field(default_factory=dict)  # why each entry was left out, by name
+    search: tuple[str, ...] = ()  # the learners that search with the rules
 
     @property
     def draws(self) -> np.ndarray:
@@ -167,7 +168,9 @@ class Tournament(ShownAsTables):
         about = {"players": self.names, "rules": self.rules.model_dump(), "pairs": self.pairs()}
         about |= {"cycling": self.cycling, "labels": self.labels, "failed": self.failed}
         return (
-            {name: getattr(self, name) for name in names} | about | foresight_json(self.foresight)
+            {name: getattr(self, name) for name in names}
+            | about
+            | aids_json(self.foresight, self.search)
         )
 
     def write_csv(self, path: Path) -> None:

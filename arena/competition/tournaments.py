@@ -77,6 +77,7 @@ def tournament(
         tuple(kept.index(originals[i]) for i in kept),
         {names[i]: label for i in kept if (label := entrants[i].options.label)},
         field.failed,
+        tuple(names[i] for i in kept if entrants[i].searches),
     )
 
 
@@ -96,7 +97,7 @@ def _admitted(field: Field, s: TournamentSettings) -> dict[str, Entrant]:
         if entry.runs_files and (entry.was_found or _has_its_files(entry.player))
     ]
     guard.run(trial, tried)
-    entrants = {}
+    entrants, assumed = {}, None if s.rules is None else (Rules.of(s.rules), 0)
     for number, (name, entry) in enumerate(list(field.entries.items())):
         if number in guard.failed:
             field.drop(names[number], guard.failed[number])
@@ -104,7 +105,7 @@ def _admitted(field: Field, s: TournamentSettings) -> dict[str, Entrant]:
         try:
             with contextlib.redirect_stdout(sys.stderr):  # an entry may print
                 seed = derive(s.seed, "player", number)
-                entrants[name] = load_entrant(entry.player, seed=seed, code=s.code)
+                entrants[name] = load_entrant(entry.player, seed=seed, code=s.code, assumed=assumed)
         except UserError as error:
             if not entry.was_found:
                 raise

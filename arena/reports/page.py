@@ -167,6 +167,7 @@ def write_report(
         shown=first.folder.name,
         runs=len(records),
         foresight=[label for label, group in groups.items() if group[0].has_foresight],
+        search=[label for label, group in groups.items() if group[0].searches],
         legend=[(label, colour(index)) for index, label in enumerate(groups)],
         ladder=[(titles[name], _panels(groups, x, name, LADDER, 4)) for name in names],
         curves=[(titles[name], _panels(groups, x, name, CURVES, 3)) for name in names],

@@ -72,7 +72,8 @@ def history(record: Record, code: Code) -> History:
 
 def league_table(record: Record, code: Code) -> Tournament:
     """Play the league of the run's last save, as in training. Snapshots may be thinned out."""
-    saved, pool = SavedEpoch.read(record.folder.epoch(record.folder.epochs()[-1])), Pool()
+    saved = SavedEpoch.read(record.folder.epoch(record.folder.epochs()[-1]))
+    pool = Pool(saved.rules)
     pool.load(saved.scheme["pool"], lambda learner: NamedCode(code))
     policies = {
         name: load_entrant(Spec(str(saved.path), {"name": name}), code=code).frozen_policy()
@@ -110,6 +111,8 @@ def _slowness(record: Record) -> float:
     """Estimate how many times longer a run's learners take for a point than an MLP does."""
 
     def of(settings: Mapping[str, object]) -> float:
+        if settings.get("player") == "zero":
+            return 40
         is_slow = settings.get("model", "table") != "mlp" or "table_size" in settings
         return 12 if is_slow else 4 if settings.get("obs") == "pixels" else 1
 

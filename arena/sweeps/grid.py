@@ -6,9 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...players.store.specs import Spec
+from ...players.store.loading import new_player_class
+from ...players.store.specs import Spec, SpecOptions
 from ...training.config import TrainConfig, overlay
-from ...training.curves.records import flattened
+from ...training.provenance import flattened
+from ...training.schemes.sampling import LeagueSettings
 from ...utils.errors import UserError, unknown
 from ...utils.settings import as_text, plain_name
 
@@ -25,6 +27,11 @@ class Cell(NamedTuple):
     choices: dict[str, Any]
     seed: int
     settings: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        pairs = (f"{key}={as_text(value)}" for key, value in self.choices.items())
+        return ", ".join(pairs) or "all seeds"
 
 
 def parse_axes(axes: Sequence[str]) -> Grid:
@@ -57,7 +64,7 @@ def parse_seeds(given: Any, first: int) -> list[int]:
     """Parse a list of seeds, or a count of them from `first` on."""
     if isinstance(given, str) and "," in given:
         given = [part for part in given.split(",") if part.strip()]
-    if isinstance(given, list):
+    if isinstance(given, list | tuple | range):
         return list(dict.fromkeys(TrainConfig.parse({"seed": one}, "sweep").seed for one in given))
     if not str(given).strip().isdigit() or not 1 <= int(given) <= MAX_RUNS:
         raise UserError(f"--seeds is a count from 1 to {MAX_RUNS:,} or a list such as 4,7: {given}")
@@ -71,12 +78,11 @@ def cells(base: Mapping[str, Any], grid: Grid, seeds: list[int]) -> list[Cell]:
     if not 1 <= count <= MAX_RUNS:
         raise UserError(f"A sweep has 1 to {MAX_RUNS:,} runs, and this one would have {count:,}.")
     found: dict[str, Cell] = {}
-    for *values, seed in itertools.product(*grid.values(), seeds):
-        choices = dict(zip(grid, values, strict=True))
-        settings = dict(base)
-        # a player is chosen before its settings are applied
-        for key in sorted(choices, key=lambda key: "." in key):
-            settings = _with(settings, key, choices[key])
+    combinations = [
+        dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())
+    ]
+    for choices, seed in itertools.product(_as_they_apply(base, combinations), seeds):
+        settings = _with_all(base, choices)
         label = ",".join(f"{key}={as_text(value)}" for key, value in choices.items())
         name = re.sub(r"[^\w.,=+-]", "_", label)[-180:] + f",seed={seed}"
         if (name := name.lstrip(",.")) in found:
@@ -86,6 +92,41 @@ def cells(base: Mapping[str, Any], grid: Grid, seeds: list[int]) -> list[Cell]:
             )
         found[name] = Cell(name, choices, seed, settings | {"seed": seed})
     return list(found.values())
+
+
+def _with_all(base: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
+    settings = dict(base)
+    for key in sorted(choices, key=lambda key: "." in key):  # a player comes before its settings
+        settings = _with(settings, key, choices[key])
+    return settings
+
+
+def _as_they_apply(base: Mapping[str, Any], combinations: list[dict]) -> list[dict]:
+    """Drop a player's setting from the combinations whose player lacks it, if another has it."""
+
+    def applies(key: str, choices: dict[str, Any]) -> bool:
+        side, _, name = key.partition(".")
+        if side not in ("left", "right") or side not in choices or not name:
+            return True
+        spec = Spec.parse(choices[side])
+        cls = (
+            LeagueSettings
+            if spec.name == "league"
+            else getattr(new_player_class(spec), "Settings", None)
+        )
+        if cls is None:  # a saved player answers for itself
+            return spec.name != "self"
+        return name in cls.model_fields or (
+            name in SpecOptions.model_fields and cls is not LeagueSettings
+        )
+
+    known = {key for choices in combinations for key in choices if applies(key, choices)}
+    kept: list[dict] = []
+    for choices in combinations:
+        own = {k: v for k, v in choices.items() if k not in known or applies(k, choices)}
+        if own == choices or own not in kept:
+            kept.append(own)
+    return kept
 
 
 def _with(settings: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
@@ -102,4 +143,4 @@ def _with(settings: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
     if owner not in ("left", "right"):
         raise unknown("grid key", key, [f"{start}.{inner}" for start in ("left", "right", "rules")])
     spec = Spec.parse(settings.get(owner, TrainConfig.model_fields[owner].default))
-    return settings | {owner: Spec(spec.head, spec.options | {inner: value})}
+    return settings | {owner: spec.with_options(**{inner: value})}

@@ -11,28 +11,85 @@ from typing import Any
 
 import numpy as np
 
+from ...engine.matches import aids_json
 from ...training.curves.figures import curve_figure, save_figure
 from ...training.curves.records import Record, columns_for
-from ...training.curves.statistics import interval, mean_and_radius, probability_of_improvement
+from ...training.curves.statistics import (
+    interval,
+    is_rate,
+    mean_and_radius,
+    probability_of_improvement,
+)
 from ...utils.atomic import write_text
 from ...utils.csv_file import write_csv
 from ...utils.errors import UserError
 from ...utils.metrics_log import Row
 from ...utils.run_folder import RunFolder
 from ...utils.settings import as_text
-from ...utils.text_tables import TextTable
+from ...utils.text_tables import ShownAsTables, TextTable
+from ..studies.trials import Outcome
 from .grid import Cell
 
 SUMMARY = ("left_win_rate", "right_win_rate", "left_strength", "right_strength")
 
 
-@dataclass(frozen=True)
-class Sweep:
+@dataclass(frozen=True, repr=False)
+class Sweep(ShownAsTables):
     path: Path
     cells: list[Cell]
-    finals: dict[str, Row | None]  # each finished run's row at the budget
+    outcomes: dict[str, Outcome]  # of each run that finished
     failures: dict[str, str]
-    metric: str  # what is plotted and compared, as the user named it
+    metric: str | None  # what is plotted and compared, if the user has named it
+    against: list[str]  # who scored the final players
+
+    @cached_property
+    def finals(self) -> dict[str, Row]:
+        """Each finished run's row at the budget, with its scores. `score` is its first
+        learner's."""
+        finals = {}
+        for name, outcome in self.outcomes.items():
+            others = {
+                f"{owner}_score": outcome.score(name=owner) for owner in list(outcome.rates)[1:]
+            }
+            finals[name] = (outcome.row or {"epoch": 0}) | {"score": outcome.score()} | others
+        return finals
+
+    @property
+    def remarks(self) -> list[str]:
+        frames, remarks = [row["total_frames"] for row in self.summary()], []
+        if frames and max(frames) > 1.1 * min(frames):
+            remarks.append(
+                "these settings played different numbers of frames. For equal ones, give --frames."
+            )
+        foresight, search = self._aided
+        if foresight:
+            remarks.append(
+                f"with foresight, which works out inputs from the rules: {'; '.join(foresight)}."
+            )
+        if search:
+            remarks.append(f"these search with the rules as they play: {'; '.join(search)}.")
+        if self.failures and self.outcomes:
+            remarks.append("the runs that failed are left out, which flatters their settings.")
+        return remarks
+
+    @property
+    def _aided(self) -> tuple[list[str], list[str]]:
+        firsts = {label: runs[0] for label, runs in self.groups.items()}
+        return (
+            [label for label, run in firsts.items() if run.has_foresight],
+            [label for label, run in firsts.items() if run.searches],
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        runs = [self.path / cell.name for cell in self.cells]
+        files = {"sweep": self.path, "csv": self.csv, "plot": self.plot, "runs": runs}
+        found = {"summary": self.summary(), "beats": self.beats(), "failed": self.failures}
+        return (
+            files
+            | {"tables": self.table_files, "against": self.against}
+            | found
+            | aids_json(*self._aided)
+        )
 
     @property
     def csv(self) -> Path:
@@ -52,22 +109,23 @@ class Sweep:
         """The runs that finished, by setting, as far as the budget."""
         groups = defaultdict(list)
         for cell in self.cells:
-            label = ", ".join(f"{key}={as_text(value)}" for key, value in cell.choices.items())
             if cell.name in self.finals:
-                groups[label or "all seeds"].append(self._record(cell))
+                groups[cell.label].append(self._record(cell))
         return dict(groups)
 
     def _record(self, cell: Cell) -> Record:
-        last = (
-            (self.finals[cell.name] or {"epoch": 0})["epoch"] if cell.name in self.finals else None
-        )
+        last = self.finals[cell.name]["epoch"] if cell.name in self.finals else None
         return Record(RunFolder(self.path / cell.name), last)
 
     @cached_property
     def plotted(self) -> list[str]:
         records = [record for group in self.groups.values() for record in group if record.columns]
         try:
-            return columns_for(records, self.metric) if records else []
+            return (
+                columns_for(records, "win_rate" if self.metric in (None, "score") else self.metric)
+                if records
+                else []
+            )
         except UserError as error:  # which metrics there are is known only from the runs
             raise UserError(
                 f"{error} The runs and {self.csv} are kept: repeat with another --y."
@@ -78,12 +136,21 @@ class Sweep:
         """The summary's columns."""
         is_race = any("right" in r.learners for group in self.groups.values() for r in group)
         names = [name for name in SUMMARY if is_race or name != "right_win_rate"]
-        names = dict.fromkeys(names + self.plotted)
+        scores = [key for row in self.finals.values() for key in row if key not in self._logged]
+        names = dict.fromkeys(scores + names + self.plotted)
         return [name for name in names if any(self._values(label, name) for label in self.groups)]
+
+    @cached_property
+    def _logged(self) -> set[str]:
+        return {"epoch"} | {key for outcome in self.outcomes.values() for key in outcome.row or ()}
+
+    @property
+    def compared(self) -> str:
+        return self.plotted[0] if self.metric not in (None, "score") and self.plotted else "score"
 
     def _values(self, label: str, metric: str) -> list[float]:
         """Return a setting's values of a metric at the budget, one for each seed."""
-        rows = (self.finals[record.folder.path.name] or {} for record in self.groups[label])
+        rows = (self.finals[record.folder.path.name] for record in self.groups[label])
         return [row[metric] for row in rows if isinstance(row.get(metric), int | float)]
 
     def summary(self) -> list[dict[str, Any]]:
@@ -104,15 +171,11 @@ class Sweep:
         return rows
 
     def beats(self) -> dict[str, dict[str, float]]:
-        """Return the probability that one setting beats another on the first plotted metric.
+        """Return the probability that one setting beats another, by its score or the named metric.
 
         One seed says nothing of that, so a setting with only one is left out.
         """
-        values = {
-            label: self._values(label, metric)
-            for label in self.groups
-            for metric in self.plotted[:1]
-        }
+        values = {label: self._values(label, self.compared) for label in self.groups}
         values = {label: found for label, found in values.items() if len(found) > 1}
         return {
             label: {
@@ -130,7 +193,12 @@ class Sweep:
             + [_with_interval(row, metric) for metric in self.metrics]
             for row in self.summary()
         ]
-        about = "Means over seeds at the budget, with 95% intervals where there are several."
+        about = (
+            f"The score is the final player's win rate on fresh points against "
+            f"{' and '.join(self.against)}. Other win rates are from the last epoch's training "
+            "games. "
+            "All are means over seeds, with 95% intervals where there are several."
+        )
         tables = [TextTable(about, ["setting", "seeds", "frames", *self.metrics], rows)]
         if beats := self.beats():
             rows = [
@@ -141,7 +209,7 @@ class Sweep:
                 for number, (label, own) in enumerate(beats.items(), 1)
             ]
             about = (
-                f"The probability that a row's run has a higher {self.plotted[0]} than a column's."
+                f"The probability that a row's run has a higher {self.compared} than a column's."
             )
             tables.append(
                 TextTable(about, ["setting", *(f"({n + 1})" for n in range(len(beats)))], rows)
@@ -188,7 +256,11 @@ def _with_interval(row: dict[str, Any], metric: str) -> str:
     if metric not in row:
         return ""
     bounds = row[f"{metric}_interval"]
-    return f"{row[metric][0]:.3f}" + (" [{:.3f}, {:.3f}]".format(*bounds) if bounds else "")
+    mean, *ends = (
+        f"{value:.3f}" if is_rate(metric) or abs(value) >= 0.1 else f"{value:.3g}"
+        for value in (row[metric][0], *(bounds or ()))
+    )
+    return mean + (f" [{', '.join(ends)}]" if ends else "")
 
 
 def _cell_value(value: Any) -> Any:

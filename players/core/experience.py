@@ -1,7 +1,7 @@
 """What a learner is given to learn from."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from ...pong_env.memory import Memory
 from .policy import Policy
 
 Result = TypeVar("Result")
+RECORDED = "recorded."  # a recorded array's name starts with this among the other fields
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,19 @@ class Experience:
     opponent_actions: np.ndarray | None = None
     # The policy's memory before the first row, [games, ...] by name. It starts anew after `ended`.
     memory: Memory = dataclasses.field(default_factory=dict)
+    # What the policy gave to `turn.record`, [time, games, ...] by name. It is 0 where it gave none.
+    recorded: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, per_decision: Mapping[str, np.ndarray], **others: Any) -> "Experience":
+        """Make an experience from arrays that are named as `per_decision` names them."""
+        plain = {name: one for name, one in per_decision.items() if not name.startswith(RECORDED)}
+        own = {
+            name.removeprefix(RECORDED): per_decision[name]
+            for name in per_decision
+            if name not in plain
+        }
+        return cls(**plain, **others, recorded=own)
 
     @property
     def ended(self) -> np.ndarray:
@@ -51,10 +65,10 @@ class Experience:
 
     def per_decision(self) -> dict[str, Any]:
         """Return the fields that are [time, games], by name."""
-        whole = ("last_obs", "final_obs", "memory")
-        return {
-            name: one for name, one in vars(self).items() if name not in whole and one is not None
-        }
+        whole = ("last_obs", "final_obs", "memory", "recorded")
+        plain = {name: one for name, one in vars(self).items() if name not in whole}
+        own = {RECORDED + name: one for name, one in self.recorded.items()}
+        return {name: one for name, one in (plain | own).items() if one is not None}
 
     def next_obs(self) -> np.ndarray:
         """Return what each decision led to, [time, games, ...].
@@ -79,19 +93,37 @@ class Experience:
         games = self.live.shape[1]
         at = slice(games * index // parts, games * (index + 1) // parts)
         columns = np.nonzero(self.truncated)[1]
-        return Experience(
-            **{name: np.ascontiguousarray(one[:, at]) for name, one in self.per_decision().items()},
+        return Experience.of(
+            {name: np.ascontiguousarray(one[:, at]) for name, one in self.per_decision().items()},
             memory={name: array[at] for name, array in self.memory.items()},
             last_obs=self.last_obs[at],
             final_obs=self.final_obs[(columns >= at.start) & (columns < at.stop)],
         )
 
 
+def joined(
+    parts: Sequence[Mapping[str, np.ndarray]], join: Callable[[list[np.ndarray]], np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Join each array of some parts. A part that lacks a recorded array has zeros for it."""
+    examples = {name: array for part in parts for name, array in part.items()}
+
+    def array_in(part: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+        if name in part:
+            return part[name]
+        rows, example = part["live"].shape, examples[name]
+        return np.zeros((*rows, *example.shape[len(rows) :]), example.dtype)
+
+    return {name: join([array_in(part, name) for part in parts]) for name in examples}
+
+
 def one_after_another(parts: Sequence[Experience]) -> Experience:
     """Join columns of whole points."""
-    names = [*parts[0].per_decision(), "final_obs"]
-    joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-    return Experience(**joined, last_obs=parts[0].last_obs, memory=parts[0].memory)
+    return Experience.of(
+        joined([part.per_decision() for part in parts], np.concatenate),
+        final_obs=np.concatenate([part.final_obs for part in parts]),
+        last_obs=parts[0].last_obs,
+        memory=parts[0].memory,
+    )
 
 
 def side_by_side(parts: Sequence[Experience]) -> Experience:
@@ -104,11 +136,10 @@ def side_by_side(parts: Sequence[Experience]) -> Experience:
         return np.pad(array, [(0, time - len(array))] + [(0, 0)] * (array.ndim - 1))
 
     rows = np.concatenate([np.nonzero(part.truncated)[0] for part in parts])
-    return Experience(
-        **{
-            name: np.hstack([padded(getattr(p, name)) for p in parts])
-            for name in parts[0].per_decision()
-        },
+    return Experience.of(
+        joined(
+            [part.per_decision() for part in parts], lambda some: np.hstack([*map(padded, some)])
+        ),
         memory={
             name: np.concatenate([part.memory[name] for part in parts]) for name in parts[0].memory
         },

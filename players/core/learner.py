@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...utils.declared import saved
 from ...utils.errors import UserError
@@ -12,6 +12,9 @@ from .experience import Experience, Rollouts, experience_of, one_after_another, 
 from .lineup import Lineup
 from .player import Player, policy_of
 from .settings import LearnerSettings, LearningSettings
+
+if TYPE_CHECKING:
+    from torch import nn
 
 Metrics = dict[str, float]
 
@@ -72,6 +75,31 @@ class Learner(Player):
     def learn(self, experience: Experience) -> Metrics:
         """Improve the player, and return numbers for metrics.csv."""
         raise NotImplementedError
+
+    def default_model(self, outputs: int = 3, hidden: Sequence[int] = (64, 64)) -> "nn.Module":
+        """Return a new torch module like the built-in learners': an MLP behind their input
+        encoding.
+
+        It takes a batch of this player's observations. The first three outputs score stay, up and
+        down. Any others, such as a value, are the same for a position and its upside-down twin.
+        """
+        from ..inputs.default_model import default_model
+
+        rules, side = self.assumed_rules
+        return default_model(
+            self.view, self.settings.frameskip, rules, side, outputs, hidden, self.rng
+        )
+
+    def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
+        if not (init := self.settings.init) or "init" in self.settings.taken_names():
+            return None
+        from .warm_start import copy_network, shape_of
+
+        source = load(init)
+        if self.seed is None:
+            self.adopt_defaults(shape_of(source))
+            self.code |= {name: one for name, one in source.code.items() if name not in self._given}
+        return lambda: copy_network(source, self, init)
 
     def lineup(self, games: int) -> Lineup:
         """Return who plays the learner's `games` games while it learns, and what is recorded of

@@ -23,6 +23,7 @@ class Trials:
     members: int
     per_member: int | None
     spread: int = 1
+    shaping: float = 0.0  # as `Points.shaped_rewards` takes it
 
     @property
     def total(self) -> int | None:
@@ -46,6 +47,7 @@ class Lineup:
     record: Literal["nothing", "decisions", "points"] = "nothing"
     resting: bool = False  # a population's members finish their points and start no more
     record_opponent: bool = False  # whether the opponent's actions are recorded too
+    teacher: Policy | None = None  # if given, its advice is recorded with each decision
     # the view of a side that has no policies, and is moved from outside
     outside: View | None = None
 

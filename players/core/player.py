@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import weakref
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,12 +19,23 @@ from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
 from ...utils.settings import plain_name
 from ...utils.user_code import class_of, find_class, names_code, reference, split_reference
-from .policy import Policy
+from .policy import Policy, PolicyForEachSide
 from .settings import CODE_SETTINGS, PlayerSettings, SeeingSettings
 
 # The arrays that a `build` has made, by id. A save restores these in place, so that whatever
 # shares one still shares it. An array that learning has put in its place is restored as a new one.
 built_arrays: "weakref.WeakValueDictionary[int, np.ndarray]" = weakref.WeakValueDictionary()
+
+
+class _RulesInForce:
+    """`Player.rules`. It is no property, so that a user's class may use the name for its own
+    ends."""
+
+    def __get__(self, player: "Player", owner: type) -> Rules:
+        if player is None:
+            return Rules()
+        rules, side = player.assumed_rules
+        return rules.seen_from(side)
 
 
 class Player:
@@ -39,6 +51,8 @@ class Player:
         "device",
         "notices",
         "_assumed",
+        "_given",
+        "_has_drawn_on_others",
     )
     # A built-in player has this name in specs and saves. A subclass does not inherit it.
     built_in_name: ClassVar[str]
@@ -46,6 +60,9 @@ class Player:
     settings: PlayerSettings  # a subclass declares its own class here, for the type checker
     rng: np.random.Generator = saved("rng", "progress")
     _assumed: tuple[Rules, int] = Rules(), 0
+    _has_drawn_on_others = False
+    # The rules in force. Every player sees the court from the left, so `left_` is its own paddle.
+    rules = _RulesInForce()
 
     def __init__(self, **settings: Any) -> None:
         self.code: dict[str, Any] = {
@@ -54,6 +71,7 @@ class Player:
             if not isinstance(settings.get(name), str | None)
         }
         settings |= {name: reference(thing) for name, thing in self.code.items()}
+        self._given = {plain_name(name): value for name, value in settings.items()}
         self.settings = self.Settings.parse(settings, self.name())
         self.view = self._make_view()
         self.seed: int | None = None
@@ -72,8 +90,20 @@ class Player:
     def is_built_in(cls) -> bool:
         return "built_in_name" in vars(cls)
 
-    def start(self, seed: int, device: str | None = None) -> None:
-        """Build the player, unless that has been done, and put it on `device` if one is given."""
+    def adopt_defaults(self, defaults: Mapping[str, Any]) -> None:
+        """Take these values for the settings that the user has not given. Call it before
+        `start`."""
+        own = {name: one for name, one in defaults.items() if name in self.Settings.model_fields}
+        self.settings = self.Settings.parse(own | self._given, self.name())
+        self.view = self._make_view()
+
+    def start(
+        self, seed: int, device: str | None = None, assumed: tuple[Rules, int] | None = None
+    ) -> None:
+        """Build the player, unless that has been done, and put it on `device` if one is given.
+
+        `assumed` is the rules and the side, if they are known already.
+        """
         if "notices" not in vars(self):
             raise UserError(
                 f"{self.name()}'s __init__ should take **settings, and pass them to "
@@ -82,6 +112,8 @@ class Player:
         if self.seed is None:
             self.seed, self.device = seed, device or "cpu"
             self.rng = np.random.default_rng(seed)
+            if assumed:
+                Player.assume_rules(self, *assumed)
             if type(self).build is not Player.build:
                 with seeded_globals(seed, with_torch=self._builds_with_torch()):
                     self.build()
@@ -89,6 +121,22 @@ class Player:
                 built_arrays.update({id(one): one for one in made if isinstance(one, np.ndarray)})
         elif device not in (None, self.device):
             self.move_to(device)
+
+    def start_as_new(
+        self,
+        load: Callable[[str], "Player"],
+        seed: int,
+        device: str | None,
+        assumed: tuple[Rules, int] | None,
+    ) -> None:
+        """Do as `start` does, and `load` whichever players its settings name, unless that is
+        done."""
+        is_due = "notices" in vars(self) and not self._has_drawn_on_others
+        afterwards = self.draw_on_others(load) if is_due else None
+        self.start(seed, device, assumed)
+        if afterwards:
+            afterwards()
+        self._has_drawn_on_others = True
 
     def _builds_with_torch(self) -> bool:
         """A built-in player with a compiled MLP, GRU or LSTM need not wait for torch's import."""
@@ -98,6 +146,16 @@ class Player:
     def move_to(self, device: str) -> None:
         """Take up another device after `build`. Override this if `build` uses `self.device`."""
         self.device = device
+
+    def draw_on_others(self, load: Callable[[str], "Player"]) -> Callable[[], None] | None:
+        """Load the players that a new player's settings name, such as a teacher.
+
+        This is called before `build`, and never for a player from a save. It may return a function
+        to be called after `build`.
+        """
+
+    def take_code(self, code: list[Any]) -> None:
+        """Called after a save has been loaded, with the code that the user named for it."""
 
     def take_up_settings(self) -> None:
         """Called after a save has been loaded with other settings than it was written with."""
@@ -188,8 +246,26 @@ def with_handicaps(policy: Policy, player: Player) -> Policy:
     return twin
 
 
+def told(player: Player, rules: Rules, side: int) -> Player:
+    """Return a shallow copy of a player that has been told other rules, to make a policy from."""
+    twin = copy.copy(player)
+    Player.assume_rules(twin, rules, side)
+    return twin
+
+
 def policy_of(player: Player, sample: bool = False) -> Policy:
     """Return a player's policy, complete with the player's handicaps."""
+    policy, (rules, side) = _policy_of(player, sample), player.assumed_rules
+    if type(policy).__module__.startswith("pongbox."):
+        return policy  # these read the rules and their side from the game
+    vars(policy).setdefault("assumed_rules", rules.seen_from(side))
+    if rules.seen_from(1) == rules:
+        return policy
+    other = _policy_of(told(player, rules, 1 - side), sample)
+    return PolicyForEachSide(policy, [policy, other][:: -1 if side else 1])
+
+
+def _policy_of(player: Player, sample: bool) -> Policy:
     if not isinstance(policy := player.policy(sample), Policy):
         raise UserError(
             f"{reference(player)}'s policy() gives {type(policy).__name__}, not a Policy."

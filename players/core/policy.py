@@ -1,12 +1,12 @@
 """Acting, apart from learning: what the loop asks of a side."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...pong_env.court import Court
+from ...pong_env.court import Court, checked_actions
 from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.memory import GameMemory, Memory
 from ...pong_env.observations.foresight import PLAIN
@@ -23,10 +23,12 @@ class Policy:
     """A way of playing that never changes, so that it can be kept or sent to a worker."""
 
     script: int | None = None  # set for the players that the game's kernels can run by themselves
+    searches = False  # whether it searches with the rules as it plays, which results then say
     is_random = False  # whether it is known to draw its actions, at least now and then
     # A subclass whose `__init__` does not call this one gets these from its player.
     frameskip: int = 1
     view: View = View()
+    assumed_rules: Rules | None = None  # its player's, which `turn.rules` gives outside a game
 
     def __init__(self, frameskip: int = 1, view: View | None = None) -> None:
         self.frameskip, self.view = frameskip, view or View()
@@ -41,6 +43,13 @@ class Policy:
         The loop calls this: override it to use the games' ids, noise or memory.
         """
         return self.act(self.view.present(obs))
+
+    def advise(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        """Return what a student should do here, as probabilities [n, 3].
+
+        By default that is what `decide` does. Override this where several moves are as good.
+        """
+        return np.eye(3)[checked_actions(self.decide(obs, turn), len(obs), "The teacher's")]
 
     def initial_memory(self) -> Memory:
         """Return one game's memory at the serve, by name.
@@ -102,7 +111,7 @@ class PolicyWithMemory:
     def __init__(self, policy: Policy, games: int) -> None:
         self.policy, self._memory = policy, GameMemory(games)
         # This court is never played. It supplies each turn's frame numbers and random numbers.
-        self._clock = Court(games, 0, Rules())
+        self._clock = Court(games, 0, policy.assumed_rules or Rules())
         self._games = self._clock.serve()
 
     def act(self, obs: Any) -> np.ndarray:
@@ -114,7 +123,7 @@ class PolicyWithMemory:
             raise UserError(f"This memory is for {len(self._games)} games, not {len(batch)}.")
         if not self.policy.initial_memory() and type(self.policy).act is not Policy.act:
             return self.policy.act(batch if self.policy.view.foresight else obs)
-        actions = decide_with(self.policy, batch, self._clock, 0, self._games, self._memory)
+        actions = decide_with(self.policy, batch, Turn(self._clock, 0, self._games), self._memory)
         self._clock.ages[:] += self.policy.frameskip
         return actions
 
@@ -127,18 +136,42 @@ class PolicyWithMemory:
 def decide_with(
     policy: Policy,
     obs: np.ndarray,
-    court: Court,
-    side: int,
-    games: np.ndarray,
+    turn: Turn,
     memory: GameMemory,
     note: Callable[[Memory], None] | None = None,
+    advises: bool = False,
 ) -> np.ndarray:
     """Hand a policy its games' memory, which `note` sees first, and keep what it makes of it."""
+    ask = policy.advise if advises else policy.decide
     if not (initial := policy.initial_memory()):
-        return policy.decide(obs, Turn(court, side, games))
-    recalled = memory.recall(initial, games, court.ages[games] == 0)
+        return ask(obs, turn)
+    recalled = memory.recall(initial, turn.rows, turn.new_point)
     if note:
         note(recalled)
-    actions = policy.decide(obs, Turn(court, side, games, recalled))
-    memory.store(initial, games, recalled)
-    return actions
+    answer = ask(obs, turn._replace(memory=recalled))
+    memory.store(initial, turn.rows, recalled)
+    return answer
+
+
+class PolicyForEachSide(Policy):
+    """A user's policy under rules that favour a side. It has a version for each side's rules."""
+
+    def __init__(self, own: Policy, versions: Sequence[Policy]) -> None:
+        vars(self).update(vars(own))
+        super().__init__(own.frameskip, own.view)
+        self.own, self.versions = own, versions
+        self.is_random, self.searches = own.is_random, own.searches
+        for name in _SAME_ON_BOTH_SIDES:
+            setattr(self, name, getattr(own, name))
+
+    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        return self.versions[turn.side].decide(obs, turn)
+
+    def advise(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        return self.versions[turn.side].advise(obs, turn)
+
+
+_SAME_ON_BOTH_SIDES = (
+    *("act", "initial_memory", "with_memory", "explain", "explain_with", "plain_module"),
+    *("check_rules", "remarks_on_rules", "examine_for_training"),
+)

@@ -5,10 +5,11 @@ Each type here carries a range and a help text, for a field such as `games: Game
 
 import contextlib
 import inspect
+import os
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from ...pong_env.observations.handicaps import Delay, Flicker, Handicaps, Hide, Noise, Sticky
 from ...utils.settings import Settings, plain_name
@@ -37,6 +38,13 @@ Update = Annotated[
 Steps = Annotated[int, Field(ge=1, le=4096, description="decisions per game between updates")]
 
 
+def as_spec_text(value: Any) -> Any:
+    """Let a setting that names a player be given as a path or a run too."""
+    if hasattr(value, "as_spec"):
+        return str(value.as_spec())
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 class PlayerSettings(Settings):
     frameskip: Frameskip = 1
     stack: Stack = 1
@@ -48,6 +56,8 @@ class PlayerSettings(Settings):
 
     # What a saved player cannot change, because its weights depend on it.
     fixed: ClassVar[tuple[str, ...]] = ()
+    # The ranges that `pongbox tune` searches, by setting: "low..high", or a list "a,b,c".
+    search_space: ClassVar[dict[str, str]] = {}
 
     @classmethod
     def taken_names(cls) -> set[str]:
@@ -58,6 +68,8 @@ class PlayerSettings(Settings):
         return {name for base in own for name in inspect.get_annotations(base)} & {
             *Handicaps.model_fields,
             "foresight",
+            "init",
+            "shaping",
         }
 
     def unused(self) -> dict[str, str]:
@@ -77,7 +89,7 @@ class SeeingSettings(PlayerSettings):
     transform: TransformName = None
     foresight: Foresight = False
 
-    fixed = ("obs", "size", "stack", "transform", "foresight")
+    fixed = ("obs", "size", "stack", "transform", "foresight", "init")
 
     # A player's other defaults: with obs=pixels, then with model=cnn too, and with foresight=true.
     pixel_defaults: ClassVar[dict[str, Any]] = {}
@@ -121,6 +133,9 @@ class LearningSettings(SeeingSettings):
     frameskip: Frameskip = 4
     games: Games = 256
     update: Update = "rollout"
+    init: Annotated[str | None, BeforeValidator(as_spec_text)] = Field(
+        None, description="a saved player whose network this one starts from"
+    )
 
     @property
     def rollout_steps(self) -> int | None:

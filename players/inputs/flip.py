@@ -49,6 +49,12 @@ def is_bottom_heavy(balance: Any) -> Any:
     return balance > 0
 
 
+@subkernel
+def flight_sign(vy: float) -> np.float32:
+    """A flight is flipped, which is -1, if the ball arrives on its way up."""
+    return y_sign(vy < 0)
+
+
 def as_remembered(flipped: np.ndarray, memory: Mapping[str, np.ndarray]) -> np.ndarray:
     """Return the flip that each point began with. Only a new point goes by `flipped`."""
     return np.where(memory[MEMORY_NAME], memory[MEMORY_NAME] > 0, flipped)
@@ -185,5 +191,7 @@ def tensors_to_flip(inputs: torch.Tensor, column: int, moments: torch.Tensor | N
 
 
 def flip_output_tensor(outputs: torch.Tensor, flipped: torch.Tensor) -> torch.Tensor:
+    if outputs.shape[1] < 3:  # these are values, and no scores of actions
+        return outputs
     upside_down = torch.cat([outputs[:, :1], outputs[:, 1:3].flip(1), outputs[:, 3:]], dim=1)
     return torch.where(flipped[:, None], upside_down, outputs)

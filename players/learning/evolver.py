@@ -1,13 +1,14 @@
 """The base of the players that evolve: ask for a population, and tell how it did."""
 
 import math
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from ...utils.declared import Tree, check_keys, like, saved
-from ...utils.errors import RunFailed, UserError
+from ...utils.errors import Diverged, UserError
 from ...utils.seeds import seeded_globals
+from ...utils.settings import Older
 from ..core.experience import Rollout, Rollouts
 from ..core.learner import Metrics, as_metrics
 from ..core.lineup import Lineup, Trials
@@ -39,7 +40,9 @@ class EvolverSettings(fields.NetworkSettings):
     population: fields.Population = 256
     trials: fields.TrialCount = 32
     sigma: fields.Sigma = 0.1
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.0
 
+    search_space: ClassVar = {"sigma": "0.02..0.4"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
 
 
@@ -119,10 +122,10 @@ class Evolver(NetworkLearner):
             self._asked = Asked()  # the user has changed the weights since
         s, generation = self.settings, Generation.of(self._population())
         if s.update == "epoch":
-            trials = Trials(self.generation_seed, len(generation), None)
+            trials = Trials(self.generation_seed, len(generation), None, shaping=self._shaping)
         else:
             spread = math.gcd(s.trials, max(games // len(generation), 1))
-            trials = Trials(self.generation_seed, len(generation), s.trials, spread)
+            trials = Trials(self.generation_seed, len(generation), s.trials, spread, self._shaping)
         return Lineup({0: PopulationPolicy(self, generation)}, trials=trials)
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
@@ -164,6 +167,15 @@ class Evolver(NetworkLearner):
     def bytes_needed(self) -> int:
         return 12 * self.settings.population * self.network.size
 
+    @property
+    def _shaping(self) -> float:
+        """The setting, unless a user's class has one of that name, or the aim is not just to
+        win."""
+        rules, side = self.assumed_rules
+        win, loss, hit = rules.rewards(side)
+        is_own = "shaping" in self.settings.taken_names()
+        return 0.0 if is_own or hit or win <= loss else self.settings.shaping
+
     def _next_generation(self) -> None:
         self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked()
 
@@ -187,7 +199,7 @@ class Evolver(NetworkLearner):
                 f"{self.name()}'s {what} should be [{wanted}], not {list(array.shape)}."
             )
         if dimensions == 2 and not np.isfinite(array).all():
-            raise RunFailed(f"{self.name()}'s ask() gave weights that are NaN or infinite.")
+            raise Diverged(f"{self.name()}'s ask() gave weights that are NaN or infinite")
         return array
 
 

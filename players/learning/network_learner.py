@@ -1,5 +1,6 @@
 """The base of the learners that have a network: building it, and holding its weights."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...utils.lazy import torch
 from ...utils.user_code import names_code
 from ..core.learner import Learner
 from ..core.lineup import Lineup
+from ..core.player import Player
 from ..core.scoring import Exploration
 from ..inputs.encoder import Encoder
 from ..inputs.pooling import Pooling
@@ -85,6 +87,17 @@ class NetworkLearner(Learner):
             self.link = LinkedModule(taking_plain_observations(module, self.view))
         return self.link.module
 
+    def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
+        if not (copy_network := super().draw_on_others(load)):
+            return None
+
+        def copy_and_unlink() -> None:
+            link = self.link
+            copy_network()
+            self._weights, self.link = self.weights, link  # a linked module would slow learning
+
+        return copy_and_unlink
+
     def frozen_weights(self) -> np.ndarray:
         """Return the places in `weights` that learning must leave alone."""
         return self.link.frozen() if self.link else np.zeros(0, np.int64)
@@ -134,7 +147,7 @@ class NetworkLearner(Learner):
     def assume_rules(self, rules: Rules, side: int) -> None:
         super().assume_rules(rules, side)
         # Once `model` has been handed out, its fixed first layer stays as it is.
-        if self.pooling and not self.epochs and not self.link:
+        if self.pooling and not self.epochs and not self.link and not self.settings.init:
             self._make_encoder(rules, side)
 
     def examine_for_training(self) -> list[str]:

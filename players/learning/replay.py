@@ -75,9 +75,10 @@ def plan_replay(s: ReplaySettings, layout: Layout) -> ReplayPlan:
 class Replay:
     """A ring of transitions. Checkpoints keep it in a file of its own, for recent epochs only."""
 
-    def __init__(self, capacity: int, layout: Layout) -> None:
-        self.capacity = capacity
-        self.store = Transitions.zeros(capacity, layout)
+    def __init__(self, capacity: int, layout: Layout, kind: Any = Transitions) -> None:
+        """`kind` is a named tuple of arrays, which starts with `obs` and has a method `zeros`."""
+        self.capacity, self.kind = capacity, kind
+        self.store = kind.zeros(capacity, layout)
         self.clear()
 
     def __len__(self) -> int:
@@ -87,7 +88,7 @@ class Replay:
         self.written = 0
         self._groups: tuple[np.ndarray, np.ndarray] | None = None
 
-    def add(self, new: Transitions) -> None:
+    def add(self, new: Any) -> None:
         count = min(len(new.obs), self.capacity)
         places = (self.written + np.arange(count)) % self.capacity
         for array, values in zip(self.store, new, strict=True):
@@ -95,7 +96,7 @@ class Replay:
         self.written += count
         self._groups = None
 
-    def sample(self, count: int, rng: np.random.Generator, episodic: float | None) -> Transitions:
+    def sample(self, count: int, rng: np.random.Generator, episodic: float | None = None) -> Any:
         """Draw transitions uniformly or, where both kinds are there, with this share of episodic
         ones.
         """
@@ -104,7 +105,7 @@ class Replay:
         else:
             counts = round(episodic * count), count - round(episodic * count)
             rows = np.concatenate([rng.choice(*pair) for pair in zip(groups, counts, strict=True)])
-        return Transitions(*(np.take(array, rows, axis=0) for array in self.store))
+        return self.kind(*(np.take(array, rows, axis=0) for array in self.store))
 
     def episodic_share(self) -> float:
         return np.count_nonzero(self.store.episodic[: len(self)]) / max(len(self), 1)
@@ -121,14 +122,14 @@ class Replay:
 
     def fill(self, contents: dict[str, Any]) -> None:
         """Take over what `contents` gave. With another capacity, the newest transitions stay."""
-        check_keys(contents, ["written", "capacity", *Transitions._fields])
+        check_keys(contents, ["written", "capacity", *self.kind._fields])
         fields = self.store._asdict().items()
-        saved = Transitions(*(like(own, contents[name], name, grows=True) for name, own in fields))
+        saved = self.kind(*(like(own, contents[name], name, grows=True) for name, own in fields))
         if {len(array) for array in saved} != {min(contents["written"], contents["capacity"])}:
             raise ValueError("it does not hold the transitions that it states")
         self.clear()
         if contents["capacity"] != self.capacity:
-            self.add(Transitions(*(np.roll(a, -contents["written"], axis=0) for a in saved)))
+            self.add(self.kind(*(np.roll(a, -contents["written"], axis=0) for a in saved)))
         elif len(saved.obs) == self.capacity:
             self.store, self.written = saved, contents["written"]
         else:

@@ -19,7 +19,7 @@ from ...utils.user_code import (
     split_reference,
 )
 from ..core.function_player import FunctionPlayer
-from ..core.player import Player
+from ..core.player import Player, policy_of
 from ..core.settings import CODE_SETTINGS
 from ..learning.replay import Replay
 from ..state.new_settings import with_new_settings
@@ -30,7 +30,7 @@ from .registry import player_class
 
 _PACKED = ("format", "player", "settings", "seed", "layers", "state")
 _ABOUT = ("rules_version", "rules", "epoch", "strength", "name")
-_ABOUT_SINCE_FORMAT_3 = ("label", "ladder")
+_ABOUT_SINCE_FORMAT_3 = ("label", "ladder", "searches")
 
 
 def identity(player: Player) -> str:
@@ -67,6 +67,7 @@ def unpack(
     seed: int = 0,
     device: str = "cpu",
     exact: bool = False,
+    assumed: tuple[Rules, int] | None = None,
 ) -> Player:
     """The player that `pack` saw, with `overrides` to its settings. `source` is for messages.
 
@@ -86,13 +87,15 @@ def unpack(
         first_seed = seed if tree["seed"] is None else tree["seed"]
         is_changed, built = bool(player.settings.changes_from(as_saved.settings)), None
         if is_changed and not player.is_built_in():
-            as_saved.start(first_seed)
+            as_saved.start(first_seed, None, assumed)
             built = copy.deepcopy(player_state(as_saved, roles).get("attributes"))
-        player.start(first_seed, device)
+        player.start(first_seed, device, assumed)
+        player._has_drawn_on_others = True  # a save holds all that it took from them
         state = lift_state(tree["state"], tree["format"], player, roles)
         if built:
             state = state | {"attributes": _with_new_settings(state, built, player, roles)}
         load_player_state(player, state, roles, exact)
+        player.take_code(code.items)
         if is_changed:
             player.take_up_settings()
         if "progress" not in roles:
@@ -161,7 +164,8 @@ def save_player(
     """Write a player's file. `ladder` is what `climb_ladder` gave, or empty."""
     about = {"rules_version": RULES_VERSION, "rules": rules.model_dump(), "epoch": epoch}
     about |= {"name": name, "label": label, "strength": ladder.get("strength")}
-    write_tree(path, "player", about | {"ladder": dict(ladder)} | pack(player))
+    about |= {"ladder": dict(ladder), "searches": policy_of(player).searches}
+    write_tree(path, "player", about | pack(player))
 
 
 def read_player(path: Path) -> Tree:

@@ -1,5 +1,6 @@
 """From a spec to a player that is ready to play."""
 
+import functools
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from ...utils.declared import EVERYTHING, SKILL
 from ...utils.errors import UserError, note, unknown
 from ...utils.run_folder import RunFolder
 from ...utils.saved_seats import remark_on_side, saved_label
+from ...utils.seeds import derive
 from ...utils.user_code import (
     blaming_user_files,
     find_class,
@@ -19,7 +21,7 @@ from ...utils.user_code import (
 )
 from ..core.function_player import act_in, as_player_if_function
 from ..core.learner import Learner
-from ..core.player import Player, policy_of
+from ..core.player import Player, policy_of, told
 from ..core.policy import Policy
 from ..core.settings import CODE_SETTINGS
 from .checkpoint import identity, load_replay, read_player, recorded_rules, unpack
@@ -45,11 +47,18 @@ class Entrant:
     rules: Rules | None = None  # the rules that it was trained under
     epoch: int | None = None
     distinction: str = ""  # what tells it from the other players of its kind that it is with
+    others: list["Entrant"] = field(default_factory=list)  # those that its settings name
+    told: Rules | None = None  # the rules of a match, which only its policy is told
     remarks: list[str] = field(default_factory=list)  # on how its spec was understood
 
     @property
     def has_foresight(self) -> bool:
         return bool(self.player.view.foresight)
+
+    @functools.cached_property
+    def searches(self) -> bool:
+        """Whether it is a learner that searches with the rules. A scripted player needs no mark."""
+        return isinstance(self.player, Learner) and self.policy().searches
 
     @property
     def full_kind(self) -> str:
@@ -58,7 +67,7 @@ class Entrant:
     @property
     def label(self) -> str:
         """What to call the player wherever people see it."""
-        label = self.options.label or self.full_kind
+        label = self.options.label or self.full_kind + "+search" * self.searches
         return f"{label} ({self.distinction})" if self.distinction else label
 
     @property
@@ -68,7 +77,10 @@ class Entrant:
 
     def policy(self) -> Policy:
         """Return how the player plays outside training."""
-        return policy_of(self.player, bool(self.options.sample))
+        player, (rules, side) = self.player, self.player.assumed_rules
+        if self.told not in (None, rules) and self.told:
+            player = told(player, self.told, side)
+        return policy_of(player, bool(self.options.sample))
 
     def frozen_policy(self) -> Policy:
         """Return how the player plays in training while it is not learning.
@@ -92,17 +104,16 @@ def load_policy(
     A player that works from the rules, such as `solver`, has to be told the `rules` of your game,
     and its `side` if they favour one. It otherwise assumes the default rules, or its save's.
     """
-    entrant = load_entrant(spec, code=code)
+    assumed = None if rules is None else (Rules.of(rules), side_index(side or "left"))
+    entrant = load_entrant(spec, code=code, assumed=assumed)
     for remark in entrant.remarks:
         note(remark)
     if rules is None and side is None:
         return entrant.policy()
-    player, before = entrant.player, entrant.player.assumed_rules
-    player.assume_rules(before[0] if rules is None else Rules.of(rules), side_index(side or "left"))
-    policy, told = entrant.policy(), player.assumed_rules[0]
-    player.assume_rules(*before)  # the player may be the caller's own
-    policy.check_rules(told)
-    for remark in policy.remarks_on_rules(told):
+    known = entrant.player.assumed_rules[0] if rules is None else Rules.of(rules)
+    player = told(entrant.player, known, side_index(side or "left"))
+    (policy := policy_of(player, bool(entrant.options.sample))).check_rules(known)
+    for remark in policy.remarks_on_rules(known):
         note(f"{entrant.label}: {remark}")
     return policy
 
@@ -133,13 +144,27 @@ def load_entrant(
     device: str | None = None,
     code: Code = (),
     learn: bool = False,
+    assumed: tuple[Rules, int] | None = None,
 ) -> Entrant:
-    """With `learn`, a saved player gets its replay back, and trains a module that is in `code`."""
+    """With `learn`, a saved player gets its replay back, and trains a module that is in `code`.
+
+    `assumed` is the rules and the side to tell the player before it is built, if they are known.
+    """
+
+    others: list[Entrant] = []
+
+    def load_other(spec: str) -> Player:
+        other = load_entrant(spec, seed=derive(seed, "other"), code=code, assumed=assumed)
+        for remark in other.remarks:
+            note(remark)
+        others.append(other)
+        return other.player
+
     if isinstance(given, Entrant):
         return given
     if isinstance(given := as_player_if_function(given), Player):
-        given.start(seed, device)
-        return Entrant(given, given.name())
+        given.start_as_new(load_other, seed, device, assumed)
+        return Entrant(given, given.name(), others=others)
     spec = Spec.parse(given)
     cls = new_player_class(spec)
     options, settings = spec.split(cls.Settings.model_fields if cls else ())
@@ -153,8 +178,8 @@ def load_entrant(
         _check_keys(cls, settings)
         _note_shadowed_run(spec)
         player = cls(**settings)
-        player.start(seed, device)
-        return Entrant(player, kind_of(player), options)
+        player.start_as_new(load_other, seed, device, assumed)
+        return Entrant(player, kind_of(player), options, others=others)
 
     file = saved_file(spec, options)
     if spec.name in PACKAGED:
@@ -175,7 +200,9 @@ def load_entrant(
     )
     named, fresh = named.with_first(*filter(None, [options.code])), options.weights_only
     roles = SKILL if fresh else EVERYTHING
-    player = unpack(tree, file, named, settings, roles=roles, seed=seed, device=device or "cpu")
+    assumed = assumed or (rules, int(file.stem == "right"))
+    how = {"roles": roles, "seed": seed, "device": device or "cpu", "assumed": assumed}
+    player = unpack(tree, file, named, settings, **how)
     player.assume_rules(rules, int(file.stem == "right"))
     kind = spec.name if spec.name in PACKAGED else kind_of(player)
     entrant = Entrant(player, kind, options, file, rules, tree["epoch"])
@@ -193,6 +220,8 @@ def kind_of(player: Player) -> str:
 
 def new_player_class(spec: Spec) -> type[Player] | None:
     """Return the class that a spec names, unless it names a saved player."""
+    if spec.code and isinstance(cls := spec.code[0], type) and reference(cls) == spec.head:
+        return cls
     path, name = split_reference(spec.head)
     if not path.lower().endswith(".py"):
         return player_class(spec.head)

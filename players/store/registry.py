@@ -16,6 +16,8 @@ PLAYERS = {
     "dqn": ("dqn", "DQN", "deep_q_network"),
     "mfec": ("mfec", "MFEC", "episodic_control", "model_free_episodic_control"),
     "two-memory": ("two_memory", "TwoMemory", "2m"),
+    "zero": ("zero", "Zero"),
+    "imitate": ("imitate", "Imitate", "dagger"),
     "random": ("scripted", "Random"),
     "tracker": ("scripted", "Tracker", "hardcoded", "hard_coded"),
     "predictor": ("scripted", "Predictor"),
@@ -27,7 +29,8 @@ PLAYERS = {
     "human": ("human", "Human"),
 }
 PACKAGED = {
-    name: Path(__file__).parent.parent / f"{name}.safetensors" for name in ("champion", "master")
+    name: Path(__file__).parent.parent / f"{name}.safetensors"
+    for name in ("champion", "master", "grandmaster")
 }
 
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 from ...utils.errors import UserError
 from ...utils.settings import Settings, as_text, parse_pairs, plain_name
+from ...utils.user_code import reference
 
 _OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
 # A learner's name is also its file's, and the start of its columns in metrics.csv.
@@ -73,6 +74,8 @@ class Spec:
         """Parse text, a path, or a TOML table that has the head under `player`."""
         if isinstance(given, Spec):
             return given
+        if isinstance(given, type) and hasattr(given, "Settings"):  # a class of player
+            return cls(given.name()) if given.is_built_in() else cls(reference(given), {}, (given,))
         if hasattr(given, "as_spec"):  # a run
             return given.as_spec()
         if isinstance(given, Mapping):

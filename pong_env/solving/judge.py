@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...utils.errors import UserError
-from ...utils.jit import kernel
+from ...utils.jit import kernel, subkernel
 from ..kernels import f32, u64
 from ..motion import CONTACT
 from ..observations.state_vector import in_pixels
@@ -21,7 +21,7 @@ MODELLED_RULES = (
     *("left_paddle_speed", "right_paddle_speed", "left_paddle_height", "right_paddle_height"),
 )
 NO_LIMIT = 10**6  # more frames than any search looks ahead
-_MOVES = (0, -1, 1)  # what each action does to a position
+MOVES = (0, -1, 1)  # what each action does to a position
 
 
 def grids_of(rules: Rules, side: int = 0) -> tuple[Grid, Grid]:
@@ -52,6 +52,12 @@ def grids_of(rules: Rules, side: int = 0) -> tuple[Grid, Grid]:
             Grid(int(2 * steps) + 1, f32(paddle.speed), f32(paddle.edge), f32(paddle.reach))
         )
     return grids[0], grids[1]
+
+
+@subkernel
+def is_a_position(x: f32, y: f32, vx: f32, vy: f32) -> bool:
+    """Return whether a ball can be searched from. A handicap may have hidden or spoilt it."""
+    return abs(vx) >= 1 and abs(x) <= CONTACT and abs(y) <= 128 and abs(vy) <= 128
 
 
 @kernel
@@ -91,8 +97,8 @@ def _verdicts(
     table, spare = np.empty(POSITIONS, u64), np.empty(POSITIONS + 2, u64)
     for i in range(len(obs)):
         x, y, vx, vy = f32(obs[i, 0]), f32(obs[i, 1]), f32(obs[i, 2]), f32(obs[i, 3])
-        if not (abs(vx) >= 1 and abs(x) <= CONTACT and abs(y) <= 128 and abs(vy) <= 128):
-            continue  # a handicap has hidden or spoilt the ball
+        if not is_a_position(x, y, vx, vy):
+            continue
         y, vy, frames = arrival(x, y, vx, vy)
         receives, slot = vx < 0, slots[i]
         grids, tables = (own, other) if receives else (other, own), solved[slot]
@@ -119,8 +125,8 @@ def _verdicts(
             verdict = (AT_ONCE - horizon) * (1 if (horizon % 2 == 1) == receives else -1)
             for a in range(3 if is_new and not left else 0):
                 for b in range(3):
-                    here = min(max(mine + _MOVES[a], 0), own.positions - 1)
-                    there = min(max(theirs + _MOVES[b], 0), other.positions - 1)
+                    here = min(max(mine + MOVES[a], 0), own.positions - 1)
+                    there = min(max(theirs + MOVES[b], 0), other.positions - 1)
                     row, column = (here, there) if receives else (there, here)
                     if not out[i, a, b] and table[row] >> u64(column) & ONE:
                         out[i, a, b] = verdict

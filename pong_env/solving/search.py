@@ -72,7 +72,7 @@ def _offset(y: f32, position: int, grid: Grid) -> f32:
 
 
 @kernel
-def _returning(y: f32, grid: Grid) -> tuple[int, int]:
+def returning(y: f32, grid: Grid) -> tuple[int, int]:
     """Return the first and last position that returns a ball at `y`, as the game itself judges."""
     low = int(np.floor((y - grid.reach + grid.edge) / grid.step + f32(0.5)))
     high = int(np.floor((y + grid.reach + grid.edge) / grid.step + f32(0.5)))
@@ -107,7 +107,7 @@ def step_back(
 
 
 @kernel
-def _open_flight(
+def open_flight(
     y: f32,
     vy: f32,
     speed: f32,
@@ -122,7 +122,7 @@ def _open_flight(
 
     Fill `ys` and `vys` with where each return arrives.
     """
-    low, high = _returning(y, grid)
+    low, high = returning(y, grid)
     size = (high - low + 8) // 8 * 8  # round up to whole vectors, which is faster
     for i in range(size):
         ys[i], vys[i] = y, rebound(speed, vy, _offset(y, low + i, grid), speed_up)[1]
@@ -167,7 +167,7 @@ def prove(
         receiver_proves, time = (horizon - level) % 2 == 1, frames[level]
         if entering:
             if level < horizon:
-                low, high = _open_flight(
+                low, high = open_flight(
                     y,
                     vy,
                     speeds[level],
@@ -179,7 +179,7 @@ def prove(
                     vys[level],
                 )
             else:
-                low, high = _returning(y, receiver)
+                low, high = returning(y, receiver)
             missed = NONE if receiver_proves else _between(0, POSITIONS, waiter.positions)
             for row in range(POSITIONS):
                 tables[level, row] = NONE if low <= row <= high else missed
@@ -212,7 +212,7 @@ def prove(
             if level + 1 < horizon:
                 level, entering = level + 1, True
                 continue
-            low, high = _returning(
+            low, high = returning(
                 y, waiter
             )  # this is the last flight, which wins if it cannot be reached in time
             in_time = _between(low - frames[horizon], high + frames[horizon], waiter.positions)

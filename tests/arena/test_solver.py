@@ -108,7 +108,9 @@ def one_flight(paddle, actions):
     obs = np.array(
         [[x / 128, 0, -1, 0, y / 128, 0, 0, 0] for x, y in zip(xs, ys, strict=True)], np.float32
     )
-    point = Trace(Serve(0, 0), Physics.of(Rules()), obs, np.array(actions), -1)
+    point = Trace(
+        Serve(0, 0), Physics.of(Rules()), obs, np.array(actions), np.zeros_like(actions), -1
+    )
     return judge_point(point, Judge(Rules(), 0, 0, 1)).blunders
 
 

@@ -23,6 +23,7 @@ from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import Rules
 from pongbox.pong_env.court import Court
 from pongbox.pong_env.memory import GameMemory
+from pongbox.pong_env.turn import Turn
 from pongbox.training import check_player, train
 
 EXAMPLE = ROOT / "examples/recurrent.py"
@@ -116,7 +117,7 @@ def cue_task(spec):
         actions, chances = np.zeros((4, 128), int), np.zeros((4, 128), "f")
         for step in range(4):
             court.ages[:] = step
-            actions[step] = decide_with(policy, obs[step], court, 0, games, memory)
+            actions[step] = decide_with(policy, obs[step], Turn(court, 0, games), memory)
             chances[step] = court.action_probs[0]
         ends = np.arange(4)[:, None].repeat(128, 1) == 3
         blank = memory.recall(policy.initial_memory(), games, games >= 0)

@@ -6,6 +6,7 @@ import pytest
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import Rules
 from pongbox.training.schemes.league import League
+from pongbox.training.schemes.pool import Pool
 from pongbox.training.schemes.sampling import LeagueSettings, pfsp
 
 LIVE = 0
@@ -13,7 +14,7 @@ LIVE = 0
 
 def league(guests=(), rivals=None, **settings):
     entrants = {name: load_entrant(spec) for name, spec in (rivals or {}).items()}
-    made = League(load_entrant("ac"), entrants, LeagueSettings(**{"every": 1} | settings), "cpu")
+    made = League(load_entrant("ac"), entrants, LeagueSettings(**{"every": 1} | settings), Pool())
     made.found([load_entrant(guest) for guest in guests])
     made.assume_rules(Rules())
     return made

@@ -102,7 +102,7 @@ def test_a_wheel_from_a_git_url_runs_anywhere(tmp_path):
     assert {
         "pongbox/players/champion.safetensors",
         "pongbox/players/master.safetensors",
-        "pongbox/arena/report.html",
+        "pongbox/arena/reports/page.html",
         "pongbox/training/py.typed",
     } <= set(names)
     run_ok([*pip, "install", *offline, "--no-compile", "--target", site, wheel])

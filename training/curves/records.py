@@ -21,21 +21,11 @@ from ...utils.settings import as_text
 from ...utils.toml_file import read_toml
 from ..config import LIMITS, PLACEMENT, RECORD_KEEPING
 from ..config_edits import players_in
+from ..provenance import flattened, read_record
 from .statistics import mean_and_radius
 
 MOST_CURVE_POINTS = 300
 _COUNTS = ("epoch", "epochs", "frames", "points", "seconds", "decisions", "updates")  # start at 0
-
-
-def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in table.items():
-        flat |= (
-            flattened(value, f"{prefix}{key}.")
-            if isinstance(value, dict)
-            else {prefix + key: value}
-        )
-    return flat
 
 
 @dataclass
@@ -51,6 +41,20 @@ class Record:
             config = read_toml(self.folder.config)
             return flattened({k: v for k, v in config.items() if k != "rival"} | players_in(config))
         return {}
+
+    @property
+    def code(self) -> list[Any]:
+        """The digests of all the code and saved players that the run was made from."""
+        stages = read_record(self.folder)
+        return [[stage.get(key) for key in ("files", "saves", "pongbox")] for stage in stages]
+
+    @cached_property
+    def setting(self) -> str | None:
+        """What the sweep or comparison that made the run calls its setting."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            return str(json.loads(self.folder.scores.read_bytes())["setting"])
+        is_in_sweep = (self.folder.path.parent / "sweep.toml").exists()
+        return self.folder.name.rpartition(",seed=")[0].replace(",", ", ") if is_in_sweep else None
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -91,6 +95,14 @@ class Record:
     @property
     def has_foresight(self) -> bool:
         return any(self.player(name).get("foresight") is True for name in (*SIDES, *self.rivals))
+
+    @property
+    def searches(self) -> bool:
+        with contextlib.suppress(UserError):
+            return any(
+                seat.searches for seat in seats_in(self.folder.epoch(self.folder.epochs()[-1]))
+            )
+        return False
 
     def title(self, name: str) -> str:
         """Return a title for a side or a rival, with its kind if that is built in."""
@@ -151,18 +163,18 @@ def by_setting(records: Sequence[Record]) -> dict[str, list[Record]]:
     ignored = {"seed", "version", *LIMITS, *RECORD_KEEPING, *PLACEMENT}
     groups: dict[str, list[Record]] = defaultdict(list)
     for record in records:
-        key = json.dumps(
-            {k: v for k, v in record.settings.items() if k not in ignored}, default=str
-        )
+        settings = {k: v for k, v in record.settings.items() if k not in ignored}
+        key = json.dumps([settings, record.code], default=str)
         seeds = [other.settings.get("seed") for other in groups[key]]
         groups[str(record.folder.path) if record.settings.get("seed") in seeds else key].append(
             record
         )
     labelled: dict[str, list[Record]] = {}
     for group in groups.values():
-        label = group[0].folder.name
+        label = group[0].setting or group[0].folder.name
         if len(group) > 1:
-            label = f"{label.rpartition('seed')[0].rstrip(',_- ') or label} ({len(group)} seeds)"
+            label = group[0].setting or label.rpartition("seed")[0].rstrip(",_- ") or label
+            label += f" ({len(group)} seeds)"
         labelled[str(group[0].folder.path) if label in labelled else label] = group
     return labelled
 

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 
 def is_rate(metric: str) -> bool:
-    return metric.endswith(("win_rate", "strength")) or "_vs_" in metric
+    return metric.endswith(("win_rate", "strength", "score")) or "_vs_" in metric
 
 
 def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,7 @@ class League(SelfPlay):
     kind = "league"
 
     def __init__(
-        self, left: Entrant, rivals: Mapping[str, Entrant], settings: LeagueSettings, device: str
+        self, left: Entrant, rivals: Mapping[str, Entrant], settings: LeagueSettings, pool: Pool
     ) -> None:
         if not isinstance(left.player, Learner):
             raise UserError(
@@ -37,7 +37,7 @@ class League(SelfPlay):
             )
         super().__init__(left)
         self.entrants |= rivals
-        self.settings, self.pool = settings, Pool(device)
+        self.settings, self.pool = settings, pool
         self.notices += settings.remarks()
         self.guests: list[dict[str, Any]] = []  # their specs, as tables
         self.restarts = {name: 0 for name, one in rivals.items() if one.options.exploiter}
@@ -159,9 +159,8 @@ class League(SelfPlay):
         old, beginning = entrant.player, copy.deepcopy(member.packed)
         assert beginning
         beginning["settings"] = old.settings.model_dump(mode="json")
-        entrant.player = unpack(
-            beginning, "the exploiter", code_of(old, True), device=self.pool.device
-        )
+        how = {"device": self.pool.device, "assumed": (self.rules, 0)}
+        entrant.player = unpack(beginning, "the exploiter", code_of(old, True), **how)
         entrant.player.assume_rules(self.rules, 0)
         member.results = {}
         self.restarts[name] += 1

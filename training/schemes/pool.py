@@ -12,6 +12,7 @@ from ...players.core.player import Player, policy_of
 from ...players.core.policy import Policy
 from ...players.store.checkpoint import pack, unpack
 from ...players.store.named_code import NamedCode
+from ...pong_env.rules import Rules
 from ...utils.declared import TO_PLAY, Tree, check_keys
 
 Role = Literal["live", "exploiter", "snapshot", "guest", "retired"]
@@ -47,8 +48,8 @@ class Member:
 class Pool:
     """A league's members by key. A game remembers its opponent's key, so no key is used twice."""
 
-    def __init__(self, device: str = "cpu") -> None:
-        self.device = device
+    def __init__(self, rules: Rules | None = None, device: str = "cpu") -> None:
+        self.rules, self.device = rules or Rules(), device
         self.members: dict[int, Member] = {}
         self.policies: dict[int, Policy] = {}  # the policies of the members that are frozen
 
@@ -75,7 +76,8 @@ class Pool:
     def _thaw(self, key: int, code: NamedCode) -> None:
         member = self.members[key]
         assert member.packed
-        player = unpack(member.packed, "the league's pool", code, roles=TO_PLAY, device=self.device)
+        how = {"roles": TO_PLAY, "device": self.device, "assumed": (self.rules, 1)}
+        player = unpack(member.packed, "the league's pool", code, **how)
         member.packed = pack(player, TO_PLAY)  # the member may have been saved in an older format
         self.policies[key] = policy_of(player, sample=True)
 

@@ -1,0 +1,98 @@
+"""Whole points as arrays, for offline learning and for statistics of one's own."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..engine.matches import contestants
+from ..engine.traces import Trace, batches_of, serves_for, trace
+from ..players.store.loading import PlayerLike
+from ..pong_env.rules import Rules
+from ..utils.atomic import check_output, output
+from ..utils.machine import one_thread, require_ram
+from ..utils.text_tables import ShownAsTables, TextTable
+from ..utils.user_code import blaming_user_files
+from .settings import RecordSettings
+
+BYTES_PER_POINT = 100_000  # for a point of some hundred frames, while the arrays are joined
+
+
+@dataclass(frozen=True, repr=False)
+class RecordedPoints(ShownAsTables):
+    """Points one after another, from the first player's view, as if it stood on the left."""
+
+    # A row for each frame.
+    observations: np.ndarray  # float32 [frames, 8]: the true state before the frame
+    actions: np.ndarray  # int8: what the first player chose, and held over its frameskip
+    opponent_actions: np.ndarray  # int8
+    rewards: np.ndarray  # float32: the first player's
+    point: np.ndarray  # int32: the number of the frame's point
+    # A row for each point.
+    results: np.ndarray  # int8: 1 for a win, 0 for a draw, -1 for a loss
+    lengths: np.ndarray  # int32: frames
+    sides: np.ndarray  # int8: where the first player really stood; 0 is left
+    final_observations: np.ndarray  # float32 [points, 8]
+    rules: Rules
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays()[name]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = (field.name for field in dataclasses.fields(self))
+        return {name: getattr(self, name) for name in names if name != "rules"}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the arrays to a file that `numpy.load` reads."""
+        with output(Path(path)) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **self.arrays())
+
+    def tables(self) -> list[TextTable]:
+        caption = (
+            f"{len(self.results):,} points, of which the first player won "
+            f"{np.mean(self.results > 0):.1%}."
+        )
+        rows = [[name, str(one.dtype), str(one.shape)] for name, one in self.arrays().items()]
+        return [TextTable(caption, ["array", "dtype", "shape"], rows)]
+
+
+def _rewards(point: Trace, rules: Rules) -> np.ndarray:
+    win, loss, hit = rules.rewards(point.serve.side)
+    heading = np.sign(point.obs[:, 2])
+    rewards = hit * (np.diff(heading) > 0).astype(np.float32)
+    rewards[-1] += {1: win, 0: 0, -1: loss}[point.result]
+    return rewards
+
+
+@blaming_user_files()
+def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPoints:
+    """Play `points` points, half on each side, and return every frame of them."""
+    s = RecordSettings.parse(settings, "record")
+    require_ram(s.points * BYTES_PER_POINT, "That recording", "Record fewer points at a time.")
+    if s.out:
+        check_output(s.out, ".npz")
+    (own, other), rules = contestants([first, second], s.rules, s.seed, s.code)
+    with one_thread():
+        batches = batches_of(serves_for(s.points, s.seed))
+        points = [
+            one for serves in batches for one in trace(own.policy(), other.policy(), serves, rules)
+        ]
+    lengths = np.array([len(point.actions) for point in points], np.int32)
+    recorded = RecordedPoints(
+        np.concatenate([point.obs[:-1] for point in points]),
+        np.concatenate([point.actions for point in points]),
+        np.concatenate([point.opponent_actions for point in points]),
+        np.concatenate([_rewards(point, rules) for point in points]),
+        np.arange(len(points), dtype=np.int32).repeat(lengths),
+        np.array([point.result for point in points], np.int8),
+        lengths,
+        np.array([point.serve.side for point in points], np.int8),
+        np.array([point.obs[-1] for point in points]),
+        rules,
+    )
+    if s.out:
+        recorded.save(s.out)
+    return recorded

@@ -1,0 +1,27 @@
+from typing import Annotated, Any
+
+import typer
+
+from ..arena.settings import RecordSettings
+from ..utils.atomic import free_name
+from .options import Json, given, print_json, print_tables, say, with_flags
+
+
+@with_flags(RecordSettings)
+def command(
+    a: Annotated[str, typer.Argument(help="the player from whose view the points are kept")],
+    b: Annotated[str, typer.Argument(help="its opponent")],
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Write whole points as arrays, for offline learning and statistics of your own."""
+    s = RecordSettings.parse(given(flags), "record")
+    from ..arena.recording import record
+
+    path = s.out or free_name("points", ".npz")
+    points = record(a, b, **dict(s) | {"out": path})
+    say(f"Wrote {path}")
+    if json:
+        print_json({"file": path, "shapes": {k: one.shape for k, one in points.arrays().items()}})
+    else:
+        print_tables(points.tables())

@@ -1,0 +1,74 @@
+"""Starting a new learner from another player's network: the setting `init`."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from ...utils.errors import UserError
+from ...utils.settings import as_text
+from ...utils.user_code import names_code
+from .player import Player
+
+PROBES = 64
+
+
+def shape_of(source: Player) -> dict[str, Any]:
+    """Return the settings on which a player's network depends, and its frameskip."""
+    settings = source.settings.model_dump()
+    names = {*source.settings.fixed, "frameskip"} - {"init", "value_head", "teacher"}
+    return {name: value for name, value in settings.items() if name in names}
+
+
+def copy_network(source: Player, learner: Player, named: str) -> None:
+    """Give a learner's network the source's weights. A value that only one has is left alone."""
+    theirs, own = _module_of(source), _module_of(learner)
+    if theirs is None or own is None:
+        who = f"'{named}'" if theirs is None else learner.name()
+        raise UserError(f"init= copies a network, and {who} has none.")
+    if getattr(learner, "pooling", None) and getattr(source, "pooling", None):
+        vars(learner)["pooling"].weights = vars(source)["pooling"].weights
+    pairs = list(zip(theirs.parameters(), own.parameters(), strict=False))
+    with torch.no_grad():
+        for given, wanted in pairs:
+            rows = min(len(given), len(wanted)) if given.ndim else 0
+            if given.shape == wanted.shape:
+                wanted.copy_(given)
+            elif given.shape[1:] == wanted.shape[1:] and rows == 3:
+                wanted[:rows] = given[:rows]
+    if not _act_alike(source, learner, all(a.shape == b.shape for a, b in pairs)):
+        changes = [
+            f"{name}={'your own' if names_code(value) else as_text(value)}"
+            for name, value in shape_of(source).items()
+            if name != "frameskip" and getattr(learner.settings, name, value) != value
+        ]
+        raise UserError(
+            f"init={named} has another network than this {learner.name()}"
+            + (f": it has {', '.join(changes)}. Leave those settings out." if changes else ".")
+        )
+
+
+def _module_of(player: Player) -> nn.Module | None:
+    """Return the module that trains: `model`, or else the player's only one."""
+    modules = [one for one in vars(player).values() if isinstance(one, nn.Module)]
+    model = getattr(player, "model", modules[0] if len(modules) == 1 else None)
+    return model if isinstance(model, nn.Module) else None
+
+
+def _act_alike(source: Player, learner: Player, have_one_shape: bool) -> bool:
+    """Return whether both score some observations alike, which holds only if all was copied."""
+    if source.view.layout() != learner.view.layout():
+        return False
+    obs, scores = torch.tensor(learner.view.from_outside().samples(PROBES)), []
+    for player in (source, learner):
+        module = getattr(player, "dqn", player).policy().plain_module()  # two-memory's network
+        if module is None:  # a network that is searched with, and does not act by itself
+            return have_one_shape
+        seen = torch.tensor(player.view.completed(obs.numpy()))
+        size = getattr(module, "memory_size", 0)
+        with torch.no_grad():
+            outputs = (
+                module.eval()(seen, torch.zeros(PROBES, size))[0] if size else module.eval()(seen)
+            )
+        scores.append(outputs[:, :3])
+    return torch.allclose(*scores, atol=1e-5)

@@ -1,0 +1,188 @@
+"""Copying another player by DAgger.
+
+The student plays, and the teacher says what it would do in each position that the student reaches.
+The student is trained on all those labels, by cross-entropy.
+"""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from ..pong_env.observations.view import Layout
+from ..utils.declared import TO_PLAY, Tree, check_keys, saved
+from ..utils.errors import UserError
+from ..utils.lazy import torch
+from ..utils.seeds import seeded_globals
+from .core.experience import Rollouts, flat
+from .core.learner import Metrics, mean_metrics
+from .core.lineup import Lineup
+from .core.player import Player, policy_of
+from .core.policy import Policy
+from .core.settings import as_spec_text
+from .learning import fields
+from .learning.gradients import descend, loss_seed
+from .learning.losses import ForwardPass, Loss, Outputs
+from .learning.network_learner import NetworkLearner
+from .learning.optimizer import Optimizer
+from .learning.replay import Replay
+from .store.checkpoint import pack, unpack
+from .store.named_code import NamedCode
+
+
+class ImitateSettings(fields.NetworkSettings):
+    teacher: Annotated[str, BeforeValidator(as_spec_text)] = Field(
+        "planner", description="the player to copy, as a spec with ; between its own settings"
+    )
+    frameskip: fields.Frameskip = Field(
+        1, description="frames for each action (default: the teacher's)"
+    )
+    obs: fields.Obs = "state"
+    hidden: fields.Hidden = (96, 96)
+    games: fields.Games = 256
+    steps: fields.Steps = 32
+    replay_size: int = Field(500_000, ge=1, le=10**9, description="most labels that are kept")
+    replay_mb: float = Field(200, gt=0, le=10**6, description="most megabytes that they may take")
+    batch: int = Field(1024, ge=1, le=2**20, description="labels in a gradient step")
+    reuse: float = Field(
+        8, gt=0, le=1000, description="times that a label is trained on, on average"
+    )
+    optimizer: fields.OptimizerName = "adam"
+    lr: fields.Lr = 4e-3
+    lr_decay: fields.LrDecay = 0.96
+    lr_decay_every: fields.LrDecayEvery = 300
+    lr_min: fields.LrMin = 1e-4
+    max_grad_norm: fields.MaxGradNorm = 1.0
+    weight_decay: fields.WeightDecay = 0.0
+
+    fixed = (*fields.NetworkSettings.fixed, "teacher")
+    search_space: ClassVar = {"lr": "3e-4..2e-2", "reuse": "2..32", "batch": "256,512,1024,2048"}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
+
+
+class Labelled(NamedTuple):
+    """What `loss` is given, as tensors with one row per decision."""
+
+    obs: Any  # as the student saw them
+    advice: Any  # float32 [n, 3]: the teacher's probability of each action
+
+    @classmethod
+    def zeros(cls, count: int, layout: Layout) -> Labelled:
+        return cls(np.zeros((count, *layout.shape), layout.dtype), np.zeros((count, 3), np.float32))
+
+
+class Teacher:
+    """A teacher in its saved form, so that it travels with its student."""
+
+    def __init__(self) -> None:
+        self.packed: Tree | None = None
+        self.code: list[Any] = []  # what it takes to unpack
+        self.policy: Policy | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"policy": None}
+
+    def to_tree(self) -> Tree:
+        return {"player": self.packed}
+
+    def from_tree(self, tree: Tree) -> None:
+        check_keys(tree, ["player"])
+        self.packed = tree["player"]
+
+
+class Imitate(NetworkLearner):
+    """Copies a teacher, which tells it what to do in the positions that it reaches (DAgger)."""
+
+    built_in_name = "imitate"
+    Settings = ImitateSettings
+    settings: ImitateSettings
+    rebuilt = ("replay",)  # replay has a file of its own
+    shard_games = 128
+    epoch_frames: ClassVar = {"state": 50_000, "pixels": 50_000}
+
+    optimizer: Optimizer = saved("optimizer", "optimizer")
+    teacher: Teacher = saved("teacher")
+    updates_owed: float = saved("updates_owed", "progress")
+
+    def build(self) -> None:
+        super().build()
+        s, layout = self.settings, self.view.layout()
+        self.optimizer = Optimizer(s, self.network.size)
+        capacity = max(min(s.replay_size, int(s.replay_mb * 1e6 / (layout.nbytes + 12))), 1)
+        self.replay, self.teacher, self.updates_owed = (
+            Replay(capacity, layout, Labelled),
+            Teacher(),
+            0.0,
+        )
+
+    def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None]:
+        teacher = load(self.settings.teacher.replace(";", ","))
+        if teacher.name() == "human":
+            raise UserError(
+                "A human cannot be a teacher, since a teacher labels millions of frames."
+            )
+        if self.seed is None and not self.settings.init:
+            self.adopt_defaults({"frameskip": teacher.settings.frameskip})
+        copy_network = super().draw_on_others(load)
+
+        def afterwards() -> None:
+            self.teacher.packed = copy.deepcopy(pack(teacher, TO_PLAY))
+            self.take_code([teacher, *teacher.code.values()])
+            if copy_network:
+                copy_network()
+
+        return afterwards
+
+    def take_code(self, code: list[Any]) -> None:
+        self.teacher.code = code
+
+    def teacher_policy(self) -> Policy:
+        if not self.teacher.policy:
+            assert self.teacher.packed, "load_entrant has given it a teacher"
+            how = {"roles": TO_PLAY, "assumed": self.assumed_rules}
+            player = unpack(self.teacher.packed, "the teacher", NamedCode(self.teacher.code), **how)
+            self.teacher.policy = policy_of(player)
+        return self.teacher.policy
+
+    def check_can_learn(self) -> None:
+        self.teacher.policy = None  # so that it is made for this run's rules
+        teacher, frameskip = self.teacher_policy(), self.settings.frameskip
+        teacher.check_rules(self.assumed_rules[0])
+        if teacher.frameskip != frameskip and (teacher.view.stack > 1 or teacher.initial_memory()):
+            raise UserError(
+                f"The teacher goes by its past decisions, so it has to be asked at its own "
+                f"frameskip. Give imitate frameskip={teacher.frameskip}."
+            )
+        super().check_can_learn()
+
+    def lineup(self, games: int) -> Lineup:
+        return dataclasses.replace(super().lineup(games), teacher=self.teacher_policy())
+
+    def bytes_needed(self) -> int:
+        return super().bytes_needed() + sum(array.nbytes for array in self.replay.store)
+
+    def loss(self, outputs: Outputs, batch: Labelled) -> Loss:
+        cross_entropy = -(batch.advice.T * outputs.log_probs.T).sum(0).mean()
+        return cross_entropy, {}
+
+    def update(self, rollouts: Rollouts, games: int) -> Metrics:
+        if (experience := self.gather(rollouts)) is None:
+            return {}
+        s, steps, live = self.settings, [], flat(experience.live)
+        new = Labelled(flat(experience.obs)[live], flat(experience.recorded["teacher"])[live])
+        self.replay.add(new)
+        self.updates_owed += len(new.obs) * s.reuse / s.batch
+        with seeded_globals(loss_seed(self)):
+            while self.updates_owed >= 1:
+                self.updates_owed -= 1
+                sample = self.replay.sample(s.batch, self.rng)
+                batch = Labelled(*map(torch.from_numpy, sample))
+                gradient = ForwardPass(self, sample.obs).gradient(self.loss, batch)
+                steps.append(descend(self, self.optimizer, [gradient]))
+        agreed = flat(experience.actions)[live] == new.advice.argmax(axis=1)
+        return mean_metrics(steps) | {"agreement": agreed.mean(), "replay_size": len(self.replay)}

@@ -1,0 +1,292 @@
+"""Searching the game's flights with a learnt value at the leaves, and playing by that search."""
+
+from typing import Any
+
+import numpy as np
+
+from ...models.network import Network
+from ...pong_env.observations.state_vector import in_pixels
+from ...pong_env.physics import DOWN, STAY, UP, Physics
+from ...pong_env.rules import Rules
+from ...pong_env.solving import flights as fl
+from ...pong_env.solving.flights import POSITIONS, Flights
+from ...pong_env.solving.judge import AT_ONCE, MOVES, Judge, grids_of, is_a_position
+from ...pong_env.solving.matrix_game import best_mixes
+from ...pong_env.solving.memos import Memos
+from ...pong_env.solving.search import Grid, arrival
+from ...pong_env.turn import Turn
+from ...utils.errors import UserError
+from ...utils.jit import kernel
+from ..core.policy import Policy
+from ..inputs.flight_inputs import as_values, network_inputs
+
+f32 = np.float32
+NEAR = 0.3  # a return whose value is within this of the best one's has some promise
+SPAN = 8  # frames for which a game's tables are worked out at a time
+MOST_LEAVES = 4096  # flights that are searched together, few enough to stay in the cache
+
+
+@kernel
+def arriving(positions: np.ndarray, side: int) -> Flights:
+    """Return the flight that each of a side's positions is in. Without one, `frames` is 0."""
+    floats, ints = np.zeros((3, len(positions)), f32), np.zeros((3, len(positions)), np.int64)
+    for i in range(len(positions)):
+        x, y, vx, vy = (
+            f32(positions[i, 0]),
+            f32(positions[i, 1]),
+            f32(positions[i, 2]),
+            f32(positions[i, 3]),
+        )
+        if is_a_position(x, y, vx, vy):
+            floats[0, i], floats[1, i], ints[2, i] = arrival(x, y, vx, vy)
+            floats[2, i], ints[0, i] = abs(vx), side if vx < 0 else 1 - side
+    return Flights(floats[0], floats[1], floats[2], ints[0], ints[1], ints[2])
+
+
+@kernel
+def _most_promising(values: np.ndarray, starts: np.ndarray, width: int) -> np.ndarray:
+    """Return each flight's `width` returns that come nearest to the best, wherever the waiter
+    is."""
+    chosen = np.zeros(len(values), np.bool_)
+    lowest, promise = np.empty(POSITIONS, f32), np.empty(POSITIONS, f32)
+    for i in range(len(starts) - 1):
+        own = values[starts[i] : starts[i + 1]]
+        lowest[:], promise[:] = 1, 0
+        for n in range(len(own)):
+            for position in range(POSITIONS):
+                lowest[position] = min(lowest[position], own[n, position])
+        for n in range(len(own)):
+            for position in range(POSITIONS):
+                promise[n] += max(lowest[position] + f32(NEAR) - own[n, position], f32(0))
+        for _ in range(min(width, len(own))):
+            n = np.argmax(promise[: len(own)])
+            chosen[starts[i] + n], promise[n] = True, -1
+    return np.flatnonzero(chosen)
+
+
+class ValueSearch:
+    """A value network under some rules. Grid 0 is the left paddle's.
+
+    With a `width`, only so many returns of each flight are searched on, and the network values
+    the rest.
+    """
+
+    def __init__(
+        self, network: Network, weights: np.ndarray, rules: Rules, discount: float, width: int = 0
+    ) -> None:
+        self.network, self.weights, self.discount = network, weights, f32(discount)
+        self.width = width
+        self.grids, self.speed_up = searchable_grids(rules), f32(Physics.of(rules).speed_up)
+
+    def returns_of(self, flights: Flights) -> tuple[Flights, np.ndarray]:
+        return fl.returns_of(flights, self.grids, self.speed_up)
+
+    def inputs(self, flights: Flights) -> np.ndarray:
+        return network_inputs(flights, self.grids)
+
+    def values(self, flights: Flights, depth: int) -> np.ndarray:
+        """Return the flights' values, [n, POSITIONS], from a search of `depth` more returns."""
+        if not depth or not len(flights.y):
+            outputs = self.network.forward(self.weights, self.inputs(flights))
+            return as_values(outputs, flights, self.grids)
+        parts, size = [], MOST_LEAVES // 16
+        for start in range(0, len(flights.y), size):
+            returns, starts = self.returns_of(some := flights.take(slice(start, start + size)))
+            if depth > 1 and self.width:
+                values = self.values(returns, 0)
+                best = _most_promising(values, starts, self.width)
+                values[best] = self.values(returns.take(best), depth - 1)
+            else:
+                values = self.values(returns, depth - 1)
+            parts.append(fl.back_up(some, returns, starts, values, self.grids, self.discount))
+        return np.concatenate(parts)
+
+
+def searchable_grids(rules: Rules) -> tuple[Grid, Grid]:
+    if len(set(rules.bounds("speed_up"))) > 1:
+        raise UserError("zero has to know the speed_up, so it cannot be drawn from a range.")
+    try:
+        return grids_of(rules)
+    except UserError as error:
+        raise UserError(f"zero searches the solver's positions. {error}") from None
+
+
+@kernel
+def _read_tables(
+    positions: np.ndarray,
+    flights: Flights,
+    slots: np.ndarray,
+    side: int,
+    grids: tuple[Grid, Grid],
+    discount: f32,
+    memo: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+) -> np.ndarray:
+    """Return the payoffs of this frame, [n, own move, reply], working out tables as needed."""
+    values, returned, made_at, tables = memo
+    payoffs = np.zeros((len(positions), 3, 3), f32)
+    for i, slot in enumerate(slots):
+        if not flights.frames[i]:
+            continue
+        receives, frames = flights.receiver[i] == side, flights.frames[i]
+        own, other = (
+            fl.nearest_position(positions[i, 4], grids[side]),
+            fl.nearest_position(positions[i, 5], grids[1 - side]),
+        )
+        places = (other, own) if receives else (own, other)
+        ahead = made_at[slot, 0] - frames
+        down, across = places[0] - made_at[slot, 1], places[1] - made_at[slot, 2]
+        if not max(abs(down), abs(across)) <= ahead < SPAN:
+            made_at[slot, 0], made_at[slot, 1], made_at[slot, 2] = frames, places[0], places[1]
+            ahead = down = across = 0
+            receiver, waiter = grids[flights.receiver[i]], grids[1 - flights.receiver[i]]
+            first, count = returned[slot, 0], returned[slot, 1]
+            fl.coming_tables(
+                values[slot, :count],
+                first,
+                receiver,
+                waiter,
+                discount,
+                frames,
+                places,
+                tables[slot],
+            )
+        for a in range(3):
+            for b in range(3):
+                waits, gets = (MOVES[b], MOVES[a]) if receives else (MOVES[a], MOVES[b])
+                value = tables[slot, ahead, SPAN + down + waits, SPAN + across + gets]
+                payoffs[i, a, b] = value if receives else -value
+    return payoffs
+
+
+class Evaluator:
+    """Gives one side's payoffs on each frame. It searches once for each flight in each slot."""
+
+    def __init__(self, search: ValueSearch, depth: int, side: int, slots: int) -> None:
+        self.search, self.depth, self.side = search, depth, side
+        most = min(max(int(2 * grid.reach / grid.step) + 2 for grid in search.grids), POSITIONS)
+        self._keys = np.full((slots, 4), np.nan, f32)
+        self._values = np.zeros((slots, most, POSITIONS), f32)  # of each return of the flight
+        self._returned = np.zeros(
+            (slots, 2), np.int64
+        )  # the first position that does, and how many
+        self._made_at = np.zeros((slots, 3), np.int64)  # the frames and positions of `_tables`
+        self._tables = np.zeros((slots, SPAN, 2 * SPAN + 1, 2 * SPAN + 1), f32)
+
+    def payoffs(self, obs: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the expected result of each pair of moves, [n, own, reply], and the usual move.
+
+        The usual move is toward the ball when receiving, and otherwise to stay.
+        """
+        flights = arriving(positions := in_pixels(obs), self.side)
+        keys = np.array(flights[:4], f32).T
+        if len(
+            new := np.flatnonzero((keys != self._keys[slots]).any(axis=1) & (flights.frames > 0))
+        ):
+            self._search(flights.take(new), slots[new])
+            self._keys[slots[new]] = keys[new]
+        memo = self._values, self._returned, self._made_at, self._tables
+        known = self.side, self.search.grids, self.search.discount
+        gaps = (
+            (flights.y - positions[:, 4]) * (flights.receiver == self.side) * (flights.frames > 0)
+        )
+        usual = np.where(gaps < -12, UP, np.where(gaps > 12, DOWN, STAY))
+        return _read_tables(positions, flights, slots, *known, memo), usual
+
+    def _search(self, flights: Flights, slots: np.ndarray) -> None:
+        returns, starts = self.search.returns_of(flights)
+        counts = np.diff(starts)
+        numbers = np.arange(starts[-1]) - starts[:-1].repeat(counts)
+        self._values[slots.repeat(counts), numbers] = self.search.values(returns, self.depth - 1)
+        self._returned[slots] = np.stack(
+            [np.append(returns.hitter, 0)[starts[:-1]], counts], axis=1
+        )
+        self._made_at[slots] = -1
+
+
+def with_proofs(payoffs: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
+    """Put a proven result in place of an estimate. Of two such, the sooner counts for more."""
+    proven = np.sign(verdicts) + verdicts.astype(f32) / (100 * AT_ONCE)
+    return np.where(verdicts, proven, payoffs).astype(f32)
+
+
+class SearchPolicy(Policy):
+    """On each frame, solves the game of that frame's moves by the values that the search gives."""
+
+    searches = is_random = True
+
+    def __init__(
+        self,
+        network: Network,
+        weights: np.ndarray,
+        settings: Any,
+        assumed: tuple[Rules, int],
+        learnt_under: str,
+    ) -> None:
+        super().__init__(1)
+        self.network, self.weights, self.assumed, self.learnt_under = (
+            network,
+            weights,
+            assumed,
+            learnt_under,
+        )
+        self.depth, self.width, self.proofs = settings.depth, settings.width, settings.proofs
+        self.discount, self.optimism = settings.gamma, settings.optimism
+        self._memos, self._rng = Memos[tuple[Evaluator, Judge]](), np.random.default_rng(0)
+
+    def check_rules(self, rules: Rules) -> None:
+        searchable_grids(rules)
+
+    def remarks_on_rules(self, rules: Rules) -> list[str]:
+        remarks = ["its value takes no account of the frame limit."] * (rules.frame_limit < 1000)
+        if self.learnt_under not in ("", physics_text(rules)):
+            remarks.append(f"its value was learnt under other rules ({self.learnt_under}).")
+        return remarks
+
+    def search_under(self, rules: Rules) -> ValueSearch:
+        return ValueSearch(self.network, self.weights, rules, self.discount, self.width)
+
+    def searchers(self, rules: Rules, side: int, slots: int) -> tuple[Evaluator, Judge]:
+        return Evaluator(self.search_under(rules), self.depth, side, slots), Judge(
+            rules, side, self.proofs, slots
+        )
+
+    def _mixes(self, obs: np.ndarray, turn: Turn | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the chance of each move, [n, 3], and the payoffs, [n, 3, 3]."""
+        if turn is None:
+            evaluator, judge = self._memos.outside(self.searchers, *self.assumed, len(obs))
+            slots, ages = np.arange(len(obs)), None
+        else:
+            evaluator, judge = self._memos.in_game(self.searchers, turn)
+            slots, ages = turn.rows, turn.frames
+        payoffs, usual = evaluator.payoffs(obs, slots)
+        if not self.proofs:
+            return best_mixes(payoffs, self.optimism, usual), payoffs
+        verdicts = judge.verdicts(obs, ages, slots)
+        mixes = best_mixes(payoffs := with_proofs(payoffs, verdicts), self.optimism, usual)
+        sure = verdicts.min(axis=2)  # what each move makes sure of
+        is_won = sure.max(axis=1) > 0
+        mixes[is_won] = np.eye(3)[sure[is_won].argmax(axis=1)]
+        return mixes, payoffs
+
+    def act(self, obs: Any) -> np.ndarray:
+        mixes = self._mixes(self.checked(obs), None)[0]
+        return _drawn(mixes, self._rng.random(len(mixes)))
+
+    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        return _drawn(self._mixes(obs, turn)[0], turn.noise)
+
+    def advise(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        return self._mixes(obs, turn)[0]
+
+    def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
+        (mix,), (payoffs,) = self._mixes(self.checked(obs), None)
+        return mix, float((mix @ payoffs).min().clip(-1, 1))
+
+
+def physics_text(rules: Rules) -> str:
+    """Return the rules on which a value depends, as text."""
+    return str(Rules.of({"frame_limit": Rules().frame_limit}, rules.physics()))
+
+
+def _drawn(mixes: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return (noise >= mixes[:, 0]).astype(np.int64) + (noise >= 1 - mixes[:, 2])
