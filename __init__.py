@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING
 from .utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .arena import analyze, compare, exploit, record, runs, sweep, tournament, tune
+    from .arena import (
+        analyze,
+        atari,
+        compare,
+        exploit,
+        record,
+        runs,
+        share,
+        sweep,
+        tournament,
+        tune,
+    )
     from .arena.filming import gif
     from .arena.reports.command import report
     from .engine.matches import match
@@ -18,6 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "analyze",
+    "atari",
     "check_player",
     "compare",
     "exploit",
@@ -28,6 +40,7 @@ __all__ = [
     "record",
     "report",
     "runs",
+    "share",
     "sweep",
     "tournament",
     "train",
@@ -38,10 +51,12 @@ __getattr__ = lazy_exports(
     {
         ".arena": [
             "analyze",
+            "atari",
             "compare",
             "exploit",
             "record",
             "runs",
+            "share",
             "sweep",
             "tournament",
             "tune",

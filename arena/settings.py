@@ -133,6 +133,29 @@ class RecordSettings(MatchSettings):
     )
 
 
+class AtariSettings(SpreadSettings):
+    games: int = Field(20, ge=1, le=10_000, description="whole games, each to 21 points")
+    sticky: float = Field(
+        0.25, ge=0, le=1, description="chance on each frame that the emulator repeats an action"
+    )
+    max_frames: int = Field(108_000, ge=1, le=10**7, description="a game ends after these frames")
+    gif: Path | None = Field(
+        None, description="film the first game: its start as a .gif, or all of it as an .mp4"
+    )
+    seed: int = setting(TrainConfig, "seed", 0)
+    code: list[Any] = setting(TrainConfig, "code", [])
+
+
+class ShareSettings(GameSettings):
+    out: Path | None = Field(None, description="the page (default: NAME.html)")
+    against: Any = Field(
+        None, description="the opponent in recorded points (default: the run's own, or predictor)"
+    )
+    points: int = Field(8, ge=0, le=200, description="points to record of each player, for review")
+    epochs: int = Field(12, ge=1, le=100, description="the most of a run's saved epochs to include")
+    title: str | None = Field(None, description="the page's heading")
+
+
 class GifSettings(GameSettings):
     out: Path | None = Field(None, description="a .gif or .mp4 file (default: A_vs_B.gif)")
     points: int | None = Field(None, ge=1, le=100, description="points to show, within 45 s")

@@ -10,6 +10,7 @@ from ..utils.errors import RunFailed, UserError
 from ..utils.user_code import blaming_user_files
 from . import (
     analyze,
+    atari,
     compare,
     exploit,
     export,
@@ -20,6 +21,7 @@ from . import (
     record,
     report,
     runs,
+    share,
     sweep,
     tournament,
     train,
@@ -55,11 +57,9 @@ def run(args: Sequence[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    playing, judging = (
-        (train, runs, match, players, gif, watch, play),
-        (tournament, exploit, analyze),
-    )
-    for module in (*playing, report, *judging, sweep, tune, compare, record, export):
+    playing = train, runs, match, players, gif, watch, play, share, report
+    judging = tournament, exploit, analyze, atari
+    for module in (*playing, *judging, sweep, tune, compare, record, export):
         app.command(module.__name__.rpartition(".")[2])(module.command)
     try:
         with blaming_user_files():

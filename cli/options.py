@@ -24,7 +24,8 @@ _METAVARS = {
     "SPEC": ("left", "right", "pool", "rival", "attacker", "against"),
     "KEY=RANGE": ("space",),
     "KEY=VALUE,…": ("rules",),
-    "PATH": ("out", "resume", "fork", "code"),
+    "PATH": ("out", "resume", "fork", "code", "gif"),
+    "TEXT": ("title",),
     "HOST:PORT": ("ray",),
     "NAME": ("device",),
 }

@@ -8,9 +8,8 @@ import numpy as np
 from ..players.core.policy import Policy
 from ..pong_env.court import DRAWN, LEFT_WON, Court
 from ..pong_env.observations.observer import Observer
-from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.observations.view import View
-from ..pong_env.physics import DOWN, UP, Physics
+from ..pong_env.physics import Physics
 from ..pong_env.rules import Rules
 from ..utils.seeds import derive
 from .loop import Loop
@@ -34,15 +33,7 @@ class Trace(NamedTuple):
     actions: np.ndarray  # int8 [frames]: its own
     opponent_actions: np.ndarray
     result: int  # 1 for a win, 0 for a draw, -1 for a loss
-
-    @property
-    def moves(self) -> np.ndarray:
-        """What the first player's paddle and the other really did, int [frames, 2].
-
-        A sticky paddle may not obey.
-        """
-        steps = np.diff(in_pixels(self.obs)[:, 4:], axis=0)
-        return UP * (steps < 0) + DOWN * (steps > 0)
+    moves: np.ndarray  # int8 [frames, 2]: what moved its paddle and the other, which may be sticky
 
 
 def serves_for(points: int, seed: int) -> list[Serve]:
@@ -74,12 +65,12 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
 
     def keep() -> None:
         seen.append(observer.observe(court, view))
-        taken.append(court.actions.astype(np.int8))
+        taken.append(np.array([court.actions, court.last_moves], np.int8))
 
     loop.serve()
     keep()
     loop.run(watch=keep)
-    obs, actions = np.array(seen), np.array(taken[1:])
+    obs, (actions, moves) = np.array(seen), np.array(taken[1:]).swapaxes(0, 1)
     results = np.where(court.status == DRAWN, 0, np.where(court.status == LEFT_WON + side, 1, -1))
     return [
         Trace(
@@ -89,6 +80,7 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
             actions[:age, side, game].copy(),
             actions[:age, 1 - side, game].copy(),
             int(results[game]),
+            moves[:age, [side, 1 - side], game],
         )
         for game, (serve, age) in enumerate(zip(serves, court.ages, strict=True))
     ]

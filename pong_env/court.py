@@ -112,6 +112,11 @@ class Court:
         self._tally = np.zeros(k.TALLY_SIZE, np.int64)
         self._log = np.empty((2 * games, k.GAME + 1), np.int32)
 
+    @property
+    def last_moves(self) -> np.ndarray:
+        """What moved each paddle on the last frame, [side, games]. A sticky one may not obey."""
+        return self.moves if len(self._stickies) else self.actions
+
     def drawn_rules(self, side: int, games: np.ndarray) -> np.ndarray:
         """Return a row of rules for each of these games, as `physics_from` takes it."""
         return own_first(self.drawn[:, games], side)

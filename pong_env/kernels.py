@@ -29,7 +29,7 @@ UNLIMITED = -1
 # Rows of `keys`, uint64: the game's stream, this point's key from it, and the serve's key.
 STREAM, POINT, SERVE_KEY = range(3)
 # Columns of `rules`, float32 [side, column].
-FRAME_LIMIT, WIN, LOSS, HIT = range(4)
+FRAME_LIMIT, WIN, LOSS, HIT, INERTIA, SLOPE_KEPT, BEND, TOP_SLOPE = range(8)
 # Columns of `ranges`, float32, with a row for each rule that is drawn at the serve.
 RULE, DRAW, LOW, HIGH = range(4)
 # Entries of `tally`, int64. Add the side to DECISIONS.
@@ -193,14 +193,19 @@ def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np
 
 
 @subkernel
-def _move_paddles(state: np.ndarray, status: np.ndarray, side: int, actions: np.ndarray) -> None:
+def _move_paddles(
+    state: np.ndarray, status: np.ndarray, side: int, actions: np.ndarray, inertia: f32
+) -> None:
     y, vy = state[PADDLE + side], state[PADDLE_VY + side]
     speeds, heights = state[PADDLE_SPEED + side], state[PADDLE_HEIGHT + side]
     for game in range(len(y)):
         old, old_vy, live = y[game], vy[game], status[game] == i32(LIVE)
         push = f32(actions[game] == i32(DOWN)) - f32(actions[game] == i32(UP))
         edge = f32(128) - heights[game] / f32(2)
-        new = min(max(old + push * speeds[game], -edge), edge)
+        step = push * speeds[game]
+        if inertia:
+            step += inertia * (old_vy - step)
+        new = min(max(old + step, -edge), edge)
         y[game] = new if live else old
         vy[game] = new - old if live else old_vy
 
@@ -241,8 +246,9 @@ def _meet_paddles(
         reach = state[PADDLE_HEIGHT + side, game] / f32(2) + f32(4)
         offset = hit_offset(state[Y, game], state[PADDLE + side, game], reach)
         if abs(offset) <= 1:
+            kept, bent = rules[side, SLOPE_KEPT] * state[VY, game], rules[side, BEND] * offset
             speed, state[VY, game] = rebound(
-                abs(vx), state[VY, game], offset, state[SPEED_UP, game]
+                abs(vx), kept, bent, state[SPEED_UP, game], rules[side, TOP_SLOPE]
             )
             state[VX, game] = speed * f32(1 - 2 * side)
             state[REWARD + side, game] += rules[side, HIT]
@@ -262,8 +268,8 @@ def play_frame(
     Return how many games were live, and those that reached a contact line or the limit.
     """
     flags, limit = _flags(state.shape[1]), int(rules[0, FRAME_LIMIT])
-    _move_paddles(state, counts[STATUS], 0, left)
-    _move_paddles(state, counts[STATUS], 1, right)
+    _move_paddles(state, counts[STATUS], 0, left, rules[0, INERTIA])
+    _move_paddles(state, counts[STATUS], 1, right, rules[1, INERTIA])
     played = _move_balls(state, counts, limit, flags)
     eventful = _flagged(flags)
     _meet_paddles(state, counts, rules, eventful)

@@ -31,7 +31,9 @@ def hit_offset(y: f32, paddle: f32, reach: f32) -> f32:
 
 
 @subkernel
-def rebound(speed: f32, vy: f32, offset: f32, speed_up: f32) -> tuple[f32, f32]:
+def rebound(
+    speed: f32, vy: f32, offset: f32, speed_up: f32, top_slope: f32 = TOP_SLOPE
+) -> tuple[f32, f32]:
     """Return the speed in x, and vy, with which a ball is returned."""
     faster = min(speed_up * speed, TOP_SPEED)
-    return faster, min(max(vy / speed + offset, -TOP_SLOPE), TOP_SLOPE) * faster
+    return faster, min(max(vy / speed + offset, -top_slope), top_slope) * faster

@@ -70,7 +70,9 @@ def physics_from(drawn: np.ndarray, frame_limit: int) -> Physics:
 
 def rules_table(rules: Rules) -> np.ndarray:
     """Return the rules that are never drawn, as kernels take them: float32 [side, column]."""
-    return np.array([[rules.frame_limit, *rules.rewards(side)] for side in (0, 1)], np.float32)
+    motion = rules.paddle_inertia, rules.slope_kept, rules.bend, rules.top_slope
+    rows = [[rules.frame_limit, *rules.rewards(side), *motion] for side in (0, 1)]
+    return np.array(rows, np.float32)
 
 
 def ranges_table(rules: Rules) -> np.ndarray:

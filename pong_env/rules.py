@@ -99,6 +99,16 @@ class Rules(Settings):
     right_loss_reward: float = _reward(-1.0, "losing a point")
     left_hit_reward: float = _reward(0.0, "returning the ball")
     right_hit_reward: float = _reward(0.0, "returning the ball")
+    paddle_inertia: float = Field(
+        0.0, ge=0, le=0.95, description="share of its velocity that a paddle keeps, so it coasts"
+    )
+    slope_kept: float = Field(
+        1.0, ge=0, le=1, description="share of the ball's slope that a return keeps"
+    )
+    bend: float = Field(
+        1.0, ge=0, le=8, description="slope that a return from the paddle's tip adds"
+    )
+    top_slope: float = Field(1.5, ge=0, le=4, description="the steepest slope of a return")
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**_per_side(values))

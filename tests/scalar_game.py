@@ -27,7 +27,9 @@ class Game:
     def frame(self, actions):
         """Returns the two rewards, terminated and truncated."""
         for side, action in enumerate(actions):
-            wanted = self.paddles[side] + (0, -1, 1)[action] * self.rule(side, "paddle_speed")
+            push = (0, -1, 1)[action] * self.rule(side, "paddle_speed")
+            inertia = self.rules.paddle_inertia
+            wanted = self.paddles[side] + inertia * self.paddle_vy[side] + (1 - inertia) * push
             moved = clip(wanted, 128 - self.rule(side, "paddle_height") / 2)
             self.paddle_vy[side], self.paddles[side] = moved - self.paddles[side], moved
 
@@ -45,7 +47,8 @@ class Game:
             self.closest_call = abs(abs(offset) - 1)
             if abs(offset) <= 1:
                 speed = min(self.rules.speed_up * abs(self.vx), 16)
-                self.vy = clip(self.vy / abs(self.vx) + offset, 1.5) * speed
+                slope = self.rules.slope_kept * self.vy / abs(self.vx) + self.rules.bend * offset
+                self.vy = clip(slope, self.rules.top_slope) * speed
                 self.vx = -speed if side else speed
                 rewards[side] = self.rule(side, "hit_reward")
             else:

@@ -60,6 +60,8 @@ class Observer:
     Looking twice on one frame changes nothing.
     """
 
+    draws_images = True  # a subclass whose `glance` takes them from elsewhere says False
+
     def __init__(self, side: int) -> None:
         self.side = side
         self.cameras: dict[int, Camera] = {}  # by stack, for images that no handicap alters
@@ -82,7 +84,7 @@ class Observer:
         if view.kind != "pixels" and view.stack == 1 and not is_altered and not view.transform:
             return self._state(court, games)
         games = np.arange(court.games) if games is None else games
-        if view.kind == "pixels" and not is_altered:
+        if view.kind == "pixels" and not is_altered and self.draws_images:
             obs = self.camera(court.games, view.stack).look(court, self.side, games, view.size)
         else:
             obs = self._stacked(court, view, games, self._perceived(court, view, games))
@@ -92,17 +94,21 @@ class Observer:
         is_all = games is None or len(games) == court.games
         return state_vectors(court.state, self.side, None if is_all else games)
 
-    def _perceived(self, court: Court, view: View, games: np.ndarray) -> np.ndarray:
-        """Return one observation of each game through its handicaps, [n, 8] or [n, size, size]."""
-        handicaps = view.handicaps
-        if handicaps.delay:
-            state = delayed_state(court.state, court.past, court.ages, games, handicaps.delay)
+    def glance(self, court: Court, view: View, games: np.ndarray) -> np.ndarray:
+        """Return each game as it was `delay` frames ago, [n, 8] or [n, size, size]."""
+        if delay := view.handicaps.delay:
+            state = delayed_state(court.state, court.past, court.ages, games, delay)
             obs = state_vectors(state, self.side, None)
         else:
             obs = self._state(court, games)
-        if view.kind == "pixels":
-            positions = np.ascontiguousarray(128 * obs[:, None, [0, 1, 4, 6]])
-            obs = images_of(positions, court, self.side, games, view.size)[:, 0]
+        if view.kind != "pixels":
+            return obs
+        positions = np.ascontiguousarray(128 * obs[:, None, [0, 1, 4, 6]])
+        return images_of(positions, court, self.side, games, view.size)[:, 0]
+
+    def _perceived(self, court: Court, view: View, games: np.ndarray) -> np.ndarray:
+        """Return one observation of each game through its handicaps."""
+        obs, handicaps = self.glance(court, view, games), view.handicaps
         if handicaps.hide:
             hide(obs, handicaps.hidden)
         if handicaps.noise:

@@ -85,9 +85,10 @@ class View:
             box = spaces.Box(0, 255, (self.stack, self.size, self.size), np.uint8)
         else:
             fastest = max(rules.bounds(f"{side}_paddle_speed")[1] for side in SIDES) / 4
-            is_exact = fastest == 1 and not len(ranges_table(rules))
+            is_exact = fastest == 1 and not len(ranges_table(rules)) and not rules.paddle_inertia
             fastest *= 1 if is_exact else 1.001  # other speeds may round upward
-            high = np.array([1, 1, 1, 1.5, 1, fastest, 1, fastest], np.float32)
+            steepest = max(rules.top_slope, 1.5)
+            high = np.array([1, 1, 1, steepest, 1, fastest, 1, fastest], np.float32)
             if self.handicaps.noise:
                 high += np.float32(1.001 * self.handicaps.noise * normal_table()[-1])
             high = np.tile(high, (self.stack, 1)) if self.stack > 1 else high

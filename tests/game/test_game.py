@@ -37,6 +37,15 @@ ODD_RULES = Rules(
     speed_up=1.5, left_paddle_speed=2.5, right_paddle_height=70, left_hit_reward=0.25,
     right_win_reward=3, left_loss_reward=-2, frame_limit=1,
 )  # fmt: skip
+LOOSE_RULES = Rules(paddle_inertia=0.75, slope_kept=0.25, bend=3, top_slope=2.5)
+
+
+def test_a_paddle_with_inertia_gathers_speed_and_coasts():
+    env, heights = placed((0, 0, 3, 0), (0, 0), "paddle_inertia=0.5"), []
+    for action in (2, 2, 0, 0, 1):
+        step(env, action, 0)
+        heights.append(env.observe("left")[0, 4] * 128)
+    assert heights == [2, 5, 6.5, 7.25, 5.625]
 
 
 @pytest.mark.parametrize(
@@ -60,8 +69,14 @@ def test_a_miss_is_served_again_and_its_end_is_kept():
     assert env.observe("left")[0, [0, 4, 5, 6, 7]].tolist() == [0] * 5
 
 
-@settings(max_examples=500)
-@given(balls, paddle_pairs, action_pairs, st.sampled_from([Rules(), ODD_RULES]), st.booleans())
+@settings(max_examples=750)
+@given(
+    balls,
+    paddle_pairs,
+    action_pairs,
+    st.sampled_from([Rules(), ODD_RULES, LOOSE_RULES]),
+    st.booleans(),
+)
 def test_a_frame_matches_the_scalar_twin(ball, paddles, actions, rules, near_a_line):
     if near_a_line:
         ball = (np.sign(ball[2]) * (103.75 - abs(ball[0]) % 8), *ball[1:])

@@ -1,0 +1,1 @@
+"""Playing the real Atari Pong, in the Arcade Learning Environment."""

@@ -1,0 +1,1 @@
+"""One web page on which players can be played, watched and reviewed."""
