@@ -148,6 +148,7 @@ class Display:
             self.say(f"Watch:   {run.gif}")
         self.say(f"Play:    {command_line('pongbox', 'play', learner, *code)}")
         self.say(f"Report:  {command_line('pongbox', 'report', run.path, *code)}")
+        self.say(f"Share:   {command_line('pongbox', 'share', run.path, *code)}")
         self.say(f"Resume:  {run.resume_command()}{further * (not run.interrupted)}")
 
 

@@ -38,7 +38,7 @@ def export(entrant: Entrant, path: Path) -> None:
     batch = torch.export.Dim("batch")
     sizes = {name: {0: batch} for name in given}
     try:
-        with _quietly():
+        with quietly():
             few = tuple(tensor[:5].clone() for tensor in given.values())
             program = _traced(module, few, sizes)
             for count in (1, len(obs)):
@@ -96,7 +96,7 @@ def _as_onnx(program: torch.export.ExportedProgram, sizes: dict[str, Any]) -> by
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Silence the exporters, which warn of their own deprecations and of packages that they do not
     need.
     """

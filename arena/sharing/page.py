@@ -1,0 +1,147 @@
+"""Writing one web page on which anyone can play, watch and review players."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...engine.matches import contestants
+from ...engine.traces import batches_of, serves_for, trace
+from ...players.store.loading import Entrant, PlayerLike, load_entrant
+from ...pong_env.rules import Rules
+from ...pong_env.solving.judge import Judge
+from ...utils.atomic import check_output, free_name
+from ...utils.errors import UserError, note
+from ...utils.machine import one_thread
+from ...utils.seeds import derive
+from ...utils.user_code import blaming_user_files
+from ...viewer.web.contents import Contents
+from ...viewer.web.program import NotPortable
+from ..analysis.blunders import judge_point
+from ..analysis.chances import NO_ESTIMATE, has_estimate
+from ..analysis.review import reviewed
+from ..pages import render_page
+from ..settings import ShareSettings
+from .roster import SCRIPTED, Guest, guests_of
+
+DEPTH = 4  # returns that the proofs look ahead
+NO_PROOFS = "There are no proofs or blunders, since the solver is not exact under these rules."
+
+
+@dataclass(frozen=True)
+class SharedPage:
+    """A page that has been written. In a notebook it shows itself."""
+
+    path: Path
+    live: list[str]  # the labels of the players that play in the page
+    recorded: dict[str, str]  # those that have only recorded points, each with the reason
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def as_json(self) -> dict[str, Any]:
+        size = self.path.stat().st_size
+        return {"path": str(self.path), "bytes": size, "live": self.live, "recorded": self.recorded}
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.path.read_text("utf-8"))
+        style = "width: 100%; height: 660px; border: 0"
+        return f'<iframe title="pongbox" style="{style}" allowfullscreen srcdoc="{page}"></iframe>'
+
+
+@blaming_user_files()
+def share(*players: PlayerLike | Sequence[PlayerLike], **settings: Any) -> SharedPage:
+    """Write a page of these runs or players. The settings are the command's flags."""
+    s = ShareSettings.parse(settings, "share")
+    if s.out:
+        check_output(s.out, ".html")
+    given = [one for some in players for one in (some if isinstance(some, list | tuple) else [some])]
+    if not given:
+        raise UserError("Name at least one run or player to share.")
+    guests = [guest for one in given for guest in guests_of(one, s.epochs)]
+    entrants, rules = contestants([guest.latest for guest in guests], s.rules, s.seed, s.code)
+    contents, described, points, recorded = Contents(rules), [], [], {}
+    judges = _judges(rules)
+    with one_thread():
+        for guest, entrant in zip(guests, entrants, strict=True):
+            described.append(player := _described(contents, guest, entrant, s))
+            if reason := player.get("reason"):
+                recorded[entrant.label] = reason
+                instead = " It has recorded points instead." * bool(s.points)
+                note(f"{entrant.label} cannot play live in the page, because {reason}.{instead}")
+            if guest.is_reviewed or reason:
+                points += _recorded_points(contents, entrant, guest, judges, s)
+        for name in SCRIPTED:
+            script = _described(contents, Guest(name), _loaded(name, rules, s), s)
+            if not any(_is_same(script, player) for player in described):
+                described.append(script | {"is_scripted": True})
+    named = [one.label for one, guest in zip(entrants, guests, strict=True) if guest.is_reviewed]
+    path = s.out or free_name(re.sub(r"[^\w.-]+", "-", named[0]).strip("-.")[:60] or "page", ".html")
+    render_page(
+        "page.html",
+        path,
+        title=s.title or ", ".join(named),
+        data=contents.as_json() | {"players": described, "points": points},
+        rules=str(rules.physics()),
+        depth=DEPTH if judges else None,
+        review_notes=[NO_PROOFS] * (not judges) + [NO_ESTIMATE] * (not has_estimate(rules)),
+    )
+    return SharedPage(path, [one.label for one in entrants if one.label not in recorded], recorded)
+
+
+def _is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    ways = [[stage["way"] for stage in player["stages"]] for player in (one, other)]
+    return one["label"] == other["label"] and ways[0] == ways[1]
+
+
+def _loaded(spec: PlayerLike, rules: Rules, s: ShareSettings) -> Entrant:
+    entrant = load_entrant(spec, seed=derive(s.seed, "opponent"), code=s.code, assumed=(rules, 0))
+    entrant.told = rules
+    entrant.policy().check_rules(rules)
+    return entrant
+
+
+def _described(
+    contents: Contents, guest: Guest, latest: Entrant, s: ShareSettings
+) -> dict[str, Any]:
+    """Describe a player at each of its epochs, or give the reason why it cannot play live."""
+    side = int(latest.file is not None and latest.file.stem == "right")
+    player = {"label": latest.label, "side": side, "curves": guest.curves, "stages": []}
+    try:
+        last = {"epoch": latest.epoch, "way": contents.way_of_playing(latest.policy())}
+        earlier = [
+            {"epoch": one.epoch, "way": contents.way_of_playing(one.policy())}
+            for one in (_loaded(spec, contents.rules, s) for spec in guest.earlier)
+        ]
+    except NotPortable as reason:
+        return player | {"reason": str(reason)}
+    return player | {"stages": [*earlier, last]}
+
+
+def _judges(rules: Rules) -> list[Judge]:
+    """Return a judge for each side, or none under rules that the solver refuses."""
+    try:
+        return [Judge(rules, side, DEPTH, 1) for side in (0, 1)]
+    except UserError:
+        return []
+
+
+def _recorded_points(
+    contents: Contents, own: Entrant, guest: Guest, judges: list[Judge], s: ShareSettings
+) -> list[dict[str, Any]]:
+    """Play the first points of the seed, so that none is chosen for its result."""
+    other = _loaded(guest.opponent if s.against is None else s.against, contents.rules, s)
+    if other.label == own.label:
+        other.distinction = "opponent"
+    labels = own.label, other.label
+    traces = [
+        point
+        for serves in batches_of(serves_for(s.points, s.seed))
+        for point in trace(own.policy(), other.policy(), serves, contents.rules)
+    ]
+    if not judges:
+        return [contents.point(point, labels) for point in traces]
+    judged = (judge_point(point, judges[point.serve.side]) for point in traces)
+    return [reviewed(contents, point, labels) for point in judged]

@@ -1,0 +1,118 @@
+"""What a page is told of the rules, of the players' ways of playing, and of recorded points."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from ...engine.traces import Trace, court_for
+from ...players.core.policy import Policy, PolicyForEachSide
+from ...players.core.scoring import ScoringPolicy
+from ...players.inputs.encoded_module import WithForesight
+from ...players.scripted import ScriptedPolicy
+from ...pong_env.observations.foresight import known_physics
+from ...pong_env.observations.transforms import HideOpponent
+from ...pong_env.observations.view import View
+from ...pong_env.physics import SCRIPTS
+from ...pong_env.rules import DRAWN_RULES, Rules
+from ...pong_env.streams import normal_table
+from ...utils.errors import UserError
+from .arrays import ArrayStore
+from .program import NotPortable
+
+# The rules that `source/game.js` follows. Under any other, the page's game would be another game.
+FIXED_RULES = ("frame_limit", "paddle_inertia", "slope_kept", "bend", "top_slope")
+
+
+class Contents:
+    """Gathers a page's data. `source/types.js` describes the result."""
+
+    def __init__(self, rules: Rules) -> None:
+        for name in rules.changed_beyond([*FIXED_RULES, *DRAWN_RULES]):
+            raise UserError(f"The page's game does not have the rule {name}. Leave it as it is.")
+        self.rules, self.arrays = rules, ArrayStore()
+        self._programs: dict[str, int] = {}
+        self._networks: list[dict[str, Any]] = []
+        self._normals: int | None = None
+
+    def way_of_playing(self, policy: Policy) -> dict[str, Any]:
+        """Describe a policy so that the page can play it, or raise NotPortable."""
+        sides = policy.versions if isinstance(policy, PolicyForEachSide) else [policy, policy]
+        own = sides[0]
+        way = {"frameskip": policy.frameskip, "sticky": policy.view.handicaps.sticky}
+        way["sight"] = self._sight(policy.view)
+        if type(own) is ScriptedPolicy:
+            return way | {"script": list(SCRIPTS)[own.script or 0]}
+        if own.searches:
+            raise NotPortable("it searches with the rules")
+        if not isinstance(own, ScoringPolicy) or not _plays_by_its_module(own):
+            raise NotPortable("it does not play by a network alone")
+        left = self._network(own, policy.view, 0)
+        is_even = self.rules.seen_from(1) == self.rules
+        return way | {
+            "networks": [left, left if is_even else self._network(sides[1], policy.view, 1)],
+            "exploration": own.exploration,
+            "scores_are_values": own.scores_are_values,
+        }
+
+    def _sight(self, view: View) -> dict[str, Any]:
+        if view.transform is not None and type(view.transform) is not HideOpponent:
+            raise NotPortable("it sees through a transform that is written in Python")
+        handicaps = view.handicaps
+        if handicaps.noise:
+            self._normals = self.arrays.add(normal_table())
+        return {
+            "size": int(view.size) if view.kind == "pixels" else 0,
+            "stack": int(view.stack),
+            "delay": handicaps.delay,
+            "hidden": handicaps.hidden,
+            "noise": handicaps.noise,
+            "flicker": handicaps.flicker,
+            "hidden_afterwards": ["opponent"] if view.transform else [],
+            "foresight": bool(view.foresight),
+        }
+
+    def _network(self, policy: Policy, view: View, side: int) -> int:
+        from .tracing import trace_network  # torch's tracer is slow to import
+
+        if (module := policy.plain_module()) is None:
+            raise NotPortable("it does not play by a network alone")
+        if view.foresight:
+            module = WithForesight(module, known_physics(self.rules, side))
+        program, own = trace_network(module.eval(), view.from_outside().samples(4), self.arrays)
+        number = self._programs.setdefault(json.dumps(program), len(self._programs))
+        self._networks.append(own | {"program": number})
+        return len(self._networks) - 1
+
+    def point(self, trace: Trace, labels: tuple[str, str]) -> dict[str, Any]:
+        """Describe a point by its serve and its moves, with the first player's first."""
+        court = court_for([trace.serve], self.rules)
+        court.serve()
+        return {
+            "labels": labels,
+            "key": str(court.point_keys[0]),
+            "side": trace.serve.side,
+            "moves": [self.arrays.add(moves.astype(np.int8)) for moves in trace.moves.T],
+            "result": trace.result,
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        rules = self.rules
+        drawn = [
+            [*rules.bounds(name), DRAWN_RULES.index(rules.source_of(name))] for name in DRAWN_RULES
+        ]
+        return {
+            "rules": {name: getattr(rules, name) for name in FIXED_RULES} | {"drawn": drawn},
+            "programs": [json.loads(program) for program in self._programs],
+            "networks": self._networks,
+            "normals": self._normals,
+            "arrays": self.arrays.packed(),
+        }
+
+
+def _plays_by_its_module(policy: ScoringPolicy) -> bool:
+    """Return whether all that leads from an observation to an action is pongbox's own code."""
+    return all(
+        name not in vars(policy) and getattr(type(policy), name).__module__.startswith("pongbox.")
+        for name in ("decide", "scores", "scores_with", "plain_module")
+    )

@@ -1,0 +1,86 @@
+// Points one after another, with a score and a short rest around each.
+
+/** @import { Rules } from "../types.js" */
+import { DRAWN, Game, LEFT_WON, LIVE, WALL } from "./game.js";
+import { freshKey, mix } from "./random.js";
+
+const REST_BEFORE = 20; // frames for which a serve is shown before it is played
+const REST_AFTER = 25;
+
+/**
+ * @typedef {object} Scene One moment, as it is drawn.
+ * @property {number} x
+ * @property {number} y
+ * @property {number} vx
+ * @property {number} vy
+ * @property {{ y: number, height: number }[]} paddles
+ */
+
+/**
+ * @param {Game} game
+ * @param {number} [side] The side to show on the left.
+ * @returns {Scene}
+ */
+export function sceneOf({ x, y, vx, vy, paddles }, side = 0) {
+  const mirror = 1 - 2 * side;
+  const shown = [paddles[side], paddles[1 - side]].map(({ y, height }) => ({ y, height }));
+  return { x: x * mirror, y, vx: vx * mirror, vy, paddles: shown };
+}
+
+/**
+ * Return the next scene of a missed ball, which flies on past the paddle.
+ * @param {Scene} scene
+ * @returns {Scene}
+ */
+function flownOn(scene) {
+  const y = scene.y + scene.vy;
+  const bounce = Math.abs(y) > WALL ? { y: Math.sign(y) * 2 * WALL - y, vy: -scene.vy } : { y };
+  return { ...scene, x: scene.x + scene.vx, ...bounce };
+}
+
+export class Match {
+  /**
+   * @param {Rules} rules
+   * @param {(game: Game) => number[]} chooseMoves
+   */
+  constructor(rules, chooseMoves) {
+    this.rules = rules;
+    this.chooseMoves = chooseMoves;
+    this.stream = freshKey();
+    this.serves = 0;
+    this.score = [0, 0];
+    this.rest = REST_BEFORE;
+    this.game = new Game(rules, mix(this.stream, 0));
+    this.scene = sceneOf(this.game);
+    this.sceneBefore = this.scene;
+  }
+
+  /** Whether a point has ended, and its ball has had time to leave the court. */
+  get isBetweenPoints() {
+    return this.game.status !== LIVE && this.rest === 0;
+  }
+
+  /** Let one frame pass. */
+  tick() {
+    const { game } = this;
+    this.sceneBefore = this.scene;
+    if (this.rest > 0) {
+      this.rest -= 1;
+      if (game.status !== LIVE && game.status !== DRAWN) this.scene = flownOn(this.scene);
+    } else if (game.status === LIVE) {
+      game.step(this.chooseMoves(game));
+      this.scene = sceneOf(game);
+      if (game.status !== LIVE) this.endPoint();
+    } else {
+      this.serves += 1;
+      this.game = new Game(this.rules, mix(this.stream, this.serves));
+      this.sceneBefore = this.scene = sceneOf(this.game);
+      this.rest = REST_BEFORE;
+    }
+  }
+
+  endPoint() {
+    if (this.game.status !== DRAWN) this.score[this.game.status - LEFT_WON] += 1;
+    this.rest = REST_AFTER;
+  }
+}

@@ -1,0 +1,70 @@
+// Finding and making elements. Text always goes in as text, so that a label cannot become markup.
+
+/**
+ * Return the element that has `data-part="name"`.
+ * @template {Element} T
+ * @param {ParentNode} root
+ * @param {string} name
+ * @param {new () => T} type
+ * @returns {T}
+ */
+export function part(root, name, type) {
+  const found = root.querySelector(`[data-part="${name}"]`);
+  if (!(found instanceof type)) throw new Error(`The page has no part called ${name}.`);
+  return found;
+}
+
+/**
+ * Set an element's text, unless it has that text already.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * Add a new element at the end of `parent`.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Element} parent
+ * @param {Tag} tag
+ * @param {string} [className]
+ * @param {string} [text]
+ */
+export function addElement(parent, tag, className = "", text = "") {
+  const element = parent.appendChild(document.createElement(tag));
+  element.className = className;
+  element.textContent = text;
+  return element;
+}
+
+/**
+ * Add a new SVG element at the end of `parent`.
+ * @param {Element} parent
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {string} [text]
+ */
+export function addShape(parent, tag, attributes, text = "") {
+  const shape = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
+  for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, String(value));
+  shape.textContent = text;
+  return shape;
+}
+
+/**
+ * Call `action` when a button is pressed.
+ * @param {ParentNode} root
+ * @param {string} name
+ * @param {() => void} action
+ */
+export function onPress(root, name, action) {
+  const button = part(root, name, HTMLButtonElement);
+  button.addEventListener("click", action);
+  return button;
+}
+
+/** @param {number} share */
+export function percent(share) {
+  return `${Math.round(100 * share)}%`;
+}

@@ -1,0 +1,98 @@
+// The shape of the data that Python puts in a page. A number that stands for an array is its place
+// in `Data.arrays`.
+
+/** @typedef {Int8Array | Int32Array | Float32Array | Float64Array} Numbers */
+
+/**
+ * @typedef {object} Rules
+ * @property {number} frame_limit
+ * @property {number} paddle_inertia
+ * @property {number} slope_kept
+ * @property {number} bend
+ * @property {number} top_slope
+ * @property {number[][]} drawn For the speed-up, the paddles' speeds and then their heights: the
+ *   least value, the most, and which of the serve's random numbers chooses between them.
+ */
+
+/**
+ * @typedef {object} Vision How a player sees the court.
+ * @property {number} size The width of its images, or 0 if it sees the state.
+ * @property {number} stack
+ * @property {number} delay
+ * @property {string[]} hidden
+ * @property {number} noise
+ * @property {number} flicker
+ * @property {string[]} hidden_afterwards What a transform hides, after the handicaps.
+ * @property {boolean} foresight
+ */
+
+/**
+ * @typedef {object} Way A way of playing, by a script or by a network for each side.
+ * @property {number} frameskip
+ * @property {number} sticky
+ * @property {Vision} sight
+ * @property {string} [script]
+ * @property {number[]} [networks]
+ * @property {"greedy" | "softmax" | number} [exploration] A number is ε.
+ * @property {boolean} [scores_are_values]
+ */
+
+/** @typedef {{ title: string, epochs: number[], rates: number[] }} Curve */
+
+/**
+ * @typedef {object} Player
+ * @property {string} label
+ * @property {number} side The side on which it trained.
+ * @property {{ epoch: number | null, way: Way }[]} stages Its saved epochs, oldest first.
+ * @property {Curve[]} curves
+ * @property {string} [reason] Why it cannot play live. It then has no stages.
+ * @property {boolean} [is_scripted]
+ */
+
+/** @typedef {{ frame: number, kind: "attack" | "defence" }} Blunder */
+
+/**
+ * @typedef {object} Point A recorded point. Each pair has the reviewed player first.
+ * @property {string[]} labels
+ * @property {string} key The 64-bit number from which the serve follows.
+ * @property {number} side
+ * @property {number[]} moves
+ * @property {number} result 1 for a win, 0 for a draw and -1 for a loss.
+ * @property {number} [verdicts] For each frame, the proofs for all nine pairs of moves.
+ * @property {Blunder[]} [blunders]
+ * @property {number | null} [chances] For each frame, the estimated chance of winning.
+ */
+
+/** @typedef {{ at: number, length: number } | { table: number }} Operand */
+
+/**
+ * @typedef {object} Step
+ * @property {string} operator
+ * @property {Operand[]} operands
+ * @property {Operand} result
+ * @property {boolean} single Whether the result is rounded to float32.
+ * @property {number} [width] How many values go into each value of the result.
+ * @property {number} [batch]
+ */
+
+/**
+ * @typedef {object} Program The steps of a network. A run's epochs share one.
+ * @property {number} size
+ * @property {Operand[]} inputs The observation and, if the network has one, its memory.
+ * @property {Operand[]} outputs The scores, and the next memory.
+ * @property {number[]} places The address of each constant.
+ * @property {Step[]} steps
+ */
+
+/**
+ * @typedef {object} Data
+ * @property {Rules} rules
+ * @property {Player[]} players
+ * @property {Point[]} points
+ * @property {Program[]} programs
+ * @property {{ program: number, constants: number[], example: number[] }[]} networks
+ * @property {number | null} normals The table from which noise is drawn.
+ * @property {Numbers[]} arrays
+ */
+
+export {};

@@ -1,0 +1,157 @@
+// Review: recorded points, frame by frame, with what is proven and what is estimated.
+
+/** @import { Data, Point } from "../types.js" */
+import { DOWN, STAY, UP, clamp } from "../engine/game.js";
+import { Replay, verdictText } from "../engine/replay.js";
+import { pointChart } from "../parts/charts.js";
+import { Clock } from "../parts/clock.js";
+import { Court } from "../parts/court.js";
+import { onPress, part, percent, setText } from "../parts/elements.js";
+import { Puzzle } from "./puzzle.js";
+
+/** @type {Record<string, number>} */
+const PUZZLE_KEYS = { ArrowUp: UP, ArrowDown: DOWN, KeyS: STAY };
+
+/**
+ * @param {Point} point
+ * @param {number} number
+ */
+function pointTitle({ labels, result, blunders }, number) {
+  const outcome = ["lost to", "drew with", "beat"][result + 1];
+  const count = blunders?.length
+    ? `, ${blunders.length} blunder${blunders.length > 1 ? "s" : ""}`
+    : "";
+  return `${number + 1}. ${labels[0]} ${outcome} ${labels[1]}${count}`;
+}
+
+export class ReviewView {
+  /**
+   * @param {HTMLElement} root
+   * @param {Data} data
+   */
+  constructor(root, data) {
+    this.root = root;
+    this.data = data;
+    this.court = new Court(root);
+    this.clock = new Clock(part(root, "speed", HTMLSelectElement));
+    this.puzzle = new Puzzle(part(root, "puzzle", HTMLElement));
+    this.select = part(root, "point", HTMLSelectElement);
+    this.slider = part(root, "frame", HTMLInputElement);
+    this.svg = part(root, "chart", SVGSVGElement);
+    this.select.append(...data.points.map((point, i) => new Option(pointTitle(point, i))));
+    /** Every blunder of every point, in order. */
+    this.blunders = data.points.flatMap(({ blunders = [] }, point) =>
+      blunders.map(({ frame }) => ({ point, frame })),
+    );
+    this.isPlaying = false;
+    this.frame = 0;
+    this.replay = new Replay(data, data.points[0]);
+    this.chart = pointChart(this.svg, this.replay);
+    this.button = onPress(root, "pause", () => this.toggle());
+    this.listen();
+    this.open(0);
+  }
+
+  listen() {
+    const { root } = this;
+    this.select.addEventListener("change", () => this.open(this.select.selectedIndex));
+    this.slider.addEventListener("input", () => this.stopAt(Number(this.slider.value)));
+    onPress(root, "back", () => this.stopAt(this.frame - 1));
+    onPress(root, "forward", () => this.stopAt(this.frame + 1));
+    onPress(root, "previous-blunder", () => this.jump(-1)).disabled = !this.blunders.length;
+    onPress(root, "next-blunder", () => this.jump(1)).disabled = !this.blunders.length;
+    const scrub = (/** @type {PointerEvent} */ event) => {
+      if (event.buttons) this.stopAt(this.chart.xUnder(event));
+    };
+    this.svg.addEventListener("pointerdown", scrub);
+    this.svg.addEventListener("pointermove", scrub);
+  }
+
+  /** @param {number} number */
+  open(number) {
+    this.select.selectedIndex = number;
+    this.replay = new Replay(this.data, this.data.points[number]);
+    this.chart = pointChart(this.svg, this.replay);
+    this.slider.max = String(this.replay.frames);
+    this.stopAt(0);
+  }
+
+  /** @param {number} frame */
+  stopAt(frame) {
+    this.isPlaying = false;
+    this.goTo(frame);
+  }
+
+  /** @param {number} frame */
+  goTo(frame) {
+    const { replay, root } = this;
+    this.frame = clamp(frame, 0, replay.frames);
+    this.slider.value = String(this.frame);
+    this.chart.pointAt(this.frame);
+    this.puzzle.show(replay, this.frame);
+    const verdict = replay.verdictAt(this.frame);
+    const words =
+      this.frame === replay.frames
+        ? ["lost", "drawn", "won"][replay.point.result + 1]
+        : verdictText(verdict);
+    const proven = part(root, "verdict", HTMLElement);
+    setText(proven, replay.table ? `${["▼", "◆", "▲"][Math.sign(verdict) + 1]} ${words}` : "none");
+    proven.className = replay.table ? ["lost", "", "won"][Math.sign(verdict) + 1] : "";
+    const chance = replay.chances?.[this.frame];
+    setText(part(root, "chance", HTMLElement), chance === undefined ? "none" : percent(chance));
+  }
+
+  toggle() {
+    if (this.frame === this.replay.frames) this.goTo(0);
+    this.isPlaying = !this.isPlaying;
+  }
+
+  /**
+   * Go to the next blunder or the one before, in this point or another.
+   * @param {1 | -1} direction
+   */
+  jump(direction) {
+    const ordered = direction > 0 ? this.blunders : [...this.blunders].reverse();
+    const here = this.select.selectedIndex;
+    const isAhead = (/** @type {{ point: number, frame: number }} */ { point, frame }) =>
+      direction * (point - here || frame - this.frame) > 0;
+    const target = ordered.find(isAhead) ?? ordered[0];
+    if (!target) return;
+    if (target.point !== here) this.open(target.point);
+    this.stopAt(target.frame);
+  }
+
+  leave() {
+    this.isPlaying = false;
+  }
+
+  /** @param {KeyboardEvent} event */
+  takeKey({ code }) {
+    if (code === "ArrowLeft") this.stopAt(this.frame - 1);
+    else if (code === "ArrowRight") this.stopAt(this.frame + 1);
+    else if (code === "Space" || code === "KeyP") this.toggle();
+    else if (code === "KeyN") this.jump(1);
+    else if (code === "KeyB") this.jump(-1);
+    else if (code === "KeyA" && this.puzzle.asked) this.puzzle.reveal();
+    else if (code in PUZZLE_KEYS && this.puzzle.asked) this.puzzle.attempt(PUZZLE_KEYS[code]);
+    else return false;
+    return true;
+  }
+
+  /** @param {number} milliseconds */
+  update(milliseconds) {
+    const { replay, court } = this;
+    let frames = this.isPlaying ? this.clock.advance(milliseconds) : 0;
+    while (frames-- > 0 && this.isPlaying) {
+      this.goTo(this.frame + 1);
+      if (this.puzzle.asked || this.frame === replay.frames) this.isPlaying = false;
+    }
+    const scene = replay.scenes[this.frame];
+    court.write(replay.point.labels, `frame ${this.frame}`);
+    if (this.isPlaying) court.draw(scene, replay.scenes[this.frame + 1], this.clock.share);
+    else court.draw(scene);
+    if (!this.isPlaying) court.drawPath(replay.restOfFlight(this.frame));
+    if (this.puzzle.shownMove !== null) court.drawMove(scene, this.puzzle.shownMove);
+    setText(this.button, this.isPlaying ? "Pause" : "Play");
+  }
+}

@@ -1,0 +1,107 @@
+"""Tracing a torch module, for one observation at a time, into a program for a page."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import fx, nn
+from torch._decomp import core_aten_decompositions, get_decompositions
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from ...models.modules import memory_size_of
+from ...players.store.export import quietly
+from ...utils.errors import one_line
+from .arrays import ArrayStore
+from .operators import lower
+from .program import NotPortable, Program, Variable
+
+# torch's core operators include these layers. They are traced as the arithmetic that they stand for.
+_LAYERS = """native_layer_norm native_group_norm native_batch_norm _native_batch_norm_legit
+    _native_batch_norm_legit_no_training _softmax _log_softmax gelu elu leaky_relu hardtanh
+    _adaptive_avg_pool2d linalg_vector_norm _weight_norm_interface"""
+
+
+@functools.cache
+def _decompositions() -> dict[Any, Any]:
+    layers = [getattr(torch.ops.aten, name) for name in _LAYERS.split()]
+    return {**core_aten_decompositions(), **get_decompositions(layers)}
+
+
+def trace_network(
+    module: nn.Module, samples: np.ndarray, arrays: ArrayStore
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a module's program, and what is its own: constants, and an example to test it on.
+
+    `samples` is a batch of observations. A module that cannot be traced raises NotPortable.
+    """
+    obs = torch.tensor(samples) if samples.dtype == np.uint8 else torch.tensor(samples).float()
+    size = memory_size_of(module)
+    inputs = [obs[:1], *[torch.zeros(1, size)] * bool(size)]
+    program = Program(arrays)
+    variables = [program.allocate(one.shape, one.dtype) for one in inputs]
+    with torch.no_grad(), quietly():
+        graph = _traced(module, inputs)
+        outputs = _Lowering(graph, program).run(*zip(inputs, variables, strict=True))
+        expected = _as_list(module(obs[-1:], *inputs[1:]))[0]
+    results = [program.operand(program.addresses(variable)) for _, variable in outputs]
+    shared = {
+        "size": program.size,
+        "inputs": [program.operand(variable.addresses) for variable in variables],
+        "outputs": results,
+        "places": program.places,
+        "steps": program.steps,
+    }
+    example = [arrays.add(tensor.float().numpy()) for tensor in (obs[-1], expected)]
+    return shared, {"constants": program.constants, "example": example}
+
+
+def _as_list(outputs: Any) -> list[torch.Tensor]:
+    return list(outputs) if isinstance(outputs, tuple) else [outputs]
+
+
+def _traced(module: nn.Module, inputs: list[torch.Tensor]) -> fx.GraphModule:
+    function = torch.func.functionalize(lambda *given: _as_list(module(*given)))
+    try:
+        # Without their fused kernels, recurrent and attention layers are plain arithmetic.
+        with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
+            graph = make_fx(function, _decompositions())(*inputs)
+    except Exception as error:
+        if "tracing tensor" in str(error):
+            raise NotPortable("its network branches on the values in a tensor") from error
+        raise NotPortable(f"torch cannot trace its network ({one_line(error)[:120]})") from error
+    graph.graph.eliminate_dead_code()
+    return graph
+
+
+class _Lowering(fx.Interpreter):
+    """Runs a graph on pairs: a tensor's value in the example, and its variable or constant."""
+
+    def __init__(self, graph: fx.GraphModule, program: Program) -> None:
+        super().__init__(graph)
+        self.program, self.extra_traceback = program, False
+
+    def run_node(self, n: fx.Node) -> Any:
+        if n.op == "get_attr":
+            return (constant := super().run_node(n)), constant
+        if n.op != "call_function":
+            return super().run_node(n)
+        examples, values = (
+            fx.node.map_arg((n.args, n.kwargs), lambda node, half=half: self.env[node][half])
+            for half in (0, 1)
+        )
+        target: Any = n.target
+        if target is operator.getitem:
+            return target(*examples[0]), target(*values[0])
+        if torch.Tag.nondeterministic_seeded in target.tags:
+            raise NotPortable("its network draws random numbers")
+        example = target(*examples[0], **examples[1])
+        if not any(_is_variable(self.env[node][1]) for node in n.all_input_nodes):
+            return example, example
+        return example, lower(self.program, target, example, *values)
+
+
+def _is_variable(value: Any) -> bool:
+    return isinstance(value, Variable)
