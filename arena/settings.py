@@ -149,7 +149,7 @@ class AtariSettings(SpreadSettings):
 class ShareSettings(GameSettings):
     out: Path | None = Field(None, description="the page (default: NAME.html)")
     against: Any = Field(
-        None, description="the opponent in recorded points (default: the run's own, or predictor)"
+        None, description="the opponent in recorded points (default: the run's own, and planner)"
     )
     points: int = Field(8, ge=0, le=200, description="points to record of each player, for review")
     epochs: int = Field(12, ge=1, le=100, description="the most of a run's saved epochs to include")

@@ -133,8 +133,7 @@ def contestants(
         load_entrant(spec, seed=derive(seed, "player", i), code=code, assumed=given and (given, 0))
         for i, spec in enumerate(specs)
     ]
-    if not humans and any(isinstance(entrant.player, Human) for entrant in entrants):
-        raise UserError("A human needs a window. Try `pongbox play` or `pongbox watch`.")
+    refuse_humans([] if humans else entrants)
     tell_apart(entrants, SIDES if len(entrants) == 2 else ())
     for remark in dict.fromkeys(remark for entrant in entrants for remark in entrant.remarks):
         note(remark)
@@ -156,6 +155,11 @@ def contestants(
     for kind in dict.fromkeys(entrant.kind for entrant in entrants if entrant.searches):
         note(f"{kind} searches with the rules as it plays.")
     return entrants, agreed
+
+
+def refuse_humans(entrants: Sequence[Entrant]) -> None:
+    if any(isinstance(entrant.player, Human) for entrant in entrants):
+        raise UserError("A human needs a window. Try `pongbox play` or `pongbox watch`.")
 
 
 def aids_json(foresight: Sequence[str], search: Sequence[str]) -> dict[str, Any]:

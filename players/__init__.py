@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .dqn import DQN
     from .es import EvolutionStrategies
     from .genetic import Genetic
+    from .imitate import Imitate
     from .learning.evolver import Evolver
     from .learning.returns import rewards_to_go
     from .mfec import MFEC
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .store.loading import load_model, load_policy
     from .two_memory import TwoMemory
     from .vpg import VPG
+    from .zero import Zero
 
 __all__ = [
     "DQN",
@@ -35,12 +37,14 @@ __all__ = [
     "Experience",
     "FunctionPlayer",
     "Genetic",
+    "Imitate",
     "Learner",
     "ModulePolicy",
     "Player",
     "Policy",
     "Turn",
     "TwoMemory",
+    "Zero",
     "load_model",
     "load_policy",
     "rewards_to_go",
@@ -66,5 +70,7 @@ __getattr__ = lazy_exports(
         ".learning.returns": ["rewards_to_go"],
         ".two_memory": ["TwoMemory"],
         ".vpg": ["VPG"],
+        ".imitate": ["Imitate"],
+        ".zero": ["Zero"],
     },
 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...engine.matches import contestants
+from ...engine.matches import contestants, refuse_humans
 from ...engine.traces import batches_of, serves_for, trace
 from ...players.store.loading import Entrant, PlayerLike, load_entrant
 from ...pong_env.rules import Rules
@@ -57,7 +57,9 @@ def share(*players: PlayerLike | Sequence[PlayerLike], **settings: Any) -> Share
     s = ShareSettings.parse(settings, "share")
     if s.out:
         check_output(s.out, ".html")
-    given = [one for some in players for one in (some if isinstance(some, list | tuple) else [some])]
+    given = [
+        one for some in players for one in (some if isinstance(some, list | tuple) else [some])
+    ]
     if not given:
         raise UserError("Name at least one run or player to share.")
     guests = [guest for one in given for guest in guests_of(one, s.epochs)]
@@ -78,7 +80,9 @@ def share(*players: PlayerLike | Sequence[PlayerLike], **settings: Any) -> Share
             if not any(_is_same(script, player) for player in described):
                 described.append(script | {"is_scripted": True})
     named = [one.label for one, guest in zip(entrants, guests, strict=True) if guest.is_reviewed]
-    path = s.out or free_name(re.sub(r"[^\w.-]+", "-", named[0]).strip("-.")[:60] or "page", ".html")
+    path = s.out or free_name(
+        re.sub(r"[^\w.-]+", "-", named[0]).strip("-.")[:60] or "page", ".html"
+    )
     render_page(
         "page.html",
         path,
@@ -98,6 +102,7 @@ def _is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
 
 def _loaded(spec: PlayerLike, rules: Rules, s: ShareSettings) -> Entrant:
     entrant = load_entrant(spec, seed=derive(s.seed, "opponent"), code=s.code, assumed=(rules, 0))
+    refuse_humans([entrant])
     entrant.told = rules
     entrant.policy().check_rules(rules)
     return entrant
@@ -131,17 +136,20 @@ def _judges(rules: Rules) -> list[Judge]:
 def _recorded_points(
     contents: Contents, own: Entrant, guest: Guest, judges: list[Judge], s: ShareSettings
 ) -> list[dict[str, Any]]:
-    """Play the first points of the seed, so that none is chosen for its result."""
-    other = _loaded(guest.opponent if s.against is None else s.against, contents.rules, s)
-    if other.label == own.label:
-        other.distinction = "opponent"
-    labels = own.label, other.label
-    traces = [
-        point
-        for serves in batches_of(serves_for(s.points, s.seed))
-        for point in trace(own.policy(), other.policy(), serves, contents.rules)
-    ]
-    if not judges:
-        return [contents.point(point, labels) for point in traces]
-    judged = (judge_point(point, judges[point.serve.side]) for point in traces)
-    return [reviewed(contents, point, labels) for point in judged]
+    """Play the first points of the seed, so that none is chosen for its result.
+
+    A player seldom blunders against the opponent that it trained with, so it meets planner too.
+    """
+    opponents = [guest.opponent, "planner"] if s.against is None else [s.against]
+    serves, points = serves_for(s.points, s.seed), []
+    for number, opponent in enumerate(opponents):
+        other = _loaded(opponent, contents.rules, s)
+        labels = own.label, other.label + " (opponent)" * (other.label == own.label)
+        for batch in batches_of(serves[number :: len(opponents)]):
+            points += [
+                reviewed(contents, judge_point(point, judges[point.serve.side]), labels)
+                if judges
+                else contents.point(point, labels)
+                for point in trace(own.policy(), other.policy(), batch, contents.rules)
+            ]
+    return points

@@ -21,7 +21,7 @@ class Guest:
     """One player of the page."""
 
     latest: PlayerLike
-    opponent: PlayerLike = "predictor"  # whom it meets in recorded points, by default
+    opponent: PlayerLike = "predictor"  # whom it meets in half of its recorded points
     earlier: list[Spec] = field(default_factory=list)  # the same player at earlier epochs
     curves: list[dict[str, Any]] = field(default_factory=list)
     is_reviewed: bool = True
@@ -75,7 +75,11 @@ def _curves(record: Record, name: str) -> list[dict[str, Any]]:
     if record.settings.get("right.player") not in ("self", "league"):
         titles["win_rate"] = "won in training"
     return [
-        {"title": title, "epochs": series[0].round(2).tolist(), "rates": series[1].round(4).tolist()}
+        {
+            "title": title,
+            "epochs": series[0].round(2).tolist(),
+            "rates": series[1].round(4).tolist(),
+        }
         for column, title in titles.items()
         if (series := record.series("epoch", f"{name}_{column}"))
     ]

@@ -108,9 +108,8 @@ def one_flight(paddle, actions):
     obs = np.array(
         [[x / 128, 0, -1, 0, y / 128, 0, 0, 0] for x, y in zip(xs, ys, strict=True)], np.float32
     )
-    point = Trace(
-        Serve(0, 0), Physics.of(Rules()), obs, np.array(actions), np.zeros_like(actions), -1
-    )
+    moves = np.stack([actions, np.zeros_like(actions)], axis=1)
+    point = Trace(Serve(0, 0), Physics.of(Rules()), obs, *moves.T, -1, moves)
     return judge_point(point, Judge(Rules(), 0, 0, 1)).blunders
 
 
@@ -147,7 +146,7 @@ def test_the_page_and_the_json(cli, trained):
     )
     for key in ("flights", "attack", "defence"):
         assert sum(row[key] for row in found["by_rally_length"]) == found[key]
-    assert ("&lt;b&gt;x" in page, "would have kept" in page, page.count("image/png")) == (
+    assert ("&lt;b&gt;x" in page, "Next blunder" in page, page.count("image/png")) == (
         True,
         True,
         3,
@@ -168,4 +167,4 @@ class Own(Player):
 @pytest.mark.parametrize("player", ["ac:obs=pixels,size=8", "mfec", Own()], ids=str)
 def test_any_player_gets_a_page(player):
     assert analyze(player, "tracker", points=2, out="page.html").blunder_rate > 0
-    assert "image/gif" in Path("page.html").read_text()
+    assert '"blunders":[{' in Path("page.html").read_text()

@@ -79,7 +79,7 @@ class Contents:
             raise NotPortable("it does not play by a network alone")
         if view.foresight:
             module = WithForesight(module, known_physics(self.rules, side))
-        program, own = trace_network(module.eval(), view.from_outside().samples(4), self.arrays)
+        program, own = trace_network(module.eval(), view.from_outside().samples(9), self.arrays)
         number = self._programs.setdefault(json.dumps(program), len(self._programs))
         self._networks.append(own | {"program": number})
         return len(self._networks) - 1

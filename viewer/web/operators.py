@@ -15,17 +15,17 @@ from .program import NotPortable, Program, Variable
 Lowering = Callable[..., Any]
 
 # The operators that `source/operators.js` has under the same name, or under the one given here.
-_SAME = """abs neg sign floor ceil round trunc sqrt rsqrt reciprocal exp expm1 log log1p log2 sin cos
-    tan atan atan2 tanh sigmoid relu erf isnan mul pow remainder fmod minimum maximum eq ne lt le gt
-    ge logical_and logical_or logical_xor logical_not where"""
+_SAME = """abs neg sign floor ceil round trunc sqrt rsqrt reciprocal exp expm1 log log1p log2 sin
+    cos tan atan atan2 tanh sigmoid relu erf isnan mul pow remainder fmod minimum maximum eq ne lt
+    le gt ge logical_and logical_or logical_xor logical_not where"""
 ELEMENTWISE = {name: name for name in _SAME.split()} | {
     "clamp_min": "maximum",
     "clamp_max": "minimum",
 }
 # The operators that only rearrange values, with the places of the arguments that hold those.
-_REARRANGE = """view _unsafe_view permute t transpose expand slice select squeeze unsqueeze flip clone
-    alias detach split split_with_sizes unsafe_split unbind repeat index index_select diagonal
-    unfold cat"""
+_REARRANGE = """view _unsafe_view permute t transpose expand slice select squeeze unsqueeze flip
+    clone alias detach split split_with_sizes unsafe_split unbind repeat index index_select
+    diagonal unfold as_strided cat"""
 REARRANGING = dict.fromkeys(_REARRANGE.split(), (0,)) | {
     "slice_scatter": (0, 1),
     "select_scatter": (0, 1),
@@ -135,7 +135,9 @@ def _variance(
     mean = program.reduce("mean", rows, value.dtype)
     centres = Variable(mean.addresses[..., None], value.dtype)
     gaps = program.each("sub", value.dtype, Variable(rows, value.dtype), centres)
-    squares = program.reduce("sum", program.each("mul", value.dtype, gaps, gaps).addresses, value.dtype)
+    squares = program.reduce(
+        "sum", program.each("mul", value.dtype, gaps, gaps).addresses, value.dtype
+    )
     count = rows.shape[-1] - (1 if correction is None else correction)
     variance = program.each("div", value.dtype, squares, count)
     if isinstance(example, torch.Tensor):
@@ -222,6 +224,15 @@ def _average_pool(program: Program, example: Any, value: Variable, size: Any, *r
     return program.each("div", value.dtype, program.reduce("sum", windows, value.dtype), divisors)
 
 
+def _adaptive_pool(program: Program, example: Any, value: Variable, size: Any) -> Variable:
+    """Each result is a fixed mean over one image, whose weights pooling a unit matrix shows."""
+    height, width = value.addresses.shape[-2:]
+    units = torch.eye(height * width).reshape(-1, height, width)
+    weights = functional.adaptive_avg_pool2d(units, size).flatten(1).T
+    images = value.addresses.reshape(1, -1, height * width)
+    return _shaped(program.dot(images, program.addresses(weights)[None], value.dtype), example)
+
+
 def _gather(program: Program, example: Any, value: Any, dim: int, index: Any) -> Variable:
     places = program.addresses(index)
     sizes = [slice(size) for size in places.shape]
@@ -260,6 +271,7 @@ LOWERINGS: dict[str, Lowering] = {name: _reduction(step) for name, step in _REDU
     "convolution": _convolution,
     "max_pool2d_with_indices": _max_pool,
     "avg_pool2d": _average_pool,
+    "_adaptive_avg_pool2d": _adaptive_pool,
     "gather": _gather,
     "embedding": _embedding,
 }

@@ -40,7 +40,9 @@ class Program:
         """Return a value's addresses. A constant or a number is given some first."""
         if isinstance(value, Variable):
             return value.addresses
-        tensor = value if isinstance(value, torch.Tensor) else torch.tensor(value, dtype=torch.double)
+        tensor = (
+            value if isinstance(value, torch.Tensor) else torch.tensor(value, dtype=torch.double)
+        )
         tensor = tensor.detach() if tensor.dtype == torch.float32 else tensor.detach().double()
         self.places.append(self.size)
         self.constants.append(self.arrays.add(tensor.numpy()))

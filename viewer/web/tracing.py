@@ -18,10 +18,10 @@ from .arrays import ArrayStore
 from .operators import lower
 from .program import NotPortable, Program, Variable
 
-# torch's core operators include these layers. They are traced as the arithmetic that they stand for.
+# torch's core operators include these layers. They are traced as the arithmetic inside them.
 _LAYERS = """native_layer_norm native_group_norm native_batch_norm _native_batch_norm_legit
     _native_batch_norm_legit_no_training _softmax _log_softmax gelu elu leaky_relu hardtanh
-    _adaptive_avg_pool2d linalg_vector_norm _weight_norm_interface"""
+    linalg_vector_norm _weight_norm_interface"""
 
 
 @functools.cache
@@ -45,6 +45,7 @@ def trace_network(
     with torch.no_grad(), quietly():
         graph = _traced(module, inputs)
         outputs = _Lowering(graph, program).run(*zip(inputs, variables, strict=True))
+        _check_trace(graph, module, obs, inputs[1:])
         expected = _as_list(module(obs[-1:], *inputs[1:]))[0]
     results = [program.operand(program.addresses(variable)) for _, variable in outputs]
     shared = {
@@ -63,17 +64,37 @@ def _as_list(outputs: Any) -> list[torch.Tensor]:
 
 
 def _traced(module: nn.Module, inputs: list[torch.Tensor]) -> fx.GraphModule:
-    function = torch.func.functionalize(lambda *given: _as_list(module(*given)))
+    """Return a graph of core operators, none of which works in place."""
+    graph: Any = lambda *given: _as_list(module(*given))  # noqa: E731
     try:
         # Without their fused kernels, recurrent and attention layers are plain arithmetic.
         with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
-            graph = make_fx(function, _decompositions())(*inputs)
+            for _ in range(2):  # decomposing a layer may bring in operators that work in place
+                graph = make_fx(torch.func.functionalize(graph), _decompositions())(*inputs)
+                if not any(map(_works_in_place, graph.graph.nodes)):
+                    break
     except Exception as error:
         if "tracing tensor" in str(error):
             raise NotPortable("its network branches on the values in a tensor") from error
         raise NotPortable(f"torch cannot trace its network ({one_line(error)[:120]})") from error
     graph.graph.eliminate_dead_code()
     return graph
+
+
+def _works_in_place(node: fx.Node) -> bool:
+    return str(node.target).rpartition(".")[0].endswith("_")
+
+
+def _check_trace(
+    graph: fx.GraphModule, module: nn.Module, obs: torch.Tensor, memory: list[torch.Tensor]
+) -> None:
+    """Try the graph on other inputs. A tracer takes whatever numpy works out for a constant."""
+    for row in obs.split(1):
+        expected, found = _as_list(module(row, *memory)), graph(row, *memory)
+        pairs = zip(expected, found, strict=True)
+        if not all(torch.allclose(*pair, rtol=1e-3, atol=1e-4) for pair in pairs):
+            raise NotPortable("its network does work outside torch, or keeps a state of its own")
+        memory = expected[1:]
 
 
 class _Lowering(fx.Interpreter):
@@ -98,10 +119,9 @@ class _Lowering(fx.Interpreter):
         if torch.Tag.nondeterministic_seeded in target.tags:
             raise NotPortable("its network draws random numbers")
         example = target(*examples[0], **examples[1])
-        if not any(_is_variable(self.env[node][1]) for node in n.all_input_nodes):
+        if not any(isinstance(self.env[node][1], Variable) for node in n.all_input_nodes):
             return example, example
+        # Addresses are kept in plain order, so strides into any other order would misread them.
+        if "as_strided" in str(target) and (len(n.args) > 3 or not examples[0][0].is_contiguous()):
+            raise NotPortable("its network uses the operator as_strided")
         return example, lower(self.program, target, example, *values)
-
-
-def _is_variable(value: Any) -> bool:
-    return isinstance(value, Variable)

@@ -41,10 +41,11 @@ export class Puzzle {
   attempt(move) {
     if (!this.asked) return;
     const { replay, blunder } = this.asked;
-    const verdict = verdictText(replay.sureOf(blunder.frame, move));
+    const sure = replay.sureOf(blunder.frame, move);
+    const verdict = sure ? verdictText(sure) : "open, with no proof for either side";
     const name = `“${MOVE_NAMES[move]}”`;
     const text = replay.holds(blunder, move)
-      ? `✓ ${name} holds. Whatever the reply, the point is at worst ${verdict}.`
+      ? `✓ ${name} holds. After the best reply, the point is ${verdict}.`
       : `✗ ${name} does not hold. After the best reply, the point is ${verdict}. Try again.`;
     setText(this.feedback, text);
     this.shownMove = move;
