@@ -70,6 +70,10 @@ class Side:
             self.generation = lineup.trials.seed
             self.next_trial = self.court.first + np.arange(self.court.games)
             self.scores = np.zeros((2, lineup.trials.members))
+        if lineup.trials and lineup.trials.window:
+            numbers = self.court.first + np.arange(self.court.games)
+            members = -1 if lineup.resting else lineup.trials.member(numbers)
+            self.court.members[self.index] = members
 
     def trials_left(self) -> np.ndarray | None:
         """Return how many of this generation's points each game has yet to start.
@@ -93,7 +97,7 @@ class Side:
             games = games[self.next_trial[games] < trials.total]
         numbers = self.next_trial[games]
         self.next_trial[games] = numbers + self.total_games
-        members[games] = trials.member(numbers)
+        members[games] = trials.member(self.court.first + games if trials.window else numbers)
         self.court.use_serves(games, trials.serve_key(numbers))
 
     def deal_owners(self, games: np.ndarray) -> None:

@@ -1,6 +1,6 @@
 """A genetic algorithm: keep the best, and mutate them."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -45,6 +45,10 @@ class GeneticSettings(EvolverSettings):
     selection: float = Field(0.125, gt=0, le=1, description="share of members that become parents")
     crossover: float = Field(
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
+    )
+
+    elite: Annotated[Literal["best", "mean"], Older("best")] = Field(
+        "mean", description="who is kept unchanged, and plays: the best, or the parents' mean"
     )
 
     search_space: ClassVar = {
@@ -100,5 +104,7 @@ class Genetic(Evolver):
     def tell(self, population: Generation, fitness: np.ndarray) -> Metrics:
         keep = max(round(self.settings.selection * np.isfinite(fitness).sum()), 1)
         self.parents = population.weights(np.argsort(-fitness, kind="stable")[:keep])
+        if self.settings.elite == "mean":  # after a few points, the best member is mostly lucky
+            self.parents = np.vstack([self.parents.mean(axis=0), self.parents])
         self.weights = self.parents[0].copy()
         return {"sigma": self.sigma}

@@ -22,6 +22,7 @@ from ..utils.errors import UserError
 from ..utils.lazy import torch
 from .core.experience import Experience, Rollout, Rollouts
 from .core.learner import Metrics, mean_metrics
+from .core.lineup import Lineup
 from .inputs.flight_inputs import INPUTS, as_targets
 from .learning import fields
 from .learning.gradients import Piece, descend, for_learner
@@ -39,9 +40,12 @@ _NOT_OFFERED = (
 
 
 class ZeroSettings(fields.NetworkSettings):
-    depth: int = Field(2, ge=1, le=5, description="returns that it searches ahead in play")
+    depth: int = Field(3, ge=1, le=5, description="returns that it searches ahead in play")
+    learning_depth: int = Field(
+        1, ge=1, le=5, description="the most that it searches in the games that it learns from"
+    )
     width: int = Field(
-        0, ge=0, le=64, description="returns of a later flight searched on; 0 is all"
+        2, ge=0, le=64, description="returns of a later flight searched on; 0 is all"
     )
     proofs: int = Field(
         0, ge=0, le=MAX_DEPTH, description="depth of the solver's proofs; 0 is none"
@@ -117,6 +121,14 @@ class Zero(NetworkLearner):
     def policy(self, sample: bool = False) -> Any:
         s = self.settings
         return SearchPolicy(self.network, self.weights, s, self.assumed_rules, self.learnt_under)
+
+    def lineup(self, games: int) -> Lineup:
+        """A deeper search would slow the games down, and they only supply flights to learn from."""
+        lineup = super().lineup(games)
+        for policy in lineup.policies.values():
+            if isinstance(policy, SearchPolicy):
+                policy.depth = min(policy.depth, self.settings.learning_depth)
+        return lineup
 
     def check_can_learn(self) -> None:
         win, loss, hit = self.rules.rewards(0)

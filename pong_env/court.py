@@ -110,7 +110,7 @@ class Court:
         self.past = np.zeros((games, 0, k.ACTION_PROB), np.float32)
         self._scripts, self._stickies = np.zeros((0, 4), np.int64), np.zeros((0, 3))
         self._tally = np.zeros(k.TALLY_SIZE, np.int64)
-        self._log = np.empty((2 * games, k.GAME + 1), np.int32)
+        self._log = np.empty((2 * games, k.MISS + 1), np.int32)
 
     @property
     def last_moves(self) -> np.ndarray:

@@ -21,8 +21,8 @@ X, Y, VX, VY, PADDLE, PADDLE_VY, ACTION_PROB, REWARD = 0, 1, 2, 3, 4, 6, 8, 10
 # More rows of `state`: the rules in force for this point, in the order of DRAWN_RULES.
 SPEED_UP, PADDLE_SPEED, PADDLE_HEIGHT, STATE_ROWS = 12, 13, 15, 17
 # Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
-# GAME, and then the game's number.
-STATUS, AGE, HITS, OWNER, MEMBER, GAME = 0, 1, 2, 4, 6, 8
+# GAME, then the game's number, and then the pixels from the loser's paddle's centre to the ball.
+STATUS, AGE, HITS, OWNER, MEMBER, GAME, MISS = 0, 1, 2, 4, 6, 8, 9
 ACTION, MOVE, SERVES, QUOTA, COUNT_ROWS = 8, 10, 12, 13, 14  # MOVE: what a sticky paddle did
 LIVE, LEFT_WON, RIGHT_WON, DRAWN, UNSERVED = range(5)
 UNLIMITED = -1
@@ -337,7 +337,9 @@ def advance(
             if counts[STATUS, game] != LIVE:
                 for field in range(GAME):
                     log[tally[LOGGED], field] = counts[field, game]
+                loser = PADDLE + int(counts[STATUS, game] == LEFT_WON)
                 log[tally[LOGGED], GAME] = game
+                log[tally[LOGGED], MISS] = abs(state[Y, game] - state[loser, game])
                 tally[LOGGED] += 1
 
 

@@ -58,7 +58,11 @@ class Points:
         point that is won or drawn, earn nothing, so a long rally does not pay.
         """
         win, loss, _ = rules.rewards(side)
-        progress = np.minimum(self.hits(side), CREDITED_RETURNS) / CREDITED_RETURNS
+        import os
+
+        N, W, M = (float(os.environ.get(n, d)) for n, d in (("CR", 4), ("MW", 1), ("MS", 128)))
+        near = W * np.maximum(1 - (self.log[:, k.MISS] - 24) / M, 0)
+        progress = (np.minimum(self.hits(side), N) + near) / (N + W)
         return self.rewards(side, rules) + shaping * (win - loss) / 2 * progress * self.won(
             1 - side
         )

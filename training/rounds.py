@@ -140,7 +140,9 @@ class Rounds:
 
     def _rhythm(self, name: str) -> int | None:
         """Return the ticks between a learner's rollouts, if it has rollouts of a fixed length."""
-        settings = self._learning[name].settings
+        settings, trials = self._learning[name].settings, self._lineups[name].trials
+        if trials and trials.window:
+            return math.ceil(trials.window / self.games.period) * self.games.period
         if self._lineups[name].record == "nothing" or settings.update == "epoch":
             return None
         return settings.rollout_steps and settings.frameskip * settings.rollout_steps

@@ -40,6 +40,10 @@ def tell(text: str) -> None:
 
 
 @functools.cache
+def say_nothing(text: str) -> None:
+    """Stand in for `tell` or `note` where the user has asked for quiet."""
+
+
 def note_once(text: str) -> None:
     note(text)
 

@@ -18,7 +18,8 @@ BALL_X, BALL_Y, BALL_VX, BALL_VY, AGENT_Y, COMPUTER_Y = 49, 54, 58, 56, 51, 50
 COMPUTER_SCORE, AGENT_SCORE = 13, 14
 # The ball turns round at these values of BALL_X and BALL_Y, which become our lines and walls.
 COMPUTER_LINE, AGENT_LINE, TOP, BOTTOM = 68, 188, 44, 207
-PADDLE_CENTRE = 6.5  # add this to a paddle's byte to get the BALL_Y that meets its centre
+# Add this to a paddle's byte to get the BALL_Y that is level with its centre on the screen.
+PADDLE_CENTRES = {AGENT_Y: 6.5, COMPUTER_Y: 5.0}
 X_SCALE = 2 * float(CONTACT) / (AGENT_LINE - COMPUTER_LINE)
 Y_SCALE = 2 * float(WALL) / (BOTTOM - TOP)
 
@@ -91,8 +92,8 @@ class Console:
             leftward * FRAMES_PER_STEP * X_SCALE,
             downward * FRAMES_PER_STEP * Y_SCALE,
             *(
-                min(max(float(court_y(ram[address] + PADDLE_CENTRE)), -128.0), 128.0)
-                for address in (AGENT_Y, COMPUTER_Y)
+                min(max(float(court_y(ram[address] + centre)), -128.0), 128.0)
+                for address, centre in PADDLE_CENTRES.items()
             ),
         )
 

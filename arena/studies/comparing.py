@@ -12,7 +12,7 @@ from ...engine.parallel.jobs import JobPool
 from ...players.store.named_code import Code
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
-from ...utils.errors import UserError, note, tell
+from ...utils.errors import UserError, note, say_nothing, tell
 from ...utils.machine import one_thread
 from ...utils.run_folder import RunFolder
 from ...utils.seeds import derive
@@ -57,7 +57,7 @@ def compare(*learners: Any, quiet: bool = False, **settings: Any) -> Comparison:
         )
     page = s.out if s.out and s.out.suffix.lower() == ".html" else None
     s = s.model_copy(update={"out": page.with_suffix("")}) if page else s
-    say = len if quiet else tell
+    say = say_nothing if quiet else tell
     with JobPool(s.workers, s.ray, s.device) as pool:
         protocol = Protocol("compare", specs, s, pool)
         bench = protocol.bench(finalists=1, say=say)

@@ -75,12 +75,12 @@ class Comparison(ShownAsTables):
     def remarks(self) -> list[str]:
         own = []
         for one in self.finalists:
-            diverged = sum(bool(outcome.diverged) for outcome in one.outcomes)
-            own += [f"{one.name} diverged on {diverged} seed(s), which score 0."] * bool(diverged)
-            own += [
-                f"{one.name} has foresight: inputs worked out from the rules."
-            ] * one.has_foresight
-            own += [f"{one.name} searches with the rules as it plays."] * one.searches
+            if diverged := sum(bool(outcome.diverged) for outcome in one.outcomes):
+                own.append(f"{one.name} diverged on {diverged} seed(s), which score 0.")
+            if one.has_foresight:
+                own.append(f"{one.name} has foresight: inputs worked out from the rules.")
+            if one.searches:
+                own.append(f"{one.name} searches with the rules as it plays.")
         frames = [row["frames"] for row in self.summary if row["frames"]]
         if self.budget == "frames" and frames and max(frames) > 1.1 * min(frames):
             own.append("a run stops only between updates, so some played over 10% more frames.")

@@ -163,8 +163,7 @@ class Protocol:
     def on_fresh_seeds(
         self, bench: Bench, finalists: Sequence[tuple[str, Spec, str]], scoring: Scoring
     ) -> list[list[tuple[Trial, Outcome]]]:
-        """Train each finalist, given as its learner, spec and title, on seeds that chose
-        nothing."""
+        """Train finalists, each a learner, a spec and a title, on seeds that chose nothing."""
         trials = [
             [self.trial(name, spec, seed, title) for seed in self.fresh_seeds]
             for name, spec, title in finalists
@@ -198,13 +197,12 @@ class Protocol:
         """Return the protocol as a paragraph for a paper."""
         s = self.s
         budget = f"{s.frames:,} frames" if s.frames else f"{s.seconds:g} s of training on one core"
-        against = " and ".join(self.against)
+        rules = "the default rules" if str(self.rules) == "default" else f"the rules {self.rules}"
+        mean, each = ("mean ", " each") if len(self.against) > 1 else ("", "")
         text = (
             f"Each run had a budget of {budget}, and trained against {Spec.parse(s.right)} under "
-            f"{'the default rules' if str(self.rules) == 'default' else f'the rules {self.rules}'}. "
-            f"A run's score is its final player's {'mean ' * (len(self.against) > 1)}win rate "
-            "against "
-            f"{against}, over {s.points:,} fresh points{' each' * (len(self.against) > 1)}. "
+            f"{rules}. A run's score is its final player's {mean}win rate against "
+            f"{' and '.join(self.against)}, over {s.points:,} fresh points{each}. "
             "A run that diverged scores 0. "
         )
         if s.trials > 1:

@@ -17,7 +17,7 @@ from ...training.config import LIMITS, RECORD_KEEPING, TrainConfig, overlay
 from ...training.launch import make_plan, run_training
 from ...training.provenance import Conditions, conditions_of, differences
 from ...utils.atomic import write_text
-from ...utils.errors import Diverged, RunFailed, UserError
+from ...utils.errors import Diverged, RunFailed, UserError, say_nothing
 from ...utils.machine import one_thread
 from ...utils.metrics_log import Row, read_metrics
 from ...utils.run_folder import RunFolder
@@ -104,7 +104,7 @@ def run_trial(trial: Trial, scoring: Scoring, expected: Conditions) -> Outcome:
             source, last = run, row["epoch"] if row else run.epochs()[0]
             if last not in run.epochs():  # the run has since gone further, so repeat its start
                 again = {"epochs": last, "out": scratch, "gifs": False, "tensorboard": False}
-                source = RunFolder(run_training(overlay(settings, again), notify=len).path)
+                source = RunFolder(run_training(overlay(settings, again), notify=say_nothing).path)
             row = row and row | _ladder_at(source.epoch(last))
             how = plan.rules, plan.config.seed, code_in(settings)
             outcome = Outcome(row, _scored(source.epoch(last), scoring, *how))

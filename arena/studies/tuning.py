@@ -11,7 +11,7 @@ from ...players.store.specs import Spec
 from ...training.curves.figures import ShownFigure, colour, save_figure, styled
 from ...utils.atomic import write_text
 from ...utils.csv_file import write_csv
-from ...utils.errors import note, tell
+from ...utils.errors import note, say_nothing, tell
 from ...utils.settings import as_text
 from ...utils.text_tables import ShownAsTables, TextTable
 from ...utils.user_code import blaming_user_files
@@ -123,7 +123,7 @@ def tune(left: Any = None, right: Any = None, *, quiet: bool = False, **settings
     name = str(spec := Spec.parse(s.left))
     with JobPool(s.workers, s.ray, s.device) as pool:
         protocol = Protocol("tune", {name: spec}, s, pool)
-        bench = protocol.bench(finalists=2, say=len if quiet else tell)
+        bench = protocol.bench(finalists=2, say=say_nothing if quiet else tell)
         protocol.tune(bench)
         finalists = [(name, one, str(one)) for one in (protocol.winner(name), spec)]
         played = protocol.on_fresh_seeds(bench, finalists, protocol.scoring)

@@ -10,7 +10,7 @@ from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
 from ...training.config import EPOCH_SIZES, LIMITS, TrainConfig, given_settings
 from ...training.plan import Plan
-from ...utils.errors import UserError, note, tell
+from ...utils.errors import UserError, note, say_nothing, tell
 from ...utils.run_folder import RunFolder
 from ...utils.toml_file import read_toml, write_toml
 from ...utils.user_code import blaming_user_files
@@ -82,7 +82,7 @@ def sweep(
     whole = TrainConfig.parse(settings, "sweep")
     chosen = parse_seeds(stored_seeds if seeds is None else seeds, whole.seed)
     base = {key: value for key, value in settings.items() if key not in ("out", "workers", "ray")}
-    runs, say = cells(base, axes, chosen), len if quiet else tell
+    runs, say = cells(base, axes, chosen), say_nothing if quiet else tell
     pool = JobPool(whole.workers, whole.ray, whole.device)
     plans = [plan_for(run.settings, pool) for run in runs[:: len(chosen)]]
     against = scored.against or usual_opponents(plans, [plan.config.right for plan in plans])

@@ -17,6 +17,9 @@ class Trials:
 
     With G games, game g plays trials g, g + G, g + 2G and so on. `spread` neighbouring games go
     to one member, which makes its forward pass a batch. Without `per_member` there is no last one.
+
+    With a `window`, the generation lasts that many frames. Each game then keeps one member, which
+    takes over the point in progress, so that no frame is spent waiting for the longest point.
     """
 
     seed: int
@@ -24,6 +27,7 @@ class Trials:
     per_member: int | None
     spread: int = 1
     shaping: float = 0.0  # as `Points.shaped_rewards` takes it
+    window: int = 0
 
     @property
     def total(self) -> int | None:

@@ -39,6 +39,7 @@ class EvolverSettings(fields.NetworkSettings):
     update: fields.Update = "rollout"
     population: fields.Population = 256
     trials: fields.TrialCount = 32
+    window: int = 256
     sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.0
 
@@ -123,6 +124,11 @@ class Evolver(NetworkLearner):
         s, generation = self.settings, Generation.of(self._population())
         if s.update == "epoch":
             trials = Trials(self.generation_seed, len(generation), None, shaping=self._shaping)
+        elif not s.trials:
+            size = len(generation)
+            trials = Trials(
+                self.generation_seed, size, None, games // size, self._shaping, s.window
+            )
         else:
             spread = math.gcd(s.trials, max(games // len(generation), 1))
             trials = Trials(self.generation_seed, len(generation), s.trials, spread, self._shaping)
@@ -134,6 +140,8 @@ class Evolver(NetworkLearner):
         rewards, points = np.sum(scores, axis=0)
         fitness = rewards / np.where(points, points, np.nan)
         summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
+        if not self.settings.trials:
+            fitness = rewards
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
         self._weights = before.copy()  # a policy may still hold the old array

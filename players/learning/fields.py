@@ -108,7 +108,7 @@ EpsilonDecay = Annotated[
 
 # Evolution.
 Population = Annotated[int, Field(ge=2, le=65_536, description="members in a generation")]
-TrialCount = Annotated[int, Field(ge=1, le=16_384, description="points that each member plays")]
+TrialCount = Annotated[int, Field(ge=0, le=16_384, description="points that each member plays")]
 Shaping = Annotated[
     float, Field(ge=0, lt=1, description="share of a loss that its first few returns make up for")
 ]
