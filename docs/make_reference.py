@@ -12,6 +12,10 @@ from pongbox.training.schemes.sampling import LeagueSettings
 from pongbox.utils.settings import Settings
 
 PAGE = Path(__file__).with_name("settings.md")
+COMMANDS = (
+    *("tune", "compare", "match", "tournament", "exploit", "analyze", "record", "atari"),
+    *("share", "gif", "watch", "play"),
+)
 INTRODUCTION = """# Settings
 
 `make docs` writes this page from the code. In a terminal, `pongbox COMMAND --help` and
@@ -31,7 +35,8 @@ def section(title: str, settings: type[Settings], flags: bool = False) -> str:
 
 def page() -> str:
     sections = [section("pongbox train and sweep", TrainConfig, flags=True)]
-    for name in ("match", "tournament", "exploit", "analyze", "gif", "watch", "play"):
+    sections.append(section("pongbox sweep, besides those", commands.ScoringSettings, flags=True))
+    for name in COMMANDS:
         settings = getattr(commands, f"{name.title()}Settings")
         sections.append(section(f"pongbox {name}", settings, flags=True))
     sections += [section("Rules", Rules), section("Any spec", SpecOptions)]

@@ -87,17 +87,18 @@ class Side:
 
     def deal_members(self, games: np.ndarray) -> None:
         """Give each new point its trial: a member, and the serve that all members meet."""
-        if self.generation is None:
+        trials = self.lineup.trials
+        if self.generation is None or (trials and trials.window):
             return
         members = self.court.members[self.index]
         members[games] = -1
-        if (trials := self.lineup.trials) is None or self.lineup.resting:
+        if trials is None or self.lineup.resting:
             return
         if trials.total is not None:
             games = games[self.next_trial[games] < trials.total]
         numbers = self.next_trial[games]
         self.next_trial[games] = numbers + self.total_games
-        members[games] = trials.member(self.court.first + games if trials.window else numbers)
+        members[games] = trials.member(numbers)
         self.court.use_serves(games, trials.serve_key(numbers))
 
     def deal_owners(self, games: np.ndarray) -> None:

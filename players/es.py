@@ -1,12 +1,11 @@
 """Evolution strategies: follow the gradient that antithetic perturbations estimate."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import field_validator
 
 from ..utils.declared import saved
-from ..utils.settings import Older
 from .core.learner import Metrics
 from .learning import fields
 from .learning.evolver import Evolver, EvolverSettings
@@ -36,9 +35,10 @@ class ESSettings(EvolverSettings):
     update: fields.Update = "rollout"
     population: fields.Population = 256
     trials: fields.TrialCount = 32
+    generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.05
 
-    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
+    shaping: fields.Shaping = 0.0
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 0.02
     lr_decay: fields.LrDecay = 0.96
@@ -51,7 +51,13 @@ class ESSettings(EvolverSettings):
         "lr": "5e-3..2e-1",
         "sigma": "0.02..0.4",
         "population": "64,128,256,512",
-        "trials": "2,4,8,16",
+        "trials": "0,4,8,16,32",
+    }
+    race_defaults: ClassVar[dict[str, Any]] = {
+        "trials": 0,
+        "shaping": 0.6,
+        "sigma": 0.17,
+        "lr": 0.035,
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 6,
@@ -85,6 +91,10 @@ class EvolutionStrategies(Evolver):
     def build(self) -> None:
         super().build()
         self.optimizer = Optimizer(self.settings, self.network.size)
+
+    def take_up_settings(self) -> None:
+        super().take_up_settings()
+        self.optimizer.settings = self.settings
 
     def ask(self, rng: np.random.Generator) -> Generation:
         """Members 2i and 2i + 1 are θ + σε and θ − σε."""

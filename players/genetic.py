@@ -38,15 +38,15 @@ class GeneticSettings(EvolverSettings):
     update: fields.Update = "rollout"
     population: fields.Population = 256
     trials: fields.TrialCount = 32
+    generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
-    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
     selection: float = Field(0.125, gt=0, le=1, description="share of members that become parents")
     crossover: float = Field(
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
     )
-
     elite: Annotated[Literal["best", "mean"], Older("best")] = Field(
         "mean", description="who is kept unchanged, and plays: the best, or the parents' mean"
     )
@@ -55,7 +55,14 @@ class GeneticSettings(EvolverSettings):
         "sigma": "0.02..0.4",
         "selection": "0.03..0.4",
         "population": "64,128,256,512",
-        "trials": "2,4,8,16",
+        "trials": "0,4,8,16,32",
+    }
+    race_defaults: ClassVar[dict[str, Any]] = {
+        "trials": 0,
+        "shaping": 0.6,
+        "sigma": 0.06,
+        "sigma_end": 0.025,
+        "selection": 0.25,
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 6,

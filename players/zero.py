@@ -45,7 +45,7 @@ class ZeroSettings(fields.NetworkSettings):
         1, ge=1, le=5, description="the most that it searches in the games that it learns from"
     )
     width: int = Field(
-        2, ge=0, le=64, description="returns of a later flight searched on; 0 is all"
+        1, ge=0, le=64, description="returns of a later flight searched on; 0 is all"
     )
     proofs: int = Field(
         0, ge=0, le=MAX_DEPTH, description="depth of the solver's proofs; 0 is none"

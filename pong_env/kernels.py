@@ -21,7 +21,7 @@ X, Y, VX, VY, PADDLE, PADDLE_VY, ACTION_PROB, REWARD = 0, 1, 2, 3, 4, 6, 8, 10
 # More rows of `state`: the rules in force for this point, in the order of DRAWN_RULES.
 SPEED_UP, PADDLE_SPEED, PADDLE_HEIGHT, STATE_ROWS = 12, 13, 15, 17
 # Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
-# GAME, then the game's number, and then the pixels from the loser's paddle's centre to the ball.
+# GAME, then the game's number, and then the whole pixels by which the loser missed the ball.
 STATUS, AGE, HITS, OWNER, MEMBER, GAME, MISS = 0, 1, 2, 4, 6, 8, 9
 ACTION, MOVE, SERVES, QUOTA, COUNT_ROWS = 8, 10, 12, 13, 14  # MOVE: what a sticky paddle did
 LIVE, LEFT_WON, RIGHT_WON, DRAWN, UNSERVED = range(5)
@@ -235,6 +235,12 @@ def _move_balls(state: np.ndarray, counts: np.ndarray, limit: int, flags: np.nda
 
 
 @subkernel
+def _reach(state: np.ndarray, side: int, game: int) -> f32:
+    """Return the distance from a paddle's centre within which it returns the ball."""
+    return state[PADDLE_HEIGHT + side, game] / f32(2) + f32(4)
+
+
+@subkernel
 def _meet_paddles(
     state: np.ndarray, counts: np.ndarray, rules: np.ndarray, games: np.ndarray
 ) -> None:
@@ -243,8 +249,7 @@ def _meet_paddles(
             continue
         vx = state[VX, game]
         side = int(vx > 0)
-        reach = state[PADDLE_HEIGHT + side, game] / f32(2) + f32(4)
-        offset = hit_offset(state[Y, game], state[PADDLE + side, game], reach)
+        offset = hit_offset(state[Y, game], state[PADDLE + side, game], _reach(state, side, game))
         if abs(offset) <= 1:
             kept, bent = rules[side, SLOPE_KEPT] * state[VY, game], rules[side, BEND] * offset
             speed, state[VY, game] = rebound(
@@ -337,9 +342,10 @@ def advance(
             if counts[STATUS, game] != LIVE:
                 for field in range(GAME):
                     log[tally[LOGGED], field] = counts[field, game]
-                loser = PADDLE + int(counts[STATUS, game] == LEFT_WON)
+                loser = int(counts[STATUS, game] == LEFT_WON)
+                gap = abs(state[Y, game] - state[PADDLE + loser, game])
                 log[tally[LOGGED], GAME] = game
-                log[tally[LOGGED], MISS] = abs(state[Y, game] - state[loser, game])
+                log[tally[LOGGED], MISS] = gap - _reach(state, loser, game)
                 tally[LOGGED] += 1
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from . import kernels as k
 from .rules import Rules
 
-CREDITED_RETURNS = 4
+WIDE_MISS = 128  # pixels
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,11 @@ class Points:
         return win * self.won(side) + loss * self.won(1 - side) + hit * self.hits(side)
 
     def shaped_rewards(self, side: int, rules: Rules, shaping: float) -> np.ndarray:
-        """Return the rewards, with a lost point made less bad by its first few returns.
+        """Return the rewards, with a lost point made less bad the nearer the miss was.
 
-        Those make up for at most `shaping` of half the gap to a win. Later returns, and those in a
-        point that is won or drawn, earn nothing, so a long rally does not pay.
+        The nearest makes up for `shaping` of half the gap to a win, so a loss never beats a draw,
+        and a long rally earns nothing.
         """
         win, loss, _ = rules.rewards(side)
-        import os
-
-        N, W, M = (float(os.environ.get(n, d)) for n, d in (("CR", 4), ("MW", 1), ("MS", 128)))
-        near = W * np.maximum(1 - (self.log[:, k.MISS] - 24) / M, 0)
-        progress = (np.minimum(self.hits(side), N) + near) / (N + W)
-        return self.rewards(side, rules) + shaping * (win - loss) / 2 * progress * self.won(
-            1 - side
-        )
+        nearness = (1 - self.log[:, k.MISS] / WIDE_MISS).clip(0, 1) * self.won(1 - side)
+        return self.rewards(side, rules) + shaping * (win - loss) / 2 * nearness

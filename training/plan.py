@@ -147,6 +147,15 @@ def new_plan(config: TrainConfig) -> Plan:
     return completed(plan)
 
 
+def _fit_learners(plan: Plan, games: Games) -> None:
+    learners = learners_with(plan.scheme, games.host)
+    for entrant in plan.scheme.entrants.values():
+        if (learner := entrant.learner) and any(learner is one for one in learners):
+            others = [one for one in learners if one is not learner]
+            remarks = learner.fit_to_games(games.count, others, is_new=entrant.rules is None)
+            plan.notices += [f"{entrant.label}: {remark}" for remark in remarks]
+
+
 def same_rewards(first: Rules, second: Rules) -> bool:
     return all(first.rewards(side) == second.rewards(side) for side in (0, 1))
 
@@ -173,6 +182,8 @@ def completed(plan: Plan) -> Plan:
         )
     scheme.assume_rules(plan.rules)
     scheme.label_players()
+    for games in plan.games:
+        _fit_learners(plan, games)
     for name, entrant in scheme.entrants.items():
         plan.notices += [f"{name}: {notice}" for notice in dict.fromkeys(entrant.player.notices)]
     plan.notices += scheme.notices

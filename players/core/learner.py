@@ -109,6 +109,13 @@ class Learner(Player):
         policies = {0: policy_of(self, sample=True)}
         return Lineup(policies, record=record, record_opponent=self.wants_opponent_actions)
 
+    def fit_to_games(self, games: int, others: Sequence["Learner"], is_new: bool) -> list[str]:
+        """Learn how many games there are and who else learns in them. Return any remarks.
+
+        A player that `is_new`, and so not from a save, may still choose its defaults.
+        """
+        return []
+
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """Fetch the experience and `learn` from it. Override this to work where the shards are."""
         if (experience := self.gather(rollouts)) is None:

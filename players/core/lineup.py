@@ -19,7 +19,8 @@ class Trials:
     to one member, which makes its forward pass a batch. Without `per_member` there is no last one.
 
     With a `window`, the generation lasts that many frames. Each game then keeps one member, which
-    takes over the point in progress, so that no frame is spent waiting for the longest point.
+    takes over the point in progress, so that no frame is spent waiting for the longest point. The
+    serves are then the games' own.
     """
 
     seed: int

@@ -95,6 +95,7 @@ class SeeingSettings(PlayerSettings):
     pixel_defaults: ClassVar[dict[str, Any]] = {}
     cnn_defaults: ClassVar[dict[str, Any]] = {}
     foresight_defaults: ClassVar[dict[str, Any]] = {}
+    race_defaults: ClassVar[dict[str, Any]] = {}  # a population's, against another kind of learner
 
     @classmethod
     def other_defaults(cls) -> dict[str, dict[str, Any]]:
@@ -102,6 +103,7 @@ class SeeingSettings(PlayerSettings):
             "pixels": cls.pixel_defaults,
             "cnn": cls.cnn_defaults,
             "foresight": cls.foresight_defaults,
+            "race": cls.race_defaults,
         }
 
     @classmethod

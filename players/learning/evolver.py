@@ -1,21 +1,23 @@
 """The base of the players that evolve: ask for a population, and tell how it did."""
 
 import math
-from typing import Annotated, Any, ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...utils.declared import Tree, check_keys, like, saved
 from ...utils.errors import Diverged, UserError
 from ...utils.seeds import seeded_globals
-from ...utils.settings import Older
 from ..core.experience import Rollout, Rollouts
-from ..core.learner import Metrics, as_metrics
+from ..core.learner import Learner, Metrics, as_metrics
 from ..core.lineup import Lineup, Trials
 from . import fields
 from .network_learner import NetworkLearner
 from .network_policy import NetworkPolicy
 from .population import Generation, PopulationPolicy
+
+TRIALS_IN_FEW_GAMES = 8
 
 
 class EvolverSettings(fields.NetworkSettings):
@@ -39,9 +41,9 @@ class EvolverSettings(fields.NetworkSettings):
     update: fields.Update = "rollout"
     population: fields.Population = 256
     trials: fields.TrialCount = 32
-    window: int = 256
+    generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
-    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.0
+    shaping: fields.Shaping = 0.0
 
     search_space: ClassVar = {"sigma": "0.02..0.4"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
@@ -105,7 +107,8 @@ class Evolver(NetworkLearner):
         """Learn from each member's mean reward per point, and return numbers for metrics.csv.
 
         If `tell` never sets `weights`, they become the fittest member's. With `update=epoch`, the
-        fitness of a member that finished no point is NaN.
+        fitness of a member that finished no point is NaN. With `trials=0`, it is a reward per
+        game over the generation's frames.
         """
         raise NotImplementedError
 
@@ -121,18 +124,36 @@ class Evolver(NetworkLearner):
         asked = self._asked
         if asked.around is not None and not np.array_equal(asked.around, self.weights, True):
             self._asked = Asked()  # the user has changed the weights since
-        s, generation = self.settings, Generation.of(self._population())
-        if s.update == "epoch":
-            trials = Trials(self.generation_seed, len(generation), None, shaping=self._shaping)
-        elif not s.trials:
-            size = len(generation)
-            trials = Trials(
-                self.generation_seed, size, None, games // size, self._shaping, s.window
-            )
-        else:
-            spread = math.gcd(s.trials, max(games // len(generation), 1))
-            trials = Trials(self.generation_seed, len(generation), s.trials, spread, self._shaping)
+        generation = Generation.of(self._population())
+        trials = self._trials(len(generation), games)
         return Lineup({0: PopulationPolicy(self, generation)}, trials=trials)
+
+    def _trials(self, members: int, games: int) -> Trials:
+        s, seed = self.settings, self.generation_seed
+        if s.update == "epoch":
+            return Trials(seed, members, None, shaping=self._shaping)
+        if not s.trials and games >= members:
+            return Trials(seed, members, None, games // members, self._shaping, s.generation_frames)
+        each = s.trials or TRIALS_IN_FEW_GAMES
+        return Trials(seed, members, each, math.gcd(each, max(games // members, 1)), self._shaping)
+
+    def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
+        """Another kind of learner never waits for a generation's last point, so against one a new
+        player takes its `race_defaults`."""
+        s, defaults = self.settings, self.settings.race_defaults
+        is_race = any(not isinstance(other, Evolver) for other in others)
+        is_free = is_new and not self.updates and "trials" not in self._given
+        if defaults and is_race and is_free and s.update != "epoch" and games >= s.population:
+            free = {name: one for name, one in defaults.items() if name not in self._given}
+            self.settings = s.model_copy(update=free)
+            self.take_up_settings()
+            return []
+        if s.trials or s.update == "epoch" or games >= s.population:
+            return []
+        return [
+            f"{games} games are too few for each of its {s.population} members to have one, so "
+            f"they take turns, as with trials={TRIALS_IN_FEW_GAMES}."
+        ]
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         if not (scores := rollouts.map(scores_of)):
@@ -140,8 +161,11 @@ class Evolver(NetworkLearner):
         rewards, points = np.sum(scores, axis=0)
         fitness = rewards / np.where(points, points, np.nan)
         summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
-        if not self.settings.trials:
-            fitness = rewards
+        if (trials := self._trials(len(fitness), games)).window:
+            # Once it is ahead, a point counts by how much it beats the usual one. Otherwise a
+            # member that wins quickly and often loses would pass one that always wins.
+            usual = max(rewards.sum() / points.sum(), 0)
+            fitness = (rewards - usual * points) / np.bincount(trials.member(np.arange(games)))
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
         self._weights = before.copy()  # a policy may still hold the old array

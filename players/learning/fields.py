@@ -108,9 +108,16 @@ EpsilonDecay = Annotated[
 
 # Evolution.
 Population = Annotated[int, Field(ge=2, le=65_536, description="members in a generation")]
-TrialCount = Annotated[int, Field(ge=0, le=16_384, description="points that each member plays")]
+TrialCount = Annotated[
+    int,
+    Field(ge=0, le=16_384, description="points that each member plays; 0 goes by frames instead"),
+]
+GenerationFrames = Annotated[
+    int,
+    Field(ge=32, le=10**6, description="with trials=0, the frames of each game in a generation"),
+]
 Shaping = Annotated[
-    float, Field(ge=0, lt=1, description="share of a loss that its first few returns make up for")
+    float, Field(ge=0, lt=1, description="how much less a near miss costs than a wide one")
 ]
 Sigma = Annotated[float, Field(ge=0, description="standard deviation of the noise on weights")]
 
@@ -163,7 +170,8 @@ class AlgorithmSettings(LearningSettings):
             ),
             (["gamma"], values.get("gamma_per_frame") is not None, "with gamma_per_frame"),
             (["magnet_every"], not values.get("magnet"), "without magnet"),
-            (["trials"], values["update"] == "epoch", "with update=epoch"),
+            (["generation_frames"], values.get("trials"), "unless trials=0"),
+            (["trials", "generation_frames"], values["update"] == "epoch", "with update=epoch"),
         ):
             reasons |= dict.fromkeys(names if applies else [], reason)
         return reasons

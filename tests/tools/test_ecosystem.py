@@ -88,7 +88,9 @@ def test_a_wheel_from_a_git_url_runs_anywhere(tmp_path):
     shutil.copytree(
         ROOT,
         source,
-        ignore=shutil.ignore_patterns(".*", "saves", "build", "*.egg-info", "__pycache__"),
+        ignore=shutil.ignore_patterns(
+            ".*", "saves", "node_modules", "build", "*.egg-info", "__pycache__"
+        ),
     )
     identity = "-c", "user.name=test", "-c", "user.email=test@example.com"
     for args in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
@@ -102,7 +104,10 @@ def test_a_wheel_from_a_git_url_runs_anywhere(tmp_path):
     assert {
         "pongbox/players/champion.safetensors",
         "pongbox/players/master.safetensors",
+        "pongbox/players/grandmaster.safetensors",
         "pongbox/arena/reports/page.html",
+        "pongbox/viewer/web/source/style.css",
+        "pongbox/viewer/web/source/engine/game.js",
         "pongbox/training/py.typed",
     } <= set(names)
     run_ok([*pip, "install", *offline, "--no-compile", "--target", site, wheel])
