@@ -15,7 +15,7 @@ SEEDS, FRAMES, OPPONENT = range(11, 16), 10_000_000, "predictor"
 
 def main() -> None:
     with benchmark("The auxiliary head"):
-        for weight in (0, 0.03, 0.2, 1):
+        for weight in (0, 1):
             spec = f"{EXAMPLE}:model={EXAMPLE},arrival_weight={weight}"
             runs = [bare_run(spec, OPPONENT, seed=seed, frames=FRAMES, workers=0) for seed in SEEDS]
             rates = [match(run.left, OPPONENT, points=4000, seed=1).win_rate for run in runs]
