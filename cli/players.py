@@ -60,7 +60,7 @@ def _saved_entries(spec: "Spec") -> dict[str, dict]:
     is_one = Path(spec.head).expanduser().is_file() or options.model_fields_set & {"side", "name"}
     for seat in [read_seat(file)] if is_one else seats_in(file.parent):
         cls = player_class(seat.kind)
-        known = {name: rest for name, *rest in cls.Settings.describe()} if cls else {}
+        known = {row[0]: row[1:] for row in cls.Settings.describe()} if cls else {}
         values = {name: as_text(value) for name, value in seat.header["settings"].items()}
         learns = "learns" if seat.learns else "does not learn"
         about = f"{seat.label} at epoch {seat.header['epoch']}. It {learns}."

@@ -222,7 +222,7 @@ class RolloutBuffer:
         if kept := tree["unfinished"]:
             optional = ["opponent_actions", *(key for key in kept if key.startswith(RECORDED))]
             check_keys(kept, _UNFINISHED.keys() - set(optional), optional)
-            self.unfinished = {_UNFINISHED.get(key, key): array for key, array in kept.items()}
+            self.unfinished = {_UNFINISHED.get(key) or key: array for key, array in kept.items()}
 
 
 def _room_for(

@@ -70,5 +70,6 @@ class Bridge:
         # A player has never seen a paddle go faster than its own rules allow.
         moved = (paddles - self._paddles).clip(-self._top_speeds, self._top_speeds)
         court.paddle_velocities[:], self._paddles = moved * ~is_serve, paddles
-        for game in np.flatnonzero(has_ball) if self.screens else ():
-            self.screens.keep_screen(game, is_serve[game])
+        if self.screens:
+            for game in np.flatnonzero(has_ball).tolist():
+                self.screens.keep_screen(game, is_serve[game])

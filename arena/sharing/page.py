@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,8 +51,11 @@ class SharedPage:
 
 
 @blaming_user_files()
-def share(*players: PlayerLike | Sequence[PlayerLike], **settings: Any) -> SharedPage:
-    """Write a page of these runs or players. The settings are the command's flags."""
+def share(*players: Any, **settings: Any) -> SharedPage:
+    """Write a page of runs or players, given one by one or as a list.
+
+    The settings are the command's flags.
+    """
     s = ShareSettings.parse(settings, "share")
     if s.out:
         check_output(s.out, ".html")

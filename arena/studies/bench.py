@@ -92,12 +92,8 @@ class Bench:
     def refuse_other_code(self, folder: Path) -> None:
         """Raise if any run in the folder was made from other versions of the trials' code."""
         now = next(iter(self._conditions.values()))
-        for record in folder.rglob("made_from.json"):
-            for stage in (
-                read_record(run := RunFolder(record.parent))
-                if RunFolder(record.parent).epochs()
-                else ()
-            ):
+        for run in (RunFolder(record.parent) for record in folder.rglob("made_from.json")):
+            for stage in read_record(run) if run.epochs() else ():
                 shared = stage.get("files", {}).keys() & self._code["files"].keys()
                 before, after = (
                     {name: one["files"][name] for name in shared} for one in (stage, self._code)

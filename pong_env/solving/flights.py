@@ -150,7 +150,7 @@ def back_up(
             continue
         ends = _ends(grids[flights.receiver[i]], grids[1 - flights.receiver[i]])
         row, time = flights.hitter[i] + 1, flights.frames[i]
-        own, first = values[starts[i] : starts[i + 1]], returns.hitter[starts[i]]
+        own, first = values[starts[i] : starts[i + 1]], int(returns.hitter[starts[i]])
         _at_contact(table, own, first, discount, _rows_near(row, time, ends))
         for gone in range(time - 1, -1, -1):
             _step_back(table, spare, _rows_near(row, gone, ends), ends)

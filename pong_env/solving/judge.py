@@ -57,7 +57,7 @@ def grids_of(rules: Rules, side: int = 0) -> tuple[Grid, Grid]:
 @subkernel
 def is_a_position(x: f32, y: f32, vx: f32, vy: f32) -> bool:
     """Return whether a ball can be searched from. A handicap may have hidden or spoilt it."""
-    return abs(vx) >= 1 and abs(x) <= CONTACT and abs(y) <= 128 and abs(vy) <= 128
+    return bool(abs(vx) >= 1 and abs(x) <= CONTACT and abs(y) <= 128 and abs(vy) <= 128)
 
 
 @kernel

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from helpers import QUICK, ROOT, assert_same_run
 
+from pongbox.engine.matches import play_points
 from pongbox.players import Evolver, load_policy
+from pongbox.pong_env import Rules
 from pongbox.training import check_player, match, train
 
 CMA = ROOT / "examples/cma_player.py"
@@ -68,3 +70,29 @@ def test_the_cma_example_resumes_exactly_in_a_league_with_workers():
 def test_the_cma_example_beats_tracker():
     run = train(CMA, epochs=8, gifs=False, eval_every=0, quiet=True)
     assert match(run.left, "tracker", points=500).win_rate > 0.6
+
+
+@pytest.mark.parametrize("name", ["es", "ga"])
+def test_a_race_has_short_generations_and_resumes_exactly(name):
+    setup = QUICK | {"games": 24, "frames_per_epoch": 5000}
+    spec = f"{name}:population=10"  # some members have more games than others
+    whole = train(spec, "ac", epochs=4, workers=2, **setup)
+    half = train(spec, "ac", epochs=2, **setup)
+    train(resume=half.path, epochs=4, quiet=True)
+    assert_same_run(whole.path, half.path, 4)
+    assert whole.left.updates == whole.frames // (24 * 128) > 5
+    assert "generation_frames = 128" in (whole.path / "config.toml").read_text()
+    given = train(f"{spec},trials=4", "ac", epochs=1, **setup).left.settings
+    assert (given.trials, given.sigma) == (4, type(given)().sigma)
+
+
+def test_with_too_few_games_the_members_take_turns(capsys):
+    assert train("es:population=32,trials=0", epochs=1, **QUICK).left.updates == 1
+    assert "as with trials=8" in capsys.readouterr().err
+
+
+def test_shaping_tells_near_misses_from_wide_ones_and_never_pays_for_a_loss():
+    points = play_points(load_policy("random"), load_policy("tracker"), 500, 0, Rules())
+    plain, shaped = points.rewards(0, Rules()), points.shaped_rewards(0, Rules(), 0.6)
+    np.testing.assert_array_equal(shaped[plain >= 0], plain[plain >= 0])
+    assert (shaped[plain < 0].min(), shaped[plain < 0].max()) == pytest.approx((-1, -0.4))

@@ -110,7 +110,7 @@ class _Lowering(fx.Interpreter):
         if n.op != "call_function":
             return super().run_node(n)
         examples, values = (
-            fx.node.map_arg((n.args, n.kwargs), lambda node, half=half: self.env[node][half])
+            fx.map_arg((n.args, n.kwargs), lambda node, half=half: self.env[node][half])
             for half in (0, 1)
         )
         target: Any = n.target
