@@ -1,11 +1,12 @@
 """Evolution strategies: follow the gradient that antithetic perturbations estimate."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import field_validator
 
 from ..utils.declared import saved
+from ..utils.settings import Older
 from .core.learner import Metrics
 from .learning import fields
 from .learning.evolver import Evolver, EvolverSettings
@@ -31,18 +32,18 @@ class ESSettings(EvolverSettings):
     activation: fields.Activation = "relu"
     bias: fields.Bias = True
 
-    games: fields.Games = 8192
+    games: fields.Games = 4096
     update: fields.Update = "rollout"
     population: fields.Population = 256
-    trials: fields.TrialCount = 32
+    trials: fields.TrialCount = 16
     generation_frames: fields.GenerationFrames = 128
-    sigma: fields.Sigma = 0.05
+    sigma: fields.Sigma = 0.08
 
-    shaping: fields.Shaping = 0.0
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
     optimizer: fields.OptimizerName = "adam"
-    lr: fields.Lr = 0.02
+    lr: fields.Lr = 0.03
     lr_decay: fields.LrDecay = 0.96
-    lr_decay_every: fields.LrDecayEvery = 50
+    lr_decay_every: fields.LrDecayEvery = 16
     lr_min: fields.LrMin = 0.003
     max_grad_norm: fields.MaxGradNorm = 0.0
     weight_decay: fields.WeightDecay = 0.01
@@ -58,11 +59,10 @@ class ESSettings(EvolverSettings):
         "shaping": 0.6,
         "sigma": 0.17,
         "lr": 0.035,
+        "lr_decay_every": 50,
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 6,
-        "games": 4096,
-        "trials": 16,
         # With ReLU, on some seeds every member soon takes one action only, and ranks say nothing.
         "activation": "tanh",
         "sigma": 0.1,

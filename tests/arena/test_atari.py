@@ -121,7 +121,7 @@ def test_games_repeat_by_seed_with_any_workers():
         f"{ROOT}/examples/custom_player.py",
         lambda obs: 1 + (obs[:, 1] > obs[:, 4]),
     ],
-    ids=str,
+    ids=["lstm", "cnn", "master", "planner", "solver", "grandmaster", "class", "function"],
 )
 def test_any_player_can_go(spec):
     for game in pongbox.atari(spec, **SHORT).games:

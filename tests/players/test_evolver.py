@@ -83,7 +83,7 @@ def test_a_race_has_short_generations_and_resumes_exactly(name):
     assert whole.left.updates == whole.frames // (24 * 128) > 5
     assert "generation_frames = 128" in (whole.path / "config.toml").read_text()
     given = train(f"{spec},trials=4", "ac", epochs=1, **setup).left.settings
-    assert (given.trials, given.sigma) == (4, type(given)().sigma)
+    assert (given.trials, given.sigma) == (4, type(given).model_fields["sigma"].default)
 
 
 def test_with_too_few_games_the_members_take_turns(capsys):
