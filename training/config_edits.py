@@ -82,7 +82,16 @@ def players_in(config: dict[str, Any]) -> dict[str, Any]:
 
 def same_guests(pool: list[Any], guests: list[dict[str, Any]]) -> bool:
     """Return whether a config.toml lists the saved guests. TOML leaves out what is None."""
-    return pool == [{k: v for k, v in guest.items() if v is not None} for guest in guests]
+    return [*map(_in_full, pool)] == [*map(_in_full, guests)]
+
+
+def _in_full(guest: Any) -> Any:
+    """Return a guest's table, with the older value of each setting that is newer than it."""
+    if not isinstance(guest, dict):
+        return guest
+    cls = player_class(str(guest.get("player")))
+    table = (cls.Settings.declared_older_values() if cls else {}) | guest
+    return {key: value for key, value in table.items() if value is not None}
 
 
 _ORIGIN = ("weights_only", "code", "class", "weight")  # these say where a player came from

@@ -1,10 +1,12 @@
 """One invocation of training: the run folder, limits, saves, evaluation and interrupts."""
 
 import contextlib
+import re
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ..engine.matches import LADDER_COLUMNS, climb_ladder
@@ -18,7 +20,7 @@ from ..utils.metrics_log import MetricsLog, Row, read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.shell import command_line
 from ..utils.toml_file import write_toml
-from ..utils.user_code import blaming_user_files, imported_sources, reference, split_reference
+from ..utils.user_code import blaming_user_files, imported_sources, reference
 from ..viewer.clips import Clip, film, write_clips
 from .config_edits import players_in
 from .epoch_row import with_given_names
@@ -222,7 +224,9 @@ class Session:
         names += [reference(thing) for player in players for thing in player.code.values()]
         names += [value for player in players for _, value in player.settings]
         names += [value for guest in plan.scheme.tables()["pool"] for value in guest.values()]
-        files = {split_reference(name)[0] for name in names if isinstance(name, str)}
+        # A setting such as `teacher` is a spec, which may name its file from the working folder.
+        found = (re.match(r"(.+?\.py)(:|$)", name) for name in names if isinstance(name, str))
+        files = {file for one in found if one for file in (one[1], str(Path(one[1]).resolve()))}
         return Run(
             self.folder.path,
             plan.scheme.sides[0].player,

@@ -39,11 +39,11 @@ def tell(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-@functools.cache
 def say_nothing(text: str) -> None:
     """Stand in for `tell` or `note` where the user has asked for quiet."""
 
 
+@functools.cache
 def note_once(text: str) -> None:
     note(text)
 

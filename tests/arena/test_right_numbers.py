@@ -60,7 +60,7 @@ def test_the_solver_outside_a_game_solves_each_flight_once():
     env, solver, solved = PongEnv(1), load_policy("solver:depth=2"), set()
     for _ in range(20):
         env.step(solver.act(env.observe("left")), [0])
-        solved.add(solver._judge._keys.tobytes())
+        solved.add(solver._judges._outside[1]._keys.tobytes())
     assert len(solved) == 1 and Rules.model_fields["frame_limit"].metadata[1].le < judge.NO_LIMIT
 
 

@@ -164,7 +164,9 @@ def test_members_meet_the_same_serves_and_the_next_generation_new_ones(games, sp
     for generation in (1, 2):
         spy = Spy(2)
         lineups = Lineup({0: spy}, trials=Trials(generation, 8, 4, spread)), Lineup.of(Spy(2))
-        report = shard.play([Change(lineup, ()) for lineup in lineups], generation * 10**4)
+        report = shard.play(
+            [Change.between(None, lineup) for lineup in lineups], generation * 10**4
+        )
         assert report.members_played == [32, 0]
         assert ShardRollout(shard, 0).scores[1].tolist() == [4] * 8
         new = spy.column(2)
@@ -178,7 +180,7 @@ def test_greedy_replay_meets_the_same_serves():
     shard = Shard(0, range(16), 16, 0, Rules(), 4)
     policy = load_policy("ac")
     lineups = Lineup({0: policy}, record="points"), Lineup.of(load_policy("tracker"))
-    shard.play([Change(lineup, ()) for lineup in lineups], 400)
+    shard.play([Change.between(None, lineup) for lineup in lineups], 400)
     rollout = ShardRollout(shard, 0)
     played = rollout.experience
     again = rollout.play_again(policy, played.tickets[played.ended], played.opponents[played.ended])

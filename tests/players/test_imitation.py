@@ -27,7 +27,8 @@ def test_a_student_comes_to_play_like_its_teacher_and_a_bad_teacher_does_not_hel
 
 
 def test_a_teacher_that_sees_the_state_teaches_a_student_that_sees_pixels():
-    run = pongbox.train("imitate:teacher=tracker,obs=pixels,frameskip=2", frames=1.5e5, **BARE)
+    student = "imitate:teacher=tracker,obs=pixels,frameskip=2"
+    run = pongbox.train(student, "random", frames=1.5e5, **BARE)
     assert pongbox.match(run, "random").win_rate > 0.85
 
 

@@ -136,7 +136,7 @@ def looking():
         *(nn.Conv2d(2, 4, 3, padding=2, dilation=2, bias=False), nn.BatchNorm2d(4), nn.ReLU()),
         *(nn.MaxPool2d(2), nn.Conv2d(4, 4, 3, padding=1), nn.GroupNorm(2, 4)),
         nn.AvgPool2d(3, 2, 1, count_include_pad=False),
-        *(nn.AdaptiveAvgPool2d(3), nn.Flatten(), nn.Linear(36, 3, bias=False)),
+        *(nn.AdaptiveAvgPool2d(3), nn.Flatten(), nn.LayerNorm(36), nn.Linear(36, 3)),
     )
 
 
@@ -151,7 +151,12 @@ def playing_by(module, sample=False, **settings):
 @pytest.mark.parametrize("make", [Residual, Attending, Remembering, looking])
 def test_a_users_module_of_ordinary_layers_plays_live(browser, make):
     torch.manual_seed(1)
-    player = playing_by(make(), **({"obs": "pixels", "size": 16} if make is looking else {}))
+    player = playing_by(
+        module := make(), **({"obs": "pixels", "size": 16} if make is looking else {})
+    )
+    if make is looking:  # centre its scores, or else one action always wins
+        images = torch.tensor(player.view.samples(32)) / 255
+        module[-1].bias.data -= module.eval()(images).mean(0).detach()
     shared = pongbox.share(player, points=0)
     assert not shared.recorded
     with opened(browser, shared) as page:
