@@ -99,7 +99,7 @@ def imitate(args: argparse.Namespace) -> None:
 
 def copy(args: argparse.Namespace) -> None:
     seed = args.seeds[0]
-    student = "imitate:teacher=grandmaster;depth=2;proofs=0,foresight=true"
+    student = "imitate:teacher=grandmaster:depth=2;proofs=0,foresight=true"
     copied = bare_run(student, "self", seconds=args.seconds, seed=seed, workers=0)
     further = f"ppo:init={copied.path},lr=3e-4"
     learnt = bare_run(further, "self", seconds=args.seconds, seed=seed, workers=0)

@@ -121,7 +121,8 @@ class Imitate(NetworkLearner):
         )
 
     def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None]:
-        teacher = load(self.settings.teacher.replace(";", ","))
+        spec = self.settings.teacher
+        teacher = load(spec.replace(";", ":", int(":" not in spec)).replace(";", ","))
         if teacher.name() == "human":
             raise UserError(
                 "A human cannot be a teacher, since a teacher labels millions of frames."
