@@ -148,7 +148,7 @@ def test_es_members_are_antithetic_and_equal_scores_change_nothing():
 
 
 def test_ga_keeps_its_elite_unchanged_and_scores_it_afresh():
-    player = started(Genetic(population=8, selection=0.25))
+    player = started(Genetic(population=8, selection=0.25, elite="best"))
     members = player.lineup(1).policies[0].generation.weights(np.arange(8))
     player.update(Given(scores=np.array([[0, 0, 5, 0, 0, 9, 0, 0], np.ones(8)])), 1)
     np.testing.assert_array_equal(player.parents, members[[5, 2]])
@@ -156,6 +156,14 @@ def test_ga_keeps_its_elite_unchanged_and_scores_it_afresh():
     np.testing.assert_array_equal(following[0], members[5])
     player.update(Given(scores=np.array([[0, 1, 0, 0, 0, 0, 0, 0], np.ones(8)])), 1)
     np.testing.assert_array_equal(player.weights, following[1])
+
+
+def test_gas_usual_elite_is_the_mean_of_its_parents():
+    player = started(Genetic(population=8, selection=0.25))
+    members = player.lineup(1).policies[0].generation.weights(np.arange(8))
+    player.update(Given(scores=np.array([[0, 0, 5, 0, 0, 9, 0, 0], np.ones(8)])), 1)
+    following = player.lineup(1).policies[0].generation.weights(np.arange(8))
+    np.testing.assert_array_equal([player.weights, following[0]], [members[[5, 2]].mean(0)] * 2)
 
 
 def test_symmetry_gives_an_observation_and_its_reflection_one_input():

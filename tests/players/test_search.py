@@ -49,8 +49,11 @@ def test_a_backup_equals_its_plain_twin_through_the_real_game():
 def test_zero_learns_from_itself_and_does_not_without_learning():
     size = {"frames": 3e4, "gifs": False, "eval_every": 0, "quiet": True}
     runs = [pongbox.train(f"zero:depth=1,lr={lr}", "self", **size) for lr in (4e-3, 0)]
-    learnt, control = (pongbox.match(f"{run.path}:depth=2", "planner", points=150) for run in runs)
-    assert (learnt.win_rate > 0.85, control.win_rate < 0.65) == (True, True)
+    # A search of two returns beats planner with any value, so the opponent searches further.
+    learnt, control = (
+        pongbox.match(f"{run.path}:depth=2", "solver:depth=4", points=150) for run in runs
+    )
+    assert learnt.win_rate > 0.4 > 0.25 > control.win_rate
     assert learnt.as_json()["search"] == ["first"]
 
 
