@@ -73,6 +73,7 @@ class Screen:
         else:
             self._windowed = self.surface.get_size()
             self.surface = display.set_mode(display.get_desktop_sizes()[0], self.pygame.FULLSCREEN)
+            display.set_window_position((0, 0))  # only a window manager would do that unasked
         self.is_full = not self.is_full
 
     def widen(self, pixels: int) -> None:

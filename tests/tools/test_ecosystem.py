@@ -113,7 +113,7 @@ def test_a_wheel_from_a_git_url_runs_anywhere(tmp_path):
     run_ok([*pip, "install", *offline, "--no-compile", "--target", site, wheel])
 
     # Nowhere to cache, even for root: a file stands where each cache folder would go.
-    for package in (site / "pongbox").iterdir():
+    for package in filter(Path.is_dir, (site / "pongbox").iterdir()):
         (package / "__pycache__").touch()
     (tmp_path / "home").touch()
     Path("utils.py").touch()

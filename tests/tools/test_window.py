@@ -134,7 +134,7 @@ def display(monkeypatch):
 def paddle_rows(colour):
     """The screen rows of a paddle: columns of its colour that are as tall as one."""
     shot = np.array(ImageGrab.grab(xdisplay=os.environ["DISPLAY"]).convert("RGB"))
-    mask = (shot == COLOURS[colour]).all(axis=2)
+    mask = (abs(shot - np.array(COLOURS[colour])) < 6).all(axis=2)  # scaling dims it a little
     return (
         np.flatnonzero(mask[:, mask.sum(axis=0) >= 80].all(axis=1))
         if mask.sum(axis=0).max() >= 80
