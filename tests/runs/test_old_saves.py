@@ -117,7 +117,7 @@ def test_it_resumes_into_the_same_next_epoch(run):
     expected, row = pinned(run)["next_epoch"], timeless(copied)[-1]
     if run.parent.name == "format_1" and run.name in ("bursts", "open_rollouts"):
         del expected["left_loss"], expected["left_policy_loss"]  # ac's log counted held games
-    if run.name == "user_module":
+    if (run.parent.name, run.name) == ("format_2", "user_module"):
         del expected["right_value"]  # dqn's backward pass in torch used the target's weights
     for name in [name for name, value in expected.items() if value is None]:
         assert row[name] is expected.pop(name)
@@ -127,7 +127,8 @@ def test_it_resumes_into_the_same_next_epoch(run):
 
 @each_run
 def test_it_forks_and_its_config_repeats_it(run):
-    fork = train(fork=run, rules="hit_reward=1", epochs=4, code=CODE, quiet=True)
+    rules = "speed_up=1.2" if run.name == "search" else "hit_reward=1"  # zero refuses other rewards
+    fork = train(fork=run, rules=rules, epochs=4, code=CODE, quiet=True)
     assert fork.metrics[-1]["left_updates"] > timeless(run)[-1]["left_updates"] > 0
     config = (run / "config.toml").read_text()
     for file in CODE:
