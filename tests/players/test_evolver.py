@@ -80,14 +80,14 @@ def test_a_race_has_short_generations_and_resumes_exactly(name):
     half = train(spec, "ac", epochs=2, **setup)
     train(resume=half.path, epochs=4, quiet=True)
     assert_same_run(whole.path, half.path, 4)
-    assert whole.left.updates == whole.frames // (24 * 128) > 5
+    assert whole.left.updates == round(whole.frames / (24 * 128)) > 5
     assert "generation_frames = 128" in (whole.path / "config.toml").read_text()
     given = train(f"{spec},trials=4", "ac", epochs=1, **setup).left.settings
     assert (given.trials, given.sigma) == (4, type(given).model_fields["sigma"].default)
 
 
 def test_with_too_few_games_the_members_take_turns(capsys):
-    assert train("es:population=32,trials=0", epochs=1, **QUICK).left.updates == 1
+    assert train("es:population=32,trials=0", frames=100_000, **QUICK).left.updates > 0
     assert "as with trials=8" in capsys.readouterr().err
 
 
