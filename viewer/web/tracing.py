@@ -109,10 +109,7 @@ class _Lowering(fx.Interpreter):
             return (constant := super().run_node(n)), constant
         if n.op != "call_function":
             return super().run_node(n)
-        examples, values = (
-            fx.map_arg((n.args, n.kwargs), lambda node, half=half: self.env[node][half])
-            for half in (0, 1)
-        )
+        examples, values = self._arguments(n, 0), self._arguments(n, 1)
         target: Any = n.target
         if target is operator.getitem:
             return target(*examples[0]), target(*values[0])
@@ -125,3 +122,7 @@ class _Lowering(fx.Interpreter):
         if "as_strided" in str(target) and (len(n.args) > 3 or not examples[0][0].is_contiguous()):
             raise NotPortable("its network uses the operator as_strided")
         return example, lower(self.program, target, example, *values)
+
+    def _arguments(self, call: fx.Node, half: int) -> Any:
+        """Return a call's arguments and keywords, with one half of each pair."""
+        return fx.map_arg((call.args, call.kwargs), lambda node: self.env[node][half])
