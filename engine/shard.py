@@ -188,7 +188,7 @@ class ShardRollout:
     def __init__(self, shard: Shard, side: int) -> None:
         self.index, self.notes = 2 * shard.index + side, {}
         self._shard, self._side = shard, side
-        self.scores = shard.loop.sides[side].scores
+        self.scores, self.slopes = shard.loop.sides[side].scores, shard.loop.sides[side].slopes
         self.recorded = shard.loop.sides[side].take_experience()
 
     @property

@@ -14,7 +14,25 @@ from ..pong_env.points import Points
 from ..pong_env.streams import TEACHER
 from ..pong_env.turn import Turn
 from ..utils.declared import Tree, check_keys, like
+from ..utils.jit import kernel
 from .rollout_buffer import RolloutBuffer
+
+
+@kernel
+def _add_slopes(
+    sums: np.ndarray,
+    ball: np.ndarray,
+    hits: np.ndarray,
+    members: np.ndarray,
+    side: int,
+    games: np.ndarray,
+) -> None:
+    """Add to each member's `sums` the slopes of its returns that are now in flight."""
+    for game in games:
+        vx, vy = ball[2, game], ball[3, game]
+        if members[game] >= 0 and hits[game] and (vx < 0) == side:
+            sums[0, members[game]] += abs(vy / vx)
+            sums[1, members[game]] += 1
 
 
 class Side:
@@ -35,11 +53,8 @@ class Side:
 
     def forget_points(self) -> None:
         self.buffer.clear()
-        self.generation, self.next_trial, self.scores = (
-            None,
-            np.zeros(0, np.int64),
-            np.zeros((2, 0)),
-        )
+        self.generation, self.next_trial = None, np.zeros(0, np.int64)
+        self.scores, self.slopes = np.zeros((2, 2, 0))
 
     def take(self, lineup: Lineup) -> None:
         if lineup is self.lineup:
@@ -69,7 +84,7 @@ class Side:
         if lineup.trials and lineup.trials.seed != self.generation:
             self.generation = lineup.trials.seed
             self.next_trial = self.court.first + np.arange(self.court.games)
-            self.scores = np.zeros((2, lineup.trials.members))
+            self.scores, self.slopes = np.zeros((2, 2, lineup.trials.members))
         if lineup.trials and lineup.trials.window:
             numbers = self.court.first + np.arange(self.court.games)
             members = -1 if lineup.resting else lineup.trials.member(numbers)
@@ -129,6 +144,9 @@ class Side:
             games = court.due(side, key, policy.frameskip)
             if not len(games):
                 continue
+            if self.lineup.trials and self.lineup.trials.watches_slopes:
+                hits, members = court.hits[side], court.members[side]
+                _add_slopes(self.slopes, court.ball, hits, members, side, games)
             obs = self.observer.observe(court, policy.view, games)
             note = functools.partial(self.buffer.recalled, games) if recording else None
             recorded: dict[str, np.ndarray] = {}
@@ -175,11 +193,13 @@ class Side:
             "generation": self.generation,
             "next_trial": self.next_trial,
             "scores": self.scores,
+            "slopes": self.slopes,
             "teacher": [self.teacher_observer.to_tree(), self.teacher_memory.to_tree()],
         }
 
     def from_tree(self, tree: Tree) -> None:
-        check_keys(tree, self.to_tree().keys() - {"teacher"}, ["teacher"])
+        newer = {"teacher", "slopes"}  # older formats lack these
+        check_keys(tree, self.to_tree().keys() - newer, newer)
         if teacher := tree.get("teacher"):
             self.teacher_observer.load(teacher[0], self.court.games)
             self.teacher_memory.from_tree(teacher[1])
@@ -187,5 +207,7 @@ class Side:
         self.buffer.from_tree(tree["buffer"])
         self.memory.from_tree(tree["memory"])
         self.generation, self.scores = tree["generation"], np.array(tree["scores"], float)
+        no_slopes = np.zeros_like(self.scores)
+        self.slopes = like(no_slopes, tree.get("slopes", no_slopes), "slopes")
         games = 0 if self.generation is None else self.court.games
         self.next_trial = like(np.zeros(games, np.int64), tree["next_trial"], "next_trial")

@@ -40,6 +40,7 @@ class ESSettings(EvolverSettings):
     sigma: fields.Sigma = 0.08
 
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
+    steepness: Annotated[fields.Steepness, Older(0.0)] = 0.4
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 0.03
     lr_decay: fields.LrDecay = 0.96

@@ -41,6 +41,7 @@ class GeneticSettings(EvolverSettings):
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
+    steepness: Annotated[fields.Steepness, Older(0.0)] = 0.4
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
     selection: float = Field(0.125, gt=0, le=1, description="share of members that become parents")

@@ -114,6 +114,7 @@ class Given:
 
     def __init__(self, experience=None, scores=None):
         self.experience, self.scores, self.index, self.notes = experience, scores, 0, {}
+        self.slopes = None if scores is None else np.zeros_like(scores)
 
     def map(self, function, *args):
         return [function(self, *args)]

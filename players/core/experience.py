@@ -162,6 +162,12 @@ class Rollout(Protocol):
         """For a population, float64 [2, members]: each member's total reward and its points."""
         ...
 
+    @property
+    def slopes(self) -> np.ndarray:
+        """For a population, float64 [2, members]: the sum of the slopes that were seen in each
+        member's returns, and their number."""
+        ...
+
     def play_again(
         self, policy: Policy, serve_keys: np.ndarray, opponents: np.ndarray
     ) -> Experience:

@@ -29,6 +29,7 @@ class Trials:
     spread: int = 1
     shaping: float = 0.0  # as `Points.shaped_rewards` takes it
     window: int = 0
+    watches_slopes: bool = False  # whether the slopes of each member's returns are added up
 
     @property
     def total(self) -> int | None:

@@ -70,6 +70,7 @@ class PlayerSettings(Settings):
             "foresight",
             "init",
             "shaping",
+            "steepness",
         }
 
     def unused(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The base of the players that evolve: ask for a population, and tell how it did."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -44,6 +45,7 @@ class EvolverSettings(fields.NetworkSettings):
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
     shaping: fields.Shaping = 0.0
+    steepness: fields.Steepness = 0.0
 
     search_space: ClassVar = {"sigma": "0.02..0.4"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
@@ -129,13 +131,15 @@ class Evolver(NetworkLearner):
         return Lineup({0: PopulationPolicy(self, generation)}, trials=trials)
 
     def _trials(self, members: int, games: int) -> Trials:
-        s, seed = self.settings, self.generation_seed
+        s = self.settings
+        hints = {"shaping": self._hint("shaping"), "watches_slopes": self._hint("steepness") > 0}
+        trials = functools.partial(Trials, self.generation_seed, members, **hints)
         if s.update == "epoch":
-            return Trials(seed, members, None, shaping=self._shaping)
+            return trials(None)
         if not s.trials and games >= members:
-            return Trials(seed, members, None, games // members, self._shaping, s.generation_frames)
+            return trials(None, games // members, window=s.generation_frames)
         each = s.trials or TRIALS_IN_FEW_GAMES
-        return Trials(seed, members, each, math.gcd(each, max(games // members, 1)), self._shaping)
+        return trials(each, math.gcd(each, max(games // members, 1)))
 
     def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
         """Another kind of learner never waits for a generation's last point, so against one a new
@@ -166,6 +170,8 @@ class Evolver(NetworkLearner):
             # member that wins quickly and often loses would pass one that always wins.
             usual = max(rewards.sum() / points.sum(), 0)
             fitness = (rewards - usual * points) / np.bincount(trials.member(np.arange(games)))
+        if trials.watches_slopes:
+            fitness += self._hint("steepness") * self._steepness_of_returns(rollouts)
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
         self._weights = before.copy()  # a policy may still hold the old array
@@ -199,14 +205,26 @@ class Evolver(NetworkLearner):
     def bytes_needed(self) -> int:
         return 12 * self.settings.population * self.network.size
 
-    @property
-    def _shaping(self) -> float:
-        """The setting, unless a user's class has one of that name, or the aim is not just to
-        win."""
+    def _hint(self, name: str) -> float:
+        """Return `shaping` or `steepness`, which help toward winning.
+
+        It is 0 if the aim is not just to win, or if a user's class has its own setting of the name.
+        """
         rules, side = self.assumed_rules
         win, loss, hit = rules.rewards(side)
-        is_own = "shaping" in self.settings.taken_names()
-        return 0.0 if is_own or hit or win <= loss else self.settings.shaping
+        is_own = name in self.settings.taken_names()
+        return 0.0 if is_own or hit or win <= loss else getattr(self.settings, name)
+
+    def _steepness_of_returns(self, rollouts: Rollouts) -> np.ndarray:
+        """Return how much steeper than the population's each member's returns were, in rewards.
+
+        This is a mean, so more returns earn no more.
+        """
+        rules, side = self.assumed_rules
+        win, loss, _ = rules.rewards(side)
+        sums, counts = np.sum(rollouts.map(slopes_of), axis=0)
+        above_usual = (sums - counts * sums.sum() / max(counts.sum(), 1)) / np.maximum(counts, 1)
+        return (win - loss) / 2 * above_usual
 
     def _next_generation(self) -> None:
         self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked()
@@ -237,3 +255,7 @@ class Evolver(NetworkLearner):
 
 def scores_of(rollout: Rollout) -> np.ndarray:
     return rollout.scores
+
+
+def slopes_of(rollout: Rollout) -> np.ndarray:
+    return rollout.slopes

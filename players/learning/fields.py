@@ -119,6 +119,9 @@ GenerationFrames = Annotated[
 Shaping = Annotated[
     float, Field(ge=0, lt=1, description="how much less a near miss costs than a wide one")
 ]
+Steepness = Annotated[
+    float, Field(ge=0, le=10, description="fitness for each unit of its returns' mean slope")
+]
 Sigma = Annotated[float, Field(ge=0, description="standard deviation of the noise on weights")]
 
 # Episodic control.
