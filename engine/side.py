@@ -7,6 +7,7 @@ import numpy as np
 from ..players.core.experience import Experience
 from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy, decide_with
+from ..players.learning.steepness import add_slopes, no_slopes
 from ..pong_env.court import Court, checked_actions
 from ..pong_env.memory import GameMemory
 from ..pong_env.observations.observer import Observer
@@ -14,25 +15,7 @@ from ..pong_env.points import Points
 from ..pong_env.streams import TEACHER
 from ..pong_env.turn import Turn
 from ..utils.declared import Tree, check_keys, like
-from ..utils.jit import kernel
 from .rollout_buffer import RolloutBuffer
-
-
-@kernel
-def _add_slopes(
-    sums: np.ndarray,
-    ball: np.ndarray,
-    hits: np.ndarray,
-    members: np.ndarray,
-    side: int,
-    games: np.ndarray,
-) -> None:
-    """Add to each member's `sums` the slopes of its returns that are now in flight."""
-    for game in games:
-        vx, vy = ball[2, game], ball[3, game]
-        if members[game] >= 0 and hits[game] and (vx < 0) == side:
-            sums[0, members[game]] += abs(vy / vx)
-            sums[1, members[game]] += 1
 
 
 class Side:
@@ -54,7 +37,7 @@ class Side:
     def forget_points(self) -> None:
         self.buffer.clear()
         self.generation, self.next_trial = None, np.zeros(0, np.int64)
-        self.scores, self.slopes = np.zeros((2, 2, 0))
+        self.scores, self.slopes = np.zeros((2, 0)), no_slopes(0)
 
     def take(self, lineup: Lineup) -> None:
         if lineup is self.lineup:
@@ -84,7 +67,8 @@ class Side:
         if lineup.trials and lineup.trials.seed != self.generation:
             self.generation = lineup.trials.seed
             self.next_trial = self.court.first + np.arange(self.court.games)
-            self.scores, self.slopes = np.zeros((2, 2, lineup.trials.members))
+            self.scores = np.zeros((2, lineup.trials.members))
+            self.slopes = no_slopes(lineup.trials.members)
         if lineup.trials and lineup.trials.window:
             numbers = self.court.first + np.arange(self.court.games)
             members = -1 if lineup.resting else lineup.trials.member(numbers)
@@ -145,8 +129,7 @@ class Side:
             if not len(games):
                 continue
             if self.lineup.trials and self.lineup.trials.watches_slopes:
-                hits, members = court.hits[side], court.members[side]
-                _add_slopes(self.slopes, court.ball, hits, members, side, games)
+                add_slopes(self.slopes, court, side, games)
             obs = self.observer.observe(court, policy.view, games)
             note = functools.partial(self.buffer.recalled, games) if recording else None
             recorded: dict[str, np.ndarray] = {}
@@ -207,7 +190,7 @@ class Side:
         self.buffer.from_tree(tree["buffer"])
         self.memory.from_tree(tree["memory"])
         self.generation, self.scores = tree["generation"], np.array(tree["scores"], float)
-        no_slopes = np.zeros_like(self.scores)
-        self.slopes = like(no_slopes, tree.get("slopes", no_slopes), "slopes")
+        empty = no_slopes(self.scores.shape[1])
+        self.slopes = like(empty, tree.get("slopes", empty), "slopes")
         games = 0 if self.generation is None else self.court.games
         self.next_trial = like(np.zeros(games, np.int64), tree["next_trial"], "next_trial")

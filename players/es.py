@@ -37,10 +37,10 @@ class ESSettings(EvolverSettings):
     population: fields.Population = 256
     trials: fields.TrialCount = 16
     generation_frames: fields.GenerationFrames = 128
-    sigma: fields.Sigma = 0.08
-
+    sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
-    steepness: Annotated[fields.Steepness, Older(0.0)] = 0.4
+    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.0
+
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 0.03
     lr_decay: fields.LrDecay = 0.96
@@ -58,6 +58,7 @@ class ESSettings(EvolverSettings):
     race_defaults: ClassVar[dict[str, Any]] = {
         "trials": 0,
         "shaping": 0.6,
+        "steepness": 0.5,
         "sigma": 0.17,
         "lr": 0.035,
         "lr_decay_every": 50,
@@ -66,7 +67,6 @@ class ESSettings(EvolverSettings):
         "bands": 6,
         # With ReLU, on some seeds every member soon takes one action only, and ranks say nothing.
         "activation": "tanh",
-        "sigma": 0.1,
     }
 
     @field_validator("population")

@@ -34,17 +34,17 @@ class GeneticSettings(EvolverSettings):
     activation: fields.Activation = "relu"
     bias: fields.Bias = True
 
-    games: fields.Games = 8192
+    games: fields.Games = 4096
     update: fields.Update = "rollout"
     population: fields.Population = 256
-    trials: fields.TrialCount = 32
+    trials: fields.TrialCount = 16
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
-    steepness: Annotated[fields.Steepness, Older(0.0)] = 0.4
+    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.0
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
-    selection: float = Field(0.125, gt=0, le=1, description="share of members that become parents")
+    selection: float = Field(0.25, gt=0, le=1, description="share of members that become parents")
     crossover: float = Field(
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
     )
@@ -54,21 +54,19 @@ class GeneticSettings(EvolverSettings):
 
     search_space: ClassVar = {
         "sigma": "0.02..0.4",
-        "selection": "0.03..0.4",
+        "selection": "0.05..0.5",
         "population": "64,128,256,512",
         "trials": "0,4,8,16,32",
     }
     race_defaults: ClassVar[dict[str, Any]] = {
         "trials": 0,
         "shaping": 0.6,
-        "sigma": 0.06,
-        "sigma_end": 0.025,
-        "selection": 0.25,
+        "steepness": 0.8,
+        "sigma_end": 0.06,
+        "selection": 0.4,
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 6,
-        "games": 4096,
-        "trials": 16,
         "sigma": 0.05,
     }
 

@@ -8,7 +8,8 @@ from ..utils.declared import Tree, check_keys, like
 from ..utils.errors import UserError
 from ..utils.jit import kernel
 from ..utils.seeds import derive
-from . import kernels as k
+from . import decisions, kernels
+from . import layout as at
 from .physics import Physics, own_first, physics_from, ranges_table, rules_table
 from .points import Points
 from .rules import DRAWN_RULES, Rules
@@ -16,14 +17,14 @@ from .streams import keys_of, uniforms
 
 MAX_GAMES = 2**22
 # A game's status. Add a side to LEFT_WON for that side's win.
-LIVE, LEFT_WON, RIGHT_WON, DRAWN = k.LIVE, k.LEFT_WON, k.RIGHT_WON, k.DRAWN
+LIVE, LEFT_WON, RIGHT_WON, DRAWN = at.LIVE, at.LEFT_WON, at.RIGHT_WON, at.DRAWN
 
 
 @kernel
 def _are_actions(actions: np.ndarray) -> bool:
     bad = False
     for i in range(len(actions)):
-        bad |= np.uint64(actions[i]) > np.uint64(k.DOWN)
+        bad |= np.uint64(actions[i]) > np.uint64(at.DOWN)
     return not bad
 
 
@@ -49,7 +50,7 @@ def checked_actions(actions: Any, count: int, whose: str) -> np.ndarray:
 
 def end_flags(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return which statuses are terminated, and which are truncated."""
-    terminated, truncated = k.end_flags(status.reshape(-1))
+    terminated, truncated = kernels.end_flags(status.reshape(-1))
     return terminated.reshape(status.shape), truncated.reshape(status.shape)
 
 
@@ -73,44 +74,44 @@ class Court:
     kernels, and everything else uses the views below: [games], or [side, games].
     """
 
-    ball: np.ndarray = _rows("state", slice(k.X, k.VY + 1))  # [4, games]: x, y, vx, vy
-    paddles: np.ndarray = _sides("state", k.PADDLE)
-    paddle_velocities: np.ndarray = _sides("state", k.PADDLE_VY)
-    actions: np.ndarray = _sides("counts", k.ACTION)  # held until they are set again
-    action_probs: np.ndarray = _sides("state", k.ACTION_PROB)
-    rewards: np.ndarray = _sides("state", k.REWARD)  # they add up until they are cleared
-    hits: np.ndarray = _sides("counts", k.HITS)
-    owners: np.ndarray = _sides("counts", k.OWNER)  # the key of the policy that plays the point
+    ball: np.ndarray = _rows("state", slice(at.X, at.VY + 1))  # [4, games]: x, y, vx, vy
+    paddles: np.ndarray = _sides("state", at.PADDLE)
+    paddle_velocities: np.ndarray = _sides("state", at.PADDLE_VY)
+    actions: np.ndarray = _sides("counts", at.ACTION)  # held until they are set again
+    action_probs: np.ndarray = _sides("state", at.ACTION_PROB)
+    rewards: np.ndarray = _sides("state", at.REWARD)  # they add up until they are cleared
+    hits: np.ndarray = _sides("counts", at.HITS)
+    owners: np.ndarray = _sides("counts", at.OWNER)  # the key of the policy that plays the point
     # the member of a population that plays the point, or -1
-    members: np.ndarray = _sides("counts", k.MEMBER)
+    members: np.ndarray = _sides("counts", at.MEMBER)
     # what each paddle did on the last frame, kept only if one is sticky
-    moves: np.ndarray = _sides("counts", k.MOVE)
-    drawn: np.ndarray = _rows("state", slice(k.SPEED_UP, None))  # [DRAWN_RULES, games]
-    speed_ups: np.ndarray = _rows("state", k.SPEED_UP)
-    paddle_heights: np.ndarray = _sides("state", k.PADDLE_HEIGHT)
-    status: np.ndarray = _rows("counts", k.STATUS)
-    ages: np.ndarray = _rows("counts", k.AGE)  # frames since the serve
-    serves: np.ndarray = _rows("counts", k.SERVES)  # how many points each game has started
-    serves_left: np.ndarray = _rows("counts", k.QUOTA)
-    stream_keys: np.ndarray = _rows("keys", k.STREAM)
-    point_keys: np.ndarray = _rows("keys", k.POINT)
-    serve_keys: np.ndarray = _rows("keys", k.SERVE_KEY)
+    moves: np.ndarray = _sides("counts", at.MOVE)
+    drawn: np.ndarray = _rows("state", slice(at.SPEED_UP, None))  # [DRAWN_RULES, games]
+    speed_ups: np.ndarray = _rows("state", at.SPEED_UP)
+    paddle_heights: np.ndarray = _sides("state", at.PADDLE_HEIGHT)
+    status: np.ndarray = _rows("counts", at.STATUS)
+    ages: np.ndarray = _rows("counts", at.AGE)  # frames since the serve
+    serves: np.ndarray = _rows("counts", at.SERVES)  # how many points each game has started
+    serves_left: np.ndarray = _rows("counts", at.QUOTA)
+    stream_keys: np.ndarray = _rows("keys", at.STREAM)
+    point_keys: np.ndarray = _rows("keys", at.POINT)
+    serve_keys: np.ndarray = _rows("keys", at.SERVE_KEY)
 
     def __init__(self, games: int, seed: int, rules: Rules, first: int = 0) -> None:
         if not isinstance(games, int | np.integer) or not 1 <= games <= MAX_GAMES:
             raise UserError(f"games should be a whole number from 1 to {MAX_GAMES:,}, not {games}.")
         self.games, self.first, self.rules = games, first, rules
         self.table, self.ranges = rules_table(rules), ranges_table(rules)
-        self.state = np.zeros((k.STATE_ROWS, games), np.float32)
-        self.counts = np.zeros((k.COUNT_ROWS, games), np.int32)
+        self.state = np.zeros((at.STATE_ROWS, games), np.float32)
+        self.counts = np.zeros((at.COUNT_ROWS, games), np.int32)
         self.keys = np.zeros((3, games), np.uint64)
-        self.status[:], self.serves_left[:], self.members[:] = k.UNSERVED, k.UNLIMITED, -1
+        self.status[:], self.serves_left[:], self.members[:] = at.UNSERVED, at.UNLIMITED, -1
         self.stream_keys[:] = keys_of(np.uint64(derive(seed, "games")), first + np.arange(games))
         self.drawn[:] = [[rules.bounds(name)[0]] for name in DRAWN_RULES]
-        self.past = np.zeros((games, 0, k.ACTION_PROB), np.float32)
+        self.past = np.zeros((games, 0, at.ACTION_PROB), np.float32)
         self._scripts, self._stickies = np.zeros((0, 4), np.int64), np.zeros((0, 3))
-        self._tally = np.zeros(k.TALLY_SIZE, np.int64)
-        self._log = np.empty((2 * games, k.MISS + 1), np.int32)
+        self._tally = np.zeros(at.TALLY_SIZE, np.int64)
+        self._log = np.empty((2 * games, at.MISS + 1), np.int32)
 
     @property
     def last_moves(self) -> np.ndarray:
@@ -128,7 +129,7 @@ class Court:
     def keep_past(self, frames: int) -> None:
         """Keep at least this many earlier frames of each point that is served from now on."""
         if frames > self.past.shape[1]:
-            self.past = np.zeros((self.games, frames, k.ACTION_PROB), np.float32)
+            self.past = np.zeros((self.games, frames, at.ACTION_PROB), np.float32)
 
     def reseed(self, game: int, seed: int) -> None:
         """From its next serve on, a game is like the first of a new court with this seed."""
@@ -137,10 +138,10 @@ class Court:
 
     def limit_serves(self, quota: int | np.ndarray | None) -> None:
         """Set how many more points each game may start. None is no limit."""
-        self.serves_left[:] = k.UNLIMITED if quota is None else quota
+        self.serves_left[:] = at.UNLIMITED if quota is None else quota
 
     def abandon_points(self, games: np.ndarray | slice) -> None:
-        self.status[games] = k.UNSERVED
+        self.status[games] = at.UNSERVED
 
     def copy_games(self, sources: np.ndarray, targets: np.ndarray) -> None:
         for array in (self.state, self.counts, self.keys):
@@ -149,12 +150,12 @@ class Court:
 
     def serve(self) -> np.ndarray:
         """Start a point wherever one may start. Return those games."""
-        return k.serve(self.state, self.counts, self.keys, self.ranges)
+        return kernels.serve(self.state, self.counts, self.keys, self.ranges)
 
     def use_serves(self, games: np.ndarray, keys: np.ndarray) -> None:
         """Replace the serves just made. The same key always gives the same serve."""
         self.serve_keys[games] = keys
-        k.place_balls(self.state, self.keys, self.ranges, games)
+        kernels.place_balls(self.state, self.keys, self.ranges, games)
 
     def use_scripts(self, scripts: list[tuple[int, int, int, int]]) -> None:
         """Set the scripted players that `advance` runs: the side, owner, script and frameskip of
@@ -168,25 +169,25 @@ class Court:
 
     def due(self, side: int, owner: int, frameskip: int) -> np.ndarray:
         """Return the live games of one policy in which it decides on the coming frame."""
-        return k.due(self.counts, side, owner, frameskip)
+        return decisions.due(self.counts, side, owner, frameskip)
 
     def decide(self, side: int, games: np.ndarray, actions: np.ndarray) -> None:
-        _scatter(self.counts[k.ACTION + side], games, actions)
-        self._tally[k.DECISIONS + side] += len(games)
+        _scatter(self.counts[at.ACTION + side], games, actions)
+        self._tally[at.DECISIONS + side] += len(games)
 
     def frame_noise(self, side: int, games: np.ndarray) -> np.ndarray:
         """Return a side's uniform number for the coming frame, float32 [n]."""
-        return k.noise(self.keys, self.counts, side, games)
+        return decisions.noise(self.keys, self.counts, side, games)
 
     def serve_noise(self, side: int, games: np.ndarray) -> np.ndarray:
         """Return a side's uniform number that follows from the serve alone, float32 [n]."""
         return uniforms(self.serve_keys[games], 4 + side)
 
     def advance(self, frames: int) -> None:
-        if self._tally[k.LOGGED] + self.games > len(self._log):
+        if self._tally[at.LOGGED] + self.games > len(self._log):
             self._log = np.concatenate([self._log, np.empty_like(self._log)])
         arrays = self.state, self.counts, self.keys, self.table, self._scripts
-        k.advance(*arrays, self._stickies, self.past, frames, self._tally, self._log)
+        kernels.advance(*arrays, self._stickies, self.past, frames, self._tally, self._log)
 
     def is_idle(self) -> bool:
         """Return whether no point is being played and none may start."""
@@ -194,13 +195,13 @@ class Court:
 
     def take_points(self) -> Points:
         """Return the points that have ended since the last call."""
-        points = Points(self._log[: self._tally[k.LOGGED]].copy())
-        self._tally[k.LOGGED] = 0
+        points = Points(self._log[: self._tally[at.LOGGED]].copy())
+        self._tally[at.LOGGED] = 0
         return points
 
     def take_counts(self) -> np.ndarray:
         """Return the frames played, and each side's decisions, since the last call."""
-        rows = [k.FRAMES, k.DECISIONS, k.DECISIONS + 1]
+        rows = [at.FRAMES, at.DECISIONS, at.DECISIONS + 1]
         counts, self._tally[rows] = self._tally[rows], 0
         return counts
 
@@ -227,7 +228,7 @@ class Court:
         } | ({"drawn_rules": self.drawn} if len(self.ranges) else {})
 
     def from_tree(self, tree: Tree) -> None:
-        self.past = np.zeros((self.games, tree["past"].shape[1], k.ACTION_PROB), np.float32)
+        self.past = np.zeros((self.games, tree["past"].shape[1], at.ACTION_PROB), np.float32)
         check_keys(tree, views := self.to_tree())
         for key, view in views.items():
             view[:] = like(view, tree[key], key)

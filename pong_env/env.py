@@ -8,7 +8,8 @@ import numpy as np
 
 from ..utils.declared import Tree
 from ..utils.errors import UserError
-from . import kernels as k
+from . import kernels
+from . import layout as at
 from .court import Court, checked_actions
 from .observations.observer import Observer
 from .observations.view import View
@@ -47,7 +48,7 @@ class PongEnv:
         # The first `_ends` rows are the games that the last step ended, and their final states.
         self._ends = 0
         self._ended = np.empty(games, np.int64)
-        self._finals = np.empty((games, k.STATE_ROWS), np.float32)
+        self._finals = np.empty((games, at.STATE_ROWS), np.float32)
 
     def observe(self, side: str, obs: str = "state") -> Any:
         """Return a new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].
@@ -64,7 +65,7 @@ class PongEnv:
         if len(ended := self._ended[: self._ends]):
             ends = Court(self.games, 0, self.rules)
             ends.state[:, ended] = self._finals[: len(ended)].T
-            ends.counts[k.SERVES], ends.counts[k.AGE] = self._court.counts[k.SERVES] - 1, -1
+            ends.counts[at.SERVES], ends.counts[at.AGE] = self._court.counts[at.SERVES] - 1, -1
             array[ended] = copy.deepcopy(self._observers_before[index]).observe(ends, view, ended)
         return view.present(array)
 
@@ -78,7 +79,9 @@ class PongEnv:
         right = checked_actions(right, games, "The right")
         results = np.zeros((2, games), np.float32), np.zeros(games, bool), np.zeros(games, bool)
         arrays = court.state, court.counts, court.keys, court.table, court.ranges
-        self._ends = k.step_and_serve(*arrays, left, right, results, self._ended, self._finals)
+        self._ends = kernels.step_and_serve(
+            *arrays, left, right, results, self._ended, self._finals
+        )
         if self._observers[0].cameras or self._observers[1].cameras:
             self._observers_before = copy.deepcopy(self._observers)
         return results

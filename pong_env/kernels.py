@@ -1,57 +1,67 @@
 """The game, compiled, for many games at once.
 
-`state` is float32 [field, game] and `counts` is int32 [field, game]. A frame is a few passes over
-the games, each simple enough to vectorise, and then one pass for the rare balls on a contact line.
+A frame is a few passes over the games, each simple enough to vectorise, and then one pass for the
+rare balls on a contact line.
 """
 
 import numpy as np
 
 from ..utils.jit import kernel, subkernel
-from .motion import CONTACT, WALL, hit_offset, move_across, move_down, rebound
+from .decisions import run_script
+from .layout import (
+    ACTION,
+    ACTION_PROB,
+    AGE,
+    BEND,
+    DECISIONS,
+    DOWN,
+    DRAW,
+    DRAWN,
+    FRAME_LIMIT,
+    FRAMES,
+    GAME,
+    HIGH,
+    HIT,
+    HITS,
+    INERTIA,
+    LEFT_WON,
+    LIVE,
+    LOGGED,
+    LOSS,
+    LOW,
+    MISS,
+    MOVE,
+    OWNER,
+    PADDLE,
+    PADDLE_HEIGHT,
+    PADDLE_SPEED,
+    PADDLE_VY,
+    POINT,
+    QUOTA,
+    REWARD,
+    RIGHT_WON,
+    RULE,
+    SERVE_KEY,
+    SERVES,
+    SLOPE_KEPT,
+    SPEED_UP,
+    STATE_ROWS,
+    STATUS,
+    STREAM,
+    TOP_SLOPE,
+    UNLIMITED,
+    UP,
+    VX,
+    VY,
+    WIN,
+    X,
+    Y,
+    f32,
+    i32,
+    u64,
+)
+from .motion import CONTACT, hit_offset, move_across, move_down, rebound
 from .streams import STICKY, frame_key, mix, uniform
-
-f32, i32, u64 = np.float32, np.int32, np.uint64
-Row = np.ndarray  # float32 [games]
-
-STAY, UP, DOWN = 0, 1, 2
-
-# Rows of `state`; from PADDLE on, add the side: 0 for left, 1 for right. ACTION_PROB is the
-# probability with which the side's last action was drawn, where its policy says.
-X, Y, VX, VY, PADDLE, PADDLE_VY, ACTION_PROB, REWARD = 0, 1, 2, 3, 4, 6, 8, 10
-# More rows of `state`: the rules in force for this point, in the order of DRAWN_RULES.
-SPEED_UP, PADDLE_SPEED, PADDLE_HEIGHT, STATE_ROWS = 12, 13, 15, 17
-# Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
-# GAME, then the game's number, and then the whole pixels by which the loser missed the ball.
-STATUS, AGE, HITS, OWNER, MEMBER, GAME, MISS = 0, 1, 2, 4, 6, 8, 9
-ACTION, MOVE, SERVES, QUOTA, COUNT_ROWS = 8, 10, 12, 13, 14  # MOVE: what a sticky paddle did
-LIVE, LEFT_WON, RIGHT_WON, DRAWN, UNSERVED = range(5)
-UNLIMITED = -1
-# Rows of `keys`, uint64: the game's stream, this point's key from it, and the serve's key.
-STREAM, POINT, SERVE_KEY = range(3)
-# Columns of `rules`, float32 [side, column].
-FRAME_LIMIT, WIN, LOSS, HIT, INERTIA, SLOPE_KEPT, BEND, TOP_SLOPE = range(8)
-# Columns of `ranges`, float32, with a row for each rule that is drawn at the serve.
-RULE, DRAW, LOW, HIGH = range(4)
-# Entries of `tally`, int64. Add the side to DECISIONS.
-FRAMES, LOGGED, DECISIONS, TALLY_SIZE = 0, 1, 2, 4
-RANDOM, TRACKER, PREDICTOR = range(3)
-
-
-@subkernel
-def luck(keys: np.ndarray, counts: np.ndarray, side: int, game: int) -> np.float32:
-    """Return a side's random number for this frame of this point.
-
-    A serve uses the stream's first few.
-    """
-    return uniform(keys[POINT, game], 8 + 2 * counts[AGE, game] + side)
-
-
-@kernel
-def noise(keys: np.ndarray, counts: np.ndarray, side: int, games: np.ndarray) -> np.ndarray:
-    out = np.empty(len(games), f32)
-    for i, game in enumerate(games):
-        out[i] = luck(keys, counts, side, game)
-    return out
 
 
 @subkernel
@@ -119,77 +129,6 @@ def serve(
     games = _flagged(waiting)
     _start_points(state, counts, keys, ranges, games)
     return games
-
-
-@subkernel
-def _targets(script: int, mirror: f32, x: Row, y: Row, vx: Row, vy: Row) -> Row:
-    """Return the y that the tracker or the predictor heads for. `mirror` is -1 on the right."""
-    if script == TRACKER:
-        return y
-    targets, period = np.empty(len(y), f32), f32(4) * WALL
-    for i in range(len(y)):
-        unfolded = y[i] + vy[i] * (-CONTACT * mirror - x[i]) / vx[i] - WALL
-        crossing = abs(unfolded - np.floor(unfolded / period) * period - f32(2) * WALL) - WALL
-        targets[i] = crossing if mirror * vx[i] < 0 else f32(0)
-    return targets
-
-
-@subkernel
-def _toward(gap: f32, frameskip: int) -> np.int32:
-    slack = f32(2 * frameskip)
-    return i32(i32(gap < -slack) * UP + i32(gap > slack) * DOWN)
-
-
-@kernel
-def scripted_actions(script: int, frameskip: int, obs: np.ndarray) -> np.ndarray:
-    x, y, own = obs[:, 0] * f32(128), obs[:, 1] * f32(128), obs[:, 4] * f32(128)
-    gaps = _targets(script, f32(1), x, y, obs[:, 2] * f32(16), obs[:, 3] * f32(16)) - own
-    actions = np.empty(len(gaps), np.int64)
-    for i in range(len(gaps)):
-        actions[i] = _toward(gaps[i], frameskip)
-    return actions
-
-
-@subkernel
-def _due_mask(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray:
-    status, age, owners = counts[STATUS], counts[AGE], counts[OWNER + side]
-    mask, skip = np.empty(len(status), np.bool_), f32(frameskip)
-    for game in range(len(status)):
-        on_beat = np.floor(f32(age[game]) / skip) * skip == f32(age[game])  # `%` is not vectorised
-        mask[game] = (status[game] == i32(LIVE)) & (owners[game] == i32(owner)) & on_beat
-    return mask
-
-
-@kernel
-def due(counts: np.ndarray, side: int, owner: int, frameskip: int) -> np.ndarray:
-    """Return the live games of one policy in which it decides on the coming frame."""
-    mask = _due_mask(counts, side, owner, frameskip)
-    games, found = np.empty(len(mask), np.int64), u64(0)
-    for game in range(len(mask)):
-        games[found] = game
-        found += u64(mask[game])
-    return games[:found]
-
-
-@subkernel
-def _run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np.ndarray) -> int:
-    """Let a scripted player decide in those of its games where it is due. Return how many."""
-    side, owner, script, frameskip = row[0], row[1], row[2], row[3]
-    mask, actions = _due_mask(counts, side, owner, frameskip), counts[ACTION + side]
-    if script == RANDOM:
-        for game in range(len(mask)):
-            if mask[game]:
-                actions[game] = int(3 * luck(keys, counts, side, game))
-    else:
-        targets = _targets(script, f32(1 - 2 * side), state[X], state[Y], state[VX], state[VY])
-        paddle = state[PADDLE + side]
-        for game in range(len(mask)):
-            old, new = actions[game], _toward(targets[game] - paddle[game], frameskip)
-            actions[game] = new if mask[game] else old
-    decisions = 0
-    for game in range(len(mask)):
-        decisions += mask[game]
-    return decisions
 
 
 @subkernel
@@ -332,7 +271,7 @@ def advance(
     """
     for _ in range(frames):
         for row in scripts:
-            tally[DECISIONS + row[0]] += _run_script(state, counts, keys, row)
+            tally[DECISIONS + row[0]] += run_script(state, counts, keys, row)
         if past.shape[1]:
             _keep_past(state, counts, past)
         moves = _stick(counts, keys, stickies) if len(stickies) else ACTION

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..utils.jit import kernel
-from . import kernels as k
+from . import decisions
+from . import layout as at
 from .motion import CONTACT, TOP_SLOPE, TOP_SPEED, WALL
 from .rules import DRAWN_RULES, Rules
 
-STAY, UP, DOWN = k.STAY, k.UP, k.DOWN
-SCRIPTS = {"random": k.RANDOM, "tracker": k.TRACKER, "predictor": k.PREDICTOR}
+STAY, UP, DOWN = at.STAY, at.UP, at.DOWN
+SCRIPTS = {"random": at.RANDOM, "tracker": at.TRACKER, "predictor": at.PREDICTOR}
 _FIXED = float(WALL), float(CONTACT), float(TOP_SPEED), float(TOP_SLOPE)
 
 
@@ -77,7 +78,7 @@ def rules_table(rules: Rules) -> np.ndarray:
 
 def ranges_table(rules: Rules) -> np.ndarray:
     rows = [
-        [k.SPEED_UP + row, DRAWN_RULES.index(rules.source_of(name)), *rules.bounds(name)]
+        [at.SPEED_UP + row, DRAWN_RULES.index(rules.source_of(name)), *rules.bounds(name)]
         for row, name in enumerate(DRAWN_RULES)
         if len(set(rules.bounds(name))) > 1
     ]
@@ -86,4 +87,4 @@ def ranges_table(rules: Rules) -> np.ndarray:
 
 def scripted_actions(script: int, frameskip: int, obs: np.ndarray) -> np.ndarray:
     """Return what the tracker or the predictor does, int [n], given state observations."""
-    return k.scripted_actions(script, frameskip, obs)
+    return decisions.scripted_actions(script, frameskip, obs)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import kernels as k
+from . import layout as at
 from .rules import Rules
 
 WIDE_MISS = 128  # pixels
@@ -21,31 +21,31 @@ class Points:
 
     @property
     def games(self) -> np.ndarray:
-        return self.log[:, k.GAME]
+        return self.log[:, at.GAME]
 
     @property
     def frames(self) -> np.ndarray:
-        return self.log[:, k.AGE]
+        return self.log[:, at.AGE]
 
     def won(self, side: int) -> np.ndarray:
-        return self.log[:, k.STATUS] == k.LEFT_WON + side
+        return self.log[:, at.STATUS] == at.LEFT_WON + side
 
     @property
     def drawn(self) -> np.ndarray:
-        return self.log[:, k.STATUS] == k.DRAWN
+        return self.log[:, at.STATUS] == at.DRAWN
 
     def score(self, side: int) -> np.ndarray:
         """Return 1 for each win, ½ for each draw and 0 for each loss."""
         return 0.5 + 0.5 * self.won(side) - 0.5 * self.won(1 - side)
 
     def hits(self, side: int) -> np.ndarray:
-        return self.log[:, k.HITS + side]
+        return self.log[:, at.HITS + side]
 
     def owners(self, side: int) -> np.ndarray:
-        return self.log[:, k.OWNER + side]
+        return self.log[:, at.OWNER + side]
 
     def members(self, side: int) -> np.ndarray:
-        return self.log[:, k.MEMBER + side]
+        return self.log[:, at.MEMBER + side]
 
     def rewards(self, side: int, rules: Rules) -> np.ndarray:
         win, loss, hit = rules.rewards(side)
@@ -58,5 +58,5 @@ class Points:
         and a long rally earns nothing.
         """
         win, loss, _ = rules.rewards(side)
-        nearness = (1 - self.log[:, k.MISS] / WIDE_MISS).clip(0, 1) * self.won(1 - side)
+        nearness = (1 - self.log[:, at.MISS] / WIDE_MISS).clip(0, 1) * self.won(1 - side)
         return self.rewards(side, rules) + shaping * (win - loss) / 2 * nearness

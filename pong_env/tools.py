@@ -12,7 +12,8 @@ import numpy as np
 
 from ..utils.errors import UserError
 from ..utils.jit import kernel
-from . import kernels as k
+from . import kernels
+from . import layout as at
 from .court import checked_actions
 from .motion import CONTACT
 from .observations.foresight import PLAIN
@@ -23,7 +24,7 @@ from .solving.judge import MAX_DEPTH, Judge
 
 BLOCK = 512  # rows that are played together, few enough to stay in the fastest cache
 _UNITS = np.array([128, 128, 16, 16, 128, 4, 128, 4], np.float32)
-_ROWS = (k.X, k.Y, k.VX, k.VY, k.PADDLE, k.PADDLE_VY, k.PADDLE + 1, k.PADDLE_VY + 1)
+_ROWS = (at.X, at.Y, at.VX, at.VY, at.PADDLE, at.PADDLE_VY, at.PADDLE + 1, at.PADDLE_VY + 1)
 
 
 @kernel
@@ -38,10 +39,10 @@ def _simulate(
     """Play flat observations in blocks, with the game's own `play_frame`."""
     after, rewards, ended = results
     total = len(rewards)
-    state = np.zeros((k.STATE_ROWS, min(total, BLOCK)), np.float32)
-    counts = np.zeros((k.COUNT_ROWS, state.shape[1]), np.int32)
+    state = np.zeros((at.STATE_ROWS, min(total, BLOCK)), np.float32)
+    counts = np.zeros((at.COUNT_ROWS, state.shape[1]), np.int32)
     for rule in range(len(drawn)):
-        state[k.SPEED_UP + rule] = drawn[rule]
+        state[at.SPEED_UP + rule] = drawn[rule]
     for start in range(0, total, BLOCK):
         rows = min(BLOCK, total - start)
         given, out = obs[PLAIN * start :], after[PLAIN * start :]
@@ -49,21 +50,24 @@ def _simulate(
             for column in range(PLAIN):
                 state[_ROWS[column], i] = given[PLAIN * i + column] * _UNITS[column]
         for i in range(rows):
-            x, vx = state[k.X, i], state[k.VX, i]
+            x, vx = state[at.X, i], state[at.VX, i]
             is_over = (abs(x) == CONTACT) & (x * vx > 0)  # a returned ball is heading away
-            counts[k.STATUS, i] = k.DRAWN * is_over
-            counts[k.AGE, i], state[k.REWARD, i] = 0, 0
-            counts[k.ACTION, i], counts[k.ACTION + 1, i] = (
+            counts[at.STATUS, i] = at.DRAWN * is_over
+            counts[at.AGE, i], state[at.REWARD, i] = 0, 0
+            counts[at.ACTION, i], counts[at.ACTION + 1, i] = (
                 actions[0][start + i],
                 actions[1][start + i],
             )
-        counts[k.STATUS, rows:] = k.UNSERVED
+        counts[at.STATUS, rows:] = at.UNSERVED
         for _ in range(frames):
-            k.play_frame(state, counts, table, counts[k.ACTION], counts[k.ACTION + 1])
+            kernels.play_frame(state, counts, table, counts[at.ACTION], counts[at.ACTION + 1])
         for i in range(rows):
             for column in range(PLAIN):
                 out[PLAIN * i + column] = state[_ROWS[column], i] * (np.float32(1) / _UNITS[column])
-            rewards[start + i], ended[start + i] = state[k.REWARD, i], counts[k.STATUS, i] != k.LIVE
+            rewards[start + i], ended[start + i] = (
+                state[at.REWARD, i],
+                counts[at.STATUS, i] != at.LIVE,
+            )
 
 
 def _states(obs: Any) -> np.ndarray:
@@ -87,7 +91,7 @@ def _known(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
             "rules that you want to assume, with one value for it."
         )
     table = rules_table(rules)
-    table[:, k.FRAME_LIMIT] = 2**30
+    table[:, at.FRAME_LIMIT] = 2**30
     return table, middle_rules(rules, 0)[0].astype(np.float32)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, command, run_ok, timeless
 
-from pongbox.arena import tournament
+from pongbox.arena import compare, tournament
 from pongbox.training import train
 
 
@@ -38,6 +38,13 @@ def check(cluster, second_node):
     sweep = "--epochs", 2, *QUICK_FLAGS[:-2]
     run_ok(command("sweep", "--seeds", 2, "--out", "sweep", "--ray", address, *sweep))
     assert_same_run("sweep/seed=1", train(epochs=2, seed=1, **QUICK).path, 2)
+
+    study = {"frames": 2000, "games": 16, "points": 20, "trials": 2, "seeds": 2, "tune_seeds": 1}
+    there, here = (
+        compare("ac", SMALL["es"], **study | place)
+        for place in ({"out": "there", "ray": address}, {"out": "here", "workers": 1})
+    )
+    assert [row["scores"] for row in there.summary] == [row["scores"] for row in here.summary]
 
     mine = Path(shutil.copy(ROOT / "examples/custom_player.py", "mine.py"))
     setup = {"left": "mine.py:class=Mine", "epochs": 5, "shards": 4, **QUICK}

@@ -85,7 +85,7 @@ def test_no_modules_import_each_other():
 
 def test_only_the_game_knows_the_rows_of_its_arrays():
     users = {
-        module[0] for module, targets in imports().items() if ("pong_env", "kernels") in targets
+        module[0] for module, targets in imports().items() if ("pong_env", "layout") in targets
     }
     assert users == {"pong_env"}
 

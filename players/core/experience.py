@@ -164,8 +164,7 @@ class Rollout(Protocol):
 
     @property
     def slopes(self) -> np.ndarray:
-        """For a population, float64 [2, members]: the sum of the slopes that were seen in each
-        member's returns, and their number."""
+        """For a population, the sums that `steepness_above_usual` takes."""
         ...
 
     def play_again(

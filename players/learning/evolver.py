@@ -17,6 +17,7 @@ from . import fields
 from .network_learner import NetworkLearner
 from .network_policy import NetworkPolicy
 from .population import Generation, PopulationPolicy
+from .steepness import steepness_above_usual
 
 TRIALS_IN_FEW_GAMES = 8
 
@@ -171,7 +172,10 @@ class Evolver(NetworkLearner):
             usual = max(rewards.sum() / points.sum(), 0)
             fitness = (rewards - usual * points) / np.bincount(trials.member(np.arange(games)))
         if trials.watches_slopes:
-            fitness += self._hint("steepness") * self._steepness_of_returns(rollouts)
+            steepness = steepness_above_usual(np.sum(rollouts.map(slopes_of), axis=0))
+            rules, side = self.assumed_rules
+            win, loss, _ = rules.rewards(side)
+            fitness += self._hint("steepness") * (win - loss) / 2 * steepness
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
         self._weights = before.copy()  # a policy may still hold the old array
@@ -214,17 +218,6 @@ class Evolver(NetworkLearner):
         win, loss, hit = rules.rewards(side)
         is_own = name in self.settings.taken_names()
         return 0.0 if is_own or hit or win <= loss else getattr(self.settings, name)
-
-    def _steepness_of_returns(self, rollouts: Rollouts) -> np.ndarray:
-        """Return how much steeper than the population's each member's returns were, in rewards.
-
-        This is a mean, so more returns earn no more.
-        """
-        rules, side = self.assumed_rules
-        win, loss, _ = rules.rewards(side)
-        sums, counts = np.sum(rollouts.map(slopes_of), axis=0)
-        above_usual = (sums - counts * sums.sum() / max(counts.sum(), 1)) / np.maximum(counts, 1)
-        return (win - loss) / 2 * above_usual
 
     def _next_generation(self) -> None:
         self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...utils.jit import kernel
-from ..kernels import PADDLE, PADDLE_VY, VX, VY, X, Y, f32, u64
+from ..layout import PADDLE, PADDLE_VY, VX, VY, X, Y, f32, u64
 
 
 @kernel

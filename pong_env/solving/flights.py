@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...utils.jit import kernel, subkernel
-from ..kernels import f32, u64
+from ..layout import f32, u64
 from .search import POSITIONS, Grid, coming_flights, open_flight, returning
 
 CENTRE = POSITIONS // 2

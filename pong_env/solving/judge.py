@@ -6,7 +6,7 @@ import numpy as np
 
 from ...utils.errors import UserError
 from ...utils.jit import kernel, subkernel
-from ..kernels import f32, u64
+from ..layout import f32, u64
 from ..motion import CONTACT
 from ..observations.state_vector import in_pixels
 from ..physics import Physics

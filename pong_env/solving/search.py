@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...utils.jit import kernel
-from ..kernels import f32, u64
+from ..layout import f32, u64
 from ..motion import CONTACT, hit_offset, move_across, move_down, rebound
 
 POSITIONS = 64  # the most that a paddle may have: one bit each

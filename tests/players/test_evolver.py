@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import QUICK, ROOT, assert_same_run
 
+from pongbox.arena import record
 from pongbox.engine.matches import play_points
 from pongbox.players import Evolver, load_policy
 from pongbox.pong_env import Rules
@@ -96,3 +97,20 @@ def test_shaping_tells_near_misses_from_wide_ones_and_never_pays_for_a_loss():
     plain, shaped = points.rewards(0, Rules()), points.shaped_rewards(0, Rules(), 0.6)
     np.testing.assert_array_equal(shaped[plain >= 0], plain[plain >= 0])
     assert (shaped[plain < 0].min(), shaped[plain < 0].max()) == pytest.approx((-1, -0.4))
+
+
+def test_steepness_makes_returns_steeper_and_is_off_when_the_aim_is_another():
+    def slope_of_returns(steepness):
+        spec = f"es:steepness={steepness},trials=0"
+        run = train(spec, "predictor", frames=1.5e7, gifs=False, eval_every=0, quiet=True)
+        points = record(run.left, "predictor", points=200)
+        vx, vy = points.observations[:, 2], points.observations[:, 3]
+        is_return = (vx[:-1] < 0) & (vx[1:] > 0) & (np.diff(points.point) == 0)
+        return abs(vy / vx)[1:][is_return].mean()
+
+    assert slope_of_returns(5) > slope_of_returns(0) + 0.05
+    without, with_it = (
+        train(f"es:population=8,trials=2,steepness={n}", rules="hit_reward=1", epochs=4, **QUICK)
+        for n in (0, 5)
+    )
+    np.testing.assert_array_equal(without.left.weights, with_it.left.weights)
