@@ -67,7 +67,7 @@ class ActorCriticSettings(fields.NetworkSettings):
         "entropy": "1e-3..1e-1",
         "games": "128,256,512,1024",
     }
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "lr_decay_every": 120}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "lr_decay_every": 120}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
 
 

@@ -81,7 +81,7 @@ class DQNSettings(fields.NetworkSettings):
         "target_every": "20..1000",
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
-        "bands": 6,
+        "bands": 4,
         "games": 256,
         "replay_size": 60_000,
         "warmup": 5000,

@@ -39,7 +39,7 @@ class ESSettings(EvolverSettings):
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
-    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.0
+    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.3
 
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 0.03
@@ -64,7 +64,7 @@ class ESSettings(EvolverSettings):
         "lr_decay_every": 50,
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
-        "bands": 6,
+        "bands": 4,
         # With ReLU, on some seeds every member soon takes one action only, and ranks say nothing.
         "activation": "tanh",
     }

@@ -41,7 +41,7 @@ class GeneticSettings(EvolverSettings):
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
-    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.0
+    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.3
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
     selection: float = Field(0.25, gt=0, le=1, description="share of members that become parents")
@@ -65,10 +65,7 @@ class GeneticSettings(EvolverSettings):
         "sigma_end": 0.06,
         "selection": 0.4,
     }
-    pixel_defaults: ClassVar[dict[str, Any]] = {
-        "bands": 6,
-        "sigma": 0.05,
-    }
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
 
 
 class Genetic(Evolver):

@@ -62,7 +62,7 @@ class ImitateSettings(fields.NetworkSettings):
 
     fixed = (*fields.NetworkSettings.fixed, "teacher")
     search_space: ClassVar = {"lr": "3e-4..2e-2", "reuse": "2..32", "batch": "256,512,1024,2048"}
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
 
 
 class Labelled(NamedTuple):

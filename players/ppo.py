@@ -68,7 +68,7 @@ class PPOSettings(fields.NetworkSettings):
         "entropy": "1e-3..1e-1",
         "games": "128,256,512,1024",
     }
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
     foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}
 

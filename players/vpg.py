@@ -66,7 +66,7 @@ class VPGSettings(fields.NetworkSettings):
         "entropy": "1e-3..1e-1",
         "games": "128,256,512,1024",
     }
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 
 

@@ -1,8 +1,8 @@
 """A fixed first layer that pools images into a few whitened inputs.
 
-Each image is cut into overlapping vertical bands, and each band gives its brightness and how high
-or low that lies. Whitening these over a fixed batch of play, as virtual batch normalisation does,
-makes the dim ball and its small steps count as much as the bright paddles.
+Each image is cut into vertical bands, and each band gives its brightness and how high or low that
+lies. Whitening these over a fixed batch of play, as virtual batch normalisation does, makes the dim
+ball and its small steps count as much as the bright paddles.
 """
 
 import functools
@@ -22,6 +22,7 @@ i32 = np.int32
 GAMES, FRAMES = 64, 600  # the size of the batch of play that inputs are whitened over
 ROWS_AT_ONCE = 8  # one row is too short a loop to be worth starting
 DAMPING = 0.01  # keeps whitening from blowing up what hardly varies
+EDGE = 20 / 256  # the share of an image's width, at each side, that the ball never enters
 
 
 @kernel
@@ -99,10 +100,8 @@ def _whitened(
 
     All images but the newest count by their difference from the next.
     """
-    columns = (np.arange(view.size) + 0.5) / view.size
-    triangles = np.maximum(1 - abs(columns[:, None] * (bands - 1) - np.arange(bands)), 0)
     changes = np.eye(view.stack) - np.eye(view.stack, k=-1)
-    banding = np.kron(changes, np.kron(np.diag([1, 1 / view.size]), triangles))
+    banding = np.kron(changes, np.kron(np.diag([1, 1 / view.size]), _shares(view.size, bands)))
     pooled = _reference_profiles(view, frameskip, symmetry, rules, side) @ banding
     mean, spread = pooled.mean(axis=0), pooled.std(axis=0)
     spread += 0.02 * spread.mean() + 1
@@ -113,24 +112,30 @@ def _whitened(
     return np.concatenate([(banding @ whiten).ravel(), -mean @ whiten], dtype=np.float32)
 
 
+def _shares(size: int, bands: int) -> np.ndarray:
+    """Return each column's share in each band, [size, bands]. The bands overlap as triangles.
+
+    Of four or more, the outer two hold nothing but a paddle. A ball that is about to be hit can
+    then be told from the paddle that hits it.
+    """
+    edge = max(int(EDGE * size), 1)
+    peaks = np.linspace(-0.5, size - 0.5, bands)
+    if bands >= 4:
+        peaks = [edge - 1, *np.linspace(edge, size - edge - 1, bands - 2), size - edge]
+    return np.transpose([np.interp(np.arange(size), peaks, band) for band in np.eye(bands)])
+
+
 def _reference_profiles(
     view: View, frameskip: int, symmetry: bool, rules: Rules, side: int
 ) -> np.ndarray:
-    """Return the profiles of images from games between two paddles that follow the ball
-    clumsily.
-    """
-    court, observer, rng, seen = (
-        Court(GAMES, 0, rules),
-        Observer(side),
-        np.random.default_rng(0),
-        [],
-    )
+    """Return the profiles of images from games in which both paddles follow the ball clumsily."""
+    court, observer = Court(GAMES, 0, rules), Observer(side)
+    rng, seen = np.random.default_rng(0), []
     court.keep_past(view.handicaps.delay)
     for _ in range(FRAMES // frameskip):
         court.serve()
-        profiles = column_profiles(observer.observe(court, view), symmetry, np.zeros(0, np.bool_))[
-            0
-        ]
+        images = observer.observe(court, view)
+        profiles, _ = column_profiles(images, symmetry, np.zeros(0, np.bool_))
         seen.append(profiles.reshape(GAMES, -1))
         gaps = court.ball[1] - court.paddles + rng.normal(0, 20, (2, GAMES))
         court.actions[:] = np.where(abs(gaps) < 8, 0, 1 + (gaps > 0))

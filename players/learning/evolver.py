@@ -49,7 +49,7 @@ class EvolverSettings(fields.NetworkSettings):
     steepness: fields.Steepness = 0.0
 
     search_space: ClassVar = {"sigma": "0.02..0.4"}
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 6, "games": 4096, "trials": 16}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "games": 4096, "trials": 16}
 
 
 class Asked:
@@ -166,16 +166,15 @@ class Evolver(NetworkLearner):
         rewards, points = np.sum(scores, axis=0)
         fitness = rewards / np.where(points, points, np.nan)
         summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
+        mean_reward = rewards.sum() / points.sum()
         if (trials := self._trials(len(fitness), games)).window:
             # Once it is ahead, a point counts by how much it beats the usual one. Otherwise a
             # member that wins quickly and often loses would pass one that always wins.
-            usual = max(rewards.sum() / points.sum(), 0)
-            fitness = (rewards - usual * points) / np.bincount(trials.member(np.arange(games)))
+            games_each = np.bincount(trials.member(np.arange(games)))
+            fitness = (rewards - max(mean_reward, 0) * points) / games_each
         if trials.watches_slopes:
-            steepness = steepness_above_usual(np.sum(rollouts.map(slopes_of), axis=0))
-            rules, side = self.assumed_rules
-            win, loss, _ = rules.rewards(side)
-            fitness += self._hint("steepness") * (win - loss) / 2 * steepness
+            slopes = np.sum(rollouts.map(slopes_of), axis=0)
+            fitness += self._worth_of_slope(mean_reward) * steepness_above_usual(slopes)
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
         self._weights = before.copy()  # a policy may still hold the old array
@@ -218,6 +217,17 @@ class Evolver(NetworkLearner):
         win, loss, hit = rules.rewards(side)
         is_own = name in self.settings.taken_names()
         return 0.0 if is_own or hit or win <= loss else getattr(self.settings, name)
+
+    def _worth_of_slope(self, mean_reward: float) -> float:
+        """Return the fitness that a unit of slope earns.
+
+        It fades as the population comes to win every point, since steep returns risk a miss.
+        """
+        rules, side = self.assumed_rules
+        win, loss, _ = rules.rewards(side)
+        stake = (win - loss) / 2
+        lead = min(max((mean_reward - loss) / stake - 1, 0), 1)
+        return self._hint("steepness") * stake * (1 - lead**2)
 
     def _next_generation(self) -> None:
         self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked()

@@ -35,8 +35,9 @@ def test_profiles_are_each_columns_sum_and_moment():
 def test_inputs_are_few_of_a_like_size_and_the_same_upside_down():
     encoder, images = load_entrant("es:obs=pixels").player.encoder, images_in_play()
     inputs, flipped = encoder(images)
-    assert inputs.shape == (len(images), 24)
-    assert inputs.std(axis=0).min() > 0.1 and inputs.std(axis=0).max() < 2
+    assert inputs.shape == (len(images), 16)
+    spreads = np.sort(inputs.std(axis=0))  # the brightness of a paddle's own band never varies
+    assert spreads[4] > 0.1 and spreads[-1] < 2
     twins, turned = encoder(images[:, :, ::-1])
     np.testing.assert_array_equal(twins[flipped != turned], inputs[flipped != turned])
     assert (flipped != turned).mean() > 0.95
