@@ -13,7 +13,7 @@ from ...utils.errors import UserError
 from .encoder import Encoder
 from .pooling import Pooling
 
-BANDS = 6
+BANDS = 4
 
 
 def default_model(
