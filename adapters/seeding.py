@@ -17,8 +17,9 @@ class GeneratorWatch:
         self._left_at: str | None = None
 
     def new_seed(self, generator: np.random.Generator, seeded: bool = False) -> int | None:
-        """Return a seed for the games at a reset, or None if nobody has touched the generator since
-        the last.
+        """Return a seed for the games at a reset.
+
+        It is None if nobody has touched the generator since the last reset.
         """
         bits: Any = generator.bit_generator
         seed = None

@@ -27,7 +27,7 @@ SECONDS = {
     "ac:obs=pixels,model=cnn": 120,
     "vpg:obs=pixels": 40,
     "es:obs=pixels": 120,
-    "ga:obs=pixels": 180,
+    "ga:obs=pixels": 120,
     "ppo:model=gru,hide=velocities": 60,
     "ppo:hide=velocities": 60,
 }
@@ -35,7 +35,7 @@ FIGURES = {
     "policy-gradient": ["ac", "ppo", "vpg"],
     "evolution": ["es", "ga"],
     "memory": ["dqn", "mfec", "two-memory"],
-    "pixels": [spec for spec in SECONDS if "pixels" in spec],
+    "pixels": [spec for spec in SECONDS if spec.endswith("obs=pixels")],
 }
 
 

@@ -1,10 +1,9 @@
-"""Each pair of five learners trained against each other, with default settings, at equal frames.
+"""Learners trained against ac as it learns too, with default settings, at equal frames.
 
-python benchmarks/races.py [--frames 6e7] [--workers 0]
+python benchmarks/races.py [SPEC ...] [--frames 6e7] [--workers 0]
 """
 
 import argparse
-import itertools
 from statistics import median
 
 from common import bare_run, benchmark, spread_of
@@ -12,7 +11,7 @@ from common import bare_run, benchmark, spread_of
 from pongbox.engine.parallel.jobs import run_jobs
 from pongbox.training import match
 
-LEARNERS, SEEDS = ("ac", "vpg", "ppo", "es", "ga"), (1, 2, 3)
+LEARNERS, SEEDS = ("vpg", "ppo", "es", "ga"), (1, 2, 3)
 
 
 def race(left: str, right: str, seed: int, frames: float) -> list[float]:
@@ -24,10 +23,11 @@ def race(left: str, right: str, seed: int, frames: float) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("specs", nargs="*", default=LEARNERS)
     parser.add_argument("--frames", type=float, default=6e7)
     parser.add_argument("--workers", type=int, default=0)
     args = parser.parse_args()
-    pairs = list(itertools.combinations(LEARNERS, 2))
+    pairs = [("ac", spec) for spec in args.specs]
     jobs = [(*pair, seed, args.frames) for pair in pairs for seed in SEEDS]
     with benchmark("Races"):
         results = dict(run_jobs(race, jobs, args.workers, None))

@@ -125,9 +125,7 @@ def contestants(
     code: Code = (),
     humans: bool = False,
 ) -> tuple[list[Entrant], Rules]:
-    """Load the players, and choose the rules: those given, or else the physics that the players
-    recorded.
-    """
+    """Load the players, and choose the rules: those given, or else their recorded physics."""
     given = None if rules is None else Rules.of(rules)
     entrants = [
         load_entrant(spec, seed=derive(seed, "player", i), code=code, assumed=given and (given, 0))

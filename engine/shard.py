@@ -133,9 +133,7 @@ class Shard:
         return np.max(np.array(wanted), axis=0)
 
     def work(self, sides: list[int], function: Callable[..., Any], args: tuple) -> list[Any]:
-        """Call `function(rollout, *args)` for each of these sides that has anything to
-        learn from.
-        """
+        """Call `function(rollout, *args)` for each of these sides that has experience."""
         results = []
         for side in sides:
             rollout = self.rollouts[side] = self.rollouts[side] or ShardRollout(self, side)
@@ -149,9 +147,7 @@ class Shard:
         self.rollouts = [None, None]
 
     def start_afresh(self) -> None:
-        """Drop the points in progress and what was kept of them, because the left player is a new
-        one.
-        """
+        """Drop the points in progress and their records, because the left player is new."""
         self.loop.court.abandon_points(slice(None))
         self.loop.sides[0].forget_points()
 

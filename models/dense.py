@@ -235,8 +235,9 @@ class DenseNetwork(Network):
         self.layers = np.array(rows, np.int64)
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """Draw weights with He's scaling, and a small last layer so that no action is favoured at
-        first.
+        """Draw weights with He's scaling.
+
+        The last layer is small, so that no action is favoured at first.
         """
         weights = np.zeros(self.size, f32)
         for inputs, outputs, start, _, _, activation in self.layers:

@@ -11,8 +11,9 @@ from .running import ModuleFailed, RunningModule, described, to_numpy
 
 
 def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool) -> list[str]:
-    """Raise ModuleFailed if a module cannot be trained, or return remarks on it. The module is not
-    changed.
+    """Raise ModuleFailed if a module cannot be trained, or return remarks on it.
+
+    The module is not changed.
 
     `inputs` is a batch of several different observations.
     """
@@ -77,9 +78,7 @@ def _are_usable(outputs: np.ndarray) -> bool:
 
 
 def _shaken(running: RunningModule) -> RunningModule:
-    """Return a copy with noise on its weights, since a layer that starts at zero hides all before
-    it.
-    """
+    """Return a copy with noisy weights, since a layer that starts at zero hides all before it."""
     trial = running.copy()
     for parameter in trial.trainable:
         parameter.data += 0.05 * torch.randn_like(parameter)

@@ -98,9 +98,7 @@ class LinkedModule:
         return np.flatnonzero(np.repeat(flags, [one.numel() for one in parameters]))
 
     def take_gradient(self) -> np.ndarray | None:
-        """Return what autograd has left on the parameters as a vector, if anything, and
-        clear it.
-        """
+        """Return and clear what autograd has left on the parameters, if anything, as a vector."""
         parameters = self.parameters
         if all(one.grad is None for one in parameters):
             return None

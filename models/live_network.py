@@ -41,9 +41,7 @@ class LiveNetwork(TorchNetwork):
         return changes_itself(self._live(), self.example)
 
     def refresh(self) -> None:
-        """Take note that the module's buffers, attributes or list of parameters may
-        have changed.
-        """
+        """Note that the module's buffers, attributes or list of parameters may have changed."""
         self.names, self.size, self._is_stale = list(self.link.shapes), self.link.size, True
         self.running = self._live()
 

@@ -12,9 +12,7 @@ ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
 
 class MLP(nn.Sequential):
-    """A multilayer perceptron from float32 [n, ...], with `inputs` values in each row, to [n,
-    outputs].
-    """
+    """A multilayer perceptron from float32 [n, ...], `inputs` values a row, to [n, outputs]."""
 
     def __init__(
         self,
@@ -52,9 +50,7 @@ class CNN(nn.Sequential):
         super().__init__(*layers, MLP(features, outputs, hidden, activation, bias))
 
     def start_for_sparse_images(self) -> None:
-        """Draw new weights, since torch's usual ones would let the biases drown out the few lit
-        pixels.
-        """
+        """Draw new weights, since torch's usual biases would drown out the few lit pixels."""
         layers = [part for part in self.modules() if isinstance(part, nn.Conv2d | nn.Linear)]
         for layer in layers:
             inputs = min(layer.weight[0].numel() // (4 if isinstance(layer, nn.Conv2d) else 1), 128)

@@ -42,8 +42,9 @@ class Network:
         return self.trace(weights, inputs)[0]
 
     def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
-        """Return the outputs, and a function that turns a loss's gradient in them into its gradient
-        in the weights.
+        """Return the outputs, and a backward pass.
+
+        That is a function from a loss's gradient in the outputs to its gradient in the weights.
         """
         raise NotImplementedError
 
@@ -73,9 +74,7 @@ class Network:
         raise NotImplementedError
 
     def plain_module(self, weights: np.ndarray) -> "nn.Module":
-        """Return a new torch module with these weights, which gives one tensor as
-        `forward` does.
-        """
+        """Return a new torch module with these weights. Like `forward`, it gives one tensor."""
         return self.module(weights)
 
 

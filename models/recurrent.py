@@ -181,9 +181,7 @@ class RecurrentNetwork(Network):
         )
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """Draw weights with which the outputs start small, as the MLP's do, and the
-        gates do not.
-        """
+        """Draw weights with which the outputs start small, like the MLP's, and the gates do not."""
         trunk = self.trunk.initial_weights(rng)
         inputs, width, start = self.trunk.layers[-1, :3]
         trunk[start:][: inputs * width].reshape(inputs, width)[:, : self.gates] *= 7

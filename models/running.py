@@ -150,9 +150,7 @@ def trainable(module: nn.Module) -> list[nn.Parameter]:
 
 
 def _allow_pickling(layer: Any) -> None:
-    """Give a parametrized layer a class with the same tensors, since torch's class for it refuses
-    pickling.
-    """
+    """Give a parametrized layer a class with the same tensors, since torch's refuses pickling."""
     tensors = {
         name: property(lambda self, name=name: self.parametrizations[name]())
         for name in layer.parametrizations

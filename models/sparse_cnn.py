@@ -159,8 +159,9 @@ class Layer:
     def __init__(
         self, reach: np.ndarray, matrices: np.ndarray, bias: np.ndarray, activation: str
     ) -> None:
-        """`matrices`, [taps, channels, units], and `bias` hold places in the weights, with -1 for a
-        zero.
+        """Make a layer from places in the weights, with -1 for a zero.
+
+        `matrices` is [taps, channels, units].
         """
         self.reach, self.bias, self.activation = reach, bias, activation
         self.matrices, self.area = np.ascontiguousarray(matrices), int(reach[..., 0].max()) + 1
@@ -205,9 +206,7 @@ def _layers(
     activation: str,
     bias: bool,
 ) -> list[Layer]:
-    """Return the layers, with their weights in the places where `TorchNetwork` has the torch
-    module's.
-    """
+    """Return the layers, with their weights where `TorchNetwork` has the torch module's."""
     layers, (channels, height, width), used = [], shape, 0
     for number, units in enumerate([*depths, *widths]):
         if number < len(depths):
@@ -318,9 +317,7 @@ class SparseCNN(TorchNetwork):
         of_blank: np.ndarray,
         gradient: np.ndarray,
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Turn the gradient in a layer's differences and blank outputs into the gradient in its
-        inputs'.
-        """
+        """Pass the gradient in a layer's differences and blank outputs back to its inputs'."""
         layer, slopes = self.layers[number], np.zeros_like(blank.matrices)
         transposed = blank.matrices.swapaxes(1, 2).copy()
 

@@ -128,9 +128,7 @@ class ActorCritic(NetworkLearner):
         }
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        """Take one step or, if the run has more games than the learner prefers, one for
-        each batch.
-        """
+        """Take one step, or one a batch if the run has more games than the learner prefers."""
         self.magnet.follow(self.weights, self.updates)
         rollouts, steps = for_learner(self, rollouts), []
         for shards, piece in batches(self, rollouts, games):

@@ -25,8 +25,9 @@ MOST_SHOTS = 16
 
 @subkernel
 def _places(y: float, start: float, frames: float, paddle: Paddle) -> tuple[float, float, int]:
-    """Return the places, as first, step and count, from which a paddle can return a ball at `y` in
-    `frames`.
+    """Return the places from which a paddle can return a ball at `y` in `frames`.
+
+    They are given as the first, the step and the count.
     """
     step, reach = paddle.speed, paddle.reach - 1e-3
     low = max(np.ceil((max(y - reach, -paddle.edge) - start) / step), -frames)

@@ -25,9 +25,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class TwoMemorySettings(DQNSettings, MFECSettings):
-    """All the settings of `dqn` and `mfec`, with `dqn`'s defaults where both have one,
-    and these.
-    """
+    """These settings, and all of `dqn`'s and `mfec`'s. Where both have a default, `dqn`'s holds."""
 
     steps: fields.Steps = 32
     table_size: fields.TableSize = 30_000

@@ -135,9 +135,7 @@ class VPG(NetworkLearner):
         }
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        """Take one step or, if the run has more games than the learner prefers, one for
-        each batch.
-        """
+        """Take one step, or one a batch if the run has more games than the learner prefers."""
         self.magnet.follow(self.weights, self.updates)
         rollouts, steps = for_learner(self, rollouts), []
         for shards, piece in batches(self, rollouts, games):
@@ -151,9 +149,7 @@ class VPG(NetworkLearner):
 
 
 def greedy_returns(rollout: Rollout, greedy: NetworkPolicy, gamma: float) -> np.ndarray:
-    """Return, for each decision, what greedy play earns from its point's serve against its
-    opponent.
-    """
+    """Return what greedy play earns from each decision's serve, against the same opponent."""
     experience = rollout.experience
     ends = np.flatnonzero(experience.ended)
     again = rollout.play_again(greedy, experience.tickets[ends, 0], experience.opponents[ends, 0])

@@ -158,9 +158,7 @@ class Court:
         kernels.place_balls(self.state, self.keys, self.ranges, games)
 
     def use_scripts(self, scripts: list[tuple[int, int, int, int]]) -> None:
-        """Set the scripted players that `advance` runs: the side, owner, script and frameskip of
-        each.
-        """
+        """Set the scripted players that `advance` runs, by side, owner, script and frameskip."""
         self._scripts = np.array(scripts, np.int64).reshape(-1, 4)
 
     def use_stickies(self, stickies: list[tuple[int, int, float]]) -> None:

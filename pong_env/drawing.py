@@ -88,10 +88,16 @@ class Painter:
         if self._backdrop is None or self._backdrop[0] != text:
             self._backdrop = text, self._draw_backdrop(score)
         image = self._backdrop[1].copy()
-        self._fill(image, -112, scene.left, 8, scene.left_height, LEFT)
-        self._fill(image, 112, scene.right, 8, scene.right_height, RIGHT)
+        self._draw_paddle(image, -112, scene.left, scene.left_height, LEFT)
+        self._draw_paddle(image, 112, scene.right, scene.right_height, RIGHT)
         self._fill(image, scene.x, scene.y, 8, 8, BALL)
         return image
+
+    def _draw_paddle(
+        self, image: Image.Image, x: float, y: float, height: float, colour: int
+    ) -> None:
+        hidden = max(height / 2 - 128 - y, 0)  # what overhangs the top wall would cover the bar
+        self._fill(image, x, y + hidden / 2, 8, height - hidden, colour)
 
     def _fill(
         self, image: Image.Image, x: float, y: float, width: float, height: float, colour: int

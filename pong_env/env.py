@@ -87,9 +87,7 @@ class PongEnv:
         return results
 
     def snapshot(self) -> Snapshot:
-        """Return everything that decides what comes next, random streams and pixel
-        stacks included.
-        """
+        """Return all that decides what comes next, random streams and pixel stacks included."""
         ends = self._ended[: self._ends], self._finals[: self._ends]
         rest = self._observers, self._observers_before, *ends
         made_with = self.games, self.rules, self._views["pixels"]

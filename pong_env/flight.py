@@ -49,9 +49,7 @@ def fly(y: Number, slope: Number, distance: Number, game: Physics) -> tuple[Numb
 
 @subkernel
 def return_slope(y: Number, slope: Number, place: Number, hitter: Paddle, game: Physics) -> Number:
-    """Return the new slope of a ball that arrives at `y` with `slope`, and meets a paddle at
-    `place`.
-    """
+    """Return the new slope of a ball that arrives at `y` and meets a paddle at `place`."""
     return clip(slope + (y - place) / hitter.reach, -game.top_slope, game.top_slope)
 
 

@@ -31,6 +31,7 @@ from .layout import (
     LOW,
     MISS,
     MOVE,
+    OVERHANG,
     OWNER,
     PADDLE,
     PADDLE_HEIGHT,
@@ -133,14 +134,15 @@ def serve(
 
 @subkernel
 def _move_paddles(
-    state: np.ndarray, status: np.ndarray, side: int, actions: np.ndarray, inertia: f32
+    state: np.ndarray, status: np.ndarray, side: int, actions: np.ndarray, rules: np.ndarray
 ) -> None:
+    inertia, inside = rules[side, INERTIA], f32(0.5) - rules[side, OVERHANG]
     y, vy = state[PADDLE + side], state[PADDLE_VY + side]
     speeds, heights = state[PADDLE_SPEED + side], state[PADDLE_HEIGHT + side]
     for game in range(len(y)):
         old, old_vy, live = y[game], vy[game], status[game] == i32(LIVE)
         push = f32(actions[game] == i32(DOWN)) - f32(actions[game] == i32(UP))
-        edge = f32(128) - heights[game] / f32(2)
+        edge = f32(128) - heights[game] * inside
         step = push * speeds[game]
         if inertia:
             step += inertia * (old_vy - step)
@@ -212,8 +214,8 @@ def play_frame(
     Return how many games were live, and those that reached a contact line or the limit.
     """
     flags, limit = _flags(state.shape[1]), int(rules[0, FRAME_LIMIT])
-    _move_paddles(state, counts[STATUS], 0, left, rules[0, INERTIA])
-    _move_paddles(state, counts[STATUS], 1, right, rules[1, INERTIA])
+    _move_paddles(state, counts[STATUS], 0, left, rules)
+    _move_paddles(state, counts[STATUS], 1, right, rules)
     played = _move_balls(state, counts, limit, flags)
     eventful = _flagged(flags)
     _meet_paddles(state, counts, rules, eventful)

@@ -24,7 +24,7 @@ UNLIMITED = -1
 # Rows of `keys`, uint64: the game's stream, this point's key from it, and the serve's key.
 STREAM, POINT, SERVE_KEY = range(3)
 # Columns of `rules`, float32 [side, column].
-FRAME_LIMIT, WIN, LOSS, HIT, INERTIA, SLOPE_KEPT, BEND, TOP_SLOPE = range(8)
+FRAME_LIMIT, WIN, LOSS, HIT, INERTIA, OVERHANG, SLOPE_KEPT, BEND, TOP_SLOPE = range(9)
 # Columns of `ranges`, float32, with a row for each rule that is drawn at the serve.
 RULE, DRAW, LOW, HIGH = range(4)
 # Entries of `tally`, int64. Add the side to DECISIONS.

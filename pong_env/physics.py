@@ -71,8 +71,9 @@ def physics_from(drawn: np.ndarray, frame_limit: int) -> Physics:
 
 def rules_table(rules: Rules) -> np.ndarray:
     """Return the rules that are never drawn, as kernels take them: float32 [side, column]."""
-    motion = rules.paddle_inertia, rules.slope_kept, rules.bend, rules.top_slope
-    rows = [[rules.frame_limit, *rules.rewards(side), *motion] for side in (0, 1)]
+    paddle = rules.paddle_inertia, rules.paddle_overhang
+    ball = rules.slope_kept, rules.bend, rules.top_slope
+    rows = [[rules.frame_limit, *rules.rewards(side), *paddle, *ball] for side in (0, 1)]
     return np.array(rows, np.float32)
 
 

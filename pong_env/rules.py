@@ -102,6 +102,9 @@ class Rules(Settings):
     paddle_inertia: float = Field(
         0.0, ge=0, le=0.95, description="share of its velocity that a paddle keeps, so it coasts"
     )
+    paddle_overhang: float = Field(
+        0.0, ge=0, le=0.5, description="share of a paddle's height that can slide past a wall"
+    )
     slope_kept: float = Field(
         1.0, ge=0, le=1, description="share of the ball's slope that a return keeps"
     )
@@ -118,9 +121,7 @@ class Rules(Settings):
 
     @classmethod
     def of(cls, given: "RulesLike", base: "Rules | None" = None) -> Self:
-        """Return `base`, or the defaults, with the changes in a mapping or in
-        `key=value,…` text.
-        """
+        """Return `base`, or the defaults, with the changes in a mapping or `key=value,…` text."""
         if isinstance(given, cls):
             return given
         if isinstance(given, str):

@@ -73,8 +73,7 @@ class Turn(NamedTuple):
         return self.court.rules.seen_from(self.side)
 
     def record(self, name: str, values: Any) -> None:
-        """Keep numbers, [n, ...], with these decisions. The learner has them in
-        `recorded[name]`."""
+        """Keep numbers, [n, ...], with these decisions, for the learner's `recorded[name]`."""
         array = np.array(values.detach().cpu() if hasattr(values, "detach") else values)
         if array.shape[:1] != self.rows.shape or array.dtype.kind not in "biuf":
             raise UserError(

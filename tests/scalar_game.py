@@ -30,7 +30,8 @@ class Game:
             push = (0, -1, 1)[action] * self.rule(side, "paddle_speed")
             inertia = self.rules.paddle_inertia
             wanted = self.paddles[side] + inertia * self.paddle_vy[side] + (1 - inertia) * push
-            moved = clip(wanted, 128 - self.rule(side, "paddle_height") / 2)
+            inside = self.rule(side, "paddle_height") * (0.5 - self.rules.paddle_overhang)
+            moved = clip(wanted, 128 - inside)
             self.paddle_vy[side], self.paddles[side] = moved - self.paddles[side], moved
 
         side = int(self.vx > 0)

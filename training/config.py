@@ -123,9 +123,7 @@ def overlay(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, An
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """Return the settings in a TOML file, without what a run's own config.toml says
-    about itself.
-    """
+    """Return the settings in a TOML file, without what a run's config.toml says about itself."""
     values: dict[str, Any] = {}
     for key, value in read_toml(path).items():
         if plain_name(key) in values:
@@ -164,9 +162,7 @@ def _with_older_values(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def given_settings(config_file: str | Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what the user asked for: a TOML file's settings, overridden by those given
-    directly.
-    """
+    """Return what the user asked for: a TOML file's settings, overridden by the flags."""
     given = {plain_name(key): value for key, value in flags.items() if value is not None}
     return overlay(read_config(Path(config_file).expanduser()), given) if config_file else given
 

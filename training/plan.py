@@ -97,9 +97,7 @@ def named_rivals(config: TrainConfig, left: Entrant) -> list[tuple[str, Entrant]
 
 
 def usual_name(rival: Entrant) -> str:
-    """Return a rival's default name: its kind or, if it comes from another league, its
-    name there.
-    """
+    """Return a rival's default name: its kind, or its name in the league that it comes from."""
     file = rival.file
     was_rival = file and is_epoch(file.parent) and file.stem in rivals_in(file.parent)
     return file.stem if file and was_rival else rival.kind

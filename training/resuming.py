@@ -216,9 +216,7 @@ def _carried_over(
     edits: Edits,
     changes: dict[str, str],
 ) -> Entrant:
-    """Return the saved player with the settings that `wanted` gives it, or else the player that
-    `wanted` names.
-    """
+    """Return the saved player with `wanted`'s settings, or else the player that `wanted` names."""
     tree, file = saved.players[name], player_file(saved.path, name)
     asked, overrides = Spec(name, edits.players.get(name, {})).split(tree["settings"])
     roles = EVERYTHING

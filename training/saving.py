@@ -120,8 +120,10 @@ def drop_replay(epoch: Path) -> None:
 
 @dataclass(frozen=True)
 class SavedEpoch:
-    """An epoch that has been read and checked. It holds values only: no path, spec or file name
-    in it is ever opened."""
+    """An epoch that has been read and checked.
+
+    It holds values only: no path, spec or file name in it is ever opened.
+    """
 
     path: Path
     config: dict[str, Any]  # the EXPERIMENT settings

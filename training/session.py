@@ -1,7 +1,6 @@
 """One invocation of training: the run folder, limits, saves, evaluation and interrupts."""
 
 import contextlib
-import re
 import signal
 import threading
 import time
@@ -20,7 +19,7 @@ from ..utils.metrics_log import MetricsLog, Row, read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.shell import command_line
 from ..utils.toml_file import write_toml
-from ..utils.user_code import blaming_user_files, imported_sources, reference
+from ..utils.user_code import blaming_user_files, file_in_spec, imported_sources, reference
 from ..viewer.clips import Clip, film, write_clips
 from .config_edits import players_in
 from .epoch_row import with_given_names
@@ -37,8 +36,9 @@ COMPILING = "Compiling kernels, which takes some seconds. They are kept for late
 
 
 def _is_false(answer: Any) -> bool:
-    """Return whether an answer is False, in Python's, numpy's or torch's form. 0 and
-    None are not.
+    """Return whether an answer is False, in Python's, numpy's or torch's form.
+
+    0 and None are not.
     """
     value = answer.tolist() if hasattr(answer, "tolist") else answer
     return (value[0] if isinstance(value, list) and len(value) == 1 else value) is False
@@ -225,8 +225,8 @@ class Session:
         names += [value for player in players for _, value in player.settings]
         names += [value for guest in plan.scheme.tables()["pool"] for value in guest.values()]
         # A setting such as `teacher` is a spec, which may name its file from the working folder.
-        found = (re.match(r"(.+?\.py)(:|$)", name) for name in names if isinstance(name, str))
-        files = {file for one in found if one for file in (one[1], str(Path(one[1]).resolve()))}
+        named = filter(None, map(file_in_spec, names))
+        files = {file for one in named for file in (one, str(Path(one).resolve()))}
         return Run(
             self.folder.path,
             plan.scheme.sides[0].player,

@@ -39,9 +39,7 @@ def repeatable(device: str, cudnn: bool = True) -> Iterator[None]:
 
 
 def _switch_off_tf32(stack: contextlib.ExitStack) -> None:
-    """From torch 2.9 on TF32 has newer switches too, and torch refuses if the two kinds
-    disagree.
-    """
+    """From torch 2.9 on TF32 has newer switches too, and torch refuses if the kinds disagree."""
     backends: Any = torch.backends
     matmul, cudnn, newer = backends.cuda.matmul, backends.cudnn, []
     if hasattr(cudnn, "conv"):

@@ -53,9 +53,7 @@ def one_line(error: BaseException) -> str:
 
 
 def unknown(what: str, name: str, valid: Iterable[str], also: Iterable[str] = ()) -> UserError:
-    """Return the error for a misspelt name: it offers the nearest valid one, or else
-    all of them.
-    """
+    """Return the error for a misspelt name, which offers the nearest valid one, or else all."""
     names = list(valid)
     if nearest := difflib.get_close_matches(name, [*names, *also], n=1):
         return UserError(f"Unknown {what} '{name}'. Did you mean '{nearest[0]}'?")

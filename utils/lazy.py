@@ -1,6 +1,4 @@
-"""Imports that wait until they are used, so that a command loads only the libraries
-that it needs.
-"""
+"""Imports that wait until they are used, so that a command loads only the libraries it needs."""
 
 import importlib
 from collections.abc import Callable

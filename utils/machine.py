@@ -16,9 +16,7 @@ _RAM_QUOTAS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_i
 
 
 def cores() -> int:
-    """Return the physical cores that this process may use, within its affinity and a container's
-    quota.
-    """
+    """Return the physical cores that this process may use, by its affinity and any quota."""
     import loky
 
     return min(loky.cpu_count(), psutil.cpu_count(logical=False) or sys.maxsize)

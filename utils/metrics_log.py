@@ -105,9 +105,7 @@ class MetricsLog:
         )
 
     def _take_users_edits(self) -> None:
-        """If the user has saved the file, go on from their version, and add the rows
-        that it lacks.
-        """
+        """If the user has saved the file, go on from their version, and add the rows it lacks."""
         if self._stamp() == self._written:
             return
         try:

@@ -32,9 +32,7 @@ def elo(scores: np.ndarray, anchor: int | None = None) -> np.ndarray:
 
 
 def elo_radii(scores: np.ndarray, anchor: int) -> np.ndarray:
-    """Return half the width of each rating's 95% interval, as a distance from the `anchor`'s
-    rating.
-    """
+    """Return the radius of the 95% interval of each rating's distance from the `anchor`'s."""
     strengths, points = elo(scores) / ELO_SCALE, scores + scores.T + 1 - np.eye(len(scores))
     expected = expit(strengths[:, None] - strengths)
     weights = points * expected * (1 - expected)

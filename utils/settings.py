@@ -191,9 +191,7 @@ class Settings(BaseModel):
             yield name, default, meaning
 
     def unused(self) -> dict[str, str]:
-        """Return the settings that have no effect beside the others' values, each with
-        the reason.
-        """
+        """Return the settings that the others' values leave without effect, with the reasons."""
         return {}
 
     def remarks(self) -> list[str]:

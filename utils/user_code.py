@@ -5,6 +5,7 @@ import contextvars
 import hashlib
 import inspect
 import linecache
+import re
 import sys
 import sysconfig
 import traceback
@@ -77,8 +78,7 @@ def import_source(source: Source) -> types.ModuleType:
 
 
 def _offer_neighbours(folder: Path) -> None:
-    """Let a file import its neighbours, even if another user's file had neighbours of those
-    names."""
+    """Let a file import its neighbours, even if another user's file had some of those names."""
     others = [place for place in _added_paths if place != str(folder) and place in sys.path]
     for name, module in list(sys.modules.items()) if others else ():
         file = getattr(module, "__dict__", {}).get("__file__") or ""
@@ -144,10 +144,14 @@ def names_code(value: object) -> bool:
     return isinstance(value, str) and split_reference(value)[0].endswith((".py", "<python>"))
 
 
+def file_in_spec(value: object) -> str | None:
+    """Return the user's file that a reference, or a spec with settings, starts with."""
+    found = re.match(r"(.+?\.py)(:|$)", value) if isinstance(value, str) else None
+    return found[1] if found else None
+
+
 def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: str) -> Any:
-    """Return the class `name` in a user's file or, without a name, the file's only class that
-    `fits`.
-    """
+    """Return the class `name` in a user's file or, without a name, its only class that `fits`."""
     module = import_file(path)
     found = {
         key: value
@@ -164,9 +168,7 @@ def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: 
 
 
 def reference(thing: Any) -> str:
-    """Return `file.py:Name` for a class or its instance, or `<python>:Name` if it has no file of
-    the user's.
-    """
+    """Return `file.py:Name` for a class or its instance, or `<python>:Name` if it has no file."""
     cls = class_of(thing)
     files = (
         source.path for source, module in _imported.items() if module.__name__ == cls.__module__

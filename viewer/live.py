@@ -29,9 +29,7 @@ def matchup_of(left: Entrant, right: Entrant, rules: Rules, caption: str = "") -
 
 
 def following(run: RunFolder, rules: RulesLike, code: Code) -> Source:
-    """Return a source of a run's own two players, from whichever epoch is newest when a point
-    begins.
-    """
+    """Return a source of a run's own two players, from the newest epoch as each point begins."""
     loaded: dict[int, Matchup] = {}
 
     def newest() -> Matchup:

@@ -17,6 +17,7 @@ WALL_ROW = 30  # the walls have the ball's colour
 # ball that is centred on it.
 COLUMN_TO_RAM, ROW_TO_RAM = 48.5, 46.5
 BALL_SIZE = 2 * X_SCALE, 4 * Y_SCALE  # Atari's ball and paddles in our pixels; ours are 8 wide
+BALL_PIXELS = 2 * 4
 PADDLE_WIDTH = 4 * X_SCALE
 PADDLE_SHIFT = 112 - 62 * X_SCALE  # ours stand this much further out
 
@@ -48,13 +49,15 @@ def _reductions(size: int) -> tuple[np.ndarray, np.ndarray]:
 def reduced(screen: np.ndarray, size: int) -> np.ndarray:
     """Return an image like our game's, uint8 [size, size], from `Console.screen`.
 
-    Atari's ball is a third of ours in area, so its pixels are spread until it is as large.
+    Atari's ball is a third of ours in area, and changes size where it meets a wall. So its pixels
+    are spread and weighted until it is always as large as ours.
     """
     field = screen[FIELD].ravel()
     lit = np.flatnonzero(field != field[0])
     is_ball = (field[lit] == screen[WALL_ROW, 0]).astype(np.intp)
     (rows, columns), (row, column) = _reductions(size), np.divmod(lit, 160)
-    image = rows[is_ball, row].T @ columns[is_ball, column]
+    weights = np.where(is_ball, BALL_PIXELS / max(is_ball.sum(), 1), 1)
+    image = (weights * rows[is_ball, row].T) @ columns[is_ball, column]
     return (255 * image.clip(0, 1) + 0.5).astype(np.uint8)
 
 

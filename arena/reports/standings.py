@@ -45,9 +45,7 @@ def save_name(learner: str, epoch: int | None) -> str:
 
 
 def history(record: Record, code: Code) -> History:
-    """Play one round robin of every learner's saves and the anchors, so that all are on
-    one scale.
-    """
+    """Put every learner's saves and the anchors on one scale, by playing one round robin."""
     learners = record.learners or ["left"]
     epochs = spread(record.folder.epochs(), min(MOST_EPOCHS, MOST_SAVES // len(learners)))
     specs = {

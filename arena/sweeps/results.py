@@ -44,8 +44,7 @@ class Sweep(ShownAsTables):
 
     @cached_property
     def finals(self) -> dict[str, Row]:
-        """Each finished run's row at the budget, with its scores. `score` is its first
-        learner's."""
+        """Each finished run's row at the budget. Its `score` is its first learner's."""
         finals = {}
         for name, outcome in self.outcomes.items():
             others = {
@@ -154,8 +153,9 @@ class Sweep(ShownAsTables):
         return [row[metric] for row in rows if isinstance(row.get(metric), int | float)]
 
     def summary(self) -> list[dict[str, Any]]:
-        """Return a row for each setting, with each metric's [mean, radius] over seeds and its 95%
-        interval.
+        """Return a row for each setting.
+
+        A row has each metric's [mean, radius] over seeds, and its 95% interval.
         """
         rows = []
         for label, records in self.groups.items():

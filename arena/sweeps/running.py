@@ -22,9 +22,7 @@ from .results import Sweep
 
 
 def _identity(base: Mapping[str, Any]) -> dict[str, str]:
-    """Return what all of a sweep's runs share, in a form that does not depend on how it
-    was typed.
-    """
+    """Return what all of a sweep's runs share, in one form however it was typed."""
     config = TrainConfig.parse(base, "sweep")
     values = config.model_dump(exclude={*FREE, "seed", "quiet"}, exclude_defaults=True)
     values |= {side: Spec.parse(getattr(config, side)) for side in ("left", "right")}
@@ -43,8 +41,10 @@ def _folder_for(out: Path | None, base: Mapping[str, Any], grid: Grid) -> Path:
 
 
 def _at_one_budget(runs: list[Cell], plans: Sequence[Plan]) -> list[Cell]:
-    """Give every run its limits, and the shortest default epoch. `plans` has one for each
-    setting."""
+    """Give every run its limits, and the shortest default epoch.
+
+    `plans` has one plan for each setting.
+    """
     configs, seeds = [plan.config for plan in plans], len(runs) // len(plans)
     lengths = {config.frames_per_epoch for config in configs if config.frames_per_epoch}
     is_open = not any(

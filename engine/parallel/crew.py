@@ -159,9 +159,7 @@ class Crew:
 
 @contextlib.contextmanager
 def head_start(count: int, ray_address: str | None) -> Iterator[list[Worker]]:
-    """Start a first worker, if one is likely to be wanted, so that it imports while the run is
-    planned.
-    """
+    """Start a worker that is likely to be wanted, so that it imports while the run is planned."""
     if ray_address or (count or cores()) < 2:
         yield []
     else:

@@ -78,9 +78,7 @@ class Experience:
         return self.following(self.obs, self.last_obs, self.final_obs)
 
     def following(self, during: np.ndarray, last: np.ndarray, final: np.ndarray) -> np.ndarray:
-        """Return a quantity for `next_obs`, given that quantity for `obs`, `last_obs` and
-        `final_obs`.
-        """
+        """Return a quantity for `next_obs`, given it for `obs`, `last_obs` and `final_obs`."""
         after = np.concatenate([during[1:], last[None]])
         if len(final):
             after[self.truncated] = final

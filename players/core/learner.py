@@ -77,8 +77,7 @@ class Learner(Player):
         raise NotImplementedError
 
     def default_model(self, outputs: int = 3, hidden: Sequence[int] = (64, 64)) -> "nn.Module":
-        """Return a new torch module like the built-in learners': an MLP behind their input
-        encoding.
+        """Return a new torch module like the built-in learners': their encoding, then an MLP.
 
         It takes a batch of this player's observations. The first three outputs score stay, up and
         down. Any others, such as a value, are the same for a position and its upside-down twin.
@@ -102,9 +101,7 @@ class Learner(Player):
         return lambda: copy_network(source, self, init)
 
     def lineup(self, games: int) -> Lineup:
-        """Return who plays the learner's `games` games while it learns, and what is recorded of
-        them.
-        """
+        """Return who plays the learner's `games` games while it learns, and what is recorded."""
         record = "points" if self.whole_points else "decisions"
         policies = {0: policy_of(self, sample=True)}
         return Lineup(policies, record=record, record_opponent=self.wants_opponent_actions)
@@ -163,13 +160,9 @@ class Learner(Player):
         """Called after each epoch in which the player has learnt."""
 
     def bytes_needed(self) -> int:
-        """Estimate the bytes that the learner will need, apart from the games and their
-        rollouts.
-        """
+        """Estimate the bytes that the learner will need, apart from the games and rollouts."""
         return 0
 
     def frames_per_epoch(self) -> int:
-        """Return an epoch's length that takes the learner well under a second, or as near as its
-        rhythm allows.
-        """
+        """Return an epoch's length that takes well under a second, if its rhythm allows."""
         return self.epoch_frames["pixels" if self.view.kind == "pixels" else "state"]

@@ -28,8 +28,7 @@ built_arrays: "weakref.WeakValueDictionary[int, np.ndarray]" = weakref.WeakValue
 
 
 class _RulesInForce:
-    """`Player.rules`. It is no property, so that a user's class may use the name for its own
-    ends."""
+    """`Player.rules`. It is no property, so that a user's class may take the name for itself."""
 
     def __get__(self, player: "Player", owner: type) -> Rules:
         if player is None:
@@ -91,8 +90,7 @@ class Player:
         return "built_in_name" in vars(cls)
 
     def adopt_defaults(self, defaults: Mapping[str, Any]) -> None:
-        """Take these values for the settings that the user has not given. Call it before
-        `start`."""
+        """Take these values for the settings that the user has not given, before `start`."""
         own = {name: one for name, one in defaults.items() if name in self.Settings.model_fields}
         self.settings = self.Settings.parse(own | self._given, self.name())
         self.view = self._make_view()
@@ -129,8 +127,7 @@ class Player:
         device: str | None,
         assumed: tuple[Rules, int] | None,
     ) -> None:
-        """Do as `start` does, and `load` whichever players its settings name, unless that is
-        done."""
+        """Do as `start` does, and `load` any players that the settings name, if not yet done."""
         is_due = "notices" in vars(self) and not self._has_drawn_on_others
         afterwards = self.draw_on_others(load) if is_due else None
         self.start(seed, device, assumed)
@@ -164,15 +161,14 @@ class Player:
         """Make the networks and the rest of the state, as attributes. They are saved for you."""
 
     def policy(self, sample: bool = False) -> Policy:
-        """Return how the player plays now: its most likely actions or, with `sample`, as it does in
-        training.
+        """Return how the player plays now.
+
+        It takes its most likely actions or, with `sample`, plays as it does in training.
         """
         raise NotImplementedError
 
     def examine_for_training(self) -> list[str]:
-        """Raise a UserError if the player is unfit for its first training, or return
-        remarks on it.
-        """
+        """Raise a UserError if the player is unfit for its first training, or return remarks."""
         policy = policy_of(self, sample=True)
         remarks = self.settings.remarks()
         if (policy.view.kind, policy.view.stack) != (self.view.kind, self.view.stack):
@@ -235,9 +231,7 @@ def own_attributes(player: Player) -> dict[str, Any]:
 
 
 def with_handicaps(policy: Policy, player: Player) -> Policy:
-    """Give a policy its player's handicaps, which hold even if the policy was not given the
-    player's view.
-    """
+    """Give a policy its player's handicaps, which hold even if it lacks the player's view."""
     handicaps = player.view.handicaps
     if policy.view is player.view or handicaps == Handicaps():
         return policy

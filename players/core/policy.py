@@ -63,9 +63,7 @@ class Policy:
         return PolicyWithMemory(self, games)
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
-        """Return the three action probabilities and the value for a batch of one, to be
-        displayed.
-        """
+        """Return the three action probabilities and the value for a batch of one, to display."""
         return np.eye(3)[self.act(self.view.present(obs))[0]], None
 
     def explain_with(self, obs: np.ndarray, memory: Memory) -> tuple[np.ndarray, float | None]:
@@ -86,9 +84,7 @@ class Policy:
         return []
 
     def plain_module(self) -> "nn.Module | None":
-        """Return a new torch module from observations to action scores, if the policy plays by a
-        network.
-        """
+        """Return a new torch module from observations to action scores, if there is a network."""
         return None
 
     @functools.cached_property

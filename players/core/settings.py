@@ -61,9 +61,7 @@ class PlayerSettings(Settings):
 
     @classmethod
     def taken_names(cls) -> set[str]:
-        """Return the names of handicaps and foresight that a user's class gives to its own
-        settings.
-        """
+        """Return the names of handicaps and foresight that a user's class has taken for itself."""
         own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
         return {name for base in own for name in inspect.get_annotations(base)} & {
             *Handicaps.model_fields,

@@ -21,14 +21,13 @@ class EpisodicTable:
 
     @functools.cached_property
     def _tree(self) -> KDTree:
-        """The search tree, which is built once for all the look-ups between two batches
-        of writes.
-        """
+        """The search tree, which is built once for all look-ups between two batches of writes."""
         return KDTree(self.keys, leafsize=24, balanced_tree=False, compact_nodes=False)
 
     def estimate(self, keys: np.ndarray, k: int, slack: float = 0.0) -> np.ndarray:
-        """Return an exact match's value, or the mean of the k nearest. A small table gives
-        infinity, so that its action is tried first.
+        """Return an exact match's value, or the mean of the k nearest.
+
+        A small table gives infinity, so that its action is tried first.
 
         Neighbours may be up to `1 + slack` times as far away as the true ones.
         """

@@ -99,8 +99,7 @@ class Evolver(NetworkLearner):
         self._next_generation()
 
     def ask(self, rng: np.random.Generator) -> Any:
-        """Return the next generation's weights, [members, size]. This is called once for each
-        generation.
+        """Return the next generation's weights, [members, size]. It is called once for each.
 
         A `Generation` stands for that matrix by its seeds, and should follow from `rng` alone.
         """
@@ -143,8 +142,10 @@ class Evolver(NetworkLearner):
         return trials(each, math.gcd(each, max(games // members, 1)))
 
     def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
-        """Another kind of learner never waits for a generation's last point, so against one a new
-        player takes its `race_defaults`."""
+        """Give a new player its `race_defaults` if it meets another kind of learner.
+
+        Such a learner never waits for a generation's last point.
+        """
         s, defaults = self.settings, self.settings.race_defaults
         is_race = any(not isinstance(other, Evolver) for other in others)
         is_free = is_new and not self.updates and "trials" not in self._given

@@ -53,9 +53,7 @@ def batches(
 def descend(
     learner: NetworkLearner, optimizer: Optimizer, gradients: Sequence[Gradient | None]
 ) -> Metrics:
-    """Take one step of the optimizer on the mean gradient over all decisions, added up in shard
-    order.
-    """
+    """Take one optimizer step on the mean gradient over all decisions, added up in shard order."""
     if not (parts := [part for part in gradients if part]):
         return {}
     sizes, lr = [part.decisions for part in parts], optimizer.lr
@@ -126,9 +124,7 @@ class _OnShards:
 
 
 def _seeded(learner: Learner, method: Callable[..., Any], rollout: Any, args: tuple) -> Any:
-    """Call a method so that whatever its loss draws follows from the shard and the step, wherever
-    it runs.
-    """
+    """Call a method, with its random draws seeded by the shard and the step, wherever it runs."""
     seed, own = loss_seed(learner, rollout.index), learner.rng
     learner.rng = np.random.default_rng(seed)
     try:

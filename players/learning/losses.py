@@ -179,9 +179,7 @@ class ForwardPass:
         return values, experience.following(values, beyond[: shape[1]], beyond[shape[1] :])
 
     def gradient(self, loss: Callable[[Outputs, Any], Loss], batch: tuple) -> Gradient:
-        """Return the gradient of `loss(outputs, batch)`, which sees only the rows that were chosen
-        and are live.
-        """
+        """Return the gradient of `loss(outputs, batch)`, which sees only live, chosen rows."""
         batch, live = rows_of(batch, self._chosen.rows), self._chosen.live
         rows = np.arange(len(self._outputs))
         if live is not None and not live.all():

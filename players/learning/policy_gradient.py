@@ -44,9 +44,7 @@ class AdvantageSettings(Protocol):
 def estimate_advantages(
     experience: Experience, values: np.ndarray, next_values: np.ndarray, s: AdvantageSettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return generalised advantages and the critic's targets, both flat, by a learner's
-    settings.
-    """
+    """Return generalised advantages and the critic's targets, both flat, by the settings."""
     targets = td_targets(experience.rewards, next_values, experience.terminated, s.discount)
     errors = (targets - values) * experience.live
     estimates = advantages(errors, experience.ended, s.discount, s.gae_lambda)

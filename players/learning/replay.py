@@ -47,8 +47,9 @@ class ReplaySettings(Protocol):
 
 
 def plan_replay(s: ReplaySettings, layout: Layout) -> ReplayPlan:
-    """Choose the least of the three limits on capacity, and scale the warm-up and the target
-    interval to it.
+    """Take the least of the three limits on capacity, and scale two settings to it.
+
+    They are the warm-up and the target interval.
     """
     limits = {
         f"replay_size={s.replay_size}": s.replay_size,
@@ -97,9 +98,7 @@ class Replay:
         self._groups = None
 
     def sample(self, count: int, rng: np.random.Generator, episodic: float | None = None) -> Any:
-        """Draw transitions uniformly or, where both kinds are there, with this share of episodic
-        ones.
-        """
+        """Draw transitions uniformly or, if both kinds are there, with this share episodic."""
         if episodic is None or not all(map(len, groups := self._by_player())):
             rows = rng.integers(len(self), size=count)
         else:

@@ -28,9 +28,7 @@ def rewards_to_go(rewards: np.ndarray, ended: np.ndarray, gamma: float) -> np.nd
 def td_targets(
     rewards: np.ndarray, next_values: np.ndarray, terminated: np.ndarray, gamma: float
 ) -> np.ndarray:
-    """Return one-step targets, which bootstrap through a truncation and never through a
-    termination.
-    """
+    """Return one-step targets, which bootstrap through a truncation but not a termination."""
     return rewards + np.float32(gamma) * next_values * ~terminated
 
 

@@ -45,8 +45,9 @@ def minibatches(
 
 
 def share_of_points(points: Experience, share: slice) -> Selection | None:
-    """Select a share of a column of whole points: its decisions or, with memory, the points that
-    start in it.
+    """Select a share of a column of whole points.
+
+    That is its decisions or, with memory, the points that start in it.
     """
     if not points.memory:
         return Selection(share) if share.stop > share.start else None

@@ -45,8 +45,7 @@ def arriving(positions: np.ndarray, side: int) -> Flights:
 
 @kernel
 def _most_promising(values: np.ndarray, starts: np.ndarray, width: int) -> np.ndarray:
-    """Return each flight's `width` returns that come nearest to the best, wherever the waiter
-    is."""
+    """Return each flight's `width` returns that come nearest the best, wherever the waiter is."""
     chosen = np.zeros(len(values), np.bool_)
     lowest, promise = np.empty(POSITIONS, f32), np.empty(POSITIONS, f32)
     for i in range(len(starts) - 1):

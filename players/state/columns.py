@@ -1,6 +1,4 @@
-"""Long lists of like values as a few arrays, so that a table with a million entries
-saves quickly.
-"""
+"""Long lists of like values as a few arrays, so that a table of a million entries saves quickly."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -97,9 +97,7 @@ def _as_onnx(program: torch.export.ExportedProgram, sizes: dict[str, Any]) -> by
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """Silence the exporters, which warn of their own deprecations and of packages that they do not
-    need.
-    """
+    """Silence the exporters, which warn of their own deprecations and of unneeded packages."""
     with warnings.catch_warnings(action="ignore"), contextlib.ExitStack() as stack:
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable(logging.ERROR)

@@ -58,9 +58,7 @@ def lift_settings(settings: Tree) -> Tree:
 
 
 def lift_config(values: Tree) -> Tree:
-    """Lift a config.toml that says `format = 1`, in which each player is a table of all its
-    settings.
-    """
+    """Lift a config.toml of format 1, in which each player is a table of all its settings."""
 
     def lifted(player: Any) -> Any:
         return lift_settings(player) if isinstance(player, dict) else player

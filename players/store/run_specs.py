@@ -15,8 +15,9 @@ def is_saved_folder(spec: Spec) -> bool:
 
 
 def with_opponent(spec: Spec, opponent: str | None) -> list[Spec]:
-    """Return a spec and its opponent. By default a saved player meets the one that it trained with,
-    and any other meets tracker.
+    """Return a spec and its opponent.
+
+    By default a saved player meets the one that it trained with, and any other meets tracker.
 
     For a league's rival, that is the left learner.
     """

@@ -68,9 +68,7 @@ def arrival_of(state: Any, game: Physics) -> Arrival:
 def extremes(
     y: Number, slope: Number, start: Number, frames: Number, hitter: Paddle, game: Physics
 ) -> tuple[Number, Number]:
-    """Return the least and greatest y at which the returns of a hitter with `frames` to move can
-    land.
-    """
+    """Return the least and greatest y at which a hitter with `frames` to move can land a return."""
     run, length, period = frames * hitter.speed, 2 * game.contact, 4 * game.wall
     highest = clip(clip(y - hitter.reach, start - run, start + run), -hitter.edge, hitter.edge)
     lowest = clip(clip(y + hitter.reach, start - run, start + run), -hitter.edge, hitter.edge)

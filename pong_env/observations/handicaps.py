@@ -61,7 +61,5 @@ class Handicaps(Settings):
         return bool(self.noise or self.flicker or self.sticky)
 
     def without_chance(self) -> "Handicaps":
-        """Return the handicaps that make sense in a still picture, which has neither chance nor a
-        past.
-        """
+        """Return the handicaps that suit a still picture, which has neither chance nor a past."""
         return Handicaps(hide=self.hide)

@@ -73,9 +73,7 @@ class Observer:
         return self.cameras[stack]
 
     def observe(self, court: Court, view: View, games: np.ndarray | None = None) -> np.ndarray:
-        """Return a new array [n, ...] for `games`, which are in ascending order, or for
-        all games.
-        """
+        """Return a new array [n, ...] for `games`, in ascending order, or for all games."""
         obs = self._seen(court, view, games)
         return with_foresight(obs, known_physics(court.rules, self.side)) if view.foresight else obs
 
@@ -156,9 +154,7 @@ class Observer:
     def _moved_on(
         self, court: Court, games: np.ndarray, looker: str
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return which games are in another point, and which on another frame, since
-        the last look.
-        """
+        """Return which games have changed point, and which frame, since the last look."""
         serves, ages = (
             self._kept(court).array(f"{looker} {name}", np.zeros((), np.int32))
             for name in ("serve", "age")

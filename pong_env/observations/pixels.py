@@ -37,8 +37,9 @@ def _draw(
 def images_of(
     positions: np.ndarray, court: Court, side: int, games: np.ndarray, size: int
 ) -> np.ndarray:
-    """Draw images, uint8 [n, stack, size, size], from positions [n, stack, 4]: ball x and y, own y
-    and opponent y.
+    """Draw images, uint8 [n, stack, size, size], from positions [n, stack, 4].
+
+    A position is the ball's x and y, own y and opponent y.
     """
     images = np.zeros((*positions.shape[:2], size, size), np.uint8)
     _draw(

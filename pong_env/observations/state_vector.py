@@ -29,9 +29,7 @@ def state_vectors(state: np.ndarray, side: int, games: np.ndarray | None) -> np.
 
 @kernel
 def in_pixels(obs: np.ndarray) -> np.ndarray:
-    """Convert state observations to float64 [n, 6]: the ball's x, y, vx and vy, own y and opponent
-    y.
-    """
+    """Convert state observations to float64 [n, 6]: ball x, y, vx and vy, own y, opponent y."""
     out = np.empty((len(obs), 6))
     for i in range(len(obs)):
         out[i, 0], out[i, 1] = 128.0 * obs[i, 0], 128.0 * obs[i, 1]

@@ -120,9 +120,7 @@ class View:
         )
 
     def layout(self) -> Layout:
-        """Return the shape and dtype of one observation, checked against what a transform really
-        gives.
-        """
+        """Return one observation's shape and dtype, checked against what a transform gives."""
         box = self.box()
         layout = Layout(box.shape, np.dtype(box.dtype))
         if self.transform and ((obs := self.samples(2)).shape[1:], obs.dtype) != layout:

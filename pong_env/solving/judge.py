@@ -25,8 +25,9 @@ MOVES = (0, -1, 1)  # what each action does to a position
 
 
 def grids_of(rules: Rules, side: int = 0) -> tuple[Grid, Grid]:
-    """Return the grids of the own paddle and the other, or raise a UserError if a proof could not
-    be exact.
+    """Return the grids of the own paddle and the other.
+
+    A UserError is raised if a proof could not be exact.
     """
     for name in rules.changed_beyond(MODELLED_RULES):
         raise UserError(

@@ -44,9 +44,7 @@ def arrival(x: f32, y: f32, vx: f32, vy: f32) -> tuple[f32, f32, int]:
 def coming_flights(
     speed: f32, speed_up: f32, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the speed, the frames and the last frame's share, for this flight and the next
-    `count`.
-    """
+    """Return the speed, frames and last frame's share of this flight and the next `count`."""
     speeds, frames = np.full(count + 1, speed, f32), np.zeros(count + 1, np.int64)
     shares = np.ones(count + 1, f32)
     for level in range(1, count + 1):
@@ -59,9 +57,7 @@ def coming_flights(
 
 @kernel
 def _between(low: int, high: int, count: int) -> u64:
-    """Return the mask of the positions from `low` to `high`, without any beyond the paddle's
-    `count`.
-    """
+    """Return the mask of the positions from `low` to `high`, within the paddle's `count`."""
     low, high = max(low, 0), min(high, count - 1)
     return NONE if low > high else ~NONE >> u64(63 - high + low) << u64(low)
 
@@ -143,8 +139,7 @@ def prove(
     horizon: int,
     wanted: np.ndarray,
 ) -> np.ndarray:
-    """Return the table, at contact, of wins within `horizon` returns, in the places that are
-    `wanted`.
+    """Return the table, at contact, of wins within `horizon` returns, in the `wanted` places.
 
     The last return is the prover's, so it is the receiver if `horizon` is odd. `grids` has the
     receiver's first. This is a depth-first search with a *level* for each flight, in arrays because

@@ -37,7 +37,9 @@ ODD_RULES = Rules(
     speed_up=1.5, left_paddle_speed=2.5, right_paddle_height=70, left_hit_reward=0.25,
     right_win_reward=3, left_loss_reward=-2, frame_limit=1,
 )  # fmt: skip
-LOOSE_RULES = Rules(paddle_inertia=0.75, slope_kept=0.25, bend=3, top_slope=2.5)
+LOOSE_RULES = Rules(
+    paddle_inertia=0.75, paddle_overhang=0.25, slope_kept=0.25, bend=3, top_slope=2.5
+)
 
 
 def test_a_paddle_with_inertia_gathers_speed_and_coasts():
@@ -46,6 +48,15 @@ def test_a_paddle_with_inertia_gathers_speed_and_coasts():
         step(env, action, 0)
         heights.append(env.observe("left")[0, 4] * 128)
     assert heights == [2, 5, 6.5, 7.25, 5.625]
+
+
+def test_a_paddle_with_overhang_slides_partly_out_of_sight():
+    env = placed((0, 0, 3, 0), (-108, 0), "paddle_overhang=0.25")
+    for _ in range(4):
+        step(env, 1, 0)
+    image = env.observe("left", "pixels")[0, -1].astype(int)
+    assert env.observe("left")[0, 4] * 128 == -118
+    assert image[:, :4].sum() / image[:, -4:].sum() == pytest.approx(0.75, abs=0.01)
 
 
 @pytest.mark.parametrize(

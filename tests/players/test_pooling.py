@@ -37,7 +37,7 @@ def test_inputs_are_few_of_a_like_size_and_the_same_upside_down():
     inputs, flipped = encoder(images)
     assert inputs.shape == (len(images), 16)
     spreads = np.sort(inputs.std(axis=0))  # the brightness of a paddle's own band never varies
-    assert spreads[4] > 0.1 and spreads[-1] < 2
+    assert 0.3 < spreads[4] < spreads[-1] < 3
     twins, turned = encoder(images[:, :, ::-1])
     np.testing.assert_array_equal(twins[flipped != turned], inputs[flipped != turned])
     assert (flipped != turned).mean() > 0.95

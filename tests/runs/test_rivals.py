@@ -72,7 +72,7 @@ def test_a_fork_changes_a_rival_by_name_and_adds_others(run):
 def test_edits_to_a_rival_in_the_config_count(run):
     copied = Path(shutil.copytree(run.path, "copy"))
     text = (config := copied / "config.toml").read_text()
-    config.write_text(text.replace("sigma = 0.08", "sigma = 0.25"))
+    config.write_text(text.replace("sigma = 0.1\n", "sigma = 0.25\n"))
     with pytest.raises(ValueError, match=r"es.sigma=0.25, in its config.toml"):
         train(resume=copied, epochs=5)
     assert train(fork=copied, epochs=5, quiet=True).learners["es"].settings.sigma == 0.25

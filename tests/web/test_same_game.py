@@ -14,7 +14,7 @@ from pongbox.pong_env import Transform
 UNEVEN = "left_paddle_height=24,right_paddle_speed=6,speed_up=1.3"
 ODD = (
     "paddle_height=17..45,left_paddle_speed=3.3..9,speed_up=1.0..1.21,frame_limit=400,"
-    "paddle_inertia=0.37,slope_kept=0.3,bend=1.7,top_slope=2.1"
+    "paddle_inertia=0.37,paddle_overhang=0.43,slope_kept=0.3,bend=1.7,top_slope=2.1"
 )
 
 
@@ -53,7 +53,7 @@ KINDS = [
     "es:obs=pixels",
     "ac:obs=pixels,bands=0,size=21,hide=opponent,delay=5",
     "ac:obs=pixels,model=cnn,noise=0.02,flicker=0.1",
-    "ppo:obs=pixels,model=lstm,stack=1",
+    "ppo:obs=pixels,model=lstm,stack=1,bands=5",
     "imitate",
 ]
 

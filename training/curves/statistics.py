@@ -12,9 +12,7 @@ def is_rate(metric: str) -> bool:
 
 
 def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean over axis 0, and half the width of its 95% Student interval, or NaN for one
-    seed.
-    """
+    """Return the mean over axis 0, and its 95% Student interval's radius, or NaN for one seed."""
     count, mean = len(values), values.mean(axis=0)
     if count == 1:
         return mean, np.full_like(mean, np.nan, float)

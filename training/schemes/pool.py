@@ -123,9 +123,7 @@ class Pool:
         return np.array([member.against(key).win_rate for key in keys])
 
     def payoffs(self, keys: list[int]) -> np.ndarray:
-        """Return wins less losses per point, of each row against each column, or 0 if they have not
-        met.
-        """
+        """Return wins less losses per point of each row against each column, or 0 if unmet."""
         places, table = (
             {key: at for at, key in enumerate(keys)},
             np.zeros((len(keys), len(keys), 2)),

@@ -21,7 +21,14 @@ from .arrays import ArrayStore
 from .program import NotPortable
 
 # The rules that `source/game.js` follows. Under any other, the page's game would be another game.
-FIXED_RULES = ("frame_limit", "paddle_inertia", "slope_kept", "bend", "top_slope")
+FIXED_RULES = (
+    "frame_limit",
+    "paddle_inertia",
+    "paddle_overhang",
+    "slope_kept",
+    "bend",
+    "top_slope",
+)
 
 
 class Contents:

@@ -7,6 +7,7 @@
  * @typedef {object} Rules
  * @property {number} frame_limit
  * @property {number} paddle_inertia
+ * @property {number} paddle_overhang
  * @property {number} slope_kept
  * @property {number} bend
  * @property {number} top_slope

@@ -63,7 +63,8 @@ export class Game {
   movePaddle(side, move) {
     const paddle = this.paddles[side];
     const inertia = f32(this.rules.paddle_inertia);
-    const edge = f32(128 - paddle.height / 2);
+    const inside = f32(0.5 - f32(this.rules.paddle_overhang));
+    const edge = f32(128 - f32(paddle.height * inside));
     let step = (Number(move === DOWN) - Number(move === UP)) * paddle.speed;
     if (inertia) step = f32(step + f32(inertia * f32(paddle.vy - step)));
     const y = clamp(f32(paddle.y + step), -edge, edge);
