@@ -9,8 +9,9 @@ TORCH_PIN := $(shell grep '^torch==' requirements.txt)
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
 
+# The tests start over a hundred interpreters, so they keep their bytecode whatever the shell says.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -40,11 +40,11 @@ class GeneticSettings(EvolverSettings):
     trials: fields.TrialCount = 16
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
-    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
-    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.3
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
+    steepness: Annotated[fields.Steepness, Older(0.0)] = 1.6
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
-    selection: float = Field(0.25, gt=0, le=1, description="share of members that become parents")
+    selection: float = Field(0.18, gt=0, le=1, description="share of members that become parents")
     crossover: float = Field(
         1.0, ge=0, le=1, description="chance that a child takes each weight from one of two parents"
     )
@@ -60,7 +60,6 @@ class GeneticSettings(EvolverSettings):
     }
     race_defaults: ClassVar[dict[str, Any]] = {
         "trials": 0,
-        "shaping": 0.6,
         "steepness": 0.8,
         "sigma_end": 0.06,
         "selection": 0.4,

@@ -48,14 +48,14 @@ class ImitateSettings(fields.NetworkSettings):
     steps: fields.Steps = 32
     replay_size: int = Field(500_000, ge=1, le=10**9, description="most labels that are kept")
     replay_mb: float = Field(200, gt=0, le=10**6, description="most megabytes that they may take")
-    batch: int = Field(1024, ge=1, le=2**20, description="labels in a gradient step")
+    batch: int = Field(512, ge=1, le=2**20, description="labels in a gradient step")
     reuse: float = Field(
         8, gt=0, le=1000, description="times that a label is trained on, on average"
     )
     optimizer: fields.OptimizerName = "adam"
-    lr: fields.Lr = 4e-3
+    lr: fields.Lr = 2e-3
     lr_decay: fields.LrDecay = 0.96
-    lr_decay_every: fields.LrDecayEvery = 300
+    lr_decay_every: fields.LrDecayEvery = 600
     lr_min: fields.LrMin = 1e-4
     max_grad_norm: fields.MaxGradNorm = 1.0
     weight_decay: fields.WeightDecay = 0.0
@@ -114,11 +114,8 @@ class Imitate(NetworkLearner):
         s, layout = self.settings, self.view.layout()
         self.optimizer = Optimizer(s, self.network.size)
         capacity = max(min(s.replay_size, int(s.replay_mb * 1e6 / (layout.nbytes + 12))), 1)
-        self.replay, self.teacher, self.updates_owed = (
-            Replay(capacity, layout, Labelled),
-            Teacher(),
-            0.0,
-        )
+        self.replay = Replay(capacity, layout, Labelled)
+        self.teacher, self.updates_owed = Teacher(), 0.0
 
     def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None]:
         spec = self.settings.teacher

@@ -29,8 +29,9 @@ from .learning.gradients import Piece, descend, for_learner
 from .learning.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.network_learner import NetworkLearner
 from .learning.optimizer import Optimizer
+from .learning.search_policy import SearchPolicy, physics_text
 from .learning.selections import Selection
-from .learning.value_search import SearchPolicy, ValueSearch, arriving, physics_text
+from .learning.value_search import ValueSearch, arriving
 
 # zero searches the true state with its own inputs, so it has no use for these settings.
 _NOT_OFFERED = (

@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from pongbox.training import train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # compiling and tracing make many objects, and few of them are garbage
 
 
 @pytest.fixture(autouse=True)

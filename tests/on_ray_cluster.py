@@ -8,8 +8,10 @@ import threading
 from pathlib import Path
 
 import psutil
-from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, command, run_ok, timeless
+import pytest
+from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, timeless
 
+from pongbox import cli
 from pongbox.arena import compare, tournament
 from pongbox.training import train
 
@@ -29,21 +31,24 @@ def keep_ray_quiet(scratch):
 
 
 def check(cluster, second_node):
+    import ray
+
     address, players = cluster.address, ["tracker", "predictor", "ac"]
     assert (
         tournament(players, points=50, ray=address).ratings
         == tournament(players, points=50).ratings
     )
 
-    sweep = "--epochs", 2, *QUICK_FLAGS[:-2]
-    run_ok(command("sweep", "--seeds", 2, "--out", "sweep", "--ray", address, *sweep))
-    assert_same_run("sweep/seed=1", train(epochs=2, seed=1, **QUICK).path, 2)
-
     study = {"frames": 2000, "games": 16, "points": 20, "trials": 2, "seeds": 2, "tune_seeds": 1}
-    there, here = (
-        compare("ac", SMALL["es"], **study | place)
-        for place in ({"out": "there", "ray": address}, {"out": "here", "workers": 1})
-    )
+    with ray.init(address):  # with one connection, the same workers serve both
+        sweep = "sweep", "--seeds", 2, "--out", "sweep", "--ray", address, "--epochs", 2
+        with pytest.raises(SystemExit) as stop:
+            cli.main([*map(str, (*sweep, *QUICK_FLAGS[:-2]))])
+        assert not stop.value.code
+        there = compare("ac", SMALL["es"], out="there", ray=address, **study)
+        assert ray.is_initialized()
+    assert_same_run("sweep/seed=1", train(epochs=2, seed=1, **QUICK).path, 2)
+    here = compare("ac", SMALL["es"], out="here", workers=1, **study)
     assert [row["scores"] for row in there.summary] == [row["scores"] for row in here.summary]
 
     mine = Path(shutil.copy(ROOT / "examples/custom_player.py", "mine.py"))

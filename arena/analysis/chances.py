@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine.traces import Trace
-from ...players.learning.value_search import Evaluator, SearchPolicy, physics_text, with_proofs
+from ...players.learning.search_policy import SearchPolicy, physics_text, with_proofs
+from ...players.learning.value_search import Evaluator
 from ...players.store.loading import load_policy
 from ...pong_env.rules import Rules
 from ...pong_env.solving.matrix_game import best_mixes

@@ -1,6 +1,4 @@
-"""Searching the game's flights with a learnt value at the leaves, and playing by that search."""
-
-from typing import Any
+"""Searching the game's flights with a learnt value at the leaves."""
 
 import numpy as np
 
@@ -10,14 +8,10 @@ from ...pong_env.physics import DOWN, STAY, UP, Physics
 from ...pong_env.rules import Rules
 from ...pong_env.solving import flights as fl
 from ...pong_env.solving.flights import POSITIONS, Flights
-from ...pong_env.solving.judge import AT_ONCE, MOVES, Judge, grids_of, is_a_position
-from ...pong_env.solving.matrix_game import best_mixes
-from ...pong_env.solving.memos import Memos
+from ...pong_env.solving.judge import MOVES, grids_of, is_a_position
 from ...pong_env.solving.search import Grid, arrival
-from ...pong_env.turn import Turn
 from ...utils.errors import UserError
 from ...utils.jit import kernel
-from ..core.policy import Policy
 from ..inputs.flight_inputs import as_values, network_inputs
 
 f32 = np.float32
@@ -31,12 +25,8 @@ def arriving(positions: np.ndarray, side: int) -> Flights:
     """Return the flight that each of a side's positions is in. Without one, `frames` is 0."""
     floats, ints = np.zeros((3, len(positions)), f32), np.zeros((3, len(positions)), np.int64)
     for i in range(len(positions)):
-        x, y, vx, vy = (
-            f32(positions[i, 0]),
-            f32(positions[i, 1]),
-            f32(positions[i, 2]),
-            f32(positions[i, 3]),
-        )
+        x, y = f32(positions[i, 0]), f32(positions[i, 1])
+        vx, vy = f32(positions[i, 2]), f32(positions[i, 3])
         if is_a_position(x, y, vx, vy):
             floats[0, i], floats[1, i], ints[2, i] = arrival(x, y, vx, vy)
             floats[2, i], ints[0, i] = abs(vx), side if vx < 0 else 1 - side
@@ -127,10 +117,8 @@ def _read_tables(
         if not flights.frames[i]:
             continue
         receives, frames = flights.receiver[i] == side, flights.frames[i]
-        own, other = (
-            fl.nearest_position(positions[i, 4], grids[side]),
-            fl.nearest_position(positions[i, 5], grids[1 - side]),
-        )
+        own = fl.nearest_position(positions[i, 4], grids[side])
+        other = fl.nearest_position(positions[i, 5], grids[1 - side])
         places = (other, own) if receives else (own, other)
         ahead = made_at[slot, 0] - frames
         down, across = places[0] - made_at[slot, 1], places[1] - made_at[slot, 2]
@@ -157,6 +145,40 @@ def _read_tables(
     return payoffs
 
 
+@kernel
+def _early_moves(
+    positions: np.ndarray,
+    flights: Flights,
+    slots: np.ndarray,
+    side: int,
+    grids: tuple[Grid, Grid],
+    memo: tuple[np.ndarray, np.ndarray],
+) -> np.ndarray:
+    moves = np.full(len(positions), STAY)
+    for i, slot in enumerate(slots):
+        receives, frames = flights.receiver[i] == side, flights.frames[i]
+        own = fl.nearest_position(positions[i, 4], grids[side])
+        other = fl.nearest_position(positions[i, 5], grids[1 - side])
+        receiver, waiter = (own, other) if receives else (other, own)
+        (first, count), grid = memo[1][slot], grids[1 - flights.receiver[i]]
+        edge = fl.first_position(grid)
+        low, high = max(receiver - frames, first), min(receiver + frames + 1, first + count)
+        top, bottom = max(waiter - frames, edge), min(waiter + frames + 1, edge + grid.positions)
+        target = first if receives and frames else own
+        if frames and low < high:
+            # The waiter's values, [receiver's place, waiter's place], where both can be in time.
+            table, best = memo[0][slot, low - first : high - first, top:bottom], -np.inf
+            for place in range(table.shape[0 if receives else 1]):
+                if receives:
+                    worth = -table[place].max()
+                else:  # the mean decides among places that all lose to some return
+                    worth = table[:, place].min() + 0.1 * table[:, place].mean()
+                if worth > best:
+                    target, best = place + (low if receives else top), worth
+        moves[i] = UP if target < own else DOWN if target > own else STAY
+    return moves
+
+
 class Evaluator:
     """Gives one side's payoffs on each frame. It searches once for each flight in each slot."""
 
@@ -165,9 +187,8 @@ class Evaluator:
         most = min(max(int(2 * grid.reach / grid.step) + 2 for grid in search.grids), POSITIONS)
         self._keys = np.full((slots, 4), np.nan, f32)
         self._values = np.zeros((slots, most, POSITIONS), f32)  # of each return of the flight
-        self._returned = np.zeros(
-            (slots, 2), np.int64
-        )  # the first position that does, and how many
+        # the first position that returns the ball, and how many do
+        self._returned = np.zeros((slots, 2), np.int64)
         self._made_at = np.zeros((slots, 3), np.int64)  # the frames and positions of `_tables`
         self._tables = np.zeros((slots, SPAN, 2 * SPAN + 1, 2 * SPAN + 1), f32)
 
@@ -178,18 +199,25 @@ class Evaluator:
         """
         flights = arriving(positions := in_pixels(obs), self.side)
         keys = np.array(flights[:4], f32).T
-        if len(
-            new := np.flatnonzero((keys != self._keys[slots]).any(axis=1) & (flights.frames > 0))
-        ):
+        new = np.flatnonzero((keys != self._keys[slots]).any(axis=1) & (flights.frames > 0))
+        if len(new):
             self._search(flights.take(new), slots[new])
             self._keys[slots[new]] = keys[new]
         memo = self._values, self._returned, self._made_at, self._tables
         known = self.side, self.search.grids, self.search.discount
-        gaps = (
-            (flights.y - positions[:, 4]) * (flights.receiver == self.side) * (flights.frames > 0)
-        )
+        receives = (flights.receiver == self.side) & (flights.frames > 0)
+        gaps = (flights.y - positions[:, 4]) * receives
         usual = np.where(gaps < -12, UP, np.where(gaps > 12, DOWN, STAY))
         return _read_tables(positions, flights, slots, *known, memo), usual
+
+    def early_moves(self, obs: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """Return the moves straight toward the best place for the contact. Call `payoffs` first.
+
+        That place does best against anywhere that the other paddle can still get to.
+        """
+        flights = arriving(positions := in_pixels(obs), self.side)
+        memo = self._values, self._returned
+        return _early_moves(positions, flights, slots, self.side, self.search.grids, memo)
 
     def _search(self, flights: Flights, slots: np.ndarray) -> None:
         returns, starts = self.search.returns_of(flights)
@@ -200,92 +228,3 @@ class Evaluator:
             [np.append(returns.hitter, 0)[starts[:-1]], counts], axis=1
         )
         self._made_at[slots] = -1
-
-
-def with_proofs(payoffs: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
-    """Put a proven result in place of an estimate. Of two such, the sooner counts for more."""
-    proven = np.sign(verdicts) + verdicts.astype(f32) / (100 * AT_ONCE)
-    return np.where(verdicts, proven, payoffs).astype(f32)
-
-
-class SearchPolicy(Policy):
-    """On each frame, solves the game of that frame's moves by the values that the search gives."""
-
-    searches = is_random = True
-
-    def __init__(
-        self,
-        network: Network,
-        weights: np.ndarray,
-        settings: Any,
-        assumed: tuple[Rules, int],
-        learnt_under: str,
-    ) -> None:
-        super().__init__(1)
-        self.network, self.weights, self.assumed, self.learnt_under = (
-            network,
-            weights,
-            assumed,
-            learnt_under,
-        )
-        self.depth, self.width, self.proofs = settings.depth, settings.width, settings.proofs
-        self.discount, self.optimism = settings.gamma, settings.optimism
-        self._memos, self._rng = Memos[tuple[Evaluator, Judge]](), np.random.default_rng(0)
-
-    def check_rules(self, rules: Rules) -> None:
-        searchable_grids(rules)
-
-    def remarks_on_rules(self, rules: Rules) -> list[str]:
-        remarks = ["its value takes no account of the frame limit."] * (rules.frame_limit < 1000)
-        if self.learnt_under not in ("", physics_text(rules)):
-            remarks.append(f"its value was learnt under other rules ({self.learnt_under}).")
-        return remarks
-
-    def search_under(self, rules: Rules) -> ValueSearch:
-        return ValueSearch(self.network, self.weights, rules, self.discount, self.width)
-
-    def searchers(self, rules: Rules, side: int, slots: int) -> tuple[Evaluator, Judge]:
-        return Evaluator(self.search_under(rules), self.depth, side, slots), Judge(
-            rules, side, self.proofs, slots
-        )
-
-    def _mixes(self, obs: np.ndarray, turn: Turn | None) -> tuple[np.ndarray, np.ndarray]:
-        """Return the chance of each move, [n, 3], and the payoffs, [n, 3, 3]."""
-        if turn is None:
-            evaluator, judge = self._memos.outside(self.searchers, *self.assumed, len(obs))
-            slots, ages = np.arange(len(obs)), None
-        else:
-            evaluator, judge = self._memos.in_game(self.searchers, turn)
-            slots, ages = turn.rows, turn.frames
-        payoffs, usual = evaluator.payoffs(obs, slots)
-        if not self.proofs:
-            return best_mixes(payoffs, self.optimism, usual), payoffs
-        verdicts = judge.verdicts(obs, ages, slots)
-        mixes = best_mixes(payoffs := with_proofs(payoffs, verdicts), self.optimism, usual)
-        sure = verdicts.min(axis=2)  # what each move makes sure of
-        is_won = sure.max(axis=1) > 0
-        mixes[is_won] = np.eye(3)[sure[is_won].argmax(axis=1)]
-        return mixes, payoffs
-
-    def act(self, obs: Any) -> np.ndarray:
-        mixes = self._mixes(self.checked(obs), None)[0]
-        return _drawn(mixes, self._rng.random(len(mixes)))
-
-    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        return _drawn(self._mixes(obs, turn)[0], turn.noise)
-
-    def advise(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        return self._mixes(obs, turn)[0]
-
-    def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:
-        (mix,), (payoffs,) = self._mixes(self.checked(obs), None)
-        return mix, float((mix @ payoffs).min().clip(-1, 1))
-
-
-def physics_text(rules: Rules) -> str:
-    """Return the rules on which a value depends, as text."""
-    return str(Rules.of({"frame_limit": Rules().frame_limit}, rules.physics()))
-
-
-def _drawn(mixes: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    return (noise >= mixes[:, 0]).astype(np.int64) + (noise >= 1 - mixes[:, 2])

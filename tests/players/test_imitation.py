@@ -9,7 +9,7 @@ import torch
 from helpers import QUICK, assert_same_run
 
 import pongbox
-from pongbox.players import PPO
+from pongbox.players import PPO, Player, Policy, load_policy
 
 BARE = {"gifs": False, "eval_every": 0, "quiet": True}
 
@@ -24,6 +24,23 @@ def test_a_student_comes_to_play_like_its_teacher_and_a_bad_teacher_does_not_hel
     control = pongbox.train("imitate:teacher=random,frameskip=2", frames=1e5, **BARE)
     assert pongbox.match(copied, "tracker").win_rate > 0.6
     assert pongbox.match(control, "tracker").win_rate < 0.2
+
+
+def test_a_teacher_that_searches_advises_moving_early_and_that_wins():
+    """Advice to wait until the last moment would leave a student no room for error."""
+
+    class Advised(Policy):
+        teacher = load_policy("grandmaster:depth=1,proofs=0")
+
+        def decide(self, obs, turn):
+            actions = self.teacher.advise(obs, turn).argmax(axis=1)
+            return np.where(turn.frames % 8, actions, 0)  # it is a little slower than the teacher
+
+    class Follower(Player):
+        def policy(self, sample=False):
+            return Advised(1)
+
+    assert pongbox.match(Follower(), "predictor", points=60).win_rate > 0.8
 
 
 def test_a_teacher_that_sees_the_state_teaches_a_student_that_sees_pixels():

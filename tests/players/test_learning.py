@@ -83,7 +83,7 @@ def test_a_learner_on_the_right_learns_too():
 
 
 def test_ac_learns_from_an_evolving_opponents_much_larger_rollouts():
-    assert match(train("ac", "es:frameskip=1", epochs=20, **SILENT).left, "random").win_rate > 0.9
+    assert match(train("ac", "es:frameskip=1", epochs=10, **SILENT).left, "random").win_rate > 0.9
 
 
 def test_self_play_improves_against_a_player_never_met():

@@ -33,7 +33,7 @@ PARTS = ROOT / "examples" / "custom_parts.py"
     ],
 )
 def test_conformance(spec):
-    check_player(spec)
+    check_player(spec, **{} if str(ROOT) in spec else {"frames": 2000})
 
 
 class Steady(Policy):

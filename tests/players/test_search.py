@@ -91,9 +91,8 @@ def test_grandmaster_holds_its_wins_and_its_value_tells_who_is_winning():
     assert (strong["wins_thrown_away"], strong["win_rate"] > 0.8) == (0, True)
     given = [one["estimates"]["given_away_per_point"] for one in (strong, weak)]
     assert given[1] > 2 * given[0] > 0
-    even = pongbox.analyze(
-        "grandmaster:depth=2,proofs=0", "grandmaster:depth=2,proofs=0", points=150
-    )
+    quick = "grandmaster:depth=2,proofs=0"
+    even = pongbox.analyze(quick, quick, points=150, depth=2)
     for row in even.statistics["estimates"]["calibration"]:
         assert row["won"] == pytest.approx(row["estimated"], abs=0.15)
 
