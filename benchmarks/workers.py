@@ -9,7 +9,7 @@ from statistics import median
 
 from common import BARE, bare_run, benchmark, report, seconds_of
 
-from pongbox.arena.sweeps.running import sweep
+from pongbox import sweep
 from pongbox.engine.parallel.crew import crew_of
 from pongbox.training.launch import make_plan
 from pongbox.training.trainer import Trainer, make_shards
@@ -30,7 +30,7 @@ def speed_ups(spec: str, frames: float, pool: Executor) -> tuple[float, float]:
 def sweep_speed_up() -> float:
     def run(workers: int) -> None:
         settings = BARE | {"epochs": 50, "workers": workers, "out": f"sweep-{workers}"}
-        sweep(settings, {"left.lr": [4e-3, 8e-3]}, [0, 1], "left_win_rate", lambda text: None)
+        sweep({"left.lr": [4e-3, 8e-3]}, seeds=2, **settings)
 
     return seconds_of(lambda: run(1)) / seconds_of(lambda: run(2))
 
