@@ -62,7 +62,8 @@ def test_the_teacher_travels_with_the_save_and_a_resume_is_exact(teacher):
 
 def test_a_teachers_code_is_needed_to_learn_on_and_not_to_play():
     Path("mine.py").write_text("def act(obs):\n    return 1\n")
-    run = pongbox.train("imitate:teacher=mine.py,batch=64", epochs=2, out="run", **QUICK)
+    student = "imitate:teacher=mine.py,batch=64,lr=1e-2,symmetry=false"  # always up is lopsided
+    run = pongbox.train(student, epochs=2, out="run", **QUICK)
     assert set(pongbox.load_policy("run").act(np.zeros((3, 8)))) == {1}
     assert "--code" in run.resume_command()
     with pytest.raises(ValueError, match="never imports code"):
