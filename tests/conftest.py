@@ -14,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # compiling and tracing make many objects, and few of them are garbage
 
+LONGEST_FILES = ("test_resume.py", "test_workers.py", "test_same_game.py", "test_learning.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the longest files, so that neither core is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
+
 
 @pytest.fixture(autouse=True)
 def _scratch_folder_and_no_display(tmp_path, monkeypatch):

@@ -200,6 +200,7 @@ class Evaluator:
         flights = arriving(positions := in_pixels(obs), self.side)
         keys = np.array(flights[:4], f32).T
         new = np.flatnonzero((keys != self._keys[slots]).any(axis=1) & (flights.frames > 0))
+        new = new[np.unique(slots[new], return_index=True)[1]]  # frames may share a flight's slot
         if len(new):
             self._search(flights.take(new), slots[new])
             self._keys[slots[new]] = keys[new]
