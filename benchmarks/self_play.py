@@ -79,6 +79,8 @@ def schemes(args: argparse.Namespace) -> None:
         return row.get("left_frames", row["frames"]) < args.frames
 
     for name, settings in SCHEMES.items():
+        if args.only not in name:
+            continue
         rows = []
         for seed in (1, 2, 3):
             limits = {"epochs": 10**6, "on_epoch": has_frames_left, "workers": args.workers}
@@ -135,6 +137,9 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=0)
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
     parser.add_argument("--recipes", nargs="+", default=["self_play_foresight", "self_play"])
+    parser.add_argument(
+        "--only", default="", help="for schemes: a word in the names of those to run"
+    )
     args = parser.parse_args()
     args.seconds = args.seconds or (180 if args.part == "rivals" else 600)
     with benchmark("Self-play"):

@@ -38,7 +38,7 @@ class ESSettings(EvolverSettings):
     trials: fields.TrialCount = 16
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
-    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.3
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
     steepness: Annotated[fields.Steepness, Older(0.0)] = 1.3
 
     optimizer: fields.OptimizerName = "adam"
@@ -57,7 +57,6 @@ class ESSettings(EvolverSettings):
     }
     race_defaults: ClassVar[dict[str, Any]] = {
         "trials": 0,
-        "shaping": 0.6,
         "steepness": 0.5,
         "sigma": 0.17,
         "lr": 0.035,

@@ -40,7 +40,7 @@ class GeneticSettings(EvolverSettings):
     trials: fields.TrialCount = 16
     generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
-    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
+    shaping: Annotated[fields.Shaping, Older(0.0)] = 0.9
     steepness: Annotated[fields.Steepness, Older(0.0)] = 1.6
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
@@ -60,11 +60,12 @@ class GeneticSettings(EvolverSettings):
     }
     race_defaults: ClassVar[dict[str, Any]] = {
         "trials": 0,
+        "shaping": 0.6,
         "steepness": 0.8,
         "sigma_end": 0.06,
         "selection": 0.4,
     }
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "shaping": 0.6}
 
 
 class Genetic(Evolver):

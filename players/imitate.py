@@ -43,22 +43,22 @@ class ImitateSettings(fields.NetworkSettings):
         1, description="frames for each action (default: the teacher's)"
     )
     obs: fields.Obs = "state"
-    hidden: fields.Hidden = (96, 96)
+    hidden: fields.Hidden = (96, 96, 96)
     games: fields.Games = 256
     steps: fields.Steps = 32
     replay_size: int = Field(500_000, ge=1, le=10**9, description="most labels that are kept")
     replay_mb: float = Field(200, gt=0, le=10**6, description="most megabytes that they may take")
-    batch: int = Field(512, ge=1, le=2**20, description="labels in a gradient step")
+    batch: int = Field(1024, ge=1, le=2**20, description="labels in a gradient step")
     reuse: float = Field(
-        8, gt=0, le=1000, description="times that a label is trained on, on average"
+        12, gt=0, le=1000, description="times that a label is trained on, on average"
     )
     optimizer: fields.OptimizerName = "adam"
-    lr: fields.Lr = 2e-3
+    lr: fields.Lr = 6e-3
     lr_decay: fields.LrDecay = 0.96
-    lr_decay_every: fields.LrDecayEvery = 600
+    lr_decay_every: fields.LrDecayEvery = 150
     lr_min: fields.LrMin = 1e-4
     max_grad_norm: fields.MaxGradNorm = 1.0
-    weight_decay: fields.WeightDecay = 0.0
+    weight_decay: fields.WeightDecay = 0.05
 
     fixed = (*fields.NetworkSettings.fixed, "teacher")
     search_space: ClassVar = {"lr": "3e-4..2e-2", "reuse": "2..32", "batch": "256,512,1024,2048"}

@@ -130,18 +130,18 @@ class Bench:
                 shared = f"Every node needs '{trial.path.parent}' on a shared disk."
                 outcome = RunFailed(f"it left nothing here. {shared}")
             outcomes[waiting[number]] = outcome
-            self._show(trial, outcome)
+            self._show(trial, outcome, scoring)
         return outcomes
 
     def skip(self, count: int) -> None:
         self._done += count
 
-    def _show(self, trial: Trial, outcome: Outcome | Exception) -> None:
+    def _show(self, trial: Trial, outcome: Outcome | Exception, scoring: Scoring) -> None:
         self._done, self._trained = self._done + 1, self._trained + 1
         if isinstance(outcome, Exception):
             result = f"failed: {outcome}"
         else:
-            result = "diverged" if outcome.diverged else f"{outcome.score():.1%}"
+            result = "diverged" if outcome.diverged else f"{outcome.score(scoring.counted):.1%}"
             for text in outcome.notes:
                 self._tell(text)
         left = (time.monotonic() - self._started) / self._trained * (self.total - self._done)

@@ -191,7 +191,8 @@ class Protocol:
 
     def with_yardsticks(self) -> Scoring:
         against = [*self.scoring.against.values(), *YARDSTICKS]
-        return scoring_by(against, self.s.points, [self.rules], self.s.code)
+        scoring = scoring_by(against, self.s.points, [self.rules], self.s.code)
+        return scoring._replace(counted=tuple(self.scoring.against))
 
     def describe(self) -> str:
         """Return the protocol as a paragraph for a paper."""

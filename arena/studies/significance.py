@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,9 +79,9 @@ def head_to_head(shares: np.ndarray) -> Estimate:
 
 
 def mean_and_interval(scores: Sequence[float]) -> tuple[float, list[float] | None]:
-    mean, radius = mean_and_radius(np.array(scores))
+    radius, mean = mean_and_radius(np.array(scores))[1], fmean(scores)
     bounds = [float(end) for end in interval(mean, radius, "score")] if len(scores) > 1 else None
-    return float(mean), bounds
+    return mean, bounds
 
 
 def as_percent(mean: float, bounds: Sequence[float] | None) -> str:

@@ -38,6 +38,7 @@ class Scoring(NamedTuple):
     against: dict[str, Spec]  # by name
     points: int
     key: str
+    counted: tuple[str, ...] = ()  # those who give the score, if the others are only yardsticks
 
 
 class Trial(NamedTuple):

@@ -61,7 +61,7 @@ def test_the_state_is_where_things_are_on_the_screen(side):
     for column, truth in ((0, ball[:, 0]), (1, ball[:, 1]), (4, own[:, 1]), (6, other[:, 1])):
         errors = (128 * obs[:, column] - truth)[in_court]
         assert (abs(np.nanmean(errors)) < 2, np.nanstd(truth) > 20) == (True, True), column
-        assert np.nanquantile(abs(errors), 0.9) < (10 if column == 4 else 5), column
+        assert np.nanquantile(abs(errors), 0.9) < 3, column
     steps = np.diff(ball, axis=0)[in_court[1:]]
     assert np.nanquantile(abs(16 * obs[1:, 2:4][in_court[1:]] - steps), 0.9) < 0.1
 

@@ -136,6 +136,15 @@ def test_a_comparison_survives_a_kill_and_is_the_same_with_any_workers():
     assert json.dumps(results[0].as_json(), default=str, allow_nan=False)
 
 
+def test_a_comparisons_progress_shows_the_scores_that_it_reports(capsys):
+    result = pongbox.compare("ac", "vpg", trials=0, **TINY)
+    shown = capsys.readouterr().err
+    for row in result.summary:
+        assert row["score"] == row["vs_tracker"] > row["vs_planner"]
+        for seed, score in enumerate(row["scores"]):
+            assert f"{row['learner']}, seed {seed}: {score:.1%}" in shown
+
+
 @pytest.mark.parametrize("methods", [2, 4])
 def test_equal_methods_are_called_different_about_one_time_in_twenty(methods):
     rng = np.random.default_rng(0)
