@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from common import absolute, bare_run, benchmark
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, LogLocator
 
 from pongbox.training import match
 from pongbox.training.curves.figures import curve_figure, save_figure
@@ -63,6 +63,7 @@ def main() -> None:
                     {s: find_runs(folders[s]) for s in specs}, "frames", "left_win_rate"
                 )
                 figure.axes[0].set_xscale("log")
+                figure.axes[0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
                 figure.axes[0].xaxis.set_major_formatter(EngFormatter(sep=""))
                 figure.axes[0].xaxis.set_minor_formatter("")
                 save_figure(figure, args.plots / f"{name}.png")
