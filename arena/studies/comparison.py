@@ -81,9 +81,11 @@ class Comparison(ShownAsTables):
                 own.append(f"{one.name} has foresight: inputs worked out from the rules.")
             if one.searches:
                 own.append(f"{one.name} searches with the rules as it plays.")
-        frames = [row["frames"] for row in self.summary if row["frames"]]
-        if self.budget == "frames" and frames and max(frames) > 1.1 * min(frames):
-            own.append("a run stops only between updates, so some played over 10% more frames.")
+        spent = [row[self.budget] for row in self.summary if row[self.budget]]
+        if spent and max(spent) > 1.1 * min(spent):
+            own.append(
+                f"a run stops only between updates, so some had over 10% more {self.budget}."
+            )
         return own + self.edge_remarks
 
     @cached_property
