@@ -254,7 +254,8 @@ class Comparison(ShownAsTables):
         pictures = {
             name: data_url("png", as_bytes(one, "png", 110)) for name, one in figures.items()
         }
-        title = " against ".join(one.name for one in self.finalists)
+        *others, last = (one.name for one in self.finalists)
+        title = f"{', '.join(others)} and {last} compared"
         render_page(
             "studies/page.html",
             self.page,
