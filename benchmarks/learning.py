@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import median
 
 from common import absolute, bare_run, benchmark
-from matplotlib.ticker import EngFormatter, LogLocator
+from matplotlib.ticker import EngFormatter
 
 from pongbox.training import match
-from pongbox.training.curves.figures import curve_figure, save_figure
+from pongbox.training.curves.figures import curve_figure, save_figure, use_log_x
 from pongbox.training.curves.records import find_runs
 
 SECONDS = {
@@ -62,10 +62,8 @@ def main() -> None:
                 figure = curve_figure(
                     {s: find_runs(folders[s]) for s in specs}, "frames", "left_win_rate"
                 )
-                figure.axes[0].set_xscale("log")
-                figure.axes[0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                use_log_x(figure.axes[0])
                 figure.axes[0].xaxis.set_major_formatter(EngFormatter(sep=""))
-                figure.axes[0].xaxis.set_minor_formatter("")
                 save_figure(figure, args.plots / f"{name}.png")
 
 

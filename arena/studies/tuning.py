@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ...engine.parallel.jobs import JobPool
 from ...players.store.specs import Spec
-from ...training.curves.figures import ShownFigure, colour, save_figure, styled
+from ...training.curves.figures import ShownFigure, colour, save_figure, styled, use_log_x
 from ...utils.atomic import write_text
 from ...utils.csv_file import write_csv
 from ...utils.errors import note, say_nothing, tell
@@ -81,10 +81,9 @@ class Tuning(ShownAsTables):
             figure = ShownFigure((1 + 2.8 * across, 0.4 + 2.3 * down), layout="constrained")
             for index, (name, searched) in enumerate(space.items()):
                 axes = figure.add_subplot(down, across, index + 1, xlabel=name, ylim=(-0.03, 1.03))
-                axes.set_ylabel("" if index % across else "score on the seeds for choosing")
-                axes.set_xscale(
-                    "log" if searched.is_log and candidates[0].values[name] else "linear"
-                )
+                axes.set_ylabel("" if index % across else "score in tuning")
+                if searched.is_log and candidates[0].values[name]:
+                    use_log_x(axes)
                 if searched.choices:
                     axes.xaxis.update_units(list(searched.choices))
                 for number, (title, mark, shown) in enumerate(

@@ -106,6 +106,7 @@ def test_tuning_finds_a_better_setting_and_reports_on_other_seeds():
     seeds = {path.name.rpartition("=")[2] for path in found.path.glob("*,seed=*")}
     assert seeds == {"0", "1", "1000000"}
     assert found.figure.exists()
+    assert "0.001" in [label.get_text() for label in found.plot().axes[0].get_xticklabels()]
 
 
 def test_a_trial_that_diverges_scores_nothing_and_a_class_can_be_tuned():

@@ -12,7 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, LogLocator
 
 from ...pong_env.rules import SIDES
 from ...utils.atomic import output
@@ -48,6 +48,14 @@ def styled() -> Iterator[None]:
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def use_log_x(axes: Axes) -> None:
+    """Give an x axis a log scale. Its usual labels are mathtext, which STYLE switches off."""
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
 
 
 def draw_curves(axes: Axes, groups: Groups, x: str, *ys: str) -> dict[str, Any]:
