@@ -143,19 +143,21 @@ def read_config(path: Path) -> dict[str, Any]:
     return {key: value for key, value in values.items() if key not in ("version", "parent")}
 
 
-def _with_older_values(values: dict[str, Any]) -> dict[str, Any]:
-    """A run's own config.toml lists every setting, so one that it lacks has been added since."""
+def completed(table: Any, cls: type[Settings] | None = None) -> Any:
+    """Return a saved table, or a list of them, with the older value of each setting it lacks."""
     from ..players.store.registry import player_class
 
-    def completed(table: Any, cls: type[Settings] | None = None) -> Any:
-        if isinstance(table, list):
-            return [completed(one) for one in table]
-        if not isinstance(table, dict):
-            return table
-        named = player_class(str(table.get("player")))
-        cls = named.Settings if named else cls
-        return cls.declared_older_values() | table if cls else table
+    if isinstance(table, list):
+        return [completed(one) for one in table]
+    if not isinstance(table, dict):
+        return table
+    named = player_class(str(table.get("player")))
+    cls = named.Settings if named else cls
+    return cls.declared_older_values() | table if cls else table
 
+
+def _with_older_values(values: dict[str, Any]) -> dict[str, Any]:
+    """A run's own config.toml lists every setting, so one that it lacks has been added since."""
     players = {name: completed(values[name]) for name in PLAYERS if name in values}
     rules = {"rules": completed(values["rules"], Rules)} if "rules" in values else {}
     return TrainConfig.declared_older_values() | values | players | rules

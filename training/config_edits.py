@@ -17,7 +17,7 @@ from ..utils.run_folder import RunFolder
 from ..utils.settings import as_text
 from ..utils.shell import command_line
 from ..utils.user_code import names_code, split_reference
-from .config import EXPERIMENT, TrainConfig
+from .config import EXPERIMENT, TrainConfig, completed
 from .saving import SavedEpoch
 from .schemes.sampling import LeagueSettings
 
@@ -86,12 +86,9 @@ def same_guests(pool: list[Any], guests: list[dict[str, Any]]) -> bool:
 
 
 def _in_full(guest: Any) -> Any:
-    """Return a guest's table, with the older value of each setting that is newer than it."""
     if not isinstance(guest, dict):
         return guest
-    cls = player_class(str(guest.get("player")))
-    table = (cls.Settings.declared_older_values() if cls else {}) | guest
-    return {key: value for key, value in table.items() if value is not None}
+    return {key: value for key, value in completed(guest).items() if value is not None}
 
 
 _ORIGIN = ("weights_only", "code", "class", "weight")  # these say where a player came from

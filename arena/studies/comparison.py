@@ -94,7 +94,7 @@ class Comparison(ShownAsTables):
         rows = []
         for one in self.finalists:
             scores = [outcome.score(self.against) for outcome in one.outcomes]
-            score, bounds = mean_and_interval(scores)
+            score, bounds = mean_and_interval(scores, self.points)
             row = {"learner": one.name, "spec": one.spec, "score": score, "interval": bounds}
             row |= {
                 f"vs_{name}": fmean(o.score([name]) for o in one.outcomes) for name in YARDSTICKS
@@ -134,7 +134,7 @@ class Comparison(ShownAsTables):
             self.meetings[a, b] if (a, b) in self.meetings else 1 - self.meetings[b, a].T
             for a, b in pairs
         ]
-        estimates = [head_to_head(table) for table in tables]
+        estimates = [head_to_head(table, self.points) for table in tables]
         adjusted = holm([estimate.p_value(0.5) for estimate in estimates])
         return [
             {

@@ -8,17 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ...training.curves.statistics import interval, mean_and_radius
-
 LEVEL = 0.05
+EXACT = 10**9  # as a number of points, this stands for scores that can take any value
 
 
 class Estimate(NamedTuple):
-    """A mean, with the part of its variance that comes from each independent sample of seeds."""
+    """A mean, with the part of its variance that comes from each independent sample of seeds.
+
+    Scores move in steps of one point, so seeds can tie by chance. A sample's standard deviation
+    therefore counts as at least one of the `points` that each of its scores rests on.
+    """
 
     mean: float
     samples: tuple[Sequence[float], ...]
-    least_variance: float = 1e-12  # what the number of points alone leaves uncertain
+    points: int
 
     @property
     def _error_and_freedom(self) -> tuple[float, float]:
@@ -26,9 +29,10 @@ class Estimate(NamedTuple):
         sizes = np.array([len(sample) for sample in self.samples])
         if sizes.min() < 2:
             return np.inf, 1.0
-        parts = np.array([np.var(sample, ddof=1) for sample in self.samples]) / sizes + 1e-30
+        variances = [np.var(sample, ddof=1) for sample in self.samples]
+        parts = np.maximum(variances, 1 / self.points**2) / sizes
         freedom = parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum()
-        return float(np.sqrt(max(parts.sum(), self.least_variance))), float(freedom)
+        return float(np.sqrt(parts.sum())), float(freedom)
 
     @property
     def interval(self) -> list[float] | None:
@@ -52,7 +56,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     )
 
 
-def differences(scores: Mapping[str, Sequence[float]], points: int = 10**9) -> list[dict[str, Any]]:
+def differences(scores: Mapping[str, Sequence[float]], points: int = EXACT) -> list[dict[str, Any]]:
     """Compare each pair of methods by Welch's test, given each one's score on each seed.
 
     `points` is how many points a score rests on.
@@ -61,8 +65,7 @@ def differences(scores: Mapping[str, Sequence[float]], points: int = 10**9) -> l
     pairs, estimates = list(itertools.combinations(ranked, 2)), []
     for first, second in pairs:
         own, other = scores[first], scores[second]
-        floor = 1 / points**2  # seeds that tie exactly do not make a one-point gap certain
-        estimates.append(Estimate(float(np.mean(own) - np.mean(other)), (own, other), floor))
+        estimates.append(Estimate(float(np.mean(own) - np.mean(other)), (own, other), points))
     adjusted = holm([estimate.p_value() for estimate in estimates])
     return [
         {"first": first, "second": second, "difference": estimate.mean}
@@ -71,17 +74,20 @@ def differences(scores: Mapping[str, Sequence[float]], points: int = 10**9) -> l
     ]
 
 
-def head_to_head(shares: np.ndarray) -> Estimate:
-    """Estimate a share of points from a table [first's seeds, second's seeds] of such shares."""
-    return Estimate(
-        float(shares.mean()), (shares.mean(axis=1).tolist(), shares.mean(axis=0).tolist())
-    )
+def head_to_head(shares: np.ndarray, points: int = EXACT) -> Estimate:
+    """Estimate a share of points from a table [first's seeds, second's seeds] of such shares.
+
+    `points` is how many points each seed played in all.
+    """
+    by_seed = shares.mean(axis=1).tolist(), shares.mean(axis=0).tolist()
+    return Estimate(float(shares.mean()), by_seed, points)
 
 
-def mean_and_interval(scores: Sequence[float]) -> tuple[float, list[float] | None]:
-    radius, mean = mean_and_radius(np.array(scores))[1], fmean(scores)
-    bounds = [float(end) for end in interval(mean, radius, "score")] if len(scores) > 1 else None
-    return mean, bounds
+def mean_and_interval(scores: Sequence[float], points: int) -> tuple[float, list[float] | None]:
+    """Return the mean of the seeds' scores, and its 95% Student interval, cut to 0–1."""
+    estimate = Estimate(fmean(scores), (scores,), points)
+    bounds = estimate.interval
+    return estimate.mean, bounds and np.clip(bounds, 0, 1).tolist()
 
 
 def as_percent(mean: float, bounds: Sequence[float] | None) -> str:

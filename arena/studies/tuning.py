@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -29,6 +30,7 @@ class Tuning(ShownAsTables):
     tuner: Tuner
     scores: list[float]  # the winner's, by seed
     default_scores: list[float]
+    points: int  # that each score rests on
     protocol: str
     remarks: list[str]
 
@@ -39,19 +41,18 @@ class Tuning(ShownAsTables):
 
     @property
     def score(self) -> float:
-        return mean_and_interval(self.scores)[0]
+        return fmean(self.scores)
 
     @property
     def default_score(self) -> float:
-        return mean_and_interval(self.default_scores)[0]
+        return fmean(self.default_scores)
 
     @property
     def verdict(self) -> str:
         if self.tuner.best.number == 0:
             return "No trial scored higher than the defaults."
-        return in_words(
-            differences({"the winner": self.scores, "the default": self.default_scores})[0]
-        )
+        scores = {"the winner": self.scores, "the default": self.default_scores}
+        return in_words(differences(scores, self.points)[0])
 
     @property
     def trials(self) -> list[dict[str, Any]]:
@@ -63,7 +64,7 @@ class Tuning(ShownAsTables):
 
     def tables(self) -> list[TextTable]:
         rows = [
-            [title, as_percent(*mean_and_interval(scores)), spec]
+            [title, as_percent(*mean_and_interval(scores, self.points)), spec]
             for title, scores, spec in (
                 ("winner", self.scores, self.best),
                 ("default", self.default_scores, str(self.tuner.spec)),
@@ -107,8 +108,8 @@ class Tuning(ShownAsTables):
     def as_json(self) -> dict[str, Any]:
         names = "best", "score", "default_score", "scores", "default_scores", "verdict", "trials"
         return {name: getattr(self, name) for name in (*names, "figure", "protocol", "remarks")} | {
-            "interval": mean_and_interval(self.scores)[1],
-            "default_interval": mean_and_interval(self.default_scores)[1],
+            "interval": mean_and_interval(self.scores, self.points)[1],
+            "default_interval": mean_and_interval(self.default_scores, self.points)[1],
             "space": {name: str(one) for name, one in self.tuner.space.items()},
             "folder": self.path,
         }
@@ -128,9 +129,8 @@ def tune(left: Any = None, right: Any = None, *, quiet: bool = False, **settings
         played = protocol.on_fresh_seeds(bench, finalists, protocol.scoring)
     winner, default = ([outcome.score() for _, outcome in own] for own in played)
     remarks = protocol.edge_remarks(name)
-    result = Tuning(
-        protocol.path, protocol.tuners[name], winner, default, protocol.describe(), remarks
-    )
+    tuner = protocol.tuners[name]
+    result = Tuning(protocol.path, tuner, winner, default, s.points, protocol.describe(), remarks)
     for remark in remarks:
         note(remark)
     write_csv(result.path / "trials.csv", result.trials)

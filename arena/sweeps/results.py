@@ -41,6 +41,7 @@ class Sweep(ShownAsTables):
     failures: dict[str, str]
     metric: str | None  # what is plotted and compared, if the user has named it
     against: list[str]  # who scored the final players
+    points: int  # that each score rests on
 
     @cached_property
     def finals(self) -> dict[str, Row]:
@@ -162,7 +163,9 @@ class Sweep(ShownAsTables):
             frames = round(fmean(self._values(label, "frames") or [0]))
             row: dict[str, Any] = {"setting": label, "seeds": len(records), "total_frames": frames}
             for metric in (name for name in self.metrics if self._values(label, name)):
-                mean, radius = map(float, mean_and_radius(np.array(self._values(label, metric))))
+                values = np.array(self._values(label, metric))
+                step = 1 / self.points if metric.endswith("score") else 0.0
+                mean, radius = map(float, mean_and_radius(values, step))
                 bounds = (
                     None if math.isnan(radius) else [*map(float, interval(mean, radius, metric))]
                 )

@@ -107,7 +107,7 @@ def sweep(
         for name, one in outcomes.items()
         if name not in finished
     }
-    result = Sweep(path, runs, finished, failures, y, list(scoring.against))
+    result = Sweep(path, runs, finished, failures, y, list(scoring.against), scoring.points)
     result.write_files()
     for remark in result.remarks:
         note(remark)

@@ -159,6 +159,21 @@ def test_equal_methods_are_called_different_about_one_time_in_twenty(methods):
     assert share_called_different(0.15) > 0.95
 
 
+def test_seeds_that_tie_leave_room_for_doubt(cli):
+    untrained = "ac:lr=0", "vpg:lr=0"
+    result = pongbox.compare(*untrained, trials=0, against="planner", **TINY)
+    for row in result.summary:
+        assert row["scores"] == [0, 0]
+        assert row["interval"][1] > 0.03  # Wilson's bound for no win in 100 points
+    words = *SWEEP, "--left", untrained[0], "--seeds", 2, "--against", "planner", "--json"
+    (row,) = cli(*words).json["summary"]
+    assert (row["score"][0], row["score_interval"][1] > 0.03) == (0, True)
+    tied = {"ahead": [0.04] * 3, "behind": [0.02] * 3}
+    assert not differences(tied, points=50)[0]["different"]
+    assert differences(tied, points=5000)[0]["different"]
+    assert head_to_head(np.ones((3, 3)), points=50).interval[0] < 0.99
+
+
 def test_the_seed_is_the_unit_when_two_learners_meet():
     rng = np.random.default_rng(0)
     skills = rng.normal(0, 0.05, (1500, 2, 5))

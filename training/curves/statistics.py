@@ -11,12 +11,16 @@ def is_rate(metric: str) -> bool:
     return metric.endswith(("win_rate", "strength", "score")) or "_vs_" in metric
 
 
-def mean_and_radius(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean over axis 0, and its 95% Student interval's radius, or NaN for one seed."""
+def mean_and_radius(values: np.ndarray, step: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean over axis 0, and its 95% Student interval's radius, or NaN for one seed.
+
+    Values that move in steps can tie by chance, so their deviation counts as at least one `step`.
+    """
     count, mean = len(values), values.mean(axis=0)
     if count == 1:
         return mean, np.full_like(mean, np.nan, float)
-    return mean, stdtrit(count - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(count)
+    deviation = np.maximum(values.std(axis=0, ddof=1), step)
+    return mean, stdtrit(count - 1, 0.975) * deviation / np.sqrt(count)
 
 
 def interval(mean: Any, radius: Any, metric: str) -> tuple[np.ndarray, np.ndarray]:
