@@ -184,8 +184,9 @@ class ShardRollout:
     def __init__(self, shard: Shard, side: int) -> None:
         self.index, self.notes = 2 * shard.index + side, {}
         self._shard, self._side = shard, side
-        self.scores, self.slopes = shard.loop.sides[side].scores, shard.loop.sides[side].slopes
-        self.recorded = shard.loop.sides[side].take_experience()
+        own = shard.loop.sides[side]
+        self.scores, self.slopes, self.choices = own.scores, own.slopes, own.choices
+        self.recorded = own.take_experience()
 
     @property
     def experience(self) -> Experience:

@@ -8,6 +8,7 @@ from ..players.core.experience import Experience
 from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy, decide_with
 from ..players.learning.steepness import add_slopes, no_slopes
+from ..players.learning.variety import add_choices, no_choices
 from ..pong_env.court import Court, checked_actions
 from ..pong_env.memory import GameMemory
 from ..pong_env.observations.observer import Observer
@@ -37,7 +38,11 @@ class Side:
     def forget_points(self) -> None:
         self.buffer.clear()
         self.generation, self.next_trial = None, np.zeros(0, np.int64)
-        self.scores, self.slopes = np.zeros((2, 0)), no_slopes(0)
+        self._start_totals(0)
+
+    def _start_totals(self, members: int) -> None:
+        self.scores = np.zeros((2, members))
+        self.slopes, self.choices = no_slopes(members), no_choices(members)
 
     def take(self, lineup: Lineup) -> None:
         if lineup is self.lineup:
@@ -67,8 +72,7 @@ class Side:
         if lineup.trials and lineup.trials.seed != self.generation:
             self.generation = lineup.trials.seed
             self.next_trial = self.court.first + np.arange(self.court.games)
-            self.scores = np.zeros((2, lineup.trials.members))
-            self.slopes = no_slopes(lineup.trials.members)
+            self._start_totals(lineup.trials.members)
         if lineup.trials and lineup.trials.window:
             numbers = self.court.first + np.arange(self.court.games)
             members = -1 if lineup.resting else lineup.trials.member(numbers)
@@ -124,16 +128,20 @@ class Side:
             if tick % self.deciders[0][1].frameskip:
                 return
             self.buffer.open()
+        trials = self.lineup.trials
+        counts_choices = trials is not None and trials.counts_choices
         for key, policy in self.deciders:
             games = court.due(side, key, policy.frameskip)
             if not len(games):
                 continue
-            if self.lineup.trials and self.lineup.trials.watches_slopes:
+            if trials and trials.watches_slopes:
                 add_slopes(self.slopes, court, side, games)
             obs = self.observer.observe(court, policy.view, games)
             note = functools.partial(self.buffer.recalled, games) if recording else None
             recorded: dict[str, np.ndarray] = {}
-            turn = Turn(court, side, games, recorded=recorded if recording else None)
+            turn = Turn(
+                court, side, games, recorded=recorded if recording or counts_choices else None
+            )
             if teacher := self.lineup.teacher:
                 turn.record("teacher", self._advice(teacher, games))
             actions = decide_with(policy, obs, turn, self.memory, note)
@@ -141,6 +149,8 @@ class Side:
             court.decide(side, games, checked_actions(actions, len(games), whose))
             if recording:
                 self.buffer.decided(games, obs, recorded)
+            if counts_choices and "choices" in recorded:
+                add_choices(self.choices, turn.members, recorded["choices"])
 
     def _advice(self, teacher: Policy, games: np.ndarray) -> np.ndarray:
         obs = self.teacher_observer.observe(self.court, teacher.view, games)
@@ -177,11 +187,12 @@ class Side:
             "next_trial": self.next_trial,
             "scores": self.scores,
             "slopes": self.slopes,
+            "choices": self.choices,
             "teacher": [self.teacher_observer.to_tree(), self.teacher_memory.to_tree()],
         }
 
     def from_tree(self, tree: Tree) -> None:
-        newer = {"teacher", "slopes"}  # older formats lack these
+        newer = {"teacher", "slopes", "choices"}  # older saves lack these
         check_keys(tree, self.to_tree().keys() - newer, newer)
         if teacher := tree.get("teacher"):
             self.teacher_observer.load(teacher[0], self.court.games)
@@ -189,8 +200,9 @@ class Side:
         self.observer.load(tree["observer"], self.court.games)
         self.buffer.from_tree(tree["buffer"])
         self.memory.from_tree(tree["memory"])
+        self._start_totals(np.shape(tree["scores"])[1])
         self.generation, self.scores = tree["generation"], np.array(tree["scores"], float)
-        empty = no_slopes(self.scores.shape[1])
-        self.slopes = like(empty, tree.get("slopes", empty), "slopes")
+        self.slopes = like(self.slopes, tree.get("slopes", self.slopes), "slopes")
+        self.choices = like(self.choices, tree.get("choices", self.choices), "choices")
         games = 0 if self.generation is None else self.court.games
         self.next_trial = like(np.zeros(games, np.int64), tree["next_trial"], "next_trial")

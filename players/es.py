@@ -40,6 +40,7 @@ class ESSettings(EvolverSettings):
     sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
     steepness: Annotated[fields.Steepness, Older(0.0)] = 1.3
+    variety: Annotated[fields.Variety, Older(0.0)] = 1.0
 
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 0.03
@@ -58,12 +59,14 @@ class ESSettings(EvolverSettings):
     race_defaults: ClassVar[dict[str, Any]] = {
         "trials": 0,
         "steepness": 0.5,
+        "variety": 0.0,
         "sigma": 0.17,
         "lr": 0.035,
         "lr_decay_every": 50,
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 4,
+        "variety": 0.0,
         # With ReLU, on some seeds every member soon takes one action only, and ranks say nothing.
         "activation": "tanh",
     }

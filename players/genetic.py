@@ -42,6 +42,7 @@ class GeneticSettings(EvolverSettings):
     sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.9
     steepness: Annotated[fields.Steepness, Older(0.0)] = 1.6
+    variety: Annotated[fields.Variety, Older(0.0)] = 0.6
     sigma_end: float = Field(0.02, ge=0, description="what sigma decays toward")
     sigma_decay: float = Field(300, gt=0, description="time constant of that decay, in generations")
     selection: float = Field(0.18, gt=0, le=1, description="share of members that become parents")
@@ -62,10 +63,11 @@ class GeneticSettings(EvolverSettings):
         "trials": 0,
         "shaping": 0.6,
         "steepness": 0.8,
+        "variety": 0.0,
         "sigma_end": 0.06,
         "selection": 0.4,
     }
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "shaping": 0.6}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "shaping": 0.6, "variety": 0.0}
 
 
 class Genetic(Evolver):

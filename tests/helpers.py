@@ -114,7 +114,7 @@ class Given:
 
     def __init__(self, experience=None, scores=None):
         self.experience, self.scores, self.index, self.notes = experience, scores, 0, {}
-        self.slopes = None if scores is None else np.zeros((3, scores.shape[1]))
+        self.slopes = self.choices = None if scores is None else np.zeros((3, scores.shape[1]))
 
     def map(self, function, *args):
         return [function(self, *args)]

@@ -165,6 +165,11 @@ class Rollout(Protocol):
         """For a population, the sums that `steepness_above_usual` takes."""
         ...
 
+    @property
+    def choices(self) -> np.ndarray:
+        """For a population, the counts that `variety_of` takes."""
+        ...
+
     def play_again(
         self, policy: Policy, serve_keys: np.ndarray, opponents: np.ndarray
     ) -> Experience:

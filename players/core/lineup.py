@@ -30,6 +30,7 @@ class Trials:
     shaping: float = 0.0  # as `Points.shaped_rewards` takes it
     window: int = 0
     watches_slopes: bool = False  # whether the slopes of each member's returns are added up
+    counts_choices: bool = False  # whether the "choices" that the policy records are counted
 
     @property
     def total(self) -> int | None:

@@ -18,6 +18,7 @@ from .network_learner import NetworkLearner
 from .network_policy import NetworkPolicy
 from .population import Generation, PopulationPolicy
 from .steepness import steepness_above_usual
+from .variety import variety_of
 
 TRIALS_IN_FEW_GAMES = 8
 
@@ -47,6 +48,7 @@ class EvolverSettings(fields.NetworkSettings):
     sigma: fields.Sigma = 0.1
     shaping: fields.Shaping = 0.0
     steepness: fields.Steepness = 0.0
+    variety: fields.Variety = 0.0
 
     search_space: ClassVar = {"sigma": "0.02..0.4"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "games": 4096, "trials": 16}
@@ -132,8 +134,14 @@ class Evolver(NetworkLearner):
 
     def _trials(self, members: int, games: int) -> Trials:
         s = self.settings
-        hints = {"shaping": self._hint("shaping"), "watches_slopes": self._hint("steepness") > 0}
-        trials = functools.partial(Trials, self.generation_seed, members, **hints)
+        trials = functools.partial(
+            Trials,
+            self.generation_seed,
+            members,
+            shaping=self._hint("shaping"),
+            watches_slopes=self._hint("steepness") > 0,
+            counts_choices=self._hint("variety") > 0,
+        )
         if s.update == "epoch":
             return trials(None)
         if not s.trials and games >= members:
@@ -162,9 +170,9 @@ class Evolver(NetworkLearner):
         ]
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        if not (scores := rollouts.map(scores_of)):
+        if not (totals := rollouts.map(totals_of)):
             return {}
-        rewards, points = np.sum(scores, axis=0)
+        (rewards, points), slopes, choices = (sum(parts) for parts in zip(*totals, strict=True))
         fitness = rewards / np.where(points, points, np.nan)
         summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
         mean_reward = rewards.sum() / points.sum()
@@ -174,8 +182,9 @@ class Evolver(NetworkLearner):
             games_each = np.bincount(trials.member(np.arange(games)))
             fitness = (rewards - max(mean_reward, 0) * points) / games_each
         if trials.watches_slopes:
-            slopes = np.sum(rollouts.map(slopes_of), axis=0)
             fitness += self._worth_of_slope(mean_reward) * steepness_above_usual(slopes)
+        if trials.counts_choices:
+            fitness += self._hint("variety") * self._stake * variety_of(choices)
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
         self._weights = before.copy()  # a policy may still hold the old array
@@ -210,7 +219,7 @@ class Evolver(NetworkLearner):
         return 12 * self.settings.population * self.network.size
 
     def _hint(self, name: str) -> float:
-        """Return `shaping` or `steepness`, which help toward winning.
+        """Return `shaping`, `steepness` or `variety`, which help toward winning.
 
         It is 0 if the aim is not just to win, or if a user's class has its own setting of the name.
         """
@@ -219,16 +228,22 @@ class Evolver(NetworkLearner):
         is_own = name in self.settings.taken_names()
         return 0.0 if is_own or hit or win <= loss else getattr(self.settings, name)
 
+    @property
+    def _stake(self) -> float:
+        """Half the gap between a win's reward and a loss's. The hints are in these units."""
+        rules, side = self.assumed_rules
+        win, loss, _ = rules.rewards(side)
+        return (win - loss) / 2
+
     def _worth_of_slope(self, mean_reward: float) -> float:
         """Return the fitness that a unit of slope earns.
 
         It fades as the population comes to win every point, since steep returns risk a miss.
         """
         rules, side = self.assumed_rules
-        win, loss, _ = rules.rewards(side)
-        stake = (win - loss) / 2
-        lead = min(max((mean_reward - loss) / stake - 1, 0), 1)
-        return self._hint("steepness") * stake * (1 - lead**2)
+        loss = rules.rewards(side)[1]
+        lead = min(max((mean_reward - loss) / self._stake - 1, 0), 1)
+        return self._hint("steepness") * self._stake * (1 - lead**2)
 
     def _next_generation(self) -> None:
         self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked()
@@ -257,9 +272,5 @@ class Evolver(NetworkLearner):
         return array
 
 
-def scores_of(rollout: Rollout) -> np.ndarray:
-    return rollout.scores
-
-
-def slopes_of(rollout: Rollout) -> np.ndarray:
-    return rollout.slopes
+def totals_of(rollout: Rollout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return rollout.scores, rollout.slopes, rollout.choices

@@ -122,6 +122,9 @@ Shaping = Annotated[
 Steepness = Annotated[
     float, Field(ge=0, le=10, description="fitness for each unit of its returns' mean slope")
 ]
+Variety = Annotated[
+    float, Field(ge=0, le=10, description="fitness for keeping all three actions in use")
+]
 Sigma = Annotated[float, Field(ge=0, description="standard deviation of the noise on weights")]
 
 # Episodic control.

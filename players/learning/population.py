@@ -95,4 +95,6 @@ class PopulationPolicy(NetworkPolicy):
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         inputs, flipped = self.encoder(obs)
         scores = self.network.forward_members(self.population, turn.members + 1, inputs)
-        return flip_actions(best_actions(scores), flipped)
+        choices = best_actions(scores)
+        turn.record("choices", choices)  # the network's own, before any flip
+        return flip_actions(choices, flipped)

@@ -114,3 +114,26 @@ def test_steepness_makes_returns_steeper_and_is_off_when_the_aim_is_another():
         for n in (0, 5)
     )
     np.testing.assert_array_equal(without.left.weights, with_it.left.weights)
+
+
+def test_variety_pays_only_members_whose_networks_take_all_three_actions():
+    class Fixed(Evolver):
+        """Each member scores stay, up and down from the ball's height relative to its paddle."""
+
+        def ask(self, rng):
+            members = np.zeros((3, 11, 3))  # ten inputs and a bias
+            members[0, 10] = 0, 0, 1  # always down, which the flip turns into up half of the time
+            members[1, 8] = 0, -1, 1  # never stays
+            members[2, 8], members[2, 10] = (0, -1, 1), (0.25, 0, 0)
+            return members.reshape(3, -1)
+
+        def tell(self, population, fitness):
+            told.append(fitness)
+
+    told = []
+    for variety in (0, 2):
+        player = Fixed(hidden=(), population=3, trials=16, variety=variety)
+        train(player, **QUICK | {"epochs": 1, "frames_per_epoch": 1})
+    one_action, two_actions, three_actions = told[-1] - told[0]
+    assert one_action == two_actions == 0
+    assert 0.2 < three_actions <= 2
