@@ -172,7 +172,8 @@ class Evolver(NetworkLearner):
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         if not (totals := rollouts.map(totals_of)):
             return {}
-        (rewards, points), slopes, choices = (sum(parts) for parts in zip(*totals, strict=True))
+        scores, slopes, choices = (np.sum(parts, axis=0) for parts in zip(*totals, strict=True))
+        rewards, points = scores
         fitness = rewards / np.where(points, points, np.nan)
         summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
         mean_reward = rewards.sum() / points.sum()
