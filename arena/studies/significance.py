@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from ...training.curves.statistics import interval, mean_and_radius
+
 LEVEL = 0.05
 EXACT = 10**9  # as a number of points, this stands for scores that can take any value
 
@@ -85,9 +87,9 @@ def head_to_head(shares: np.ndarray, points: int = EXACT) -> Estimate:
 
 def mean_and_interval(scores: Sequence[float], points: int) -> tuple[float, list[float] | None]:
     """Return the mean of the seeds' scores, and its 95% Student interval, cut to 0–1."""
-    estimate = Estimate(fmean(scores), (scores,), points)
-    bounds = estimate.interval
-    return estimate.mean, bounds and np.clip(bounds, 0, 1).tolist()
+    mean, radius = fmean(scores), mean_and_radius(np.array(scores), step=1 / points)[1]
+    bounds = [float(end) for end in interval(mean, radius, "score")] if len(scores) > 1 else None
+    return mean, bounds
 
 
 def as_percent(mean: float, bounds: Sequence[float] | None) -> str:
