@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from .recording import record
     from .run_list import runs
     from .sharing.page import share
-    from .studies.comparing import compare
-    from .studies.tuning import tune
-    from .sweeps.running import sweep
+    from .studies.compare import compare
+    from .studies.sweep import sweep
+    from .studies.tune import tune
 
 __all__ = [
     "analyze",
@@ -38,8 +38,8 @@ __getattr__ = lazy_exports(
         ".recording": ["record"],
         ".run_list": ["runs"],
         ".sharing.page": ["share"],
-        ".studies.comparing": ["compare"],
-        ".studies.tuning": ["tune"],
-        ".sweeps.running": ["sweep"],
+        ".studies.compare": ["compare"],
+        ".studies.tune": ["tune"],
+        ".studies.sweep": ["sweep"],
     },
 )

@@ -29,6 +29,8 @@ class RecordedPoints(ShownAsTables):
     observations: np.ndarray  # float32 [frames, 8]: the true state before the frame
     actions: np.ndarray  # int8: what the first player chose, and held over its frameskip
     opponent_actions: np.ndarray  # int8
+    moves: np.ndarray  # int8: what moved its paddle, which with `sticky` may not be its action
+    opponent_moves: np.ndarray  # int8
     rewards: np.ndarray  # float32: the first player's
     point: np.ndarray  # int32: the number of the frame's point
     # A row for each point.
@@ -46,9 +48,9 @@ class RecordedPoints(ShownAsTables):
         return {name: getattr(self, name) for name in names if name != "rules"}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the arrays to a file that `numpy.load` reads."""
+        """Write the arrays, and the `rules` as text, to a file that `numpy.load` reads."""
         with output(Path(path)) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **self.arrays())
+            np.savez_compressed(file, allow_pickle=False, rules=str(self.rules), **self.arrays())
 
     def tables(self) -> list[TextTable]:
         caption = (
@@ -69,14 +71,21 @@ def _rewards(point: Trace, rules: Rules) -> np.ndarray:
 
 @blaming_user_files()
 def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPoints:
-    """Play `points` points, half on each side, and return every frame of them."""
+    """Play `points` points, and return every frame of them.
+
+    Half are on each side, unless the first player is saved and its rules differ by side.
+    """
     s = RecordSettings.parse(settings, "record")
     require_ram(s.points * BYTES_PER_POINT, "That recording", "Record fewer points at a time.")
     if s.out:
         check_output(s.out, ".npz")
     (own, other), rules = contestants([first, second], s.rules, s.seed, s.code)
+    if s.rules is None:  # a match takes only the physics from a save, and this needs the rewards
+        rules = own.rules or other.rules or rules
+    is_one_sided = own.rules is not None and rules.seen_from(1) != rules
+    home = own.player.assumed_rules[1] if is_one_sided else None
     with one_thread():
-        batches = batches_of(serves_for(s.points, s.seed))
+        batches = batches_of(serves_for(s.points, s.seed, home))
         points = [
             one for serves in batches for one in trace(own.policy(), other.policy(), serves, rules)
         ]
@@ -85,6 +94,8 @@ def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPo
         np.concatenate([point.obs[:-1] for point in points]),
         np.concatenate([point.actions for point in points]),
         np.concatenate([point.opponent_actions for point in points]),
+        np.concatenate([point.moves[:, 0] for point in points]),
+        np.concatenate([point.moves[:, 1] for point in points]),
         np.concatenate([_rewards(point, rules) for point in points]),
         np.arange(len(points), dtype=np.int32).repeat(lengths),
         np.array([point.result for point in points], np.int8),

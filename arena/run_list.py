@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import operator
 import os
 from pathlib import Path
 from typing import Any
@@ -9,33 +10,55 @@ from typing import Any
 from ..pong_env.rules import Rules
 from ..utils.errors import UserError, note, reading
 from ..utils.run_folder import RunFolder, epoch_number, runs_under
-from ..utils.saved_seats import Seat, seats_in, stored_config
+from ..utils.saved_seats import Seat, seats_in, stored_config, study_scores
 from ..utils.settings import as_text
 from ..utils.tensor_file import read_tree
 from ..utils.text_tables import ShownAsTables, TextTable, percent
 
-STRENGTH = "Strength is the best learner's mean win rate against four scripted players."
+MEANINGS = {
+    "score": "The score is the win rate that the run's study found.",
+    "strength": "Strength is the best learner's mean win rate against four scripted players.",
+}
 
 
 class RunList(ShownAsTables, list[dict[str, Any]]):
     """A list with a dict for each run. A run that was asked for by name also has its `saves`."""
 
+    @property
+    def ranked_by(self) -> str | None:
+        """The score if every run that is rated has one from a study, or else the strength."""
+        scores, strengths = (
+            [run[key] is not None for run in self] for key in ("score", "strength")
+        )
+        if any(scores) and all(map(operator.ge, scores, strengths)):
+            return "score"
+        return "strength" if any(strengths) else "score" if any(scores) else None
+
+    def rank(self) -> None:
+        keys = [self.ranked_by or "score", "score"]
+        self.sort(key=lambda run: [1 if run[key] is None else -run[key] for key in keys])
+
     def tables(self) -> list[TextTable]:
-        header = ["run", "players", "epoch", "frames", "saved", "strength"]
-        header += ["rules"] * any(run["rules"] != "default" for run in self)
-        rows = [
-            [
-                run["run"],
-                " vs ".join(run["players"]),
-                f"{run['epoch']}" + (f" of {run['epochs']}" if run["epochs"] else ""),
-                "" if run["frames"] is None else f"{run['frames']:,}",
-                run["date"][:16].replace("T", " "),
-                percent(run["strength"], 0),
-                run["rules"],
-            ][: len(header)]
-            for run in self
-        ]
-        caption = f"{len(self)} run{'s, best first' * (len(self) != 1)}. {STRENGTH}"
+        columns = {
+            "run": [run["run"] for run in self],
+            "setting": [run["setting"] or "" for run in self],
+            "players": [" vs ".join(run["players"]) for run in self],
+            "epoch": [
+                f"{run['epoch']}" + f" of {run['epochs']}" * bool(run["epochs"]) for run in self
+            ],
+            "frames": ["" if run["frames"] is None else f"{run['frames']:,}" for run in self],
+            "saved": [run["date"][:16].replace("T", " ") for run in self],
+            "score": [percent(run["score"]) for run in self],
+            "against": [", ".join(run["against"]) for run in self],
+            "strength": [percent(run["strength"], 0) for run in self],
+        }
+        if any(run["rules"] != "default" for run in self):
+            columns["rules"] = [run["rules"] for run in self]
+        columns = {name: cells for name, cells in columns.items() if any(cells)}
+        header, rows = [*columns], [*map(list, zip(*columns.values(), strict=True))]
+        order = f", best first by {self.ranked_by}" if len(self) > 1 and self.ranked_by else ""
+        caption = f"{len(self)} run{'s' * (len(self) != 1)}{order}."
+        caption += "".join(f" {text}" for name, text in MEANINGS.items() if name in columns)
         details = (table for run in self if "saves" in run for table in _details(run))
         return [TextTable(caption, header, rows), *details]
 
@@ -75,7 +98,7 @@ def runs(folder: str | os.PathLike[str] = "saves") -> RunList:
             found.append(summary_of(run, with_saves=run.path == path))
         except (UserError, OSError) as error:
             note(f"'{run.path}' is left out. {error}")
-    found.sort(key=lambda run: (run["strength"] is None, -(run["strength"] or 0)))
+    found.rank()
     return found
 
 
@@ -104,6 +127,7 @@ def summary_of(run: RunFolder, with_saves: bool = False) -> dict[str, Any]:
     with reading(best.file):
         rules = str(Rules.of(best.header["rules"]))
     saved = datetime.datetime.fromtimestamp(best.file.stat().st_mtime)
+    scored = study_scores(run)
     summary = {
         "run": str(run.path),
         "players": players,
@@ -114,6 +138,10 @@ def summary_of(run: RunFolder, with_saves: bool = False) -> dict[str, Any]:
         "strength": best.strength,
         "spec": best.spec_in(run.path),
         "rules": rules,
+        "aids": [*best.aids],
+        "setting": scored.get("setting"),
+        "score": scored.get("score"),
+        "against": scored.get("against", []),
     }
     if with_saves:
         about = ("name", "label", "kind", "learns", "strength")

@@ -64,7 +64,7 @@ class StudySettings(SpreadSettings, ScoringSettings):
         "tracker", description="whom each run trains against: a spec, self or league"
     )
     frames: int | None = Field(None, ge=1, description="each run's budget in frames")
-    seconds: float | None = Field(None, gt=0, description="or in seconds of training, on one core")
+    seconds: float | None = Field(None, gt=0, description="or in seconds of its own processor time")
     trials: int = Field(
         20, ge=0, le=10_000, description="settings tried for a learner, its defaults first"
     )

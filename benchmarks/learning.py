@@ -10,7 +10,7 @@ from statistics import median
 from common import absolute, bare_run, benchmark
 from matplotlib.ticker import EngFormatter
 
-from pongbox.training import match
+from pongbox.training import Run, match
 from pongbox.training.curves.figures import curve_figure, save_figure, use_log_x
 from pongbox.training.curves.records import find_runs
 
@@ -25,9 +25,9 @@ SECONDS = {
     "mfec": 10,
     "ac:obs=pixels": 30,
     "ac:obs=pixels,model=cnn": 120,
-    "vpg:obs=pixels": 40,
-    "es:obs=pixels": 120,
-    "ga:obs=pixels": 120,
+    "vpg:obs=pixels": 30,
+    "es:obs=pixels": 30,
+    "ga:obs=pixels": 30,
     "ppo:model=gru,hide=velocities": 60,
     "ppo:hide=velocities": 60,
 }
@@ -37,6 +37,17 @@ FIGURES = {
     "memory": ["dqn", "mfec", "two-memory"],
     "pixels": [spec for spec in SECONDS if spec.endswith("obs=pixels")],
 }
+# Settings of the player, and rules, that a pixel player should hardly notice.
+CHANGES = [
+    ("", "paddle_height=37"),
+    ("", "paddle_height=44"),
+    (":noise=0.01", None),
+    (":noise=0.03", None),
+]
+
+
+def rate_with(run: Run, settings: str, rules: str | None) -> float:
+    return match(f"{run.path}{settings}", "tracker", seed=1, rules=rules).win_rate
 
 
 def measure(spec: str, seeds: list[int]) -> list[Path]:
@@ -46,6 +57,9 @@ def measure(spec: str, seeds: list[int]) -> list[Path]:
     speed = median(run.frames / run.seconds for run in runs) / 1e6
     wins = f"{median(rates):.1f}% | {min(rates):.1f}–{max(rates):.1f}"
     print(f"| `{spec}` | {seconds} s | {wins} | {speed:.2g} M |", flush=True)
+    if spec.endswith("obs=pixels"):
+        changed = [median(rate_with(run, *change) for run in runs) for change in CHANGES]
+        print("  with changes:", " | ".join(f"{rate:.1%}" for rate in changed), flush=True)
     return [run.path for run in runs]
 
 

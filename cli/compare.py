@@ -19,7 +19,7 @@ def command(
       pongbox compare ac ppo es --seconds 5 --trials 8 --seeds 5
     """
     settings = CompareSettings.parse(given(flags), "compare")
-    from ..arena.studies.comparing import compare
+    from ..arena.studies.compare import compare
 
     result = compare(learners, **dict(settings))
     say(f"Wrote {result.page}, and tables and figures for a paper in {result.path}")

@@ -3,6 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from ..arena.settings import MatchSettings
+from ..utils.aids import CAVEAT
 from .options import Json, given, print_json, say, with_flags
 
 
@@ -10,8 +11,9 @@ def _title(spec: str, label: str) -> str:
     """Return a player's spec as it was typed, with its label if that says more."""
     if "label=" in spec.lower():
         return label
-    name = label.partition(" (")[0].removesuffix("+search").removesuffix("+foresight")
-    return spec if name.lower() in spec.lower() else f"{spec} ({name})"
+    name = label.partition(" (")[0].partition("+")[0]
+    title = spec if name.lower() in spec.lower() else f"{spec} ({name})"
+    return f"{title} ({CAVEAT})" if CAVEAT in label else title
 
 
 @with_flags(MatchSettings)

@@ -18,7 +18,7 @@ Axes = Annotated[
 Seeds = Annotated[str | None, typer.Option(metavar="N", help="how many (default: 3), or a list")]
 
 
-@with_flags(TrainConfig, skip=("resume", "watch", "quiet"))
+@with_flags(TrainConfig, skip=("resume", "watch", "quiet", "processor_time"))
 def command(
     grid: Axes = None,
     seeds: Seeds = None,
@@ -30,14 +30,14 @@ def command(
     ] = None,
     y: Annotated[
         str | None,
-        typer.Option(help="a metric to plot and compare (default: plot win_rate, compare score)"),
+        typer.Option(help="a metric to plot and compare (default: the score)"),
     ] = None,
     config: Config = None,
     json: Json = False,
     **flags: Any,
 ) -> None:
     """Train a grid of settings and seeds. Run the same command again to resume it."""
-    from ..arena.sweeps.running import sweep
+    from ..arena.studies.sweep import sweep
 
     own = {"grid": grid, "seeds": seeds, "against": against, "points": points, "y": y}
     result = sweep(config=config, **given(own | flags))
@@ -47,5 +47,5 @@ def command(
         print_tables(result.tables())
         say(f"Wrote {result.csv}, {result.plot}, and the tables as summary.csv, .md and .tex")
     if result.failures:
-        say(f"{len(result.failures)} of {len(result.cells)} runs failed.")
+        say(f"{len(result.failures)} of {len(result.cells)} runs failed or diverged, and score 0.")
         raise typer.Exit(1)

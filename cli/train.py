@@ -10,6 +10,7 @@ import typer
 
 from ..pong_env.rules import SIDES
 from ..training.config import TrainConfig, given_settings
+from ..utils.aids import aids_json
 from ..utils.errors import UserError
 from .options import Json, given, print_json, with_flags
 
@@ -59,7 +60,6 @@ def command(
         # A KeyboardInterrupt can be lost inside compiled code. Saves are atomic, so just exit.
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, _exit_at_once))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # a user's player may print
-        from ..engine.matches import aids_json
         from ..training.launch import run_training
 
         run = run_training(settings)
@@ -67,13 +67,10 @@ def command(
         names = "epochs", "frames", "seconds", "gif", "interrupted"
         updates = {side: getattr(getattr(run, side), "updates", 0) for side in ("left", "right")}
         updates |= {name: learner.updates for name, learner in run.learners.items()}
-        foresight = [name for name, learner in run.learners.items() if learner.view.foresight]
         print_json(
             {"run": run.path, "updates": updates}
             | {name: getattr(run, name) for name in names}
-            | aids_json(
-                foresight, [name for name, one in run.learners.items() if one.policy().searches]
-            )
+            | aids_json({name: learner.aids() for name, learner in run.learners.items()})
         )
     if run.interrupted:
         raise typer.Exit(130)

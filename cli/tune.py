@@ -13,7 +13,7 @@ def command(json: Json = False, **flags: Any) -> None:
       pongbox tune --left ppo --frames 5e6 --trials 20
     """
     settings = TuneSettings.parse(given(flags), "tune")
-    from ..arena.studies.tuning import tune
+    from ..arena.studies.tune import tune
 
     result = tune(**dict(settings))
     say(f"Wrote {result.figure}, trials.csv and summary.md")

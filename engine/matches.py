@@ -18,12 +18,14 @@ from ..players.store.named_code import Code
 from ..pong_env.court import Court
 from ..pong_env.points import Points
 from ..pong_env.rules import SIDES, Rules, RulesLike
+from ..utils.aids import Aids, aids_json, in_words
 from ..utils.errors import UserError, note
 from ..utils.machine import one_thread
 from ..utils.seeds import derive
 from ..utils.text_tables import ShownAsTables, TextTable
 from ..utils.user_code import blaming_user_files
 from .loop import Loop, period_of
+from .traces import points_by_side
 
 LADDER = ("random", "tracker", "predictor", "planner")
 LADDER_COLUMNS = ("strength", *(f"vs_{rung}" for rung in LADDER))
@@ -47,9 +49,22 @@ class MatchResult(ShownAsTables):
     draws: int
     frames: int
     rules: Rules
-    foresight: tuple[str, ...] = ()  # which of "first" and "second" had it
     labels: tuple[str, str] = dataclasses.field(default=("first", "second"), compare=False)
-    search: tuple[str, ...] = ()  # which of "first" and "second" searched with the rules
+    aids: dict[str, Aids] = dataclasses.field(default_factory=dict, compare=False)  # first, second
+
+    @property
+    def foresight(self) -> tuple[str, ...]:
+        """Which of "first" and "second" had it."""
+        return tuple(name for name, own in self.aids.items() if "foresight" in own)
+
+    @property
+    def search(self) -> tuple[str, ...]:
+        return tuple(name for name, own in self.aids.items() if "search" in own)
+
+    def between(self, first: Entrant, second: Entrant) -> "MatchResult":
+        """Return the result with its players' labels and aids."""
+        aids = {"first": first.aids, "second": second.aids}
+        return dataclasses.replace(self, labels=(first.label, second.label), aids=aids)
 
     @property
     def points(self) -> int:
@@ -77,7 +92,7 @@ class MatchResult(ShownAsTables):
         return {name: getattr(self, name) for name in names} | {
             "frames_per_point": self.frames / self.points,
             "rules": self.rules.model_dump(),
-            **aids_json(self.foresight, self.search),
+            **aids_json(self.aids),
         }
 
 
@@ -99,10 +114,12 @@ def play_points(left: Policy, right: Policy, points: int, seed: int, rules: Rule
     return court.take_points()
 
 
-def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rules) -> MatchResult:
-    """Play half of the points on each side, all from different serves."""
+def play_match(
+    first: Policy, second: Policy, points: int, seed: int, rules: Rules, home: int | None = None
+) -> MatchResult:
+    """Play half of the points on each side or, with `home`, all with the first on that side."""
     wins = losses = frames = 0
-    for side, count in enumerate((points - points // 2, points // 2)):
+    for side, count in enumerate(points_by_side(points, home)):
         left, right = (second, first) if side else (first, second)
         for start in range(0, count, 10**6):  # playing in batches bounds the log of points
             stream = derive(seed, "match", side, start)
@@ -110,12 +127,7 @@ def play_match(first: Policy, second: Policy, points: int, seed: int, rules: Rul
             wins += int(played.won(side).sum())
             losses += int(played.won(1 - side).sum())
             frames += int(played.frames.sum())
-    players = {"first": first, "second": second}
-    foresight = tuple(name for name, policy in players.items() if policy.view.foresight)
-    search = tuple(name for name, policy in players.items() if policy.searches)
-    return MatchResult(
-        wins, losses, points - wins - losses, frames, rules, foresight, search=search
-    )
+    return MatchResult(wins, losses, points - wins - losses, frames, rules)
 
 
 def contestants(
@@ -133,8 +145,6 @@ def contestants(
     ]
     refuse_humans([] if humans else entrants)
     tell_apart(entrants, SIDES if len(entrants) == 2 else ())
-    for remark in dict.fromkeys(remark for entrant in entrants for remark in entrant.remarks):
-        note(remark)
     recorded = list(dict.fromkeys(entrant.rules.physics() for entrant in entrants if entrant.rules))
     if given is None and len(recorded) > 1:
         raise UserError(
@@ -144,26 +154,18 @@ def contestants(
     agreed = given or (recorded[0] if recorded else Rules())
     for entrant in entrants:
         entrant.told = agreed
-        (policy := entrant.policy()).check_rules(agreed)
+        entrant.check_rules(agreed)
         unused = [] if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
-        for remark in unused + policy.remarks_on_rules(agreed):
+        for remark in unused + entrant.policy().remarks_on_rules(agreed):
             note(f"{entrant.label}: {remark}")
-    for kind in dict.fromkeys(entrant.kind for entrant in entrants if entrant.has_foresight):
-        note(f"{kind} has foresight: some of its inputs are worked out from the rules.")
-    for kind in dict.fromkeys(entrant.kind for entrant in entrants if entrant.searches):
-        note(f"{kind} searches with the rules as it plays.")
+    for sentence in in_words({one.options.label or one.kind: one.aids for one in entrants}):
+        note(sentence)
     return entrants, agreed
 
 
 def refuse_humans(entrants: Sequence[Entrant]) -> None:
     if any(isinstance(entrant.player, Human) for entrant in entrants):
         raise UserError("A human needs a window. Try `pongbox play` or `pongbox watch`.")
-
-
-def aids_json(foresight: Sequence[str], search: Sequence[str]) -> dict[str, Any]:
-    """Return the keys that list the players with foresight, and those that search, if any do."""
-    aids = {"foresight": foresight, "search": search}
-    return {key: list(names) for key, names in aids.items() if names}
 
 
 @blaming_user_files()
@@ -181,7 +183,7 @@ def match(
     entrants, agreed = contestants([first, second], rules, seed, code)
     with one_thread():
         result = play_match(entrants[0].policy(), entrants[1].policy(), points, seed, agreed)
-    return dataclasses.replace(result, labels=(entrants[0].label, entrants[1].label))
+    return result.between(*entrants)
 
 
 def _one_point_each(

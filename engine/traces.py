@@ -36,9 +36,16 @@ class Trace(NamedTuple):
     moves: np.ndarray  # int8 [frames, 2]: what moved its paddle and the other, which may be sticky
 
 
-def serves_for(points: int, seed: int) -> list[Serve]:
-    """Return different serves, half on each side."""
-    return [Serve(derive(seed, "serve", i), int(2 * i >= points)) for i in range(points)]
+def points_by_side(points: int, home: int | None) -> tuple[int, int]:
+    """Return how many points a player plays on each side: half, or else all on its `home` side."""
+    on_right = points // 2 if home is None else points * home
+    return points - on_right, on_right
+
+
+def serves_for(points: int, seed: int, home: int | None = None) -> list[Serve]:
+    """Return different serves, on the sides that `points_by_side` gives."""
+    on_left = points_by_side(points, home)[0]
+    return [Serve(derive(seed, "serve", i), int(i >= on_left)) for i in range(points)]
 
 
 def batches_of(serves: Sequence[Serve], size: int = MOST_TRACED) -> Iterator[list[Serve]]:

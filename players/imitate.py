@@ -22,7 +22,7 @@ from ..utils.seeds import seeded_globals
 from .core.experience import Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .core.lineup import Lineup
-from .core.player import Player, policy_of
+from .core.player import Player, policy_of, told
 from .core.policy import Policy
 from .core.settings import as_spec_text
 from .learning import fields
@@ -31,6 +31,7 @@ from .learning.losses import ForwardPass, Loss, Outputs
 from .learning.network_learner import NetworkLearner
 from .learning.optimizer import Optimizer
 from .learning.replay import Replay
+from .learning.teachers import MOST_LOPSIDED, lopsidedness
 from .store.checkpoint import pack, unpack
 from .store.named_code import NamedCode
 
@@ -103,6 +104,7 @@ class Imitate(NetworkLearner):
     settings: ImitateSettings
     rebuilt = ("replay",)  # replay has a file of its own
     shard_games = 128
+    _aid_settings = (*NetworkLearner._aid_settings, "teacher")
     epoch_frames: ClassVar = {"state": 50_000, "pixels": 50_000}
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
@@ -118,14 +120,18 @@ class Imitate(NetworkLearner):
         self.teacher, self.updates_owed = Teacher(), 0.0
 
     def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None]:
-        spec = self.settings.teacher
-        teacher = load(spec.replace(";", ":", int(":" not in spec)).replace(";", ","))
+        teacher = load(self.settings.teacher)
         if teacher.name() == "human":
             raise UserError(
                 "A human cannot be a teacher, since a teacher labels millions of frames."
             )
         if self.seed is None and not self.settings.init:
             self.adopt_defaults({"frameskip": teacher.settings.frameskip})
+            if self.settings.symmetry and "symmetry" not in self._given:
+                rules, side = self.assumed_rules
+                policy = policy_of(told(teacher, rules, side))
+                policy.check_rules(rules)
+                self.adopt_defaults({"symmetry": lopsidedness(policy, rules, side) < MOST_LOPSIDED})
         copy_network = super().draw_on_others(load)
 
         def afterwards() -> None:

@@ -1,16 +1,18 @@
 """Model-free episodic control (Blundell et al. 2016): do what paid best in similar states."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from ..utils.declared import saved
+from ..utils.settings import Older
 from .core.experience import Experience, Rollouts
 from .core.learner import Learner, Metrics
 from .core.scoring import Exploration, ScoringPolicy
 from .inputs.encoder import Encoder
 from .inputs.flip import flip_actions
+from .inputs.pooling import Pooling
 from .learning import fields
 from .learning.episodic_table import EpisodicTable
 from .learning.returns import epsilon_at, rewards_to_go
@@ -41,10 +43,13 @@ class MFECSettings(fields.AlgorithmSettings):
     slack: float = Field(
         4.0, ge=0, description="neighbours may be 1 + slack times too far away; 0 is exact"
     )
+    key_bands: Annotated[fields.Bands, Older(0)] = Field(
+        0, description="bands that an image is pooled into for its key; 0 projects it at random"
+    )
     key_size: int = Field(16, ge=1, le=256, description="length of an image's random projection")
 
     search_space: ClassVar = {"k": "2..30", "gamma": "0.85..0.995", "epsilon_decay": "2e4..1e6"}
-    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 128, "table_size": 50_000}
+    pixel_defaults: ClassVar[dict[str, Any]] = {"games": 128, "table_size": 50_000, "key_bands": 4}
 
 
 class EpisodicPolicy(ScoringPolicy):
@@ -61,7 +66,7 @@ class EpisodicPolicy(ScoringPolicy):
     def keys_of(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inputs, flipped = self.encoder(obs)
         rows = inputs.reshape(len(inputs), np.prod(inputs.shape[1:])).astype(np.float32, copy=False)
-        # Both factors hold whole numbers, so an image has exactly one key in any batch.
+        # A projection holds whole numbers, so that an image has exactly one key in any batch.
         return rows if self.projection is None else rows @ self.projection, flipped
 
     def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -82,11 +87,17 @@ class MFEC(Learner):
 
     # the random matrix that turns an image into its key
     projection: np.ndarray | None = saved("projection")
+    pooling: Pooling | None = saved("pooling", older=True)
     keys: list[np.ndarray] = saved("keys", grows=True)  # the keys of each action's table
     values: list[np.ndarray] = saved("values", grows=True)
 
     def build(self) -> None:
-        self.encoder = Encoder.of(self.view, self.settings.symmetry, self.settings.scale_inputs)
+        s, self.pooling = self.settings, None
+        if s.key_bands and "key_bands" not in s.unused():
+            self.pooling = Pooling(
+                self.view, s.key_bands, s.frameskip, s.symmetry, *self.assumed_rules
+            )
+        self.encoder = Encoder.of(self.view, s.symmetry, s.scale_inputs, self.pooling)
         example = self.encoder.example(self.view)
         self.key_size, self.projection = example[0].size, None
         if example.ndim > 2 and not (self.view.kind != "pixels" and self.view.stack > 1):

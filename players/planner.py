@@ -172,5 +172,9 @@ class Planner(Player):
     built_in_name = "planner"
     Settings = PlayerSettings
 
+    @property
+    def works_from_flights(self) -> bool:
+        return True
+
     def policy(self, sample: bool = False) -> Policy:
         return PlannerPolicy(self.settings.frameskip, *self.assumed_rules)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from ..utils.declared import saved
+from ..utils.user_code import names_code
 from .core.experience import Rollouts
 from .core.learner import Learner, Metrics
 from .core.lineup import Lineup
@@ -51,7 +52,10 @@ class TwoMemorySettings(DQNSettings, MFECSettings):
         "epsilon_decay": "2e4..1e6",
         "ec_decay": "2e4..1e6",
     }
-    pixel_defaults: ClassVar[dict[str, Any]] = DQNSettings.pixel_defaults | {"games": 128}
+    pixel_defaults: ClassVar[dict[str, Any]] = DQNSettings.pixel_defaults | {
+        "games": 128,
+        "key_bands": 4,
+    }
 
     def unused(self) -> dict[str, str]:
         reasons = super().unused()
@@ -91,7 +95,9 @@ class TwoMemory(Learner):
 
     def _settings_of(self, half: type[Learner]) -> dict[str, Any]:
         values = self.settings.model_dump() | self.code
-        return {name: values[name] for name in half.Settings.model_fields}
+        own = {name: values[name] for name in half.Settings.model_fields}
+        has_own_model = "model" in own and names_code(self.settings.model)
+        return own | dict.fromkeys(fields.ENCODING if has_own_model else (), False)
 
     @property
     def model(self) -> "nn.Module":

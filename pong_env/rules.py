@@ -157,6 +157,11 @@ class Rules(Settings):
         """Return the rules as a side sees them, which is with its own paddle on the left."""
         return _swapped(self) if side else self
 
+    @property
+    def favour_a_side(self) -> bool:
+        """Whether the paddles differ. Rewards do not count, since they decide no point."""
+        return self.physics().seen_from(1) != self.physics()
+
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
         """Return the rules in force that are not `modelled`, and are not rewards.
 
@@ -178,7 +183,7 @@ class Rules(Settings):
         changes = self.changes_from(Rules())
         return (
             ",".join(
-                f"{key}={value if isinstance(value, str) else format(value, 'g')}"
+                f"{key}={value if isinstance(value, str) else repr(value).removesuffix('.0')}"
                 for key, value in changes.items()
             )
             or "default"

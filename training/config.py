@@ -14,14 +14,24 @@ from ..utils.toml_file import read_toml
 
 CONFIG_FORMAT = 2
 DEFAULT_EPOCHS = 200
+SAVE_EVERY, EARLY_SAVES = 50, (2, 5, 10, 20)  # early saves show a quick learner learning
 LIMITS = ("epochs", "frames", "seconds")
 EPOCH_SIZES = ("frames_per_epoch", "episodes_per_epoch")
 # Settings that a resumed run takes over, but may change.
 RECORD_KEEPING = ("save_every", "keep_replay", "gifs", "eval_every", "eval_points", "tensorboard")
 # Settings that decide what a run does, beside its players and rules. A save holds these.
-EXPERIMENT = ("seed", *EPOCH_SIZES, "games", "shards", "burst", "burst_growth", "left_only_from")
+EXPERIMENT = (
+    "seed",
+    *EPOCH_SIZES,
+    "tight_epochs",
+    "games",
+    "shards",
+    "burst",
+    "burst_growth",
+    "left_only_from",
+)
 # Settings of one invocation.
-PLACEMENT = ("workers", "ray", "device", "watch", "quiet", "code")
+PLACEMENT = ("workers", "ray", "processor_time", "device", "watch", "quiet", "code")
 ORIGIN = ("out", "resume", "fork")
 PLAYERS = ("left", "right", "pool", "rival")
 
@@ -31,7 +41,7 @@ class TrainConfig(Settings):
     right: Any = Field("tracker", description="the right player: a spec, self or league")
     pool: list[Any] = Field([], description="another player for the league's pool; repeatable")
     rival: list[Any] = Field([], description="another learner for the league; repeatable")
-    rules: Any = Field(None, description="changes to the rules, as key=value,…")
+    rules: Any = Field(None, description="key=value,… or default (default: the saved players' own)")
     seed: int = Field(0, ge=0, lt=2**63, description="decides everything that is random")
 
     epochs: int | None = Field(None, ge=0, description="stop at this epoch (200 without any limit)")
@@ -43,6 +53,9 @@ class TrainConfig(Settings):
     )
     episodes_per_epoch: int | None = Field(
         None, ge=1, le=10**9, description="an epoch's length in finished points instead"
+    )
+    tight_epochs: bool = Field(
+        False, description="let a population end a short epoch on time, as studies do"
     )
     games: int | None = Field(
         None,
@@ -59,7 +72,9 @@ class TrainConfig(Settings):
     )
     left_only_from: int | None = Field(None, ge=0, description="from this epoch only left learns")
 
-    save_every: int = Field(50, ge=1, description="epochs between saves")
+    save_every: int | None = Field(
+        None, ge=1, description="epochs between saves (default: 50, and also 2, 5, 10 and 20)"
+    )
     keep_replay: int = Field(2, ge=1, description="newest saves that keep their replay")
     gifs: bool = Field(True, description="record a GIF with each save")
     eval_every: int = Field(25, ge=0, description="epochs between ladder evaluations; 0 is never")
@@ -73,9 +88,17 @@ class TrainConfig(Settings):
 
     workers: int = Field(0, ge=0, le=1024, description="processes that play; 0 is one per core")
     ray: str | None = Field(None, description="the address of a Ray cluster for the workers")
+    processor_time: bool = Field(
+        False, description="count seconds in processor time, which needs --workers 1"
+    )
     device: str = Field("cpu", description="where networks run: cpu, cuda or mps")
     watch: bool = Field(False, description="show a game in a window while training")
     quiet: bool = Field(False, description="show notes only, and no progress")
+
+    def saves_at(self, epoch: int) -> bool:
+        if self.save_every is None:
+            return epoch % SAVE_EVERY == 0 or epoch in EARLY_SAVES
+        return epoch % self.save_every == 0
 
     @field_validator("pool", "rival", "code", mode="before")
     @classmethod
@@ -99,6 +122,8 @@ class TrainConfig(Settings):
         for first, second in (EPOCH_SIZES, ("resume", "fork")):
             if getattr(self, first) is not None and getattr(self, second) is not None:
                 raise ValueError(f"Give {flag(first)} or {flag(second)}, not both.")
+        if self.processor_time and (self.workers != 1 or self.ray):
+            raise ValueError("--processor-time counts one process, so it needs --workers 1.")
         return self
 
 

@@ -24,6 +24,7 @@ class Games:
     # The host's share of an epoch is in frames or in points, and the other is None.
     frames: int | None
     points: int | None
+    is_tight: bool  # whether rounds are cut to the length of a short epoch
 
     def new_shards(self, seed: int, rules: Rules) -> list[Shard]:
         return [
@@ -66,6 +67,7 @@ def arrange_games(config: TrainConfig, scheme: Scheme) -> list[Games]:
                 math.lcm(*skips) if skips else 4,
                 None if points else math.ceil(frames / hosts),
                 points,
+                config.tight_epochs,
             )
         )
     return arranged

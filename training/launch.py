@@ -99,6 +99,7 @@ def run_training(
     on_epoch: OnEpoch | None = None,
     notify: Callable[[str], None] = note,
     reuse_folder: bool = False,
+    also_saves: Callable[[dict[str, Any]], bool] | None = None,
 ) -> Run:
     with contextlib.ExitStack() as stack:
         asked = TrainConfig.parse(given, "train")
@@ -118,7 +119,7 @@ def run_training(
             # a file that is no metrics table is refused now, before anything is written
             read_metrics(RunFolder(plan.source.path.parent).metrics)
         folder = stack.enter_context(claim_folder(plan, reuse_folder))
-        session = Session(Trainer(plan, crew), folder, notify)
+        session = Session(Trainer(plan, crew), folder, notify, also_saves)
         return session.run(on_epoch)
 
 

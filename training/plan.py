@@ -17,6 +17,7 @@ from ..utils.run_folder import rivals_in
 from ..utils.seeds import derive
 from .config import CONFIG_FORMAT, DEFAULT_EPOCHS, LIMITS, ORIGIN, PLAYERS, TrainConfig
 from .games import Games, arrange_games, bytes_needed, learners_with
+from .saved_rules import rules_of_saved_players
 from .saving import SavedEpoch
 from .schemes.league import League
 from .schemes.pool import Pool
@@ -79,7 +80,6 @@ def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> 
         raise UserError(f"The name {entrant.options.name} is taken. Give another name=.")
     if entrant.options.name == role:
         entrant.options = entrant.options.model_copy(update={"name": None})
-    entrant.player.notices += entrant.remarks
     if entrant.rules is None:  # a saved player was examined before its first training
         entrant.player.notices += entrant.player.examine_for_training()
     if "weight" in entrant.options.model_fields_set and role != "pool":
@@ -121,10 +121,15 @@ def new_scheme(
 
 
 def found_league(config: TrainConfig, league: League, epoch: int = 0) -> None:
-    league.found([new_entrant(config, one, "pool", i) for i, one in enumerate(config.pool)], epoch)
+    guests = [new_entrant(config, one, "pool", i) for i, one in enumerate(config.pool)]
+    for guest in guests:
+        guest.check_rules(Rules.of(config.rules))
+    league.found(guests, epoch)
 
 
 def new_plan(config: TrainConfig) -> Plan:
+    if config.rules is None:
+        config = config.model_copy(update={"rules": rules_of_saved_players(config)})
     rules, left = Rules.of(config.rules), new_entrant(config, config.left, "left")
     plan = Plan(
         config,
@@ -150,7 +155,9 @@ def _fit_learners(plan: Plan, games: Games) -> None:
     for entrant in plan.scheme.entrants.values():
         if (learner := entrant.learner) and any(learner is one for one in learners):
             others = [one for one in learners if one is not learner]
-            remarks = learner.fit_to_games(games.count, others, is_new=entrant.rules is None)
+            is_at_home = entrant.rules == plan.rules or bool(plan.config.resume)
+            remarks = [] if is_at_home else learner.fit_to_rules()
+            remarks += learner.fit_to_games(games.count, others, is_new=entrant.rules is None)
             plan.notices += [f"{entrant.label}: {remark}" for remark in remarks]
 
 
@@ -179,9 +186,9 @@ def completed(plan: Plan) -> Plan:
             "A new run can have more, with --shards."
         )
     scheme.assume_rules(plan.rules)
-    scheme.label_players()
     for games in plan.games:
         _fit_learners(plan, games)
+    scheme.label_players()
     for name, entrant in scheme.entrants.items():
         plan.notices += [f"{name}: {notice}" for notice in dict.fromkeys(entrant.player.notices)]
     plan.notices += scheme.notices
@@ -198,6 +205,7 @@ def _check_players(plan: Plan) -> None:
     for policy in scheme.all_policies():
         policy.check_rules(plan.rules)
     for entrant in scheme.entrants.values():
+        entrant.check_rules(plan.rules)
         entrant.player.notices += entrant.policy().remarks_on_rules(plan.rules)
     has_bursts = config.burst or config.burst_growth or config.left_only_from is not None
     if has_bursts and len(learners_with(scheme, "left")) < 2:

@@ -12,11 +12,14 @@ from ..players.core.player import Player
 from ..players.learning.evolver import Evolver
 from ..players.store.checkpoint import identity
 from ..players.store.specs import Spec
+from ..pong_env.flight import MODELLED_RULES
+from ..utils.aids import CAVEAT
 from ..utils.shell import command_line
 from .run import Run
 from .schemes.scheme import Scheme
 
 LINE_SECONDS = 2.0
+BEATEN = 0.95  # the win rate from which an opponent has little more to teach
 
 
 class Display:
@@ -122,6 +125,8 @@ class Display:
                 self.say(f"{title} has won and started afresh {restarts} time(s).")
             if f"{name}_strength" in known:
                 rates = ", ".join(f"{rung} {known[f'{name}_vs_{rung}']:.0%}" for rung in LADDER)
+                if self.scheme.rules.changed_beyond(MODELLED_RULES):
+                    rates += f" (planner {CAVEAT})"
                 self.say(f"{title} against the ladder of scripted players: {rates}.")
         self._suggest(run)
 
@@ -149,7 +154,22 @@ class Display:
         self.say(f"Play:    {command_line('pongbox', 'play', learner, *code)}")
         self.say(f"Report:  {command_line('pongbox', 'report', run.path, *code)}")
         self.say(f"Share:   {command_line('pongbox', 'share', run.path, *code)}")
-        self.say(f"Resume:  {run.resume_command()}{further * (not run.interrupted)}")
+        if self._has_beaten_its_opponent(run) and not run.interrupted:
+            anew = run.as_spec().with_options(weights_only=True)
+            self_play = "pongbox", "train", "--left", anew, "--right", "self", "--seconds", 60
+            self.say("It has beaten this opponent, and will learn more by playing itself.")
+            self.say(f"Improve: {command_line(*self_play, *code)}")
+        else:
+            self.say(f"Resume:  {run.resume_command()}{further * (not run.interrupted)}")
+
+    def _has_beaten_its_opponent(self, run: Run) -> bool:
+        """Exploration costs points in training, so the ladder's figure counts too."""
+        if not self.is_pair or len(run.learners) != 1:
+            return False
+        opponent = self.scheme.sides[run.learner_name == "left"]
+        is_rung = not opponent.player.settings.model_dump(exclude_defaults=True)
+        columns = ["win_rate", *[f"vs_{opponent.kind}"] * is_rung]
+        return any(self._known.get(f"{run.learner_name}_{one}", 0) >= BEATEN for one in columns)
 
 
 def new_spec(player: Player) -> Spec:

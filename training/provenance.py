@@ -3,9 +3,9 @@
 import ast
 import contextlib
 import functools
-import hashlib
 import inspect
 import json
+import platform
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -15,23 +15,17 @@ from typing import Any
 
 from ..players.store.loading import Entrant
 from ..utils.atomic import write_text
+from ..utils.machine import processor
 from ..utils.run_folder import RunFolder
 from ..utils.settings import as_text
 from ..utils.text_file import read_text
 from ..utils.user_code import class_of, file_of, names_code, source_as_imported, split_reference
+from .code_digests import code_digest, digest, own_code
 from .config import EPOCH_SIZES, LIMITS, PLACEMENT, RECORD_KEEPING
 from .plan import Plan
 
-Conditions = dict[str, dict[str, Any]]  # under "settings", "files", "saves" and "pongbox"
-_PACKAGE = Path(__file__).parent.parent
-# The parts of pongbox that decide what is played and learnt.
-_DECIDING = (
-    "engine/*.py",
-    "models/*.py",
-    "players/**/*.py",
-    "pong_env/**/*.py",
-    "training/schemes/*.py",
-)
+# Under "settings", "files", "saves", "pongbox" and "versions".
+Conditions = dict[str, dict[str, Any]]
 _NO_CONDITION = {
     "seed",
     "version",
@@ -42,12 +36,6 @@ _NO_CONDITION = {
     *RECORD_KEEPING,
     *PLACEMENT,
 }
-
-
-def digest(data: bytes | str) -> str:
-    return hashlib.blake2b(
-        data.encode() if isinstance(data, str) else data, digest_size=8
-    ).hexdigest()
 
 
 def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -71,12 +59,6 @@ def settings_in(config: dict[str, Any]) -> dict[str, str]:
         for key, value in flat.items()
         if value is not None and not key.endswith((".label", ".code"))
     }
-
-
-@functools.cache
-def _own_sources() -> dict[str, str]:
-    files = sorted(file for pattern in _DECIDING for file in _PACKAGE.glob(pattern))
-    return {f.relative_to(_PACKAGE).as_posix(): digest(f.read_text("utf-8")) for f in files}
 
 
 def _with_neighbours(path: Path, text: str, found: dict[Path, str]) -> None:
@@ -126,40 +108,41 @@ def sources_of(entrants: Sequence[Entrant], tables: dict[str, Any]) -> tuple[dic
 
 
 def code_digests(texts: dict[str, str]) -> dict[str, str]:
-    """Digest each file's code. Comments and layout do not count."""
-    return {name: digest(ast.unparse(ast.parse(text))) for name, text in texts.items()}
+    return {name: code_digest(text) for name, text in texts.items()}
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("pongbox", "numpy", "numba", "scipy", "torch")}
+    return libraries | {"Python": platform.python_version()}
 
 
 def conditions_of(plan: Plan) -> Conditions:
     texts, saves = sources_of(list(plan.scheme.entrants.values()), plan.scheme.tables())
     if plan.source and plan.config.fork:
         saves["the parent"] = digest((plan.source.path / "trainer.safetensors").read_bytes())
-    settings = settings_in(plan.as_toml())
+    players = [one.player for own in plan.scheme.entrants.values() for one in (own, *own.others)]
     return {
-        "settings": settings,
+        "settings": settings_in(plan.as_toml()),
         "files": code_digests(texts),
         "saves": saves,
-        "pongbox": _own_sources(),
+        "pongbox": own_code(None if plan.config.pool else players),
+        "versions": _versions(),
     }
 
 
 def differences(then: Conditions, now: Conditions) -> list[str]:
     """Say what has changed. A kind of condition that one of the two lacks is not compared."""
     found = []
-    for kind in (
-        kind for kind in ("files", "saves", "settings", "pongbox") if kind in then and kind in now
-    ):
-        before, after = then[kind], now[kind]
+    for kind in ("files", "saves", "settings", "versions", "pongbox"):
+        before, after = (then[kind], now[kind]) if kind in then and kind in now else ({}, {})
         for key in (key for key in {**before, **after} if before.get(key) != after.get(key)):
-            if kind == "settings" and key in before:  # a setting that is newer than the run is none
+            if kind in ("files", "saves"):
+                found.append(f"{'the saved player ' * (kind == 'saves')}{key} has changed")
+            elif kind == "pongbox" and key in before and key in after:
+                found.append(f"pongbox's {key} has changed")
+            elif kind != "pongbox" and key in before:  # what is newer than the run is no change
                 found.append(f"{key} was {before[key]} and is now {after.get(key, 'none')}")
-            elif kind != "settings":
-                what = {
-                    "files": key,
-                    "saves": f"the saved player {key}",
-                    "pongbox": f"pongbox's {key}",
-                }
-                found.append(f"{what[kind]} has changed")
     return found if len(found) <= 4 else [*found[:3], f"{len(found) - 3} more things have changed"]
 
 
@@ -176,17 +159,19 @@ def keep_record(plan: Plan, run: RunFolder, epoch: int) -> list[str]:
     stages = (
         [one for one in read_record(resumed) if one.get("epoch", 0) <= epoch] if resumed else []
     )
+    texts = sources_of(list(plan.scheme.entrants.values()), plan.scheme.tables())[0]
     now, changes = conditions_of(plan), []
     if stages:  # a resume keeps its settings and saved players, so only code can have changed
-        files = stages[-1].get("files", {}) | now["files"]
-        now = {"files": files, "pongbox": now["pongbox"]}
-        changes = differences(stages[-1], {"files": files})
+        last = stages[-1]
+        is_older = "processor" not in last  # docstrings counted in its digests
+        as_then = {name: code_digest(text, is_older) for name, text in texts.items()}
+        changes = differences(last, {"files": last.get("files", {}) | as_then})
+        files = last.get("files", {}) | now["files"]
+        now = {"files": files, "pongbox": now["pongbox"], "versions": now["versions"]}
     elif resumed:
         return []  # what an older run began with is not known
-    if not stages or differences(stages[-1], now):
-        libraries = {name: version(name) for name in ("pongbox", "numpy", "numba", "torch")}
-        stages.append({"epoch": epoch, "versions": libraries} | now)
-    texts = sources_of(list(plan.scheme.entrants.values()), plan.scheme.tables())[0]
+    if not stages or differences(stages[-1], now) or stages[-1].get("processor") != processor():
+        stages.append({"epoch": epoch, "processor": processor()} | now)
     for name, text in texts.items():
         run.sources.mkdir(exist_ok=True)
         write_text(run.sources / f"{Path(name).stem}-{now['files'][name][:8]}.py.txt", text)

@@ -151,6 +151,8 @@ class Rounds:
         learning = [lineup.trials for lineup in lineups if lineup.is_learning]
         generations = learning and all(trials and trials.total for trials in learning)
         ticks = GENERATION_ROUND if generations else OPEN_ROUND
+        if self.games.frames and self.games.is_tight:
+            ticks = min(ticks, math.ceil(self.games.frames / self.games.count))
         return math.ceil(ticks / self.games.period) * self.games.period
 
     def _sides_of(self, name: str) -> list[int]:

@@ -50,8 +50,7 @@ class Run:
         players = dict.fromkeys([self.left, self.right, *self.learners.values()])
         code = [one for one in players if not one.is_built_in()]
         code += [copy_if_module(part) for one in players for part in one.code.values()]
-        side = {"side": "right"} if self.learner_name == "right" else {}
-        return Spec(str(self.path), side, tuple(code))
+        return Spec(str(self.path), {}, tuple(code))
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -14,7 +14,7 @@ from ..players.store.checkpoint import identity, pack
 from ..pong_env.drawing import Painter
 from ..utils import tensorboard
 from ..utils.errors import Diverged, RunFailed
-from ..utils.jit import on_first_compile
+from ..utils.jit import compile_clock, on_first_compile
 from ..utils.metrics_log import MetricsLog, Row, read_metrics
 from ..utils.run_folder import RunFolder
 from ..utils.shell import command_line
@@ -45,7 +45,15 @@ def _is_false(answer: Any) -> bool:
 
 
 class Session:
-    def __init__(self, trainer: Trainer, folder: RunFolder, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        trainer: Trainer,
+        folder: RunFolder,
+        notify: Callable[[str], None],
+        also_saves: Callable[[Row], bool] | None = None,
+    ) -> None:
+        """`also_saves` sees each row, and may ask for a save that has no GIF or evaluation."""
+        self.also_saves = also_saves
         self.trainer, self.plan, self.config = trainer, trainer.plan, trainer.config
         self.folder, self.counters = folder, trainer.counters
         self.start_epoch, self.start_frames = self.counters.epoch, self.counters.frames
@@ -122,21 +130,33 @@ class Session:
                 log.append(row := with_given_names(row, self.plan.scheme))
                 if board:
                     board.add(row)
-                if is_over or row["epoch"] % config.save_every == 0:
-                    self._save(row)
+                is_asked_for = self.also_saves and self.also_saves(row)
+                if (is_due := is_over or config.saves_at(row["epoch"])) or is_asked_for:
+                    self._save(row, with_gif=is_due)
                 elif row["epoch"] == self.start_epoch + 1:  # so that it does not fail much later
                     for learner in self.plan.scheme.learners.values():
                         pack(learner)
                 self.display.show(row, min(self._done(), 1), self.seconds)
 
     def _timed_epoch(self) -> Row:
-        crew, frames = self.trainer.crew, self.counters.frames
-        started = time.perf_counter() - crew.compile_seconds
-        row = self.trainer.play_epoch()
-        seconds = max(time.perf_counter() - crew.compile_seconds - started, 1e-6)
+        frames = self.counters.frames
+        row, seconds = self._on_the_clock(self.trainer.play_epoch)
         self.seconds += seconds
         rate = (self.counters.frames - frames) / seconds
         return row | {"seconds": self.earlier_seconds + self.seconds, "frames_per_s": rate}
+
+    def _on_the_clock(self, work: Callable[[], Row]) -> tuple[Row, float]:
+        """Return what `work` gives, and its seconds without those spent compiling."""
+        if self.config.processor_time:
+            with compile_clock(time.process_time) as compiling:
+                started = time.process_time()
+                row = work()
+                seconds = time.process_time() - started - compiling.seconds
+        else:
+            started = time.perf_counter() - self.trainer.crew.compile_seconds
+            row = work()
+            seconds = time.perf_counter() - self.trainer.crew.compile_seconds - started
+        return row, max(seconds, 1e-6)
 
     def _done(self) -> float:
         """Return the share of this invocation's work that is done, by the limit that is nearest."""
@@ -153,7 +173,8 @@ class Session:
 
     def _is_routine(self, epoch: int) -> bool:
         """Return whether an unbroken run is evaluated after this epoch."""
-        return any(n and epoch % n == 0 for n in (self.config.eval_every, self.config.save_every))
+        every = self.config.eval_every
+        return bool(every and epoch % every == 0) or self.config.saves_at(epoch)
 
     def _ladder_columns(self, always: bool = False) -> list[str]:
         names = LADDER_COLUMNS if always or self.config.eval_every else ()
@@ -168,7 +189,7 @@ class Session:
         self.display.note_ladder(row, self.counters.epoch)
         return row
 
-    def _save(self, row: Row) -> None:
+    def _save(self, row: Row, with_gif: bool = True) -> None:
         plan, epoch = self.plan, self.counters.epoch
         origins = {name: one["player"] for name, one in players_in(self.written_config).items()}
         state = self.trainer.to_tree() | {"origins": origins}
@@ -176,7 +197,7 @@ class Session:
         self._with_replay.append(epoch)
         while len(self._with_replay) > self.config.keep_replay:
             drop_replay(self.folder.epoch(self._with_replay.pop(0)))
-        if self.config.gifs:
+        if self.config.gifs and with_gif:
             write_clips(self.folder.gif(epoch), self._clips(f"epoch {epoch}"))
 
     def _clips(self, caption: str) -> list[Clip]:

@@ -43,25 +43,25 @@ def require_compiler(what: str) -> None:
 class CompileClock(event.Listener):
     """Adds up the seconds spent compiling kernels or loading them from the cache."""
 
-    def __init__(self) -> None:
-        self.seconds = 0.0
+    def __init__(self, now: Callable[[], float] = time.perf_counter) -> None:
+        self.now, self.seconds = now, 0.0
         self._depth = 0
         self._started = 0.0
 
     def on_start(self, event: object) -> None:
         if self._depth == 0:
-            self._started = time.perf_counter()
+            self._started = self.now()
         self._depth += 1
 
     def on_end(self, event: object) -> None:
         self._depth -= 1
         if self._depth == 0:
-            self.seconds += time.perf_counter() - self._started
+            self.seconds += self.now() - self._started
 
 
 @contextlib.contextmanager
-def compile_clock() -> Iterator[CompileClock]:
-    clock = CompileClock()
+def compile_clock(now: Callable[[], float] = time.perf_counter) -> Iterator[CompileClock]:
+    clock = CompileClock(now)
     with event.install_listener("numba:compiler_lock", clock):
         yield clock
 

@@ -2,7 +2,10 @@
 
 import contextlib
 import ctypes
+import functools
 import os
+import platform
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +23,15 @@ def cores() -> int:
     import loky
 
     return min(loky.cpu_count(), psutil.cpu_count(logical=False) or sys.maxsize)
+
+
+@functools.cache
+def processor() -> str:
+    """Return the processor's name. On Linux, Python's own function gives only its family."""
+    with contextlib.suppress(OSError):
+        if named := re.search(r"^model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text(), re.M):
+            return named[1].strip()
+    return platform.processor() or platform.machine()
 
 
 def ram() -> int:

@@ -168,21 +168,27 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the run's only writer. The system lifts the lock if the process dies."""
-        lock = filelock.FileLock(self._lock)
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise UserError(
-                f"'{self.path}' is being trained by another process. Wait for it, or use --fork."
-            ) from None
-        try:
+        """Be the run's only writer."""
+        busy = f"'{self.path}' is being trained by another process. Wait for it, or use --fork."
+        with only_writer(self.path, busy):
             self.gifs.mkdir(exist_ok=True)
-            sweep_partials(self.path)
             sweep_partials(self.gifs)
             yield
-        finally:
-            lock.release()
+
+
+@contextlib.contextmanager
+def only_writer(folder: Path, if_busy: str) -> Iterator[None]:
+    """Lock a folder, and clear what a killed writer left. The lock ends with the process."""
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise UserError(if_busy) from None
+    try:
+        sweep_partials(folder)
+        yield
+    finally:
+        lock.release()
 
 
 def runs_under(path: Path, depth: int = 4) -> list[RunFolder]:

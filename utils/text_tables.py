@@ -16,7 +16,7 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
 }
 
 
-def _for_markdown(text: str) -> str:
+def as_markdown(text: str) -> str:
     text = re.sub(r"[\\`*_|$~!]|\](?=[(\[])", r"\\\g<0>", " ".join(text.split()))
     return html.escape(text, quote=False)
 
@@ -53,10 +53,10 @@ class TextTable(NamedTuple):
 
     def as_markdown(self) -> str:
         header, *rows = (
-            f"| {' | '.join(map(_for_markdown, row))} |" for row in (self.header, *self.rows)
+            f"| {' | '.join(map(as_markdown, row))} |" for row in (self.header, *self.rows)
         )
         rule = "|---|" + "--:|" * (len(self.header) - 1)
-        return "\n".join([_for_markdown(self.caption), "", header, rule, *rows, ""])
+        return "\n".join([as_markdown(self.caption), "", header, rule, *rows, ""])
 
     def as_latex(self) -> str:
         """Return the table as LaTeX that needs no package."""

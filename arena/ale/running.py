@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ...engine.matches import aids_json, contestants
+from ...engine.matches import contestants
 from ...engine.parallel.jobs import run_jobs
 from ...players.core.policy import Policy
 from ...players.store.loading import Entrant, PlayerLike
 from ...pong_env.rules import Rules
 from ...training.curves.statistics import mean_and_radius
+from ...utils.aids import aids_json
 from ...utils.errors import import_extra, note, tell
 from ...utils.machine import one_thread
 from ...utils.seeds import derive, seeded_globals
@@ -57,7 +58,7 @@ class AtariResult(ShownAsTables):
     @property
     def interval(self) -> list[float] | None:
         """The mean's 95% Student interval, which one game does not have."""
-        mean, radius = mean_and_radius(np.array(self.scores, float))
+        mean, radius = mean_and_radius(np.array(self.scores, float), step=1)
         ends = np.clip([mean - radius, mean + radius], -TOP_SCORE, TOP_SCORE)
         return ends.tolist() if len(self.games) > 1 else None
 
@@ -107,11 +108,10 @@ class AtariResult(ShownAsTables):
 
     def as_json(self) -> dict[str, Any]:
         names = "mean_score", "interval", "scores", "sticky", "max_frames", "sees", "decides_every"
-        label = [self.player.label]
         return (
             {name: getattr(self, name) for name in (*names, "remarks", "gif")}
             | {"games": [game._asdict() for game in self.games]}
-            | aids_json(label * self.player.has_foresight, label * self.player.searches)
+            | aids_json({self.player.label: self.player.aids})
         )
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...engine.matches import aids_json
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
+from ...utils.aids import aids_json
 from ...utils.text_tables import ShownAsTables, TextTable, percent
 from .blunders import JudgedPoint
 from .chances import NO_ESTIMATE
@@ -86,9 +86,5 @@ class Analysis(ShownAsTables):
 
     def as_json(self) -> dict[str, Any]:
         about = {"depth": self.depth, "rules": self.rules.model_dump()}
-        named = list(zip(("first", "second"), self.players, strict=True))
-        about |= aids_json(
-            [name for name, entrant in named if entrant.has_foresight],
-            [name for name, entrant in named if entrant.searches],
-        )
+        about |= aids_json({"first": self.players[0].aids, "second": self.players[1].aids})
         return self.statistics | about | ({"epochs": self.epochs} if self.epochs else {})

@@ -39,7 +39,7 @@ def analyze(
         judges = [Judge(rules, side, s.depth, 1) for side in (0, 1)]
         points: list[JudgedPoint] = []
         with one_thread():
-            for serves in batches_of(serves_for(s.points, s.seed), BATCH):
+            for serves in batches_of(serves_for(s.points, s.seed, own.home_side(rules)), BATCH):
                 played = trace(own.policy(), other.policy(), serves, rules)
                 points += [judge_point(point, judges[point.serve.side]) for point in played]
                 if on_progress:

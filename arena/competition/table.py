@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...engine.matches import aids_json, wilson
+from ...engine.matches import wilson
 from ...pong_env.rules import Rules
+from ...utils.aids import Aids, aids_json, in_words
 from ...utils.csv_file import write_csv
 from ...utils.ratings import cycling, elo, nash_weights
 from ...utils.text_tables import ShownAsTables, TextTable
@@ -31,11 +32,11 @@ class Tournament(ShownAsTables):
     points: int  # how many points each pair played
     rules: Rules
     anchor: int | None = None
-    foresight: tuple[str, ...] = ()  # the players that have it
+    aids: dict[str, Aids] = field(default_factory=dict)  # by name
     originals: tuple[int, ...] = ()  # for each player, the first one of which it is an exact copy
     labels: dict[str, str] = field(default_factory=dict)  # the users' own, by name
     failed: dict[str, str] = field(default_factory=dict)  # why each entry was left out, by name
-    search: tuple[str, ...] = ()  # the learners that search with the rules
+    caveats: dict[str, str] = field(default_factory=dict)  # what is said beside a name
 
     @property
     def draws(self) -> np.ndarray:
@@ -89,7 +90,8 @@ class Tournament(ShownAsTables):
 
     def title(self, name: str) -> str:
         label = self.labels.get(name, name)
-        return name if label.lower() in name.lower() else f"{label} ({name})"
+        title = name if label.lower() in name.lower() else f"{label} ({name})"
+        return f"{title} ({self.caveats[name]})" if name in self.caveats else title
 
     def plot(self) -> "Figure":
         """Return a heat map of the win rates, best player first."""
@@ -116,6 +118,7 @@ class Tournament(ShownAsTables):
         header = ["player", "points won", "Elo", "Nash weight", "Nash average"]
         caption = (
             f"{self.title(self.ranking[0])} is first. Each pair played {self.points:,} points."
+            + "".join(f" {sentence}" for sentence in in_words(self.aids))
         )
         tables = [TextTable(caption, header, ranking)]
         cells = {
@@ -167,11 +170,7 @@ class Tournament(ShownAsTables):
         names = "points", "ratings", "nash_weights", "nash_averages"
         about = {"players": self.names, "rules": self.rules.model_dump(), "pairs": self.pairs()}
         about |= {"cycling": self.cycling, "labels": self.labels, "failed": self.failed}
-        return (
-            {name: getattr(self, name) for name in names}
-            | about
-            | aids_json(self.foresight, self.search)
-        )
+        return {name: getattr(self, name) for name in names} | about | aids_json(self.aids)
 
     def write_csv(self, path: Path) -> None:
         """Write a row for each ordered pair, with the first player's ratings."""

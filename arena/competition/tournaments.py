@@ -73,11 +73,11 @@ def tournament(
         s.points,
         rules,
         _anchor([entrants[i] for i in kept]),
-        tuple(names[i] for i in kept if entrants[i].has_foresight),
+        {names[i]: entrants[i].aids for i in kept},
         tuple(kept.index(originals[i]) for i in kept),
         {names[i]: label for i in kept if (label := entrants[i].options.label)},
         field.failed,
-        tuple(names[i] for i in kept if entrants[i].searches),
+        {names[i]: caveat for i in kept if (caveat := entrants[i].caveat)},
     )
 
 

@@ -20,6 +20,7 @@ from ...training.curves.figures import (
     styled,
 )
 from ...training.curves.records import Record, by_setting, settings_table
+from ...utils.aids import in_words
 from ...utils.errors import UserError, note
 from ...utils.ratings import cycling
 from ...utils.run_folder import spread
@@ -135,15 +136,16 @@ def _league(record: Record, code: Code) -> dict[str, Any] | None:
     return _standing(table) | {"heat_map": _png(heat_map(table.names, table.win_rates, "member"))}
 
 
-def _ranked(records: Sequence[Record]) -> list[tuple[Record, dict[str, Any]]]:
-    """Return the runs that can be read, each with its summary, best first."""
-    ranked = []
+def _ranking(records: Sequence[Record]) -> RunList:
+    """Return the runs that can be read, best first."""
+    ranking = RunList()
     for record in records:
         try:
-            ranked.append((record, summary_of(record.folder)))
+            ranking.append(summary_of(record.folder))
         except UserError as error:
             note(f"'{record.folder.path}' is left out of the ranking. {error}")
-    return sorted(ranked, key=lambda pair: -(pair[1]["strength"] or 0))
+    ranking.rank()
+    return ranking
 
 
 def write_report(
@@ -153,8 +155,11 @@ def write_report(
 
     The GIFs, ratings and cross tables are the first run's or, for a `folder` of runs, the best's.
     """
-    ranked, groups = _ranked(records), by_setting(records)
-    first = ranked[0][0] if folder and ranked else records[0]
+    ranking, groups = _ranking(records), by_setting(records)
+    best = next(
+        (one for one in records if ranking and str(one.folder.path) == ranking[0]["run"]), None
+    )
+    first = best if folder and best else records[0]
     leaders = [group[0] for group in groups.values()][:MOST_SETTINGS_COLUMNS]
     names = dict.fromkeys([*SIDES, *(name for record in records for name in record.rivals)])
     titles = {name: first.title(name) if len(leaders) == 1 else name for name in names}
@@ -162,18 +167,17 @@ def write_report(
         "reports/page.html",
         path,
         title=folder or first.folder.name,
-        ranking=RunList(summary for _, summary in ranked).tables()[0],
-        best=ranked[0][1] if ranked else None,
-        shown=first.folder.name,
+        ranking=ranking.tables()[0],
+        best=best and ranking[0] | {"name": best.name, "by": ranking.ranked_by},
+        shown=first.name,
         runs=len(records),
-        foresight=[label for label, group in groups.items() if group[0].has_foresight],
-        search=[label for label, group in groups.items() if group[0].searches],
+        aids=in_words({label: group[0].aids for label, group in groups.items()}),
         legend=[(label, colour(index)) for index, label in enumerate(groups)],
         ladder=[(titles[name], _panels(groups, x, name, LADDER, 4)) for name in names],
         curves=[(titles[name], _panels(groups, x, name, CURVES, 3)) for name in names],
         gifs=_gifs(first, spread(first.folder.epochs(), MOST_EPOCHS)),
         saves=_over_time(first, x, code),
         league=_league(first, code),
-        columns=[record.folder.name for record in leaders],
+        columns=[record.setting or record.name for record in leaders],
         settings=settings_table(leaders),
     )

@@ -106,7 +106,7 @@ def _loaded(spec: PlayerLike, rules: Rules, s: ShareSettings) -> Entrant:
     entrant = load_entrant(spec, seed=derive(s.seed, "opponent"), code=s.code, assumed=(rules, 0))
     refuse_humans([entrant])
     entrant.told = rules
-    entrant.policy().check_rules(rules)
+    entrant.check_rules(rules)
     return entrant
 
 
@@ -143,7 +143,7 @@ def _recorded_points(
     A player seldom blunders against the opponent that it trained with, so it meets planner too.
     """
     opponents = [guest.opponent, "planner"] if s.against is None else [s.against]
-    serves, points = serves_for(s.points, s.seed), []
+    serves, points = serves_for(s.points, s.seed, own.home_side(contents.rules)), []
     for number, opponent in enumerate(opponents):
         other = _loaded(opponent, contents.rules, s)
         labels = own.label, other.label + " (opponent)" * (other.label == own.label)

@@ -1,222 +1,187 @@
-"""What tuning and comparing share: one budget, trials on some seeds, and fresh seeds to report."""
+"""A study's protocol: a paragraph for a paper, written from what its runs' folders hold."""
 
-import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
 from typing import Any
 
-from ...engine.parallel.jobs import JobPool
+from ...players.store.loading import load_entrant
 from ...players.store.specs import Spec
-from ...training.provenance import digest
-from ...utils.atomic import check_output
-from ...utils.errors import UserError, import_extra, note
-from ..settings import StudySettings
-from .bench import YARDSTICKS, Bench, Say, plan_for, scoring_by, usual_opponents
-from .space import given_ranges, space_for
-from .trials import Outcome, Scoring, Trial
-from .tuner import Candidate, Tuner
+from ...pong_env.rules import SIDES, Rules
+from ...training.curves.records import Record
+from ...training.provenance import read_record
+from ...utils.aids import in_words
+from .sampler import Trials
 
-CHOOSING_SEEDS_FROM = 1_000_000  # far from the seeds that are reported
-EPOCHS, MOST_EPOCH_FRAMES = 40, 250_000  # short epochs, so that a run stops close to its budget
+Groups = Mapping[str, Sequence[Record]]
 
 
-class Protocol:
-    """Some learners, checked and ready to be tuned equally. Nothing is written until they run."""
+def protocol_of(groups: Groups, tunings: Mapping[str, Trials]) -> str:
+    groups = {name: [one for one in own if "points" in one.scored] for name, own in groups.items()}
+    groups = {name: own for name, own in groups.items() if own}  # a run may fail to start
+    if not groups:
+        return "No run could be started."
+    parts = _training, _budget, _aids, _scoring, _failures, _seeds, _software
+    sentences = [sentence for part in parts for sentence in part(groups)]
+    return " ".join([*sentences[:-1], *_tuning(tunings), sentences[-1]])
 
-    def __init__(
-        self, what: str, learners: Mapping[str, Spec], s: StudySettings, pool: JobPool
-    ) -> None:
-        self.s, self.pool, self.learners = s, pool, dict(learners)
-        self._epochs: dict[str, int] = {}
-        plans = {
-            name: plan_for(self._shared() | {"left": spec}, pool) for name, spec in learners.items()
-        }
-        self.plans, self.rules = plans, next(iter(plans.values())).rules
-        ranges, self.tuners = given_ranges(s.space), {}
-        used: set[str] = set()
-        for name, plan in plans.items():
-            if not (learner := plan.scheme.entrants["left"].learner):
-                raise UserError(
-                    f"{name} does not learn. To score against it, give it as --against."
-                )
-            most = s.frames // EPOCHS if s.frames else MOST_EPOCH_FRAMES
-            usual = learner.frames_per_epoch()
-            self._epochs[name] = usual if plan.scheme.kind == "league" else max(min(usual, most), 1)
-            own = self._ranges_for(name, ranges, type(learner.settings).model_fields, used)
-            space = (
-                space_for(learner.settings, list(learners[name].options), own)
-                if s.trials > 1
-                else {}
-            )
-            if s.trials > 1 and not space:
-                raise UserError(
-                    f"{name} has no settings to search. Name some, as in --space lr=1e-4..1e-1."
-                )
-            defaults = {key: getattr(learner.settings, key) for key in space}
-            self.tuners[name] = Tuner(learners[name], space, defaults, s.seed)
-        for key in ranges.keys() - used if s.trials > 1 else ():
-            raise UserError(f"--space {key} is no setting of {' or '.join(learners)}.")
-        if s.trials > 1:
-            import_extra("optuna", "tune")
-        against = s.against or usual_opponents(list(plans.values()), [s.right])
-        self.scoring = scoring_by(against, s.points, [self.rules], s.code)
-        self.against = list(self.scoring.against)
-        asked = s.model_dump(include={"rules", "frames", "seconds"}) | {
-            "right": str(Spec.parse(s.right))
-        }
-        self.path = s.out or Path("saves") / f"{what}-{digest(repr((list(learners), asked)))[:6]}"
-        self._asked = asked
-        check_output(self.path / "summary.csv")
 
-    def _ranges_for(
-        self, name: str, ranges: dict[str, Any], fields: Any, used: set[str]
-    ) -> dict[str, Any]:
-        """Return the ranges that apply to a learner: `KEY`, `left.KEY` or `LEARNER.KEY`."""
-        own = {}
-        for key, text in ranges.items():
-            owner, _, setting = key.rpartition(".")
-            is_named = owner in (name.lower(), self.learners[name].name)
-            if is_named or (
-                owner in ("", "left") and (setting in fields or len(self.learners) == 1)
-            ):
-                own[setting] = text
-                used.add(key)
-        return own
+def listed(words: Iterable[Any]) -> str:
+    *others, last = dict.fromkeys(map(str, words))
+    return f"{', '.join(others)} and {last}" if others else last
 
-    def _shared(self) -> dict[str, Any]:
-        s = self.s
-        given = s.model_dump(
-            include={"rules", "frames", "seconds", "device", "games"}, exclude_none=True
+
+def against_in_words(against: Sequence[str], rules: Sequence[Rules]) -> str:
+    """Name the opponents, and say so if planner does not know the rules."""
+    names = []
+    for name in against:
+        specs = [spec for spec in [Spec.parse(name)] if spec.name == "planner"]
+        caveats = (
+            load_entrant(one, assumed=(own, 0)).caveat for one in specs for own in set(rules)
         )
-        bare = {"gifs": False, "eval_every": 0, "save_every": 10**9}
-        return given | bare | {"right": s.right, "code": s.code}
+        names.append(name + "".join(f" (which {one})" for one in set(caveats) if one))
+    return listed(names)
 
-    def trial(self, learner: str, spec: Spec, seed: int, setting: str) -> Trial:
-        """Return a run. Its folder is named after its settings, so that a finished one is found."""
-        settings = self._shared() | {
-            "left": spec,
-            "seed": seed,
-            "frames_per_epoch": self._epochs[learner],
+
+def _by_group(groups: Groups, words: Mapping[str, str]) -> str:
+    """Return what holds for all the groups, or else each thing with its own groups."""
+    if len(different := dict.fromkeys(words.values())) == 1:
+        return next(iter(different))
+    return "; ".join(
+        f"{text} ({listed(name for name in groups if words[name] == text)})" for text in different
+    )
+
+
+def _all(groups: Groups) -> list[Record]:
+    return [record for own in groups.values() for record in own]
+
+
+def _training(groups: Groups) -> list[str]:
+    opponents = {name: own[0].opponent for name, own in groups.items()}
+    rules = {
+        name: "the default rules" if own[0].rules == Rules() else f"the rules {own[0].rules}"
+        for name, own in groups.items()
+    }
+    return [
+        f"The runs trained against {_by_group(groups, opponents)}, "
+        f"under {_by_group(groups, rules)}."
+    ]
+
+
+def _budget(groups: Groups) -> list[str]:
+    def limits(record: Record) -> str:
+        asked = record.scored.get("budget", {})
+        units = {
+            "epochs": "{:,} epochs",
+            "frames": "{:,} frames",
+            "seconds": "{:g} s of its own processor time",
         }
-        kind = re.sub(r"\W+", "_", Path(spec.head).stem)[:40]
-        name = f"{kind}-{digest(repr((str(spec), self._asked, self.s.games)))[:8]},seed={seed}"
-        return Trial(self.path / name, setting, settings)
+        return " or ".join(text.format(asked[key]) for key, text in units.items() if key in asked)
 
-    @property
-    def choosing_seeds(self) -> list[int]:
-        return [CHOOSING_SEEDS_FROM + self.s.seed + i for i in range(self.s.tune_seeds)]
+    def spent(own: Sequence[Record]) -> str:
+        ends = [one.rows[-1] for one in own if one.rows and not one.scored.get("problem")]
+        if not ends:
+            return "no finished run"
+        frames = sorted(end["frames"] for end in ends)
+        text = " to ".join(dict.fromkeys(f"{one:,}" for one in (frames[0], frames[-1]))) + " frames"
+        if "seconds" in own[0].scored.get("budget", {}):
+            seconds = sorted(end["seconds"] for end in ends)
+            span = dict.fromkeys(f"{one:.1f}" for one in (seconds[0], seconds[-1]))
+            text += f" in {' to '.join(span)} s"
+        return text
 
-    @property
-    def fresh_seeds(self) -> list[int]:
-        return [self.s.seed + i for i in range(self.s.seeds)]
+    budgets = {name: limits(own[0]) for name, own in groups.items()}
+    taken = {name: spent(own) for name, own in groups.items()}
+    return [
+        f"Each had a budget of {_by_group(groups, budgets)}.",
+        f"A run stops only between updates, and they took {_by_group(groups, taken)}.",
+    ]
 
-    def bench(self, finalists: int, say: Say) -> Bench:
-        """Make the bench, after checking that the folder holds no runs from other code."""
-        tuning = self.s.trials * self.s.tune_seeds * (self.s.trials > 1)
-        bench = Bench(self.pool, len(self.learners) * (tuning + finalists * self.s.seeds), say)
-        for name, spec in self.learners.items():
-            bench.check(self.trial(name, spec, self.s.seed, name))
-        bench.refuse_other_code(self.path)
-        say(f"{bench.total} runs in {self.path}. If it stops, the same command goes on.")
-        return bench
 
-    def tune(self, bench: Bench) -> None:
-        """Run every learner's trials, a batch of each at a time."""
-        s = self.s
-        for start in range(0, s.trials if s.trials > 1 else 0, s.batch):
-            waiting: list[tuple[Candidate, Trial]] = []
-            for name, tuner in self.tuners.items():
-                for one in tuner.ask(min(s.batch, s.trials - start)):
-                    trials = [
-                        self.trial(name, one.spec, seed, str(one.spec))
-                        for seed in self.choosing_seeds
-                    ]
-                    if self._is_possible(one, trials[0]):
-                        waiting += [(one, trial) for trial in trials]
-                    else:
-                        bench.skip(len(trials))
-            distinct = {trial.path: trial for _, trial in waiting}  # Optuna may repeat itself
-            bench.skip(len(waiting) - len(distinct))
-            outcomes = dict(
-                zip(distinct, bench.run(list(distinct.values()), self.scoring), strict=True)
-            )
-            for one, trial in waiting:
-                if isinstance(outcome := outcomes[trial.path], Exception):
-                    if one.number == 0 or not isinstance(outcome, UserError):
-                        raise outcome
-                    outcome = Outcome(diverged=str(outcome))
-                one.scores.append(outcome.score())
-                one.problem = one.problem or outcome.diverged
-
-    def _is_possible(self, candidate: Candidate, trial: Trial) -> bool:
-        try:
-            plan_for(trial.settings, self.pool)
-        except UserError as error:
-            note(f"{candidate.spec} scores 0: {error}")
-            candidate.scores, candidate.problem = [0.0], str(error)
-        return not candidate.problem
-
-    def winner(self, name: str) -> Spec:
-        tuner = self.tuners[name]
-        return tuner.best.spec if tuner.candidates else tuner.spec
-
-    def on_fresh_seeds(
-        self, bench: Bench, finalists: Sequence[tuple[str, Spec, str]], scoring: Scoring
-    ) -> list[list[tuple[Trial, Outcome]]]:
-        """Train finalists, each a learner, a spec and a title, on seeds that chose nothing."""
-        trials = [
-            [self.trial(name, spec, seed, title) for seed in self.fresh_seeds]
-            for name, spec, title in finalists
-        ]
-        distinct = {trial.path: trial for own in trials for trial in own}
-        bench.skip(sum(map(len, trials)) - len(distinct))
-        outcomes = {}
-        for path, outcome in zip(
-            distinct, bench.run(list(distinct.values()), scoring), strict=True
-        ):
-            if isinstance(outcome, Exception):
-                raise outcome
-            outcomes[path] = outcome
-        return [[(trial, outcomes[trial.path]) for trial in own] for own in trials]
-
-    def edge_remarks(self, name: str) -> list[str]:
-        tuner = self.tuners[name]
-        values = tuner.best.values if tuner.candidates and tuner.best.number else {}
-        return [
-            f"{name}'s best {key}, {value}, is at the edge of its range, {tuner.space[key]}. A "
-            "better one may lie beyond."
-            for key, value in values.items()
-            if tuner.space[key].is_at_edge(value)
-        ]
-
-    def with_yardsticks(self) -> Scoring:
-        against = [*self.scoring.against.values(), *YARDSTICKS]
-        scoring = scoring_by(against, self.s.points, [self.rules], self.s.code)
-        return scoring._replace(counted=tuple(self.scoring.against))
-
-    def describe(self) -> str:
-        """Return the protocol as a paragraph for a paper."""
-        s = self.s
-        budget = f"{s.frames:,} frames" if s.frames else f"{s.seconds:g} s of training on one core"
-        rules = "the default rules" if str(self.rules) == "default" else f"the rules {self.rules}"
-        mean, each = ("mean ", " each") if len(self.against) > 1 else ("", "")
-        text = (
-            f"Each run had a budget of {budget}, and trained against {Spec.parse(s.right)} under "
-            f"{rules}. A run's score is its final player's {mean}win rate against "
-            f"{' and '.join(self.against)}, over {s.points:,} fresh points{each}. "
-            "A run that diverged scores 0. "
+def _aids(groups: Groups) -> list[str]:
+    aids = in_words({name: own[0].aids for name, own in groups.items()})
+    others = "other " * bool(aids)
+    if len(aids) < len(groups):
+        aids.append(
+            f"No {others}learner had any aid beyond its observations and the game's reward."
         )
-        if s.trials > 1:
-            ranges = "; ".join(
-                f"{name}: " + ", ".join(f"{key} in {one}" for key, one in tuner.space.items())
-                for name, tuner in self.tuners.items()
-            )
-            text += (
-                f"Each learner had {s.trials} trials of Optuna's TPE, the first with its defaults, "
-                f"in batches of {s.batch} and without pruning ({ranges}). Each trial was scored on "
-                f"{s.tune_seeds} seed(s), and the best was then trained on {s.seeds} other seeds, "
-                "which alone are reported. "
-            )
-        else:
-            text += f"No learner was tuned, and each was trained on {s.seeds} seeds. "
-        return text + "Intervals are 95% Student intervals of the mean, with the seed as the unit."
+    encodings = {}
+    for name, own in groups.items():
+        settings = own[0].player(own[0].scored_player)
+        uses = {"symmetry": "the up-down flip", "scale_inputs": "rescaled or pooled inputs"}
+        used = [words for key, words in uses.items() if settings.get(key)]
+        unknown = "whatever their own code makes of the observations"
+        is_own = "symmetry" not in settings or own[0].aids.get("search")
+        encodings[name] = unknown if is_own else " and ".join(used) or "plain observations"
+    return [*aids, f"The learners got {_by_group(groups, encodings)}."]
+
+
+def _scoring(groups: Groups) -> list[str]:
+    first = _all(groups)[0].scored
+    against = against_in_words(first["against"], [own[0].rules for own in groups.values()])
+    mean, each = ("mean ", " each") if len(first["against"]) > 1 else ("", "")
+    sides = {}
+    for name, own in groups.items():
+        side = next((one.scored["side"] for one in own if not one.scored["problem"]), None)
+        at_home = f"all on the {SIDES[side or 0]}, where it trained, since the paddles differ"
+        sides[name] = "half on each side" if side is None else at_home
+    return [
+        f"A run's score is its final player's {mean}win rate against {against}, over "
+        f"{first['points']:,} fresh points{each}, {_by_group(groups, sides)}."
+    ]
+
+
+def _failures(groups: Groups) -> list[str]:
+    counts = {name: sum(bool(one.scored["problem"]) for one in own) for name, own in groups.items()}
+    failed = [f"{count} of {name}" for name, count in counts.items() if count]
+    if not failed:
+        return ["No run diverged or failed."]
+    return [f"The runs that diverged or failed score 0: {listed(failed)}."]
+
+
+def _seeds(groups: Groups) -> list[str]:
+    seeds = sorted({record.settings["seed"] for record in _all(groups)})
+    is_run = len(seeds) > 2 and seeds == list(range(seeds[0], seeds[-1] + 1))
+    named = f"{seeds[0]} to {seeds[-1]}" if is_run else listed(seeds)
+    if len(seeds) == 1:
+        return [f"The figures are from seed {named} alone, so they have no intervals."]
+    return [
+        f"The figures are means over seeds {named}, and intervals are 95% Student intervals with "
+        "the seed as the unit."
+    ]
+
+
+def _tuning(tunings: Mapping[str, Trials]) -> list[str]:
+    if not tunings:
+        return ["No sampler tuned any learner."]
+    sentences = []
+    for name, trials in tunings.items():
+        counts = Counter(one.chosen_by for one in trials.all)
+        ways = {"random": "drawn at random", "TPE": f"chosen by TPE in Optuna {version('optuna')}"}
+        chosen = [f"{counts[way]} {words}" for way, words in ways.items() if counts[way]]
+        ranges = ", ".join(f"{key} in {one}" for key, one in trials.space.items())
+        failed = sum(bool(one.problem) for one in trials.all)
+        sentences.append(
+            f"{name} had {len(trials.all)} trials: {listed(['its defaults', *chosen])}, "
+            f"over {ranges}."
+            + f" {failed} of them diverged, failed or could not run."
+            * bool(failed)
+        )
+    seeds = max(len(one.scores) for trials in tunings.values() for one in trials.all)
+    return [
+        *sentences,
+        f"No trial was pruned, and each was scored on {seeds} seed(s) that are not among those "
+        "reported. The intervals do not cover the luck of tuning.",
+    ]
+
+
+def _software(groups: Groups) -> list[str]:
+    stages = [stage for record in _all(groups) for stage in read_record(record.folder)]
+    versions = (f"{name} {number}" for one in stages for name, number in one["versions"].items())
+    processors = sorted({stage["processor"] for stage in stages})
+    devices = {record.settings["device"] for record in _all(groups)} - {"cpu"}
+    return [
+        f"Each run had one core of {listed(processors)}"
+        + "".join(f" and the device {device}" for device in sorted(devices))
+        + f", with {listed(versions)}."
+    ]

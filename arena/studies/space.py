@@ -1,5 +1,6 @@
 """Which settings of a learner are searched, and over which values."""
 
+import inspect
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -74,9 +75,9 @@ def parse_range(name: str, text: Any, settings: PlayerSettings) -> Range:
 
 def given_ranges(given: Sequence[str]) -> dict[str, Any]:
     """Parse the values of --space, each of which is `KEY=RANGE`."""
-    for text in (text for text in given if "=" not in text):
+    if bare := [text for text in given if "=" not in text]:
         raise UserError(
-            f"--space takes a setting and its range, as in lr=1e-4..1e-1, not '{text}'."
+            f"--space takes a setting and its range, as in lr=1e-4..1e-1, not '{bare[0]}'."
         )
     return {plain_name(text.partition("=")[0]): text.partition("=")[2] for text in given}
 
@@ -99,7 +100,7 @@ def _guessed_ranges(settings: PlayerSettings) -> dict[str, str]:
     """Guess a range for each fractional setting of a user's class that declares no ranges."""
     cls, ranges = type(settings), {}
     for base in (base for base in cls.__mro__ if not base.__module__.startswith("pongbox.")):
-        for name in () if "search_space" in vars(base) else vars(base).get("__annotations__", ()):
+        for name in () if "search_space" in vars(base) else inspect.get_annotations(base):
             if (
                 name not in cls.model_fields
                 or type(value := getattr(settings, name)) is not float

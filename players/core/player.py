@@ -13,12 +13,14 @@ from ...pong_env.observations.handicaps import Handicaps
 from ...pong_env.observations.transforms import TRANSFORMS, Transform
 from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
+from ...utils.aids import Aids, aids_in_settings
 from ...utils.contents import contents
 from ...utils.declared import declared_parts, saved
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
 from ...utils.settings import plain_name
 from ...utils.user_code import class_of, find_class, names_code, reference, split_reference
+from ..inputs.symmetry import treats_up_and_down_alike
 from .policy import Policy, PolicyForEachSide
 from .settings import CODE_SETTINGS, PlayerSettings, SeeingSettings
 
@@ -51,15 +53,20 @@ class Player:
         "notices",
         "_assumed",
         "_given",
+        "_defaults",
+        "_earlier_aids",
         "_has_drawn_on_others",
     )
     # A built-in player has this name in specs and saves. A subclass does not inherit it.
     built_in_name: ClassVar[str]
+    _aid_settings: ClassVar[tuple[str, ...]] = ("foresight", "init")
 
     settings: PlayerSettings  # a subclass declares its own class here, for the type checker
     rng: np.random.Generator = saved("rng", "progress")
     _assumed: tuple[Rules, int] = Rules(), 0
     _has_drawn_on_others = False
+    _defaults: Mapping[str, Any] = {}  # those that it has adopted
+    _earlier_aids: Mapping[str, str] = {}  # those in the save that it comes from
     # The rules in force. Every player sees the court from the left, so `left_` is its own paddle.
     rules = _RulesInForce()
 
@@ -92,8 +99,24 @@ class Player:
     def adopt_defaults(self, defaults: Mapping[str, Any]) -> None:
         """Take these values for the settings that the user has not given, before `start`."""
         own = {name: one for name, one in defaults.items() if name in self.Settings.model_fields}
-        self.settings = self.Settings.parse(own | self._given, self.name())
+        self._defaults = {**self._defaults, **own}
+        self.settings = self.Settings.parse(self._defaults | self._given, self.name())
         self.view = self._make_view()
+
+    @property
+    def works_from_flights(self) -> bool:
+        """Whether it works out the ball's flight by the rules that `flight.py` models."""
+        return bool(self.view.foresight)
+
+    def aids(self) -> Aids:
+        """Return what it gets, or got in training, beyond its observations and the game's reward.
+
+        Labels, tables, pages and protocols all read this. A subclass may add its own.
+        """
+        own = self.settings.taken_names()
+        ours = {name: getattr(self.settings, name, None) for name in self._aid_settings}
+        aids = aids_in_settings({name: value for name, value in ours.items() if name not in own})
+        return {**self._earlier_aids, **aids}
 
     def start(
         self, seed: int, device: str | None = None, assumed: tuple[Rules, int] | None = None
@@ -129,6 +152,10 @@ class Player:
     ) -> None:
         """Do as `start` does, and `load` any players that the settings name, if not yet done."""
         is_due = "notices" in vars(self) and not self._has_drawn_on_others
+        is_flipped = is_due and self.seed is None and getattr(self.settings, "symmetry", False)
+        if is_flipped and assumed and not treats_up_and_down_alike(assumed[0]):
+            self.adopt_defaults({"symmetry": False})
+        self._assumed = assumed if is_due and assumed and self.seed is None else self._assumed
         afterwards = self.draw_on_others(load) if is_due else None
         self.start(seed, device, assumed)
         if afterwards:

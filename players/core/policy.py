@@ -98,6 +98,8 @@ class Policy:
             plain = (*shape[:-1], PLAIN) if self.view.foresight else shape
             wanted = ", ".join(map(str, ("n", *plain)))
             raise UserError(f"Observations should have shape ({wanted}), not {given.shape}.")
+        if dtype == np.uint8 and array.dtype.kind == "f" and array.max(initial=0) <= 1:
+            array = np.round(255 * array)  # pixels from 0 to 1, as a module takes them
         return np.array(array, dtype, order="C")
 
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from ...pong_env.observations.handicaps import Delay, Flicker, Handicaps, Hide, Noise, Sticky
+from ...utils.aids import HINTS
 from ...utils.settings import Settings, plain_name
 
 _FLAG = TypeAdapter(bool, config={"defer_build": True})
@@ -38,6 +39,13 @@ Update = Annotated[
 Steps = Annotated[int, Field(ge=1, le=4096, description="decisions per game between updates")]
 
 
+def is_true(value: Any) -> bool:
+    """Read a flag before it has been validated. Its field will say if it is not a flag."""
+    with contextlib.suppress(ValidationError):
+        return _FLAG.validate_python(value)
+    return False
+
+
 def as_spec_text(value: Any) -> Any:
     """Let a setting that names a player be given as a path or a run too."""
     if hasattr(value, "as_spec"):
@@ -61,14 +69,13 @@ class PlayerSettings(Settings):
 
     @classmethod
     def taken_names(cls) -> set[str]:
-        """Return the names of handicaps and foresight that a user's class has taken for itself."""
+        """Return the names of handicaps and aids that a user's class has taken for itself."""
         own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
         return {name for base in own for name in inspect.get_annotations(base)} & {
             *Handicaps.model_fields,
             "foresight",
             "init",
-            "shaping",
-            "steepness",
+            *HINTS,
         }
 
     def unused(self) -> dict[str, str]:
@@ -110,10 +117,7 @@ class SeeingSettings(PlayerSettings):
         if values.get("obs") == "pixels":
             is_cnn = plain_name(str(values.get("model"))) == "cnn"
             return cls.pixel_defaults | (cls.cnn_defaults if is_cnn else {})
-        with contextlib.suppress(ValidationError):  # the field itself will say what is wrong
-            if _FLAG.validate_python(values.get("foresight", False)):
-                return cls.foresight_defaults
-        return {}
+        return cls.foresight_defaults if is_true(values.get("foresight", False)) else {}
 
     @model_validator(mode="before")
     @classmethod

@@ -27,7 +27,7 @@ def copy_network(source: Player, learner: Player, named: str) -> None:
         who = f"'{named}'" if theirs is None else learner.name()
         raise UserError(f"init= copies a network, and {who} has none.")
     if getattr(learner, "pooling", None) and getattr(source, "pooling", None):
-        vars(learner)["pooling"].weights = vars(source)["pooling"].weights
+        vars(learner)["pooling"].from_tree(vars(source)["pooling"].to_tree())
     pairs = list(zip(theirs.parameters(), own.parameters(), strict=False))
     with torch.no_grad():
         for given, wanted in pairs:

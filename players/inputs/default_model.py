@@ -12,6 +12,7 @@ from ...pong_env.rules import Rules
 from ...utils.errors import UserError
 from .encoder import Encoder
 from .pooling import Pooling
+from .symmetry import treats_up_and_down_alike
 
 BANDS = 4
 
@@ -30,7 +31,8 @@ def default_model(
     # Nothing is known of what a user's transform gives, so that is not encoded.
     is_known = view.transform is None or type(view.transform) is HideOpponent
     is_pooled = is_known and view.kind == "pixels"
-    pooling = Pooling(view, BANDS, frameskip, True, rules, side) if is_pooled else None
-    encoder = Encoder.of(view, is_known, is_known, pooling)
+    symmetry = is_known and treats_up_and_down_alike(rules)
+    pooling = Pooling(view, BANDS, frameskip, symmetry, rules, side) if is_pooled else None
+    encoder = Encoder.of(view, symmetry, is_known, pooling)
     network = DenseNetwork([encoder.example(view)[0].size, *hidden, outputs])
     return encoder.around(network.module(network.initial_weights(rng)))

@@ -1,6 +1,6 @@
 """A network and the encoding of its inputs as one torch module, to inspect, call and export."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -10,7 +10,10 @@ from ...models.modules import memory_size_of
 from ...pong_env.observations.foresight import MOVES, arrival_of, general_inputs, shot_inputs
 from ...pong_env.observations.view import View
 from ...pong_env.physics import Physics
+from ...utils.errors import UserError
 from .flip import flip_output_tensor, flip_tensor, tensors_to_flip
+from .pooling import Pooling
+from .profiles import Normalisation, tensor_balance, tensor_profiles
 
 
 class EncodedModule(nn.Module):
@@ -24,6 +27,7 @@ class EncodedModule(nn.Module):
     signs: torch.Tensor | None
     matrix: torch.Tensor | None
     order: torch.Tensor
+    older_attributes: ClassVar = {"normalisation": Normalisation()}  # for a save that lacks them
 
     def __init__(
         self,
@@ -32,11 +36,12 @@ class EncodedModule(nn.Module):
         matrix: np.ndarray | None = None,
         deciding_column: int = 0,
         order: np.ndarray | None = None,
-        pooling: nn.Module | None = None,
+        pooling: Pooling | None = None,
     ) -> None:
         super().__init__()
         self.network, self.deciding_column = network, deciding_column
-        self.pooling = pooling and pooling.requires_grad_(False)
+        self.pooling = pooling and pooling.layer.module(pooling.weights).requires_grad_(False)
+        self.normalisation = pooling.normalisation if pooling else Normalisation()
         # Its own memory ends with whether this point is flipped: 1, -1, or 0 until decided.
         self.memory_size = (size := memory_size_of(network)) and size + (signs is not None)
         for name, array in (("signs", signs), ("matrix", matrix), ("order", order)):
@@ -54,8 +59,8 @@ class EncodedModule(nn.Module):
         if self.signs is None:
             inputs = self._scaled(inputs)
             return self.network(inputs) if memory is None else self.network(inputs, memory)
-        moments = _column_profiles(inputs)[:, :, 1] if self.pooling else None
-        flipped = tensors_to_flip(inputs, self.deciding_column, moments)
+        balance = tensor_balance(inputs, self.normalisation) if self.pooling else None
+        flipped = tensors_to_flip(inputs, self.deciding_column, balance)
         if memory is not None:
             flipped = (memory[:, -1] > 0) | ((memory[:, -1] == 0) & flipped)
         inputs = self._scaled(flip_tensor(inputs, flipped, self.order, self.signs))
@@ -71,15 +76,8 @@ class EncodedModule(nn.Module):
 
     def _scaled(self, inputs: torch.Tensor) -> torch.Tensor:
         if self.pooling:
-            return self.pooling(_column_profiles(inputs))
+            return self.pooling(tensor_profiles(inputs, self.normalisation))
         return inputs if self.matrix is None or inputs.ndim == 4 else inputs @ self.matrix
-
-
-def _column_profiles(images: torch.Tensor) -> torch.Tensor:
-    """Return each column's sum and its moment about the middle row, in whole grey levels."""
-    levels, size = (255 * images).round(), images.shape[2]
-    heights = torch.arange(1 - size, size, 2, device=images.device)[:, None]
-    return torch.stack([levels.sum(dim=2), (levels * heights).sum(dim=2)], dim=2)
 
 
 class WithForesight(nn.Module):
@@ -99,4 +97,18 @@ class WithForesight(nn.Module):
 
 
 def taking_plain_observations(module: nn.Module, view: View) -> nn.Module:
+    if view.layout().dtype == np.uint8:
+        module.register_forward_pre_hook(_refuse_floats_up_to_255)
     return WithForesight(module, view.foresight) if view.foresight else module
+
+
+def _refuse_floats_up_to_255(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+    """The limit leaves room for the noise that a saliency method adds. A tracer has no values."""
+    if not inputs or inputs[0].dtype == torch.uint8 or torch.compiler.is_compiling():
+        return
+    images = torch.func.debug_unwrap(inputs[0])  # so that this works under vmap
+    if images.numel() and (brightest := float(images.detach().max())) > 4:
+        raise UserError(
+            f"These {images.dtype} images go up to {brightest:g}. Give them as uint8, or divide "
+            "them by 255."
+        )

@@ -92,7 +92,5 @@ class Encoder:
 
         order, signs = flip.state_flip(self.has_foresight)
         linear = Encoder(scale=True)(np.eye(len(order), dtype=f32))[0] if self.scale else None
-        pooling = self.pooling.layer.module(self.pooling.weights) if self.pooling else None
-        return EncodedModule(
-            network, signs if self.symmetry else None, linear, self.deciding_column, order, pooling
-        )
+        signs = signs if self.symmetry else None
+        return EncodedModule(network, signs, linear, self.deciding_column, order, self.pooling)

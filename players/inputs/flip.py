@@ -180,12 +180,12 @@ def flip_tensor(
     return torch.where(flipped.reshape(-1, *[1] * (inputs.ndim - 1)), upside_down, inputs)
 
 
-def tensors_to_flip(inputs: torch.Tensor, column: int, moments: torch.Tensor | None) -> Any:
-    """Return bool [n]. Pooled images go by the `moments` of their columns, [n, stack, size]."""
+def tensors_to_flip(inputs: torch.Tensor, column: int, balance: torch.Tensor | None) -> Any:
+    """Return bool [n]. Pooled images go by their own `balance`, [n]."""
     if inputs.ndim < 4:
         return (inputs if inputs.ndim == 2 else inputs[:, -1])[:, column] < 0
-    if moments is not None:
-        return is_bottom_heavy(moments[:, -1].sum(dim=1))
+    if balance is not None:
+        return is_bottom_heavy(balance)
     rows, half = (255 * inputs[:, -1]).round().sum(dim=2), inputs.shape[2] // 2
     return is_bottom_heavy(rows[:, -half:].sum(dim=1) - rows[:, :half].sum(dim=1))
 

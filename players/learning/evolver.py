@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...pong_env.rules import Rules
+from ...utils.aids import HINTS, Aids
 from ...utils.declared import Tree, check_keys, like, saved
 from ...utils.errors import Diverged, UserError
 from ...utils.seeds import seeded_globals
@@ -81,6 +83,7 @@ class Evolver(NetworkLearner):
     Settings = EvolverSettings
     settings: EvolverSettings
     shard_games, learns_with_torch = 4096, False
+    _aid_settings = (*NetworkLearner._aid_settings, *HINTS)
     epoch_frames: ClassVar = {"state": 20_000_000, "pixels": 10_000_000}
 
     generation_seed: int = saved("generation_seed", "progress")
@@ -149,6 +152,27 @@ class Evolver(NetworkLearner):
         each = s.trials or TRIALS_IN_FEW_GAMES
         return trials(each, math.gcd(each, max(games // members, 1)))
 
+    def fit_to_rules(self) -> list[str]:
+        """Keep only the hints that were asked for, unless the aim is to win the standard game."""
+        if self._aims_to_win and self.assumed_rules[0].physics() == Rules():
+            return []
+        in_use = [name for name in self._own_hints if getattr(self.settings, name)]
+        for name in in_use:
+            if name in self._given and not self._aims_to_win:
+                raise UserError(
+                    f"{name} is a hint toward winning, and these rules reward something else. "
+                    "Leave it out."
+                )
+        dropped = [name for name in in_use if name not in self._given]
+        self.settings = self.settings.model_copy(update=dict.fromkeys(dropped, 0.0))
+        remark = f"{', '.join(dropped)} are hints for the standard game, so they are now off."
+        return [remark] if dropped and self.updates else []
+
+    def aids(self) -> Aids:
+        aids = super().aids()
+        is_idle = not self._aims_to_win and "hints" not in self._earlier_aids  # in an older save
+        return {aid: meaning for aid, meaning in aids.items() if aid != "hints" or not is_idle}
+
     def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
         """Give a new player its `race_defaults` if it meets another kind of learner.
 
@@ -158,7 +182,8 @@ class Evolver(NetworkLearner):
         is_race = any(not isinstance(other, Evolver) for other in others)
         is_free = is_new and not self.updates and "trials" not in self._given
         if defaults and is_race and is_free and s.update != "epoch" and games >= s.population:
-            free = {name: one for name, one in defaults.items() if name not in self._given}
+            kept = {*self._given, *(name for name in HINTS if not getattr(s, name))}
+            free = {name: one for name, one in defaults.items() if name not in kept}
             self.settings = s.model_copy(update=free)
             self.take_up_settings()
             return []
@@ -220,14 +245,19 @@ class Evolver(NetworkLearner):
         return 12 * self.settings.population * self.network.size
 
     def _hint(self, name: str) -> float:
-        """Return `shaping`, `steepness` or `variety`, which help toward winning.
+        """Return one of the HINTS. An older save may hold one that its rewards left idle."""
+        return getattr(self.settings, name) if self._aims_to_win and name in self._own_hints else 0
 
-        It is 0 if the aim is not just to win, or if a user's class has its own setting of the name.
-        """
+    @property
+    def _own_hints(self) -> list[str]:
+        """The HINTS, without those that a user's class has taken as names for its own settings."""
+        return [name for name in HINTS if name not in self.settings.taken_names()]
+
+    @property
+    def _aims_to_win(self) -> bool:
         rules, side = self.assumed_rules
         win, loss, hit = rules.rewards(side)
-        is_own = name in self.settings.taken_names()
-        return 0.0 if is_own or hit or win <= loss else getattr(self.settings, name)
+        return not hit and win > loss
 
     @property
     def _stake(self) -> float:

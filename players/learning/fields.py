@@ -21,6 +21,7 @@ from ..core.settings import (
     Steps,
     TransformName,
     Update,
+    is_true,
 )
 
 __all__ = [
@@ -34,6 +35,8 @@ __all__ = [
     "TransformName",
     "Update",
 ]
+
+ENCODING = ("symmetry", "scale_inputs")  # the settings of the built-in input encoding
 
 
 def _known_model(model: str) -> str:
@@ -139,7 +142,7 @@ class AlgorithmSettings(LearningSettings):
 
     fixed = (
         *SeeingSettings.fixed,
-        *("symmetry", "scale_inputs", "bands", "key_size"),
+        *("symmetry", "scale_inputs", "bands", "key_bands", "key_size"),
         *("model", "hidden", "channels", "activation", "bias", "value_head"),
     )
 
@@ -149,25 +152,38 @@ class AlgorithmSettings(LearningSettings):
     @model_validator(mode="before")
     @classmethod
     def _no_encoding_of_the_unknown(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Switch the encoding off.
+        """Switch the encoding off, and refuse a wish for it.
 
         Nothing is known of a user's transform, and a user's model gets plain observations.
         """
-        if any(names_code(values.get(name)) for name in cls.encoding_needs):
-            return values | {"symmetry": False, "scale_inputs": False}
-        return values
+        own = [name for name in cls.encoding_needs if names_code(values.get(name))]
+        for name in ENCODING if own else ():
+            if is_true(values.get(name, False)):
+                raise ValueError(
+                    f"{name}=true is for the built-in input encoding, which your own {own[0]} "
+                    f"does without. Leave it out. For a module with that encoding, see "
+                    "Learner.default_model."
+                )
+        return values | dict.fromkeys(ENCODING if own else (), False)
 
     def unused(self) -> dict[str, str]:
         values, reasons = dict(self), super().unused()
         for names, applies, reason in (
             (["bands"], values.get("model") == "cnn", "with model=cnn"),
-            (["bands"], not values["scale_inputs"], "without scale_inputs"),
+            (["bands", "key_bands"], not values["scale_inputs"], "without scale_inputs"),
             (
                 ["scale_inputs"],
-                self.obs == "pixels" and values["symmetry"] and not values.get("bands"),
+                self.obs == "pixels"
+                and values["symmetry"]
+                and not (values.get("bands") or values.get("key_bands")),
                 "on pixels without bands",
             ),
-            (["key_size", "bands"], self.obs != "pixels", "without obs=pixels"),
+            (
+                ["key_size"],
+                values.get("key_bands") and values["scale_inputs"],
+                "without key_bands=0",
+            ),
+            (["key_size", "key_bands", "bands"], self.obs != "pixels", "without obs=pixels"),
             (["channels"], values.get("model") != "cnn", "without model=cnn"),
             (
                 ["hidden", "activation", "bias"],
@@ -185,8 +201,7 @@ class AlgorithmSettings(LearningSettings):
     def remarks(self) -> list[str]:
         own = [name for name in self.encoding_needs if names_code(getattr(self, name, None))]
         return super().remarks() + [
-            f"with your own {name}, symmetry and scale_inputs are off, which slows learning. "
-            "For a fair comparison, switch them off in the other player too."
+            f"with your own {name}, symmetry and scale_inputs are off, which slows learning."
             for name in own[:1]
         ]
 

@@ -173,8 +173,10 @@ def _early_moves(
                     worth = -table[place].max()
                 else:  # the mean decides among places that all lose to some return
                     worth = table[:, place].min() + 0.1 * table[:, place].mean()
+                position = place + (low if receives else top)
+                worth -= 1e-5 * abs(position - fl.CENTRE)  # a tie must not favour up or down
                 if worth > best:
-                    target, best = place + (low if receives else top), worth
+                    target, best = position, worth
         moves[i] = UP if target < own else DOWN if target > own else STAY
     return moves
 

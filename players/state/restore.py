@@ -144,6 +144,8 @@ class Restore:
                 if saved is not None and (buffer is None or buffer.shape != saved.shape):
                     setattr(layer, name, saved.clone())
         module.load_state_dict(state)
+        for layer in module.modules():  # the saved attributes replace these, if the save has them
+            vars(layer).update(getattr(layer, "older_attributes", {}))
         for name, part in tree["attributes"].items():
             owner, _, attribute = name.rpartition(".")
             layer = module.get_submodule(owner)

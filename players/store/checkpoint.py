@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...pong_env.rules import RULES_VERSION, Rules
+from ...utils.aids import aids_in_save
 from ...utils.declared import EVERYTHING, Role, Tree, check_keys
 from ...utils.errors import UserError, reading
 from ...utils.settings import as_text
@@ -19,7 +20,7 @@ from ...utils.user_code import (
     split_reference,
 )
 from ..core.function_player import FunctionPlayer
-from ..core.player import Player, policy_of
+from ..core.player import Player
 from ..core.settings import CODE_SETTINGS
 from ..learning.replay import Replay
 from ..state.new_settings import with_new_settings
@@ -30,7 +31,7 @@ from .registry import player_class
 
 _PACKED = ("format", "player", "settings", "seed", "layers", "state")
 _ABOUT = ("rules_version", "rules", "epoch", "strength", "name")
-_ABOUT_SINCE_FORMAT_3 = ("label", "ladder", "searches")
+_ABOUT_SINCE_FORMAT_3 = ("label", "ladder", "searches", "aids")
 
 
 def identity(player: Player) -> str:
@@ -91,6 +92,7 @@ def unpack(
             built = copy.deepcopy(player_state(as_saved, roles).get("attributes"))
         player.start(first_seed, device, assumed)
         player._has_drawn_on_others = True  # a save holds all that it took from them
+        player._given, player._earlier_aids = dict(overrides), aids_in_save(tree)
         state = lift_state(tree["state"], tree["format"], player, roles)
         if built:
             state = state | {"attributes": _with_new_settings(state, built, player, roles)}
@@ -164,7 +166,7 @@ def save_player(
     """Write a player's file. `ladder` is what `climb_ladder` gave, or empty."""
     about = {"rules_version": RULES_VERSION, "rules": rules.model_dump(), "epoch": epoch}
     about |= {"name": name, "label": label, "strength": ladder.get("strength")}
-    about |= {"ladder": dict(ladder), "searches": policy_of(player).searches}
+    about |= {"ladder": dict(ladder), "aids": player.aids()}
     write_tree(path, "player", about | pack(player))
 
 

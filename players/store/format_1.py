@@ -50,7 +50,12 @@ def lift_player(tree: Tree) -> Tree:
 
 def lift_settings(settings: Tree) -> Tree:
     """Turn a player's settings in format 1 into those that really ran."""
-    if settings.get("transform") and {"symmetry", "scale_inputs"} <= settings.keys():
+    # two-memory's tables kept the encoding beside a user's model
+    has_own_model = str(settings.get("model")).count(":") and "ec_factor" not in settings
+    if (settings.get("transform") or has_own_model) and {
+        "symmetry",
+        "scale_inputs",
+    } <= settings.keys():
         settings = settings | {"symmetry": False, "scale_inputs": False}
     if {"scale_inputs", "hidden"} <= settings.keys():
         settings = {"bands": 0} | settings

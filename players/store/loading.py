@@ -1,16 +1,17 @@
 """From a spec to a player that is ready to play."""
 
-import functools
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.rules import SIDES, Rules, RulesLike, side_index
+from ...utils.aids import CAVEAT, Aids
 from ...utils.declared import EVERYTHING, SKILL
 from ...utils.errors import UserError, note, unknown
 from ...utils.run_folder import RunFolder
-from ...utils.saved_seats import remark_on_side, saved_label
+from ...utils.saved_seats import saved_label
 from ...utils.seeds import derive
 from ...utils.user_code import (
     blaming_user_files,
@@ -49,26 +50,49 @@ class Entrant:
     distinction: str = ""  # what tells it from the other players of its kind that it is with
     others: list["Entrant"] = field(default_factory=list)  # those that its settings name
     told: Rules | None = None  # the rules of a match, which only its policy is told
-    remarks: list[str] = field(default_factory=list)  # on how its spec was understood
 
     @property
-    def has_foresight(self) -> bool:
-        return bool(self.player.view.foresight)
-
-    @functools.cached_property
-    def searches(self) -> bool:
-        """Whether it is a learner that searches with the rules. A scripted player needs no mark."""
-        return isinstance(self.player, Learner) and self.policy().searches
+    def aids(self) -> Aids:
+        return self.player.aids()
 
     @property
     def full_kind(self) -> str:
-        return f"{self.kind}+foresight" if self.has_foresight else self.kind
+        """Its kind, as the names of files and folders have it."""
+        return f"{self.kind}+foresight" if self.player.view.foresight else self.kind
 
     @property
     def label(self) -> str:
         """What to call the player wherever people see it."""
-        label = self.options.label or self.full_kind + "+search" * self.searches
-        return f"{label} ({self.distinction})" if self.distinction else label
+        label = self.options.label or "+".join([self.kind, *self.aids])
+        details = ", ".join(filter(None, [self.distinction, self.caveat]))
+        return f"{label} ({details})" if details else label
+
+    @property
+    def caveat(self) -> str:
+        """What has to be said beside its name, if it works from rules that are not in force."""
+        rules = self.told or self.player.assumed_rules[0]
+        is_misled = self.player.works_from_flights and rules.changed_beyond(MODELLED_RULES)
+        return CAVEAT if is_misled else ""
+
+    def home_side(self, rules: Rules) -> int | None:
+        """Return the side on which it trained, if it is saved and these rules favour a side."""
+        return self.player.assumed_rules[1] if self.rules and rules.favour_a_side else None
+
+    def check_rules(self, rules: Rules) -> None:
+        """Refuse rules that the player, or its teacher, would have to model and does not.
+
+        An older save may have learnt with such foresight. It still plays the game that it learnt.
+        """
+        self.policy().check_rules(rules)
+        is_at_home = self.rules is not None and self.rules.physics() == rules.physics()
+        unknown_rules = rules.changed_beyond(MODELLED_RULES)
+        if self.player.view.foresight and unknown_rules and not is_at_home:
+            raise UserError(
+                f"{self.kind}'s foresight does not model the rule {unknown_rules[0]}, so its "
+                "inputs would be wrong. Do without foresight, or leave that rule as it is."
+            )
+        for other in self.others:
+            other.check_rules(rules)
 
     @property
     def learner(self) -> Learner | None:
@@ -106,13 +130,12 @@ def load_policy(
     """
     assumed = None if rules is None else (Rules.of(rules), side_index(side or "left"))
     entrant = load_entrant(spec, code=code, assumed=assumed)
-    for remark in entrant.remarks:
-        note(remark)
     if rules is None and side is None:
         return entrant.policy()
     known = entrant.player.assumed_rules[0] if rules is None else Rules.of(rules)
     player = told(entrant.player, known, side_index(side or "left"))
-    (policy := policy_of(player, bool(entrant.options.sample))).check_rules(known)
+    entrant.told, policy = known, policy_of(player, bool(entrant.options.sample))
+    entrant.check_rules(known)
     for remark in policy.remarks_on_rules(known):
         note(f"{entrant.label}: {remark}")
     return policy
@@ -131,8 +154,7 @@ def model_of(entrant: Entrant) -> "nn.Module":
     from ..inputs.encoded_module import taking_plain_observations
 
     if (module := (policy := entrant.policy()).plain_module()) is None:
-        problem = f"{entrant.label} does not play by a network, so it has no model."
-        raise UserError(" ".join([problem, *entrant.remarks]))
+        raise UserError(f"{entrant.label} does not play by a network, so it has no model.")
     return taking_plain_observations(module, policy.view).eval()
 
 
@@ -154,9 +176,9 @@ def load_entrant(
     others: list[Entrant] = []
 
     def load_other(spec: str) -> Player:
-        other = load_entrant(spec, seed=derive(seed, "other"), code=code, assumed=assumed)
-        for remark in other.remarks:
-            note(remark)
+        other = load_entrant(
+            Spec.within_spec(spec), seed=derive(seed, "other"), code=code, assumed=assumed
+        )
         others.append(other)
         return other.player
 
@@ -187,8 +209,6 @@ def load_entrant(
     tree = read_player(file)
     if "label" in tree["settings"] and "label" in spec.options:  # a setting of the user's class
         settings["label"] = spec.options["label"]
-    is_unchosen = is_folder and not options.model_fields_set & {"side", "name"}
-    remark = remark_on_side(spec.head, file.parent) if is_unchosen else None
     # For a folder, `name` has chosen one of a run's players, and does not rename it.
     options = options.model_copy(update={"name": None} if is_folder else {})
     options = options.model_copy(update={"label": options.label or saved_label(tree)})
@@ -206,7 +226,6 @@ def load_entrant(
     player.assume_rules(rules, int(file.stem == "right"))
     kind = spec.name if spec.name in PACKAGED else kind_of(player)
     entrant = Entrant(player, kind, options, file, rules, tree["epoch"])
-    entrant.remarks += [remark] if remark else []
     if learn and entrant.learner and not fresh and not load_replay(file, player):
         player.notices.append("its replay is no longer kept, so it starts with an empty one.")
     return entrant

@@ -19,15 +19,15 @@ def with_opponent(spec: Spec, opponent: str | None) -> list[Spec]:
 
     By default a saved player meets the one that it trained with, and any other meets tracker.
 
-    For a league's rival, that is the left learner.
+    For a league's rival, that is the left learner. A run's own pair stand as they did in training.
     """
     if opponent is not None or not is_saved_folder(spec):
         return [spec, Spec.parse(opponent or "tracker")]
     shared = {key: value for key, value in spec.options.items() if key in ("epoch", "code")}
     which = Spec(spec.head, {k: v for k, v in spec.options.items() if k in ("side", "name")})
-    is_left = saved_file(which, which.split()[0]).stem == "left"
-    other = Spec(spec.head, shared | {"side": "right" if is_left else "left"}, spec.code)
-    return [spec if which.options else spec.with_options(side="left"), other]
+    side = "right" if saved_file(which, which.split()[0]).stem == "left" else "left"
+    other = Spec(spec.head, shared | {"side": side}, spec.code)
+    return [other, spec] if side == "left" and not which.options else [spec, other]
 
 
 def learners_of(spec: Spec) -> list[Spec]:

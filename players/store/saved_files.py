@@ -8,7 +8,7 @@ from typing import Any
 from ...pong_env.rules import SIDES
 from ...utils.errors import UserError, unknown
 from ...utils.run_folder import RunFolder, epoch_number, nearby_run, player_file, rivals_in
-from ...utils.saved_seats import seats_in
+from ...utils.saved_seats import main_seat
 from ...utils.settings import plain_name
 from ...utils.tensor_file import read_tree
 from .registry import PACKAGED, PLAYERS, other_names, player_class
@@ -30,7 +30,9 @@ def saved_file(spec: Spec, options: SpecOptions) -> Path:
             raise UserError(f"'{path}' is one epoch already, so leave out 'epoch'.")
         return player_file(path, _chosen_player(path, options))
     run = RunFolder.open(path)
-    name = _chosen_player(run.epoch(run.epochs()[-1]), options)
+    # An epoch that is named can be opened even if the newest is damaged.
+    is_named = isinstance(options.epoch, int) and options.epoch in run.epochs()
+    name = _chosen_player(run.epoch(int(options.epoch) if is_named else run.epochs()[-1]), options)
     return player_file(run.epoch(_chosen_epoch(run, name, options.epoch)), name)
 
 
@@ -50,8 +52,7 @@ def epoch_folder(given: Any) -> Any:
             "Give a player's settings to --left or --right."
         )
     run, wanted = RunFolder.open(spec.head), spec.split()[0].epoch
-    learners = [seat.name for seat in seats_in(run.epoch(run.epochs()[-1])) if seat.learns]
-    return run.epoch(_chosen_epoch(run, [*learners, "left"][0], wanted))
+    return run.epoch(_chosen_epoch(run, main_seat(run.epoch(run.epochs()[0])), wanted))
 
 
 def _chosen_player(epoch: Path, options: SpecOptions) -> str:
@@ -60,8 +61,7 @@ def _chosen_player(epoch: Path, options: SpecOptions) -> str:
     Left and right also answer to their given name, or else to their kind.
     """
     if options.name is None:
-        is_only_right = [file.stem for file in epoch.glob("*.safetensors")] == ["right"]
-        return "right" if is_only_right and "side" not in options.model_fields_set else options.side
+        return options.side or main_seat(epoch)
     if options.name in (rivals := rivals_in(epoch)) or options.name in SIDES:
         return options.name
     headers = {side: read_tree(player_file(epoch, side), "player", tensors=False) for side in SIDES}

@@ -36,7 +36,9 @@ def _checked_label(label: str) -> str:
 class SpecOptions(Settings):
     """The keys of a spec that say how to use a player, rather than what it is."""
 
-    side: Literal["left", "right"] = Field(default="left", description="which side of a run")
+    side: Literal["left", "right"] | None = Field(
+        default=None, description="which side of a run (default: its first learner)"
+    )
     name: Annotated[str, AfterValidator(_checked_name)] | None = Field(
         default=None, description="which of a run's learners; or what to call a new one"
     )
@@ -83,7 +85,7 @@ class Spec:
             if "player" not in options:
                 raise UserError('A player\'s table needs a line such as player = "ac".')
             spec = cls.parse(options.pop("player"))
-            return cls(spec.head, spec.options | options)
+            return cls(spec.head, spec.options | options, spec.code)
         if not isinstance(given, str | os.PathLike):
             raise UserError(f"A player is a spec such as 'ac:frameskip=2' or a Player: {given!r}.")
         text = str(given).strip()
@@ -93,6 +95,13 @@ class Spec:
         if not (head := head.strip().removesuffix(":")):
             raise UserError(f"The spec '{text}' names no player. `pongbox players` lists them.")
         return cls(head, parse_pairs(rest[0]) if rest else {})
+
+    @classmethod
+    def within_spec(cls, given: Any) -> "Spec":
+        """Parse a setting that names a player, with `;` between that player's own settings."""
+        if not isinstance(given, str) or os.path.exists(given):  # noqa: PTH110
+            return cls.parse(given)
+        return cls.parse(given.replace(";", ":", int(":" not in given)).replace(";", ","))
 
     def __str__(self) -> str:
         pairs = ",".join(f"{key}={as_text(value)}" for key, value in self.options.items())

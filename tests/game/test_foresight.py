@@ -132,7 +132,7 @@ def test_every_result_says_when_it_was_on(cli):
     assert tournament([run, "tracker"], points=2).as_json()["foresight"] == [run]
     assert "foresight" not in match("tracker", "ac", points=2).as_json()
     cli("report", run, "--out", "page.html")
-    assert "With foresight" in Path("page.html").read_text()
+    assert "has foresight (inputs" in Path("page.html").read_text()
 
 
 def test_it_is_for_state_players_and_fixed_once_trained(small_run):

@@ -110,8 +110,8 @@ def test_steepness_makes_returns_steeper_and_is_off_when_the_aim_is_another():
 
     assert slope_of_returns(5) > slope_of_returns(0) + 0.05
     without, with_it = (
-        train(f"es:population=8,trials=2,steepness={n}", rules="hit_reward=1", epochs=4, **QUICK)
-        for n in (0, 5)
+        train(f"es:population=8,trials=2{more}", rules="hit_reward=1", epochs=4, **QUICK)
+        for more in (",shaping=0,steepness=0,variety=0", "")
     )
     np.testing.assert_array_equal(without.left.weights, with_it.left.weights)
 

@@ -34,7 +34,7 @@ def test_a_mixed_pair_plays_the_fewer_games_and_the_summary_counts_updates(cli):
     )
     assert "games = 512" in Path(done.json["run"], "config.toml").read_text().partition("[")[0]
     updates = done.json["updates"]
-    assert f"vpg (left) {updates['left']}, ga (right) {updates['right']}" in done.err
+    assert f"vpg (left) {updates['left']}, ga+hints (right) {updates['right']}" in done.err
     assert min(updates.values()) > 0
 
 
@@ -57,7 +57,7 @@ class Same(Transform):
 
 def test_the_user_is_told_when_the_input_encoding_is_off(capsys):
     run = train(
-        ActorCritic(transform=Same(), symmetry=True),
+        ActorCritic(transform=Same()),
         "ac:transform=hide_opponent",
         epochs=0,
         **QUICK,
@@ -79,7 +79,7 @@ def test_the_user_is_told_when_the_input_encoding_is_off(capsys):
         ("--left ac:channels=4", "channels=4 has no effect"),
         ("--left ac:gamma=0.5,gamma_per_frame=0.9", "gamma=0.5 has no effect"),
         ("--right tracker:weight=2", "weight has no effect"),
-        ("--right league --pool es", "es in the pool is untrained"),
+        ("--right league --pool es", "es+hints in the pool is untrained"),
     ],
 )
 def test_a_setting_without_effect_is_explained(cli, flags, said):

@@ -16,7 +16,7 @@ from pongbox.training import match, train
 from pongbox.training.launch import make_plan
 
 FIXTURES = ROOT / "tests/fixtures"
-CODE = [FIXTURES / "format_1/mine.py", FIXTURES / "format_2/theirs.py"]
+CODE = sorted(FIXTURES.glob("format_*/*.py"))
 RUNS = sorted(path.parent for path in FIXTURES.glob("format_*/*/config.toml"))
 each_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
 
@@ -134,8 +134,13 @@ def test_it_forks_and_its_config_repeats_it(run):
     for file in CODE:
         config = config.replace(f"/tmp/fixtures/{file.name}", file.as_posix())
     Path("config.toml").write_text(config)
+    if run.name == "idle_hints":  # a new run may not begin as that one did
+        with pytest.raises(ValueError, match="does not model the rule paddle_inertia"):
+            train(config="config.toml", quiet=True)
+        return
     again = train(config="config.toml", quiet=True)
-    if "cnn" not in config:  # whose first weights did not follow from the seed in format 1
+    # A cnn's first weights did not follow from the seed in format 1, and new pooling differs.
+    if "cnn" not in config and (run.name != "pixels" or run.parent.name != "format_3"):
         assert [row["frames"] for row in again.metrics] == [row["frames"] for row in timeless(run)]
 
 

@@ -141,4 +141,4 @@ def test_the_report_rates_every_learner_and_shows_the_league(cli, run):
     assert cli("report", run.path, "--out", "page.html").status == 0
     page = Path("page.html").read_text()
     assert "Cross table of the league" in page and page.count("Cycling is") == 2
-    assert all(f"<tr><th>{name}</th>" in page for name in ("ppo (left)", "es", "vpg", "dqn"))
+    assert all(f"<tr><th>{name}</th>" in page for name in ("ppo (left)", "es+hints", "vpg", "dqn"))

@@ -41,8 +41,9 @@ def pool_of(header):
     return header["league"] if header["format"] == 1 else header["scheme"]["pool"]
 
 
+PLAIN = {"symmetry": False, "scale_inputs": False}  # or the encoding is what would be refused
 EDITS = [
-    *((LEFT, lambda h, key=key, value=value: h["settings"].update({key: value}))
+    *((LEFT, lambda h, key=key, value=value: h["settings"].update(PLAIN | {key: value}))
       for key in ("model", "Model", "transform", "Transform", " model")
       for value in ("m.py", "m.py ", "m.py:Net", " m.py:Net ")),
     (LEFT, lambda h: h.update(player="m.py:Net")),

@@ -121,3 +121,25 @@ def test_without_the_compiler_a_built_in_network_gets_a_message():
     env = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run(words, env=env, capture_output=True, text=True)
     assert (done.returncode, "NUMBA_DISABLE_JIT" in done.stderr) == (2, True)
+
+
+SWEEP = """
+import pongbox
+try:
+    pongbox.sweep(seeds=1, epochs=0, points=2, gifs=False, eval_every=0, out="s", workers=1)
+except ValueError as error:
+    print(error)
+"""
+
+
+def test_a_study_is_voided_by_the_code_that_decides_it_and_by_nothing_else(install):
+    edit, run = install
+    assert not run(SWEEP)
+    edit("players/actor_critic.py", '"""Advantage actor-critic', '# A comment.\n\n"""Reworded')
+    edit("players/dqn.py", '"batch": 512', '"batch": 256')
+    edit("training/progress.py", "LINE_SECONDS = 2.0", "LINE_SECONDS = 3.0")
+    assert not run(SWEEP)
+    edit("training/rounds.py", "= 128, 1024", "= 64, 1024")
+    edit("utils/seeds.py", '"little") >> 1', '"little") >> 2')
+    refusal = run(SWEEP)
+    assert "training/rounds.py has changed; pongbox's utils/seeds.py has changed" in refusal

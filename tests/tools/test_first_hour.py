@@ -24,14 +24,12 @@ def labels(*specs):
     return [entrant.label for entrant in contestants(specs, None, 0)[0]]
 
 
-def test_a_learner_on_the_right_is_pointed_out(cli):
+def test_a_learner_on_the_right_is_what_its_run_stands_for(cli):
     trained = cli("train", "hardcoded", "ac", "--out", "run", "--epochs", 2, *QUICK_FLAGS)
     assert "ac wins" in trained.err
-    assert "pongbox play run:side=right" in trained.err
-    for command in (["match", "run", "random"], ["tournament", "run", "random", "--points", 2]):
-        assert "Its learner, ac, is run:side=right" in cli(*command).err
-    assert "learner" not in cli("match", "run:side=left", "random").err
-    assert "learner" not in cli("gif", "run", "--points", 1).err
+    assert "pongbox play run\n" in trained.err
+    assert cli("match", "run", "random", "--json").json["labels"][0] == "ac"
+    assert cli("match", "run:side=left", "random", "--json").json["labels"][0] == "tracker"
 
 
 def test_a_run_object_stands_for_its_learner_with_its_code():
@@ -46,7 +44,9 @@ def test_a_run_object_stands_for_its_learner_with_its_code():
 def test_the_progress_line_gives_the_ladder_its_age_and_evolution_a_reason(cli):
     flags = "--games", 64, "--frames-per-epoch", 20000, "--no-gifs", "--eval-points", 4
     err = cli("train", SMALL["ppo"], "es", "--epochs", 3, *flags).err
-    assert re.search(r"epoch 1  ppo wins \d+%  es wins \d+%  ladder at epoch 0: ppo \d+%", err)
+    assert re.search(
+        r"epoch 1  ppo wins \d+%  es\+hints wins \d+%  ladder at epoch 0: ppo \d+%", err
+    )
     assert re.search(r"epoch 3 .* ladder: ppo", err)
     assert "pongbox train --left ppo:steps=8 --right league --rival es" in err
 
@@ -114,17 +114,14 @@ def test_runs_are_listed_best_first_whatever_else_is_in_the_folder(cli, trained)
     assert rows.keys() == {"good", "hurt", "new", "old"}
     assert "ruined" in listed.err
     assert (rows["good"]["epoch"], rows["hurt"]["epoch"]) == (12, 8)
-    assert (rows["new"]["players"], rows["new"]["spec"]) == (
-        ["tracker", "ac"],
-        "saves/new:side=right",
-    )
+    assert (rows["new"]["players"], rows["new"]["spec"]) == (["tracker", "ac"], "saves/new")
     strengths = [row["strength"] or 0 for row in listed.json]
     assert strengths == sorted(strengths, reverse=True)
     assert strengths[0] > 0.4
     (one,) = cli("runs", "saves/good", "--json").json
     assert [save["epoch"] for save in one["saves"]] == [0, 4, 8, 12]
     players = cli("players", "saves/new", "--json").json
-    assert players["saves/new:side=right"]["settings"]["frameskip"]["value"] == "4"
+    assert players["saves/new"]["settings"]["frameskip"]["value"] == "4"
 
 
 def test_ladder_curves_start_with_the_untrained_player(trained):

@@ -120,7 +120,7 @@ def test_watching_taking_over_and_moving_through_epochs(browser, shared, screen)
         assert part(page, "left-name").inner_text() == f"{LABEL}, epoch 4"
         assert (game(page, "key + ''"), game(page, "age") - age in (0, 1)) == (key, True)
         assert part(page, "chart", ".left").locator("polyline").count() == 2
-        part(page, "player", ".right").select_option(label="es")
+        part(page, "player", ".right").select_option(label="es+hints")
         part(page, "show-inside").check()
         elapse(page, 1)
         numbers = part(page, "inside-left").locator(".number").all_inner_texts()
@@ -183,11 +183,11 @@ def test_rules_without_proofs_still_have_recorded_points(browser):
 
 def test_the_command_and_the_notebook(cli, small_run, shared):
     found = cli("share", small_run, "--points", 0, "--epochs", 2, "--json").json
-    assert (found["live"], found["path"]) == (["ac", "es"], "ac.html")
+    assert (found["live"], found["path"]) == (["ac", "es+hints"], "ac.html")
     assert re.findall(r'"epoch":(\d)', Path("ac.html").read_text("utf-8")) == list("0404")
     assert cli("share", f"{small_run}:side=right,epoch=2", "--points", 0, "--json").json[
         "live"
-    ] == ["es"]
+    ] == ["es+hints"]
     for words in (["nobody"], ["human"], ["ac", "--out", "a.gif"], ["ac", "--against", "human"]):
         assert cli("share", *words).status == 2
     inline = re.search(r'srcdoc="([^"]*)"', shared._repr_html_())[1]

@@ -6,9 +6,9 @@ import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,8 +17,8 @@ from matplotlib.ticker import EngFormatter, LogLocator
 from ...pong_env.rules import SIDES
 from ...utils.atomic import output
 from ...utils.errors import UserError
-from .records import Record, by_setting, check_column, columns_for, curve, find_runs
-from .statistics import interval, is_rate
+from .records import Curve, Record, by_setting, check_column, columns_for, curve, find_runs
+from .statistics import interval, is_rate, mean_and_interval
 
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"]
@@ -36,13 +36,18 @@ Groups = Mapping[str, Sequence[Record]]
 class ShownFigure(Figure):
     """A figure that shows itself in a notebook, though pyplot has not been set up."""
 
+    def draw(self, renderer: Any) -> None:
+        with styled():  # ticks are made now, wherever the figure is shown or saved from
+            super().draw(renderer)
+
     def _repr_png_(self) -> bytes:
         return as_bytes(self, "png", 120)
 
 
 @contextlib.contextmanager
 def styled() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE):
+    """Set the user's own style aside. It may send labels to LaTeX, or make them white on white."""
+    with matplotlib.style.context(["default", STYLE]):
         yield
 
 
@@ -58,33 +63,44 @@ def use_log_x(axes: Axes) -> None:
     axes.xaxis.set_minor_formatter("")
 
 
-def draw_curves(axes: Axes, groups: Groups, x: str, *ys: str) -> dict[str, Any]:
-    """Draw each group's mean of each column, with a band if it has several runs.
+class Line(NamedTuple):
+    name: str
+    curve: Curve
+    colour: int
+    dashes: int = 0
 
-    Return the lines.
-    """
-    lines = {}
+
+def _lines_of(groups: Groups, x: str, ys: Sequence[str]) -> list[Line]:
+    """Return each group's mean of each column."""
+    lines = []
     for index, (label, records) in enumerate(groups.items()):
         for number, y in enumerate(ys):
-            if not (found := curve(records, x, y)):
-                continue
-            ink = colour(number if len(groups) == 1 else index)
-            dashes = ["-", "--", ":", "-."][(index // len(COLOURS) * len(ys) + number) % 4]
-            marker = "o" if len(found.x) < 12 else None
-            name = label if len(ys) == 1 else f"{label}: {_column_label(records[0], y, ys)}"
-            (lines[name],) = axes.plot(
-                found.x, found.mean, color=ink, ls=dashes, lw=1.3, marker=marker, ms=3
-            )
-            axes.fill_between(
-                found.x, *interval(found.mean, found.radius, y), color=ink, alpha=0.18, lw=0
-            )
-    if all(map(is_rate, ys)):
+            if found := curve(records, x, y):
+                name = label if len(ys) == 1 else f"{label}: {_column_label(records[0], y, ys)}"
+                lines.append(Line(name, found, number if len(groups) == 1 else index, number))
+    return lines
+
+
+def draw_curves(axes: Axes, groups: Groups, x: str, y: str) -> None:
+    _draw_lines(axes, _lines_of(groups, x, [y]), x, is_rate(y))
+
+
+def _draw_lines(axes: Axes, lines: Sequence[Line], x: str, are_rates: bool) -> list[Any]:
+    """Draw lines, each with a band if it is a mean of several runs. Return what was drawn."""
+    drawn = []
+    for _, found, index, dashes in lines:
+        style = ["-", "--", ":", "-."][(dashes + index // len(COLOURS)) % 4]
+        marker, ink = "o" if len(found.x) < 12 else None, colour(index)
+        drawn += axes.plot(found.x, found.mean, color=ink, ls=style, lw=1.3, marker=marker, ms=3)
+        band = interval(found.mean, found.radius, "score" if are_rates else "")
+        axes.fill_between(found.x, *band, color=ink, alpha=0.18, lw=0)
+    if are_rates:
         axes.set_ylim(-0.02, 1.02)
     if x == "frames" or x.endswith("decisions"):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlabel(x.replace("_", " "))
     axes.grid(alpha=0.25, lw=0.5)
-    return lines
+    return drawn
 
 
 def _split(record: Record, column: str) -> tuple[str, str]:
@@ -107,23 +123,49 @@ def _column_label(record: Record, column: str, columns: Sequence[str]) -> str:
 
 
 def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
+    """Plot columns of some runs' metrics."""
+    measures = ys if len(ys) == 1 else _measures(next(iter(groups.values()))[0], ys)
+    return line_figure(_lines_of(groups, x, ys), x, ", ".join(measures), all(map(is_rate, ys)))
+
+
+def line_figure(lines: Sequence[Line], x: str, y: str, are_rates: bool = True) -> Figure:
     """Plot learning curves. The legend stands under the plot, and the figure grows to hold it."""
     with styled():
         figure = ShownFigure((5.0, 3.0), layout="constrained")
-        axes = figure.add_subplot()
-        lines = draw_curves(axes, groups, x, *ys)
-        axes.set_ylabel(
-            ", ".join(
-                ys if len(ys) == 1 else _measures(next(iter(groups.values()))[0], ys)
-            ).replace("_", " ")
-        )
-        labels = [textwrap.fill(label, 56) for label in lines]
+        axes = figure.add_subplot(ylabel=y.replace("_", " "))
+        drawn = _draw_lines(axes, lines, x, are_rates)
+        labels = [_wrapped(line.name, 56) for line in lines]
         across = max(min(60 // (max(map(len, labels), default=0) + 6), len(labels)), 1)
         rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
         figure.set_figheight(3.0 + 0.17 * rows)
-        figure.legend(
-            list(lines.values()), labels, loc="outside lower center", ncols=across, fontsize=8
-        )
+        figure.legend(drawn, labels, loc="outside lower center", ncols=across, fontsize=8)
+    return figure
+
+
+def _wrapped(label: str, width: int) -> str:
+    """Break a long label into lines, after a comma of a spec where there is one."""
+    lines = textwrap.wrap(label.replace(",", ",\0 "), width)
+    return "\n".join(line.replace("\0 ", "").replace("\0", "") for line in lines)
+
+
+def interval_figure(scores: Mapping[str, Sequence[float]], points: int, title: str) -> Figure:
+    """Plot some scores, best first: a dot for each seed, and a bar for the mean's interval."""
+    ranked = sorted(scores, key=lambda name: -np.mean(scores[name]))
+    labels = [_wrapped(name, 32) for name in ranked]
+    tallest = max(label.count("\n") for label in labels)
+    with styled():
+        height = 1.0 + (0.35 + 0.14 * tallest) * len(ranked)
+        figure = ShownFigure((6.0, height), layout="constrained")
+        axes = figure.add_subplot(xlim=(-2, 102), xlabel=_wrapped(title, 50))
+        for place, name in enumerate(ranked):
+            ink, own = colour([*scores].index(name)), 100 * np.array(scores[name])
+            bounds = 100 * np.array(mean_and_interval(scores[name], points)[1] or [np.nan] * 2)
+            axes.plot(bounds, [place] * 2, color=ink, lw=6, alpha=0.25, solid_capstyle="butt")
+            axes.plot(own, [place] * len(own), "o", color=ink, ms=3)
+            axes.plot(own.mean(), place, "|", color=ink, ms=13, mew=2)
+        axes.set_yticks(range(len(ranked)), labels)
+        axes.set_ylim(len(ranked) - 0.5, -0.5)
+        axes.grid(axis="x", alpha=0.25, lw=0.5)
     return figure
 
 
@@ -138,8 +180,9 @@ def plot_runs(paths: Sequence[Path], x: str, y: str) -> Figure:
 
 def heat_map(names: Sequence[str], win_rates: np.ndarray, what: str = "player") -> Figure:
     """Plot each row's win rate against each column."""
-    labels = [name if len(name) <= 32 else "…" + name[-31:] for name in names]
-    size = min(2.6 + 0.3 * len(names) + 0.05 * max(map(len, labels)), 30)
+    labels = [_wrapped(name, 32) for name in names]
+    widest, tallest = min(max(map(len, names)), 32), max(label.count("\n") for label in labels)
+    size = min(2.6 + (0.3 + 0.2 * tallest) * len(names) + 0.05 * widest, 30)
     with styled():
         figure = ShownFigure((size + 0.8, size), layout="constrained")
         axes = figure.add_subplot(xlabel=f"against this {what}", ylabel=f"this {what}")

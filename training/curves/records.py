@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...players.store.registry import PLAYERS
-from ...pong_env.rules import SIDES
+from ...players.store.registry import PLAYERS, player_class
+from ...players.store.specs import Spec
+from ...pong_env.rules import Rules
+from ...utils.aids import Aids, aids_in_settings
 from ...utils.errors import UserError, unknown
 from ...utils.metrics_log import read_metrics
 from ...utils.run_folder import RunFolder, rivals_in, runs_under
-from ...utils.saved_seats import seats_in
+from ...utils.saved_seats import Seat, main_seat, seats_in, study_scores
 from ...utils.settings import as_text
 from ...utils.toml_file import read_toml
 from ..config import LIMITS, PLACEMENT, RECORD_KEEPING
@@ -49,12 +51,42 @@ class Record:
         return [[stage.get(key) for key in ("files", "saves", "pongbox")] for stage in stages]
 
     @cached_property
+    def scored(self) -> dict[str, Any]:
+        return study_scores(self.folder)
+
+    @property
     def setting(self) -> str | None:
-        """What the sweep or comparison that made the run calls its setting."""
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            return str(json.loads(self.folder.scores.read_bytes())["setting"])
-        is_in_sweep = (self.folder.path.parent / "sweep.toml").exists()
-        return self.folder.name.rpartition(",seed=")[0].replace(",", ", ") if is_in_sweep else None
+        """What the study that made the run calls its setting."""
+        return self.scored.get("setting")
+
+    @property
+    def name(self) -> str:
+        """What to call the run: its setting and seed in a study, or else its folder's name."""
+        return (
+            f"{self.setting}, seed {self.settings.get('seed')}"
+            if self.setting
+            else self.folder.name
+        )
+
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(self.player("rules"))
+
+    @property
+    def scored_player(self) -> str:
+        return main_seat(self.folder.epoch(self.folder.epochs()[-1]))
+
+    @property
+    def opponent(self) -> str:
+        """Whom the run's first learner trained against, as a spec or in words."""
+        table = self.player("right" if self.scored_player == "left" else "left")
+        name = str(table.pop("player"))
+        if name in ("self", "league"):
+            return {"self": "themselves", "league": "a league"}[name]
+        cls = player_class(name)
+        usual = cls.Settings().model_dump(mode="json") if cls else {}
+        spec = Spec(name, {k: v for k, v in table.items() if cls and v != usual.get(k)})
+        return f"{spec}{', which learnt too' * (len(self.learners) > 1)}"
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -92,27 +124,37 @@ class Record:
         own = (key for key in self.settings if key.startswith(f"{name}."))
         return {key.partition(".")[2]: self.settings[key] for key in own}
 
-    @property
-    def has_foresight(self) -> bool:
-        return any(self.player(name).get("foresight") is True for name in (*SIDES, *self.rivals))
+    @cached_property
+    def _seats(self) -> list[Seat]:
+        with contextlib.suppress(UserError, IndexError):
+            return seats_in(self.folder.epoch(self.folder.epochs()[-1]))
+        return []
 
     @property
-    def searches(self) -> bool:
-        with contextlib.suppress(UserError):
-            return any(
-                seat.searches for seat in seats_in(self.folder.epoch(self.folder.epochs()[-1]))
-            )
-        return False
+    def aids(self) -> Aids:
+        """The aids of the run's learners. A learner that comes from a save has had a head start."""
+        aids = {}
+        for seat in (seat for seat in self._seats if seat.learns or seat.is_main):
+            origin = str(self.player(seat.name).get("player"))
+            is_saved = seat.learns and origin.endswith(".safetensors")
+            own = seat.aids | aids_in_settings({"init": origin if is_saved else None})
+            whose = "" if seat.is_main else f" for {seat.name}"
+            aids |= {aid + whose: meaning + whose for aid, meaning in own.items()}
+        return aids
 
     def title(self, name: str) -> str:
         """Return a title for a side or a rival, with its kind if that is built in."""
         player = self.player(name)
         kind = str(player.get("player")) if player.get("player") in PLAYERS else ""
-        kind += "+foresight" if player.get("foresight") is True else ""
+        kind += "".join(f"+{aid}" for seat in self._seats if seat.name == name for aid in seat.aids)
         if label := player.get("label"):
             return str(label)
         name = str(player.get("name") or name)
-        return f"{kind.lstrip('+')} ({name})" if kind not in ("", name) else name
+        return (
+            f"{kind.lstrip('+')} ({name})"
+            if kind.partition("+")[0] != name and kind
+            else kind or name
+        )
 
     def series(self, x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:
         """Return the rows in which both columns have a value. A long series is averaged in bins."""

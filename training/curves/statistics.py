@@ -1,6 +1,7 @@
 """What can be said from a few seeds."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,18 @@ def interval(mean: Any, radius: Any, metric: str) -> tuple[np.ndarray, np.ndarra
     """Return an interval's ends. A rate's are cut to 0–1, which loses no coverage."""
     least, most = (0, 1) if is_rate(metric) else (-np.inf, np.inf)
     return np.clip(mean - radius, least, most), np.clip(mean + radius, least, most)
+
+
+def mean_and_interval(scores: Sequence[float], points: int) -> tuple[float, list[float] | None]:
+    """Return the mean of the seeds' scores, and its 95% Student interval, cut to 0–1."""
+    mean, radius = fmean(scores), mean_and_radius(np.array(scores), step=1 / points)[1]
+    bounds = [float(end) for end in interval(mean, radius, "score")] if len(scores) > 1 else None
+    return mean, bounds
+
+
+def as_percent(mean: float, bounds: Sequence[float] | None) -> str:
+    ends = [min(max(100 * end, 0), 100) for end in bounds or ()]
+    return f"{mean:.1%}" + (" [{:.1f}, {:.1f}]".format(*ends) if ends else "")
 
 
 def probability_of_improvement(first: Sequence[float], second: Sequence[float]) -> float:

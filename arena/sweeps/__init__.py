@@ -1,1 +1,0 @@
-"""A grid of settings and seeds: its runs, and their results as tables and a plot."""
