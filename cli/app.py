@@ -1,5 +1,6 @@
 """Putting the commands together, and turning errors into messages and exit statuses."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -29,6 +30,7 @@ from . import (
     watch,
 )
 from .guesses import check_guesses
+from .options import only_json_on_stdout
 
 
 def _show_version(asked: bool) -> None:
@@ -62,8 +64,10 @@ def run(args: Sequence[str] | None = None) -> None:
     for module in (*playing, *judging, sweep, tune, compare, record, export):
         app.command(module.__name__.rpartition(".")[2])(module.command)
     try:
-        with blaming_user_files():
-            check_guesses(list(sys.argv[1:] if args is None else args))
+        words = list(sys.argv[1:] if args is None else args)
+        is_json = "--json" in words and not {"-h", "--help"} & {*words}
+        with blaming_user_files(), only_json_on_stdout() if is_json else contextlib.nullcontext():
+            check_guesses(words)
             app(args, prog_name="pongbox")
     except (UserError, RunFailed) as error:
         print(f"Error: {error}", file=sys.stderr)

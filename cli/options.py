@@ -1,10 +1,13 @@
 """Flags made from a settings class, and the few that most commands share."""
 
+import contextlib
+import contextvars
 import inspect
 import json
+import os
 import sys
-from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_origin
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar, get_origin
 
 import typer
 
@@ -20,6 +23,7 @@ Json = Annotated[bool, typer.Option("--json", help="print the result as JSON")]
 Code = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
 ]
+_results = contextvars.ContextVar[TextIO]("where --json goes")
 _METAVARS = {
     "SPEC": ("left", "right", "pool", "rival", "attacker", "against"),
     "KEY=RANGE": ("space",),
@@ -81,7 +85,21 @@ def print_tables(tables: Iterable["TextTable"]) -> None:
 
 
 def print_json(result: dict[str, Any] | list[Any]) -> None:
-    print(json.dumps(result, default=str))
+    print(json.dumps(result, default=str), file=_results.get(sys.stdout))
+
+
+@contextlib.contextmanager
+def only_json_on_stdout() -> Iterator[None]:
+    """Send whatever a user's code prints to stderr, even from C or from another process."""
+    with contextlib.ExitStack() as stack:
+        results = sys.stdout
+        if results is sys.__stdout__:
+            results = stack.enter_context(os.fdopen(os.dup(1), "w", encoding="utf-8"))
+            stack.callback(os.dup2, results.fileno(), 1)
+            os.dup2(2, 1)
+        stack.callback(_results.reset, _results.set(results))
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
 
 
 def console() -> "Console":

@@ -1,5 +1,6 @@
 """Matches between two players, and the ladder that measures a learner's strength."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -10,14 +11,15 @@ import numpy as np
 
 from ..players.core.learner import Learner
 from ..players.core.lineup import Lineup
-from ..players.core.policy import Policy
+from ..players.core.plain_act import OutOfOrder
+from ..players.core.policy import MatchPolicy, OrderedPolicy, Policy
 from ..players.human import Human
 from ..players.store.labels import tell_apart
 from ..players.store.loading import Entrant, PlayerLike, load_entrant
 from ..players.store.named_code import Code
 from ..pong_env.court import Court
 from ..pong_env.points import Points
-from ..pong_env.rules import SIDES, Rules, RulesLike
+from ..pong_env.rules import SIDES, Rules, RulesLike, one_of
 from ..utils.aids import Aids, aids_json, in_words
 from ..utils.errors import UserError, note
 from ..utils.machine import one_thread
@@ -106,24 +108,59 @@ def games_that_fit(policies: Sequence[Policy]) -> int:
     return 2**26 // max(policy.view.layout().nbytes for policy in policies)
 
 
-def play_points(left: Policy, right: Policy, points: int, seed: int, rules: Rules) -> Points:
-    """Start exactly `points` points and play each to its end, so that long ones count too."""
-    court = Court(min(points, MOST_GAMES, games_that_fit([left, right])), seed, rules)
-    court.limit_serves(points // court.games + (np.arange(court.games) < points % court.games))
-    Loop.between(court, left, right).run()
-    return court.take_points()
+def play_points(
+    left: Policy, right: Policy, points: int, seed: int, rules: Rules, in_order: bool = False
+) -> Points:
+    """Start exactly `points` points and play each to its end, so that long ones count too.
+
+    The points are the same `in_order`, when one game plays all of its own before the next starts.
+    """
+    games, logs = min(points, MOST_GAMES, games_that_fit([left, right])), []
+    serves = points // games + (np.arange(games) < points % games)
+    keepers = [one for one in (left, right) if isinstance(one, MatchPolicy)]
+    most = min((one.most_points // int(serves[0]) for one in keepers), default=games)
+    for first in range(0, games, at_once := 1 if in_order else max(most, 1)):
+        court = Court(min(at_once, games - first), seed, rules, first)
+        court.limit_serves(serves[first : first + at_once])
+        Loop.between(court, left, right).run()
+        logs.append(court.take_points().log)
+        for policy in keepers:
+            policy.confirm()
+    return Points(np.concatenate(logs))
 
 
 def play_match(
     first: Policy, second: Policy, points: int, seed: int, rules: Rules, home: int | None = None
 ) -> MatchResult:
     """Play half of the points on each side or, with `home`, all with the first on that side."""
+    while True:
+        pair = first, second
+        in_order = any(isinstance(one, OrderedPolicy) and one.needs_order for one in pair)
+        with contextlib.suppress(OutOfOrder), contextlib.ExitStack() as stack:
+            own, other = (
+                stack.enter_context(one.in_match(in_order))
+                if isinstance(one, OrderedPolicy)
+                else one
+                for one in pair
+            )
+            return _play_sides(own, other, points, seed, rules, home, in_order)
+
+
+def _play_sides(
+    first: Policy,
+    second: Policy,
+    points: int,
+    seed: int,
+    rules: Rules,
+    home: int | None,
+    in_order: bool,
+) -> MatchResult:
     wins = losses = frames = 0
     for side, count in enumerate(points_by_side(points, home)):
         left, right = (second, first) if side else (first, second)
         for start in range(0, count, 10**6):  # playing in batches bounds the log of points
             stream = derive(seed, "match", side, start)
-            played = play_points(left, right, min(count - start, 10**6), stream, rules)
+            played = play_points(left, right, min(count - start, 10**6), stream, rules, in_order)
             wins += int(played.won(side).sum())
             losses += int(played.won(1 - side).sum())
             frames += int(played.frames.sum())
@@ -145,22 +182,21 @@ def contestants(
     ]
     refuse_humans([] if humans else entrants)
     tell_apart(entrants, SIDES if len(entrants) == 2 else ())
-    recorded = list(dict.fromkeys(entrant.rules.physics() for entrant in entrants if entrant.rules))
-    if given is None and len(recorded) > 1:
-        raise UserError(
-            f"These players were trained under different rules: ({recorded[0]}) and "
-            f"({recorded[1]}). Choose with --rules key=value,… or --rules default."
-        )
-    agreed = given or (recorded[0] if recorded else Rules())
+    agreed = given or one_of(entrant.rules.physics() for entrant in entrants if entrant.rules)
     for entrant in entrants:
-        entrant.told = agreed
-        entrant.check_rules(agreed)
-        unused = [] if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
-        for remark in unused + entrant.policy().remarks_on_rules(agreed):
+        for remark in remarks_on(entrant, agreed):
             note(f"{entrant.label}: {remark}")
     for sentence in in_words({one.options.label or one.kind: one.aids for one in entrants}):
         note(sentence)
     return entrants, agreed
+
+
+def remarks_on(entrant: Entrant, rules: Rules) -> list[str]:
+    """Tell a player the rules of its match, which it may refuse. Return any remarks."""
+    entrant.told = rules
+    entrant.check_rules(rules)
+    unused = [] if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
+    return unused + entrant.policy().remarks_on_rules(rules)
 
 
 def refuse_humans(entrants: Sequence[Entrant]) -> None:

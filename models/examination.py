@@ -1,5 +1,7 @@
 """Examining a user's module before training, for what would otherwise go wrong in silence."""
 
+import contextlib
+
 import numpy as np
 import torch
 from torch import nn
@@ -116,12 +118,30 @@ def _check_rows(trial: RunningModule, inputs: np.ndarray, outputs: np.ndarray) -
 
 
 def _check_gradient(trial: RunningModule, inputs: np.ndarray) -> None:
+    if not any(one.any() for one in _gradients(trial, inputs, slice(3)).values()):
+        raise ModuleFailed(trial.module, "gives action scores that no gradient can change.")
+    in_training, unused = trial.copy(), set()
+    in_training.module.train()
+    with contextlib.suppress(ModuleFailed):  # pongbox never runs it in that mode
+        reached = _gradients(in_training, inputs, slice(None))
+        unused = reached.keys() - _gradients(trial, inputs, slice(None)).keys()
+    if unused:
+        raise ModuleFailed(
+            trial.module,
+            f"uses {', '.join(sorted(unused))} only in training mode. pongbox keeps a module in "
+            "eval mode, so that a run repeats, and no gradient would ever reach them. Use them in "
+            "both modes, or freeze them.",
+        )
+
+
+def _gradients(trial: RunningModule, inputs: np.ndarray, columns: slice) -> dict[str, torch.Tensor]:
+    """Return the gradient of some outputs in each parameter that they are computed from."""
+    named = {name: one for name, one in trial.module.named_parameters() if one.requires_grad}
     try:
         with torch.enable_grad():
-            scores = trial(inputs)[:, :3]
-            total = (scores.clamp(min=-1e8) * torch.randn_like(scores)).sum()
-        slopes = torch.autograd.grad(total, trial.trainable, materialize_grads=True)
+            outputs = trial(inputs)[:, columns]
+            total = (outputs.clamp(min=-1e8) * torch.randn_like(outputs)).sum()
+        found = torch.autograd.grad(total, [*named.values()], allow_unused=True)
     except RuntimeError as error:
         raise ModuleFailed(trial.module, f"cannot be differentiated: {one_line(error)}") from error
-    if not any(slope.any() for slope in slopes):
-        raise ModuleFailed(trial.module, "gives action scores that no gradient can change.")
+    return {name: one for name, one in zip(named, found, strict=True) if one is not None}

@@ -57,4 +57,4 @@ def _as_columns(part: Any, rows: int) -> torch.Tensor:
         part = part.reshape(rows, -1)  # `squeeze()` also drops the rows of a batch of one
     if part.ndim != 2 or part.shape[0] != rows:
         raise TypeError(f"it returns shape {tuple(part.shape)}, not one row per observation")
-    return part
+    return part.reshape(rows, part.shape[1])  # so that an exported `squeeze()` is undone too

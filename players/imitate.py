@@ -120,7 +120,7 @@ class Imitate(NetworkLearner):
         self.teacher, self.updates_owed = Teacher(), 0.0
 
     def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None]:
-        teacher = load(self.settings.teacher)
+        teacher = load(self.named_player("teacher"))
         if teacher.name() == "human":
             raise UserError(
                 "A human cannot be a teacher, since a teacher labels millions of frames."

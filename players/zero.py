@@ -6,7 +6,7 @@ toward it. The flights to learn from are those that can follow from the player's
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from ..utils.declared import saved
 from ..utils.errors import UserError
 from ..utils.lazy import torch
 from .core.experience import Experience, Rollout, Rollouts
-from .core.learner import Metrics, mean_metrics
+from .core.learner import Learner, Metrics, mean_metrics
 from .core.lineup import Lineup
 from .inputs.flight_inputs import INPUTS, as_targets
 from .learning import fields
@@ -33,6 +33,7 @@ from .learning.search_policy import SearchPolicy, physics_text
 from .learning.selections import Selection
 from .learning.value_search import ValueSearch, arriving
 
+MOST_FLIGHTS = 2_000_000
 # zero searches the true state with its own inputs, so it has no use for these settings.
 _NOT_OFFERED = (
     *("obs", "size", "stack", "transform", "foresight"),
@@ -130,6 +131,16 @@ class Zero(NetworkLearner):
             if isinstance(policy, SearchPolicy):
                 policy.depth = min(policy.depth, self.settings.learning_depth)
         return lineup
+
+    def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
+        s = self.settings
+        flights = games * (s.steps // 30 + 1) * s.rallies * s.rally_length  # one in each 30 frames
+        if flights > MOST_FLIGHTS:
+            raise UserError(
+                f"zero would search {flights:,} flights for each update, and the limit is "
+                f"{MOST_FLIGHTS:,}. Use fewer games, steps, rallies or rally_length."
+            )
+        return []
 
     def check_can_learn(self) -> None:
         win, loss, hit = self.rules.rewards(0)

@@ -9,6 +9,7 @@ from ..utils.declared import Tree, check_keys, like
 from ..utils.errors import UserError
 
 Memory = dict[str, np.ndarray]
+LASTING = "lasting "  # an array whose name starts so begins at zero, and is kept over a serve
 
 
 class GameMemory:
@@ -39,7 +40,8 @@ class GameMemory:
             for name, one in initial.items()
         }
         for name, array in memory.items():
-            array[fresh] = initial[name]
+            if not name.startswith(LASTING):
+                array[fresh] = initial[name]
         return memory
 
     def store(

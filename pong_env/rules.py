@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -191,6 +191,17 @@ class Rules(Settings):
 
 
 RulesLike = Rules | Mapping[str, Any] | str | None
+
+
+def one_of(saved: Iterable[Rules]) -> Rules:
+    """Return the rules that some saved players agree on. Without any, they are the default ones."""
+    first, *others = dict.fromkeys(saved) or [Rules()]
+    if others:
+        raise UserError(
+            f"These players were trained under different rules: ({first}) and ({others[0]}). "
+            "Choose with --rules key=value,… or --rules default."
+        )
+    return first
 
 
 @functools.lru_cache

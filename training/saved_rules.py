@@ -5,12 +5,12 @@ from typing import Any
 
 from ..players.core.learner import Learner
 from ..players.core.player import Player
+from ..players.core.settings import PLAYER_SETTINGS
 from ..players.store.checkpoint import recorded_rules
 from ..players.store.loading import Entrant, new_player_class
 from ..players.store.saved_files import saved_file
 from ..players.store.specs import Spec
-from ..pong_env.rules import Rules
-from ..utils.errors import UserError
+from ..pong_env.rules import Rules, one_of
 from ..utils.saved_seats import read_seat
 from .config import TrainConfig
 
@@ -21,14 +21,8 @@ def rules_of_saved_players(config: TrainConfig) -> Rules:
     seats += [(one, 0, True) for one in config.rival] + [(one, 1, False) for one in config.pool]
     found = [one for seat in seats for one in _learnt_by(*seat)]
     of_learners = [rules for rules, learns in found if learns]
-    of_all = [rules.physics() for rules, _ in found]
-    for first, *others in (dict.fromkeys(some) for some in (of_all, of_learners) if some):
-        if others:
-            raise UserError(
-                f"These players were trained under different rules: ({first}) and ({others[0]}). "
-                "Choose with --rules key=value,… or --rules default."
-            )
-    return [*of_learners, *of_all, Rules()][0]
+    physics = one_of(rules.physics() for rules, _ in found)
+    return one_of(of_learners or [physics])
 
 
 def _learnt_by(given: Any, side: int, may_learn: bool) -> Iterator[tuple[Rules, bool]]:
@@ -41,7 +35,9 @@ def _learnt_by(given: Any, side: int, may_learn: bool) -> Iterator[tuple[Rules, 
         if isinstance(given, Learner) and given.epochs:
             yield rules.seen_from(int(home != side)), may_learn
         elif "notices" in vars(given):
-            yield from _named_in(type(given), dict(given.settings), side, may_learn)
+            yield from _named_in(
+                type(given), dict(given.settings) | given._given_players, side, may_learn
+            )
         return
     if isinstance(given, Entrant) or (callable(given) and not isinstance(given, type)):
         return
@@ -59,7 +55,7 @@ def _learnt_by(given: Any, side: int, may_learn: bool) -> Iterator[tuple[Rules, 
 def _named_in(
     cls: type[Player], settings: dict[str, Any], side: int, may_learn: bool
 ) -> Iterator[tuple[Rules, bool]]:
-    for name in sorted({"init", "teacher"} & set(cls._aid_settings) - cls.Settings.taken_names()):
+    for name in sorted({*PLAYER_SETTINGS} & set(cls._aid_settings) - cls.Settings.taken_names()):
         if other := settings.get(name):
             other = Spec.within_spec(other) if isinstance(other, str) else other
             yield from _learnt_by(other, side, may_learn and name == "init")

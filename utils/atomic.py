@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
+
 from .errors import UserError
 
 
@@ -74,6 +76,9 @@ def check_output(path: Path, *suffixes: str) -> None:
 def output(path: Path) -> Iterator[Path]:
     """Do as `atomic` does, for a file whose folder may not exist yet."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    for partial in path.parent.glob(".partial-*"):  # from a writer that was killed
+        if (writer := partial.name.split("-")[1]).isdigit() and not psutil.pid_exists(int(writer)):
+            _remove(partial)
     with atomic(path) as scratch:
         yield scratch
 

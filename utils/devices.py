@@ -29,7 +29,8 @@ def repeatable(device: str, cudnn: bool = True) -> Iterator[None]:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # read when cuBLAS is first used
     with contextlib.ExitStack() as stack:
         stack.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
-        torch.set_deterministic_debug_mode("error")
+        # A layer that has no repeatable kernel, such as adaptive pooling, trains with a warning.
+        torch.set_deterministic_debug_mode("warn")
         backend = torch.backends.cudnn
         for name, value in (("enabled", cudnn), ("benchmark", False), ("deterministic", True)):
             stack.callback(setattr, backend, name, getattr(backend, name))

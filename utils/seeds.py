@@ -1,10 +1,12 @@
 """Random streams keyed by a seed and a purpose."""
 
 import contextlib
+import functools
 import hashlib
 import random
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,19 @@ def derive(seed: int, *purpose: object) -> int:
     return int.from_bytes(digest, "little") >> 1
 
 
+@functools.cache
+def _has_mps() -> bool:
+    return sys.modules["torch"].backends.mps.is_available()
+
+
+class _MpsGenerator:
+    """The generator of Apple's GPU, which torch offers only through functions."""
+
+    def __init__(self, mps: Any) -> None:
+        self.get_state, self.set_state = mps.get_rng_state, mps.set_rng_state
+        self.manual_seed = mps.manual_seed
+
+
 @contextlib.contextmanager
 def seeded_torch(seed: int) -> Iterator[None]:
     """Seed torch's global generators, one for each device in use, and put them back afterwards."""
@@ -22,6 +37,7 @@ def seeded_torch(seed: int) -> Iterator[None]:
 
     # CUDA has no generators until it has been started.
     generators = [torch.default_generator, *torch.cuda.default_generators]
+    generators += [_MpsGenerator(torch.mps)] if _has_mps() else []
     before = [generator.get_state() for generator in generators]
     for generator in generators:
         generator.manual_seed(seed)

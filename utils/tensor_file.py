@@ -28,6 +28,7 @@ _OTHER_FILES = {
     **dict.fromkeys((".gif", ".mp4", ".png", ".html"), "something to look at"),
     ".toml": "a settings file, which goes with `pongbox train --config`",
     ".csv": "a table",
+    **dict.fromkeys((".npz", ".npy"), "a file of arrays, such as a recording, which cannot play"),
     ".zip": "an archive, which needs unpacking",
     ".ipynb": "a notebook",
 }
@@ -122,8 +123,8 @@ def read_tree(path: Path, kind: str, *, tensors: bool = True) -> Tree:
     except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
         if what := _OTHER_FILES.get(Path(path).suffix.lower()):
             raise DamagedFile(
-                f"'{path}' is {what}, and not a pongbox save. Name a run's folder, or one of the "
-                ".safetensors files in it."
+                f"'{path}' is {what}, and not a pongbox save. A player or a teacher is a built-in "
+                "name, a .py file, a run's folder, or one of the .safetensors files in it."
             ) from None
         raise DamagedFile(
             f"'{path}' is damaged or is not a pongbox checkpoint. Use another epoch or copy."

@@ -2,25 +2,28 @@
 
 import contextlib
 import contextvars
-import hashlib
 import inspect
+import itertools
 import linecache
 import re
-import sys
 import sysconfig
 import traceback
 import types
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import RunFailed, UserError, one_line, unknown
 from .text_file import read_text
+from .user_imports import Neighbours, compiled, name_for
 
-_PREFIX = "pongbox_user_"
 _imported: dict["Source", types.ModuleType] = {}
 _latest: dict[str, "Source"] = {}  # by path
-_added_paths: set[str] = set()  # the users' folders that have been added to sys.path
+_working_folders: dict[str, Path] = {}  # by module, for those that changed folder as they ran
+_first_folders: dict["Source", Path] = {}  # the working folder in which each was first run
+_paths: set[str] = set()  # of every file that has been run
+_copies = itertools.count(1)
 _permitted = contextvars.ContextVar[frozenset[Path] | None]("permitted files", default=None)
 
 
@@ -65,28 +68,55 @@ def import_source(source: Source) -> types.ModuleType:
     The module is named after its source, so it has the same name in every process.
     """
     if source not in _imported:
-        name = _PREFIX + hashlib.blake2b(repr(source).encode(), digest_size=8).hexdigest()
-        module = types.ModuleType(name)
-        module.__file__ = source.path
-        linecache.cache[source.path] = (0, None, source.text.splitlines(True), source.path)
-        _offer_neighbours(Path(source.path).parent)
-        sys.modules[name] = module  # where pickle and dataclasses look for it
-        exec(compile(source.text, source.path, "exec"), vars(module))
-        _imported[source] = module
+        neighbours = Neighbours.of(Path(source.path).parent)
+        _imported[source] = _run(source, name_for(*source), neighbours)
     _latest[source.path] = source
     return _imported[source]
 
 
-def _offer_neighbours(folder: Path) -> None:
-    """Let a file import its neighbours, even if another user's file had some of those names."""
-    others = [place for place in _added_paths if place != str(folder) and place in sys.path]
-    for name, module in list(sys.modules.items()) if others else ():
-        file = getattr(module, "__dict__", {}).get("__file__") or ""
-        if str(Path(file).parent) in others and (folder / f"{name}.py").exists():
-            del sys.modules[name]
-    if str(folder) not in sys.path or str(folder) in _added_paths:
-        _added_paths.add(str(folder))
-        sys.path[:] = [*(one for one in sys.path if one not in _added_paths), str(folder), *others]
+def _run(source: Source, name: str, neighbours: Neighbours) -> types.ModuleType:
+    module, start = types.ModuleType(name), _first_folders.setdefault(source, Path.cwd())
+    module.__file__ = source.path
+    linecache.cache[source.path] = (0, None, source.text.splitlines(True), source.path)
+    _paths.add(source.path)
+    with contextlib.chdir(start):
+        neighbours.run(module, compiled(source.text, source.path))
+        if Path.cwd() != start:
+            _working_folders[name] = Path.cwd()
+    return module
+
+
+def working_folder_of(module: str) -> contextlib.AbstractContextManager[None]:
+    """Go to the folder that a file changed to as it was run, which holds for that file alone."""
+    folder = _working_folders.get(module)
+    return contextlib.chdir(folder) if folder else contextlib.nullcontext()
+
+
+class FreshCopy:
+    """A function from a file that has been run again, along with its helpers."""
+
+    def __init__(self, source: Source, name: str) -> None:
+        neighbours = Neighbours(Path(source.path).parent, number := next(_copies))
+        weakref.finalize(self, neighbours.forget)
+        self._module = _run(source, name_for(*source, number), neighbours)
+        self.thing = getattr(self._module, name)
+
+    def at_home(self) -> contextlib.AbstractContextManager[None]:
+        return working_folder_of(self._module.__name__)
+
+    def __call__(self, *args: Any) -> Any:
+        return self.thing(*args)
+
+
+def forget_user_code() -> None:
+    """Have the next import of any file run it, and its helpers, anew."""
+    for source in _imported:
+        Neighbours.of(Path(source.path).parent).forget()
+    _imported.clear()
+
+
+def source_of(module: str) -> Source | None:
+    return next((source for source, one in _imported.items() if one.__name__ == module), None)
 
 
 def imported_sources() -> list[Source]:
@@ -99,25 +129,21 @@ def source_as_imported(path: str) -> Source | None:
     return _latest.get(file)
 
 
-def _is_library(file: str) -> bool:
+def is_library(file: str) -> bool:
     homes = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     return file.startswith((*homes, "<"))
-
-
-def _files() -> set[str]:
-    return {source.path for source in _imported}
 
 
 def file_of(cls: type) -> str | None:
     """Return the file in which a user wrote a class."""
     file = getattr(inspect.getmodule(cls), "__file__", None)
     is_ours = cls.__module__.startswith("pongbox.")
-    return None if file is None or is_ours or _is_library(file) else file
+    return None if file is None or is_ours or is_library(file) else file
 
 
 def place_in_user_code(error: BaseException) -> str | None:
     """Return the last line of a named file that `error` passed through, here or in a worker."""
-    frames = [one for one in traceback.extract_tb(error.__traceback__) if one.filename in _files()]
+    frames = [one for one in traceback.extract_tb(error.__traceback__) if one.filename in _paths]
     places = (f"'{one.filename}', line {one.lineno}, in {one.name}" for one in reversed(frames))
     return getattr(error, "place_in_worker", None) or next(places, None)
 
@@ -129,7 +155,7 @@ def blaming_user_files() -> Iterator[None]:
         yield
     except (UserError, RunFailed):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if place := place_in_user_code(error):
             raise UserError(f"Your code failed at {place}: {one_line(error)}") from error
         raise
@@ -170,14 +196,8 @@ def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: 
 def reference(thing: Any) -> str:
     """Return `file.py:Name` for a class or its instance, or `<python>:Name` if it has no file."""
     cls = class_of(thing)
-    files = (
-        source.path for source, module in _imported.items() if module.__name__ == cls.__module__
-    )
-    return f"{next(files, '<python>')}:{cls.__name__}"
-
-
-def is_from_named_file(thing: Any) -> bool:
-    return not reference(thing).startswith("<python>")
+    source = source_of(cls.__module__)
+    return f"{source.path if source else '<python>'}:{cls.__name__}"
 
 
 def split_reference(text: str) -> tuple[str, str | None]:

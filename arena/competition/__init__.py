@@ -1,1 +1,1 @@
-"""Tournaments: who enters, guarding against entries that fail, and the table of results."""
+"""Tournaments: who enters, a process for each entry with code, and the table of results."""

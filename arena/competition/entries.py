@@ -1,47 +1,108 @@
 """Who enters a tournament: specs and players, and whatever a folder holds."""
 
 import itertools
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...players.core.function_player import as_player_if_function
+from ...players.core.function_player import FunctionPlayer, as_player_if_function
 from ...players.core.player import Player
-from ...players.store.loading import PlayerLike
+from ...players.store.loading import Entrant, PlayerLike
 from ...players.store.registry import PACKAGED, player_class
 from ...players.store.run_specs import epochs_of, learners_of
-from ...players.store.saved_files import is_epoch
+from ...players.store.saved_files import is_epoch, saved_file
 from ...players.store.specs import Spec
 from ...utils.errors import UserError, note
-from ...utils.run_folder import RunFolder, epoch_number
-from ...utils.saved_seats import Seat, read_seat, seats_in, stored_config
+from ...utils.run_folder import RunFolder
+from ...utils.saved_seats import read_seat
 from ...utils.user_code import names_code, split_reference
-from ..run_list import newest_seats
+from .hosting import Hosted
+from .scripts import scripts_in
+from .submissions import Submissions
 
 MAX_PLAYERS = 200
-_NOT_ENTRIES = re.compile(r"[._].*|venv|.*\.replay\.safetensors|trainer\.safetensors")
 
 
 class Entry(NamedTuple):
     player: Spec | Player
     was_found: bool = False  # whether it was found in a folder, and not named by the user
 
-    @property
-    def runs_files(self) -> bool:
-        """Whether loading the entry runs a user's file."""
-        if not isinstance(spec := self.player, Spec):
-            return False
-        words = [spec.head, *map(str, spec.options.values()), *spec.code]
-        return any(map(names_code, words))
+    def hosted(
+        self, name: str, code: Sequence[Any], seed: int
+    ) -> tuple[Hosted, Entrant | None] | None:
+        """Return the entry for a process of its own, if loading it would run a user's file.
+
+        A plain `act` comes with a stand-in that has its settings.
+        """
+        if not isinstance(spec := self.player, Spec) or not all(map(_is_path, spec.code)):
+            return None
+        words = [spec.head, *map(str, spec.options.values()), *map(str, spec.code)]
+        files = [file for word in words if (file := _file_in(word))]
+        named = [Path(one).expanduser().absolute() for one in code if _is_path(one)]
+        if not files and not (named and _needs_code(spec)):
+            return None
+        for file in files:
+            if not file.is_file():
+                raise UserError(f"There is no file '{file}'.")
+        options = {key: _absolute(key, value) for key, value in spec.options.items()}
+        own = tuple(str(Path(one).absolute()) for one in spec.code)
+        spec, stand_in = Spec(_absolute("player", spec.head), options, own), None
+        if len(files) == 1 and _is_plain_act(spec):
+            usage, settings = spec.split()
+            stand_in = Entrant(FunctionPlayer(int, **settings), files[0].stem, usage)
+            spec = Spec(str(files[0]))
+        folder, as_act = (files or named)[0].parent, stand_in and stand_in.policy()
+        return Hosted(name, spec, folder, [*map(str, named)], seed, as_act), stand_in
+
+
+def _is_path(thing: Any) -> bool:
+    return isinstance(thing, str | Path)
+
+
+def _file_in(word: str) -> Path | None:
+    path = split_reference(word.partition(";")[0])[0]
+    return Path(path).expanduser().absolute() if path.lower().endswith(".py") else None
+
+
+def _absolute(key: str, value: Any) -> Any:
+    """An entry works in its own folder, so a path from the user's has to be made whole."""
+    if key not in ("player", "code", "model", "transform", "init", "teacher") or not _is_path(
+        value
+    ):
+        return value
+    is_named = player_class(str(value)) or str(value) in PACKAGED
+    path = Path(split_reference(str(value))[0]).expanduser()
+    return str(Path(value).expanduser().absolute()) if path.exists() and not is_named else value
+
+
+def _needs_code(spec: Spec) -> bool:
+    if player_class(spec.head) or spec.name in PACKAGED:
+        return False
+    header = read_seat(saved_file(spec, spec.split()[0])).header
+    return any(map(names_code, [header["player"], *header["settings"].values()]))
+
+
+def _is_plain_act(spec: Spec) -> bool:
+    path, chosen = split_reference(spec.head)
+    if not path.lower().endswith(".py") or chosen or "class" in spec.options:
+        return False
+    scripts = scripts_in(Path(path).parent)
+    script = scripts[Path(path).stem]
+    return (
+        not script.has_player_class(scripts) and "act" in {*script.defined, *script.taken}
+    ) or script.is_broken_entry
 
 
 class Field:
-    """A tournament's entries by name, and what went wrong with those that are left out."""
+    """A tournament's entries by name, and all that is known of what is no entry or is left out."""
 
-    def __init__(self, players: Sequence[PlayerLike]) -> None:
+    def __init__(self, players: Sequence[PlayerLike], scratch: Path) -> None:
+        """A .zip is unpacked in `scratch`."""
         self.entries: dict[str, Entry] = {}
         self.failed: dict[str, str] = {}
+        self.parts: dict[str, str] = {}
+        self.printed: dict[str, list[str]] = {}
+        self._scratch = scratch
         for given in map(as_player_if_function, players):
             if isinstance(given, Player):
                 self._add(given.name(), Entry(given))
@@ -77,76 +138,11 @@ class Field:
             self._add(str(spec.options.get("label", name)), Entry(spec))
 
     def _add_folder(self, top: Path, options: dict[str, Any]) -> None:
-        before = len(self.entries) + len(self.failed)
-        self._search(top, top, options)
-        if len(self.entries) + len(self.failed) == before:
+        found = Submissions(top, options, self._scratch)
+        if not found.entries and not found.failed:
             raise UserError(f"'{top}' holds no runs, saved players or .py files.")
-
-    def _search(self, folder: Path, top: Path, options: dict[str, Any], depth: int = 4) -> None:
-        """Enter a folder's saves and .py files. A file that a save needs is no entry itself."""
-        paths = [one for one in sorted(folder.iterdir()) if not _NOT_ENTRIES.fullmatch(one.name)]
-        files = [path for path in paths if path.suffix.lower() == ".py" and path.is_file()]
-        needed: set[Path] = set()
-        for path in (path for path in paths if path not in files):
-            try:
-                if path.is_dir() and not _holds_one_save(path):
-                    if depth:
-                        self._search(path, top, options, depth - 1)
-                    continue
-                seats = _seats_at(path)
-            except (UserError, OSError) as error:
-                self.drop(str(path), error)
-                continue
-            is_run = bool(RunFolder(path).epochs())
-            own = [] if is_run else sorted(path.glob("*.py"))
-            for seat in seats:
-                needed.update(code := _code_for(seat, [*own, *files]))
-                name = seat.spec_in(path) if is_run or len(seats) > 1 else str(path)
-                spec = _spec_of(seat, path, options, code)
-                self._add(name, Entry(spec, True))
-        if folder != top and needed:
-            return  # a student's other files are the helpers of their save
-        imported = " ".join(
-            re.findall(r"^\s*(?:from|import)\s+(\w+)", "\n".join(map(_text, files)), re.M)
-        )
-        for file in files:
-            if file not in needed and file.stem not in imported.split():
-                self._add(str(file), Entry(Spec(str(file)), True))
-
-
-def _text(file: Path) -> str:
-    return file.read_text("utf-8", errors="replace")
-
-
-def _holds_one_save(folder: Path) -> bool:
-    return bool(RunFolder(folder).epochs()) or is_epoch(folder)
-
-
-def _seats_at(path: Path) -> list[Seat]:
-    """Return the learners in a run, an epoch or a file, or else its first player."""
-    if path.is_file():
-        if path.suffix.lower() in (".pt2", ".onnx", ".pt", ".pth", ".zip", ".safetensors"):
-            return [read_seat(path)]
-        return []
-    run = RunFolder(path)
-    seats = newest_seats(run, stored_config(run))[1] if run.epochs() else seats_in(path)
-    return [seat for seat in seats if seat.learns] or seats[:1]
-
-
-def _spec_of(seat: Seat, path: Path, options: dict[str, Any], code: list[Path]) -> Spec:
-    files = tuple(map(str, code))
-    if "epoch" in options and epoch_number(seat.file.parent) is not None:
-        return Spec(str(path), options | {"name": seat.name}, files)
-    return Spec(str(seat.file), {k: v for k, v in options.items() if k != "epoch"}, files)
-
-
-def _code_for(seat: Seat, files: list[Path]) -> list[Path]:
-    """Return those of the files that were handed in beside a save which it refers to."""
-    words = [seat.header["player"], *seat.header["settings"].values()]
-    wanted = [split_reference(word) for word in words if names_code(word)]
-    code = []
-    for source, name in wanted:
-        defining = [file for file in files if re.search(rf"\b(class|def) {name}\b", _text(file))]
-        same_name = [file for file in defining if file.name == re.split(r"[/\\]", source)[-1]]
-        code += same_name[:1] or (defining if len(defining) == 1 else [])
-    return code
+        for name, spec in found.entries.items():
+            self._add(name, Entry(spec, was_found=True))
+        for name, reason in found.failed.items():
+            self.drop(name, reason)
+        self.parts |= found.parts

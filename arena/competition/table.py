@@ -2,6 +2,7 @@
 
 import html
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +38,8 @@ class Tournament(ShownAsTables):
     labels: dict[str, str] = field(default_factory=dict)  # the users' own, by name
     failed: dict[str, str] = field(default_factory=dict)  # why each entry was left out, by name
     caveats: dict[str, str] = field(default_factory=dict)  # what is said beside a name
+    parts: dict[str, str] = field(default_factory=dict)  # the entry that each other file belongs to
+    printed: dict[str, list[str]] = field(default_factory=dict)  # each entry's first few lines
 
     @property
     def draws(self) -> np.ndarray:
@@ -139,6 +142,23 @@ class Tournament(ShownAsTables):
         if self.failed:
             rows = [list(pair) for pair in self.failed.items()]
             tables.append(TextTable("These entries were left out:", ["entry", "why"], rows))
+        if self.printed:
+            rows = [
+                [name * (not i), line]
+                for name, own in self.printed.items()
+                for i, line in enumerate(own)
+            ]
+            tables.append(TextTable("What entries printed:", ["entry", "its first lines"], rows))
+        files = defaultdict(list)
+        for path, owner in self.parts.items():
+            files[owner].append(Path(path).name)
+        # A run's own files go without saying.
+        if rows := [
+            [name, ", ".join(own)]
+            for name, own in files.items()
+            if "config.toml" not in own and "protocol.txt" not in own
+        ]:
+            tables.append(TextTable("These count as parts of an entry:", ["entry", "parts"], rows))
         return tables
 
     def glossary(self) -> str:
@@ -170,6 +190,7 @@ class Tournament(ShownAsTables):
         names = "points", "ratings", "nash_weights", "nash_averages"
         about = {"players": self.names, "rules": self.rules.model_dump(), "pairs": self.pairs()}
         about |= {"cycling": self.cycling, "labels": self.labels, "failed": self.failed}
+        about |= {"parts": self.parts, "printed": self.printed}
         return {name: getattr(self, name) for name in names} | about | aids_json(self.aids)
 
     def write_csv(self, path: Path) -> None:

@@ -1,84 +1,82 @@
 """Round robins."""
 
-import contextlib
 import itertools
 import os
-import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...engine.matches import MatchResult, contestants, play_match
-from ...engine.parallel.jobs import run_jobs
+from ...engine.matches import MatchResult, refuse_humans, remarks_on
+from ...engine.parallel.jobs import JobPool
 from ...players.core.function_player import FunctionPlayer
 from ...players.store.checkpoint import pack
 from ...players.store.loading import Entrant, PlayerLike, load_entrant
-from ...players.store.specs import Spec
-from ...pong_env.rules import Rules
+from ...pong_env.rules import Rules, one_of
 from ...training.config import here_unless_told
 from ...utils.declared import TO_PLAY, same
 from ...utils.errors import UserError, note
-from ...utils.machine import cores, one_thread
+from ...utils.progress import ProgressBar
 from ...utils.seeds import derive
-from ...utils.user_code import class_of, is_from_named_file, names_code, split_reference
+from ...utils.user_code import class_of
 from ..settings import TournamentSettings
 from .entries import MAX_PLAYERS, Field
-from .guard import Guard, trial, watched_match
+from .hosting import Hosted
+from .player_server import About
+from .refereeing import Pair, Report, admit, in_blocks, play_block
 from .table import Tournament
+
+QUICK_POINTS = 50_000  # built-in players are done with these before a worker has started
+
+
+class Contestant(NamedTuple):
+    hosted: Hosted | None
+    entrant: Entrant | None  # the player itself or, for a hosted `act`, its stand-in
+    reported: About | None = None  # by its own process
+
+    @property
+    def about(self) -> About:
+        return About.of(self.entrant) if self.entrant else cast(About, self.reported)
 
 
 def tournament(
-    players: Sequence[PlayerLike] | str | os.PathLike[str], **settings: Any
+    players: Sequence[PlayerLike] | str | os.PathLike[str], *, quiet: bool = False, **settings: Any
 ) -> Tournament:
     """Every pair of specs or players meets. One run alone, or `run:epoch=all`, is all its epochs.
 
     A league with rivals stands for all its learners, and a folder for the runs, saves and .py files
     in it. An entry that fails is left out, and listed in the result's `failed`.
 
-    The settings are the command's flags. Work stays in this process unless `workers` is given,
-    except that entries from users' files always run in another.
+    The settings are the command's flags. Matches are refereed in this process unless `workers` is
+    given. An entry from a user's file always plays in a process of its own.
     """
     s = TournamentSettings.parse(here_unless_told(settings), "tournament")
-    field = Field([players] if isinstance(players, str | os.PathLike) else players)
+    given = [players] if isinstance(players, str | os.PathLike) else players
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        JobPool(s.workers, None) as pool,
+    ):
+        field = Field(given, Path(scratch))
+        _check_size(field)
+        contestants = _admitted(field, s, pool, quiet)
+        rules = _agreed_rules(field, contestants, s)
+        _check_size(field)
+        originals = _originals(contestants)
+        # A copy takes its original's results, or chance would decide which of them looks best.
+        pairs = [
+            (a, b)
+            for a, b in itertools.combinations(sorted(contestants), 2)
+            if originals[a] == originals[b] or (originals[a], originals[b]) == (a, b)
+        ]
+        results = _play(pairs, contestants, field, rules, s, pool, quiet)
+    for name, original in originals.items():
+        for copy in (one for one in field.entries.copy() if originals[one] == original):
+            if name in field.failed:
+                field.drop(copy, field.failed[name])
     _check_size(field)
-    loaded = _admitted(field, s)
-    _check_size(field)
-    entrants, rules = contestants(list(loaded.values()), _rules_for(field, loaded, s), s.seed)
-    names = list(loaded)
-    # Pairs are seeded and seated by name, so the order in which players are listed changes nothing.
-    order = sorted(range(len(names)), key=names.__getitem__)
-    originals = _originals(entrants, order)
-    # A copy takes its original's results, or chance alone would decide which of them looks best.
-    pairs = [
-        (i, j)
-        for i, j in itertools.combinations(order, 2)
-        if originals[i] == originals[j] or (originals[i], originals[j]) == (i, j)
-    ]
-    results, failed = _play_pairs(pairs, names, entrants, rules, s)
-    wins = np.zeros((len(names), len(names)), np.int64)
-    for (i, j), result in results.items():
-        wins[i, j], wins[j, i] = result.wins, result.losses
-    wins = np.where(np.equal.outer(originals, originals), wins, wins[np.ix_(originals, originals)])
-    failed = {originals[i]: reason for i, reason in failed.items()}
-    for name, original in zip(names, originals, strict=True):
-        if original in failed:
-            field.drop(name, failed[original])
-    _check_size(field)
-    kept = [i for i, name in enumerate(names) if name in field.entries]
-    return Tournament(
-        [names[i] for i in kept],
-        wins[np.ix_(kept, kept)],
-        s.points,
-        rules,
-        _anchor([entrants[i] for i in kept]),
-        {names[i]: entrants[i].aids for i in kept},
-        tuple(kept.index(originals[i]) for i in kept),
-        {names[i]: label for i in kept if (label := entrants[i].options.label)},
-        field.failed,
-        {names[i]: caveat for i in kept if (caveat := entrants[i].caveat)},
-    )
+    return _table(field, contestants, originals, results, rules, s.points)
 
 
 def _check_size(field: Field) -> None:
@@ -87,94 +85,155 @@ def _check_size(field: Field) -> None:
         raise UserError(f"A tournament takes 2 to {MAX_PLAYERS} players, not {size}.{reasons}")
 
 
-def _admitted(field: Field, s: TournamentSettings) -> dict[str, Entrant]:
-    """Load the entries. One that runs a user's file first has to pass a trial elsewhere."""
-    names, guard = list(field.entries), Guard(s.workers or cores(), s.timeout)
-    files = [one for one in s.code if isinstance(one, str | Path)]
-    tried = [
-        (number, entry.player, files)
-        for number, entry in enumerate(field.entries.values())
-        if entry.runs_files and (entry.was_found or _has_its_files(entry.player))
-    ]
-    guard.run(trial, tried)
-    entrants, assumed = {}, None if s.rules is None else (Rules.of(s.rules), 0)
+def _take_note(report: Report | Exception, field: Field, hosted: Sequence[Hosted | None]) -> Report:
+    if isinstance(report, Exception):
+        raise report
+    for name, reason in report.failed.items():
+        if name in field.entries:
+            field.drop(name, reason)
+    field.printed = report.printed | field.printed
+    for entry in filter(None, hosted):
+        entry.has_printed = entry.name in field.printed
+    return report
+
+
+def _admitted(
+    field: Field, s: TournamentSettings, pool: JobPool, quiet: bool
+) -> dict[str, Contestant]:
+    """Load the entries. One that runs a user's file does so elsewhere, and has to pass a trial."""
+    rules, found = None if s.rules is None else Rules.of(s.rules), {}
     for number, (name, entry) in enumerate(list(field.entries.items())):
-        if number in guard.failed:
-            field.drop(names[number], guard.failed[number])
-            continue
         try:
-            with contextlib.redirect_stdout(sys.stderr):  # an entry may print
-                seed = derive(s.seed, "player", number)
-                entrants[name] = load_entrant(entry.player, seed=seed, code=s.code, assumed=assumed)
+            # An entry with code has the seed that it has as the first player of a match.
+            if elsewhere := entry.hosted(name, s.code, derive(s.seed, "player", 0)):
+                found[name] = Contestant(*elsewhere)
+                continue
+            seed, assumed = derive(s.seed, "player", number), rules and (rules, 0)
+            entrant = load_entrant(entry.player, seed=seed, code=s.code, assumed=assumed)
+            refuse_humans([entrant])
+            found[name] = Contestant(None, entrant)
         except UserError as error:
             if not entry.was_found:
                 raise
             field.drop(name, error)
-    return entrants
+    hosted = [one.hosted for one in found.values() if one.hosted]
+    with ProgressBar(len(hosted), quiet, first_line_after=2) as bar:
+        reports = pool.run(admit, [(entry, rules, s.timeout) for entry in hosted])
+        for done, (index, report) in enumerate(reports, 1):
+            report, entry = _take_note(report, field, hosted), hosted[index]
+            entry.form = report.form
+            found[entry.name] = found[entry.name]._replace(reported=report.about)
+            bar.show(done, f"tried {done} of {len(hosted)} entries")
+    return {name: one for name, one in found.items() if name in field.entries}
 
 
-def _has_its_files(spec: Any) -> bool:
-    """Return whether a spec's files are there. If not, that is a slip, and no entry's fault."""
-    assert isinstance(spec, Spec)
-    words = filter(names_code, [spec.head, *spec.options.values()])
-    return all(Path(split_reference(word)[0]).expanduser().is_file() for word in words)
-
-
-def _rules_for(field: Field, entrants: dict[str, Entrant], s: TournamentSettings) -> Any:
-    """One entry in a folder may not set the rules for all the others."""
-    physics = {(entrant.rules or Rules()).physics() for entrant in entrants.values()}
-    if s.rules is None and len(physics) > 1 and any(e.was_found for e in field.entries.values()):
-        others = [n for n, e in entrants.items() if e.rules and e.rules.physics() != Rules()]
+def _agreed_rules(field: Field, contestants: dict[str, Contestant], s: TournamentSettings) -> Rules:
+    """Choose the rules, and tell the players. One entry in a folder may not set them for all."""
+    trained = {name: one.about.rules for name, one in contestants.items()}
+    physics = {name: rules.physics() for name, rules in trained.items() if rules}
+    differ = len({physics.get(name, Rules()) for name in trained}) > 1
+    if s.rules is None and differ and any(entry.was_found for entry in field.entries.values()):
+        others = [name for name, rules in physics.items() if rules != Rules()]
         note(f"all play by the default rules, though {', '.join(others)} trained under others.")
-        return Rules()
-    return s.rules
+        physics = {}
+    rules = one_of(physics.values()) if s.rules is None else Rules.of(s.rules)
+    for name, (_, entrant, _) in list(contestants.items()):
+        try:
+            for remark in remarks_on(entrant, rules) if entrant else ():
+                note(f"{name}: {remark}")
+        except UserError as error:
+            if not field.entries[name].was_found:
+                raise
+            field.drop(name, error)
+            del contestants[name]
+    return rules
 
 
-def _play_pairs(
-    pairs: list[tuple[int, int]],
-    names: list[str],
-    entrants: list[Entrant],
+def _play(
+    pairs: list[Pair],
+    contestants: dict[str, Contestant],
+    field: Field,
     rules: Rules,
     s: TournamentSettings,
-) -> tuple[dict[tuple[int, int], MatchResult], dict[int, str]]:
-    """Return the result of each pair, and why each entry that failed did so."""
-    policies = [entrant.policy() for entrant in entrants]
-    jobs = {
-        (i, j): (policies[i], policies[j], s.points, derive(s.seed, names[i], names[j]), rules)
-        for i, j in pairs
+    pool: JobPool,
+    quiet: bool,
+) -> dict[Pair, MatchResult]:
+    """Play the pairs. Those with an entry's process stay on this machine, even with Ray."""
+    hosted = [one.hosted for one in contestants.values()]
+    players = {
+        name: one.hosted or cast(Entrant, one.entrant).policy() for name, one in contestants.items()
     }
-    numbers = [i if _is_from_file(one) and not s.ray else -1 for i, one in enumerate(entrants)]
-    watched = [(i, j) for i, j in pairs if max(numbers[i], numbers[j]) >= 0]
-    guard = Guard(s.workers or cores(), s.timeout)
-    played = guard.run(
-        watched_match, [([numbers[i], numbers[j]], *jobs.pop((i, j))) for i, j in watched]
-    )
-    results = {pair: one for pair, one in zip(watched, played, strict=True) if one}
-    workers = s.workers or (0 if s.ray or len(jobs) * s.points > 50_000 else 1)
-    rest = list(jobs)
-    with one_thread():
-        for index, result in run_jobs(play_match, list(jobs.values()), workers, s.ray):
-            if isinstance(result, Exception):
-                raise result
-            results[rest[index]] = result
-    return results, guard.failed
+    here = [pair for pair in pairs if any(contestants[name].hosted for name in pair)]
+    others = sorted({*pairs} - {*here})
+    is_quick = not s.workers and not s.ray and len(others) * s.points <= QUICK_POINTS
+    results, done = {}, 0
+    with (
+        ProgressBar(len(pairs), quiet, first_line_after=2) as bar,
+        JobPool(1 if is_quick else s.workers, s.ray) as wider,
+    ):
+        for some, workers in ((here, pool), (others, pool if here and not s.ray else wider)):
+            blocks = in_blocks(some)
+            # A job is pickled as it starts, so it knows of the entries that have failed by then.
+            how = field.failed, s.points, s.seed, rules, s.timeout
+            jobs = [({n: players[n] for pair in one for n in pair}, one, *how) for one in blocks]
+            for index, report in workers.run(play_block, jobs):
+                results |= _take_note(report, field, hosted).results
+                bar.show(done := done + len(blocks[index]), f"played {done} of {len(pairs)} pairs")
+    return results
 
 
-def _is_from_file(entrant: Entrant) -> bool:
-    player = entrant.player
-    return any(is_from_named_file(thing) for thing in (player, *player.code.values()))
-
-
-def _originals(entrants: list[Entrant], order: list[int]) -> list[int]:
-    """Return, for each player, the first in `order` that is exactly the same player."""
-    forms = [_form_of(entrant) for entrant in entrants]
-    return [
-        next(i for i in order if i == j or same(forms[i], form)) for j, form in enumerate(forms)
+def _table(
+    field: Field,
+    contestants: dict[str, Contestant],
+    originals: dict[str, str],
+    results: dict[Pair, MatchResult],
+    rules: Rules,
+    points: int,
+) -> Tournament:
+    names, won = list(field.entries), {}
+    for (first, second), result in results.items():
+        won |= {(first, second): result.wins, (second, first): result.losses}
+    wins = [
+        [
+            won.get((a, b) if originals[a] == originals[b] else (originals[a], originals[b]), 0)
+            for b in names
+        ]
+        for a in names
     ]
+    about = {name: contestants[name].about for name in names}
+    return Tournament(
+        names,
+        np.array(wins, np.int64),
+        points,
+        rules,
+        next((i for i, name in enumerate(names) if _is_tracker(contestants[name])), None),
+        {name: one.aids for name, one in about.items()},
+        tuple(names.index(originals[name]) for name in names),
+        {name: one.label for name, one in about.items() if one.label},
+        field.failed,
+        {name: one.caveat for name, one in about.items() if one.caveat},
+        field.parts,
+        dict(sorted(field.printed.items())),
+    )
 
 
-def _form_of(entrant: Entrant) -> list[object]:
+def _originals(contestants: dict[str, Contestant]) -> dict[str, str]:
+    """Return, for each player, the first by name that is exactly the same player."""
+    forms = {name: _form_of(contestants[name]) for name in sorted(contestants)}
+    return {
+        name: next(other for other in forms if other == name or same(forms[other], form))
+        for name, form in forms.items()
+    }
+
+
+def _form_of(contestant: Contestant) -> list[object]:
     """Return all that decides how a player plays. An object from Python is like itself alone."""
+    hosted, entrant, _ = contestant
+    if hosted or not entrant:
+        assert hosted
+        options = {key: value for key, value in hosted.spec.options.items() if key != "label"}
+        settings = entrant.player.settings.model_dump() if entrant else options
+        return [hosted.spec.head, [*hosted.spec.code], settings]
     player = entrant.player
     classes = [id(class_of(thing)) for thing in (player, *player.code.values())]
     is_known = player.is_built_in() and not player.code
@@ -189,9 +248,8 @@ def _form_of(entrant: Entrant) -> list[object]:
     return [classes, player.settings.model_dump(), bool(entrant.options.sample), state]
 
 
-def _anchor(entrants: list[Entrant]) -> int | None:
-    plain = (
-        e.kind == "tracker" and not e.player.settings.model_dump(exclude_defaults=True)
-        for e in entrants
-    )
-    return next((index for index, is_tracker in enumerate(plain) if is_tracker), None)
+def _is_tracker(contestant: Contestant) -> bool:
+    """Return whether a player is the plain tracker, from which ratings are counted."""
+    entrant = None if contestant.hosted else contestant.entrant
+    is_plain = entrant and not entrant.player.settings.model_dump(exclude_defaults=True)
+    return bool(entrant and is_plain and entrant.kind == "tracker")

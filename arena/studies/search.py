@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...engine.parallel.jobs import JobPool
 from ...players.store.specs import Spec
+from ...pong_env.rules import one_of
 from ...training.code_digests import digest
 from ...utils.errors import UserError, import_extra, note
 from ..settings import StudySettings
@@ -39,12 +40,7 @@ class Search:
                 raise UserError(
                     f"{name} does not learn. To score against it, give it as --against."
                 )
-        if others := {plan.rules for plan in plans} - {plans[0].rules}:
-            raise UserError(
-                f"These players were trained under different rules: ({plans[0].rules}) and "
-                f"({others.pop()}). Choose with --rules key=value,… or --rules default."
-            )
-        self.plans, self.rules = plans, plans[0].rules
+        self.plans, self.rules = plans, one_of(plan.rules for plan in plans)
         settings = at_one_budget(on_equal_terms(settings, plans, command == "compare"), plans)
         self.settings = dict(zip(learners, settings, strict=True))
         self.trials = self._trials() if s.trials > 1 else {}

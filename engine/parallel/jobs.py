@@ -12,10 +12,10 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from ...utils.errors import RunFailed
 from ...utils.machine import cores
+from ...utils.processes import ONE_THREAD, exit_with
 from ...utils.user_code import imported_sources
 from . import ray_cluster
 from .calls import RETRIES, request, result, run_job
-from .processes import ONE_THREAD, exit_with
 
 Outcomes = Iterator[tuple[int, Any]]
 

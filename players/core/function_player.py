@@ -1,21 +1,30 @@
 """Any callable as a player."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ...pong_env.observations.view import View
+from ...pong_env.court import Court
+from ...pong_env.memory import LASTING, Memory
+from ...pong_env.observations.observer import Observer
+from ...pong_env.observations.view import PARTS, View
+from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
-from ...utils.errors import UserError, one_line
 from ...utils.seeds import seeded_globals
-from ...utils.user_code import place_in_user_code
+from ...utils.user_code import source_of
+from .plain_act import Act, ActInMatch, Function
 from .player import Player
-from .policy import Policy
+from .policy import MatchPolicy, OrderedPolicy, Policy
 
-PROBE_ROWS = 11
+PROBE_GAMES, PROBE_DECISIONS = 3, 120
+# A game's latest observations, and its count of them. From these, its copy of a function that
+# remembers is made again after a resume.
+RECENT, COUNT, MOST_RECENT = f"{LASTING}observations", f"{LASTING}count", 8
 
 
 class FunctionPolicy(Policy):
@@ -40,52 +49,127 @@ class FunctionPlayer(Player):
         return FunctionPolicy(self.function, self.settings.frameskip, self.view)
 
 
-class PlainFunctionPolicy(FunctionPolicy):
-    """Plays with a user's `def act(obs)`, which takes either a batch or one observation."""
+class PlainFunctionPolicy(OrderedPolicy):
+    """Plays with a user's `def act(obs)`. If that remembers, each game has a copy of its own."""
 
     def __init__(self, player: "PlainFunctionPlayer") -> None:
-        super().__init__(type(player).function, player.settings.frameskip, player.view)
-        self.takes_batch = player.takes_batch
+        super().__init__(player.settings.frameskip, player.view)
+        self.function, self._copies = player.act, player.copies
+
+    @property
+    def needs_order(self) -> bool:
+        return self.function.form.needs_order
+
+    @contextlib.contextmanager
+    def in_match(self, in_order: bool) -> Iterator[MatchPolicy]:
+        with contextlib.closing(ActInMatch(self.function, in_order)) as match:
+            yield ActPolicy(match, self)
 
     def act(self, obs: Any) -> np.ndarray:
-        if self.takes_batch:
-            return super().act(obs)
-        return np.array([self.function(self.view.present(one)) for one in self.checked(obs)])
+        """Each row counts as the same game from one call to the next."""
+        batch, act = self.checked(obs), self.function
+        if not act.form.remembers or not len(batch):
+            return act.answers(act.shared, batch)
+        own = self._copies.by_row
+        own += [act.fresh() for _ in range(len(batch) - len(own))]
+        return np.concatenate([act.answers(own[i], batch[i : i + 1]) for i in range(len(batch))])
+
+    def initial_memory(self) -> Memory:
+        if not self.function.form.remembers:
+            return {}
+        shape, dtype = self._layout
+        return {RECENT: np.zeros((MOST_RECENT, *shape), dtype), COUNT: np.zeros((), np.int64)}
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         """Seed whatever the function draws from, so that its games repeat."""
+        act = self.function
+        copies = self._copies.for_turn(turn) if act.form.remembers else None
         with seeded_globals(int(turn.noise[0] * 2**24), with_torch=False):
-            return super().decide(obs, turn)
+            if copies is None:
+                return act.answers(act.shared, obs)
+            actions = [act.answers(one, obs[i : i + 1]) for i, one in enumerate(copies)]
+        self._copies.note(obs, turn)
+        return np.concatenate(actions)
+
+
+class _Copies:
+    """Each game's copy of a function that remembers. They are never saved or sent."""
+
+    def __init__(self, act: Act) -> None:
+        self.act, self.by_row = act, list[Function]()
+        # By court, side and game: the copy, and the last observation that it saw.
+        self._by_game = weakref.WeakKeyDictionary[Court, dict[tuple[int, int], list[Any]]]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Copies, (self.act,)
+
+    def for_turn(self, turn: Turn) -> list[Function]:
+        known, copies = self._by_game.setdefault(turn.court, {}), []
+        for row, recent, count in zip(
+            turn.rows.tolist(), turn.memory[RECENT], turn.memory[COUNT].tolist(), strict=True
+        ):
+            last = recent[(count - 1) % MOST_RECENT].tobytes() if count else b""
+            if (own := known.get((turn.side, row))) is None or own[1] != last:
+                own = known[turn.side, row] = [self.act.fresh(), last]
+                with seeded_globals(0, with_torch=False):
+                    for number in range(max(count - MOST_RECENT, 0), count):
+                        self.act.answers(own[0], recent[number % MOST_RECENT][None])
+            copies.append(own[0])
+        return copies
+
+    def note(self, obs: np.ndarray, turn: Turn) -> None:
+        turn.memory[RECENT][np.arange(len(obs)), turn.memory[COUNT] % MOST_RECENT] = obs
+        turn.memory[COUNT] += 1
+        known = self._by_game[turn.court]
+        for row, seen in zip(turn.rows.tolist(), obs, strict=True):
+            known[turn.side, row][1] = seen.tobytes()
+
+
+class ActPolicy(MatchPolicy):
+    """A plain function in one match. `match` is an ActInMatch, here or in another process."""
+
+    def __init__(self, match: Any, like: Policy) -> None:
+        super().__init__(like.frameskip, like.view)
+        self.match, self.most_points = match, 2**16 // self.view.layout().nbytes + 1
+
+    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        return self.match.play(obs, turn.games * 2**32 + turn.serves)
+
+    def confirm(self) -> None:
+        self.match.confirm()
+
+
+def points_to_probe(view: View) -> np.ndarray:
+    """Return what is seen in a few games in which both paddles follow the ball, game by game."""
+    court, observer, seen = Court(PROBE_GAMES, 0, Rules()), Observer(0), []
+    court.keep_past(view.handicaps.delay)
+    for _ in range(PROBE_DECISIONS):
+        court.serve()
+        seen.append(observer.observe(court, view))
+        court.actions[:] = 1 + (court.ball[1] > court.paddles)
+        court.advance(1)
+    return np.concatenate(np.swapaxes(seen, 0, 1))
+
+
+def parts_of(view: View) -> dict[str, slice] | None:
+    return PARTS if view.kind == "dict" else None
 
 
 class PlainFunctionPlayer(Player):
     """A file's `def act(obs)`. It returns 0 to stay, 1 to go up or 2 to go down."""
 
     function: ClassVar[Callable[[Any], Any]]
-    rebuilt = ("takes_batch",)
+    rebuilt = ("act", "copies")
 
     def _builds_with_torch(self) -> bool:
         return False
 
     def build(self) -> None:
-        """Try the function on a batch, of a size that no observation has, and then on one row."""
-        batch, outcomes = self.view.samples(PROBE_ROWS), []
-        for obs, shape in ((batch, (PROBE_ROWS,)), (batch[0], ())):
-            try:
-                answer = type(self).function(self.view.present(obs.copy()))
-            except Exception as error:
-                outcomes.append(f"failed at {place_in_user_code(error)}: {one_line(error)}")
-                continue
-            if np.shape(answer) == shape and np.asarray(answer).dtype.kind in "iu":
-                self.takes_batch = bool(shape)
-                return
-            outcomes.append(f"returned {' '.join(repr(answer).split())[:60]}")
-        raise UserError(
-            f"{self.name()}(obs) should return 0 (stay), 1 (up) or 2 (down) as an integer, or one "
-            f"for each row of a batch. Given one observation it {outcomes[1]}."
-            + f" Given a batch it {outcomes[0]}."
-            * (outcomes[0] != outcomes[1])
-        )
+        cls = type(self)
+        source = source_of(cls.__module__) if cls.__name__ == "act" else None
+        self.act = Act(source or cls.function, parts_of(self.view))
+        self.act.examine(points_to_probe(self.view))
+        self.copies = _Copies(self.act)
 
     def policy(self, sample: bool = False) -> Policy:
         return PlainFunctionPolicy(self)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...utils.aids import SEARCH, Aids
 from ...utils.declared import saved
 from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
@@ -95,14 +94,11 @@ class Learner(Player):
             return None
         from .warm_start import copy_network, shape_of
 
-        source = load(init)
+        source = load(self.named_player("init"))
         if self.seed is None:
             self.adopt_defaults(shape_of(source))
             self.code |= {name: one for name, one in source.code.items() if name not in self._given}
         return lambda: copy_network(source, self, init)
-
-    def aids(self) -> Aids:
-        return super().aids() | (SEARCH if policy_of(self).searches else {})
 
     def fit_to_rules(self) -> list[str]:
         """Drop the defaults that do not hold under `self.rules`, and return any remarks.

@@ -13,16 +13,23 @@ from ...pong_env.observations.handicaps import Handicaps
 from ...pong_env.observations.transforms import TRANSFORMS, Transform
 from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
-from ...utils.aids import Aids, aids_in_settings
+from ...utils.aids import SEARCH, Aids, aids_in_settings
 from ...utils.contents import contents
 from ...utils.declared import declared_parts, saved
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
 from ...utils.settings import plain_name
-from ...utils.user_code import class_of, find_class, names_code, reference, split_reference
+from ...utils.user_code import (
+    class_of,
+    find_class,
+    names_code,
+    reference,
+    split_reference,
+    working_folder_of,
+)
 from ..inputs.symmetry import treats_up_and_down_alike
 from .policy import Policy, PolicyForEachSide
-from .settings import CODE_SETTINGS, PlayerSettings, SeeingSettings
+from .settings import CODE_SETTINGS, PLAYER_SETTINGS, PlayerSettings, SeeingSettings
 
 # The arrays that a `build` has made, by id. A save restores these in place, so that whatever
 # shares one still shares it. An array that learning has put in its place is restored as a new one.
@@ -53,6 +60,7 @@ class Player:
         "notices",
         "_assumed",
         "_given",
+        "_given_players",
         "_defaults",
         "_earlier_aids",
         "_has_drawn_on_others",
@@ -76,7 +84,14 @@ class Player:
             for name in CODE_SETTINGS
             if not isinstance(settings.get(name), str | None)
         }
+        self._given_players = {
+            name: settings[name]
+            for name in PLAYER_SETTINGS
+            if name in self._aid_settings
+            and (callable(one := settings.get(name)) or isinstance(one, Player))
+        }
         settings |= {name: reference(thing) for name, thing in self.code.items()}
+        settings |= {name: _name_of(thing) for name, thing in self._given_players.items()}
         self._given = {plain_name(name): value for name, value in settings.items()}
         self.settings = self.Settings.parse(settings, self.name())
         self.view = self._make_view()
@@ -116,7 +131,7 @@ class Player:
         own = self.settings.taken_names()
         ours = {name: getattr(self.settings, name, None) for name in self._aid_settings}
         aids = aids_in_settings({name: value for name, value in ours.items() if name not in own})
-        return {**self._earlier_aids, **aids}
+        return {**self._earlier_aids, **aids, **(SEARCH if policy_of(self).searches else {})}
 
     def start(
         self, seed: int, device: str | None = None, assumed: tuple[Rules, int] | None = None
@@ -136,7 +151,10 @@ class Player:
             if assumed:
                 Player.assume_rules(self, *assumed)
             if type(self).build is not Player.build:
-                with seeded_globals(seed, with_torch=self._builds_with_torch()):
+                with (
+                    seeded_globals(seed, with_torch=self._builds_with_torch()),
+                    working_folder_of(type(self).__module__),
+                ):
                     self.build()
                 made = (value for _, value in contents(own_attributes(self), skip=[self]))
                 built_arrays.update({id(one): one for one in made if isinstance(one, np.ndarray)})
@@ -145,7 +163,7 @@ class Player:
 
     def start_as_new(
         self,
-        load: Callable[[str], "Player"],
+        load: Callable[[Any], "Player"],
         seed: int,
         device: str | None,
         assumed: tuple[Rules, int] | None,
@@ -171,12 +189,16 @@ class Player:
         """Take up another device after `build`. Override this if `build` uses `self.device`."""
         self.device = device
 
-    def draw_on_others(self, load: Callable[[str], "Player"]) -> Callable[[], None] | None:
+    def draw_on_others(self, load: Callable[[Any], "Player"]) -> Callable[[], None] | None:
         """Load the players that a new player's settings name, such as a teacher.
 
         This is called before `build`, and never for a player from a save. It may return a function
         to be called after `build`.
         """
+
+    def named_player(self, setting: str) -> Any:
+        """Return what one of PLAYER_SETTINGS names: a spec, or what was given from Python."""
+        return self._given_players.get(setting) or getattr(self.settings, setting)
 
     def take_code(self, code: list[Any]) -> None:
         """Called after a save has been loaded, with the code that the user named for it."""
@@ -248,6 +270,11 @@ class Player:
         foresees = settings.foresight and "foresight" not in settings.taken_names()
         physics = known_physics(Rules(), 0) if foresees else None
         return View(settings.obs, settings.size, settings.stack, made, handicaps, physics)
+
+
+def _name_of(player: Any) -> str:
+    """Name a player, its class or a function that was given from Python, for a setting's text."""
+    return f"<python> {getattr(player, '__name__', None) or player.name()}"
 
 
 def own_attributes(player: Player) -> dict[str, Any]:

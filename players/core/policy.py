@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,11 @@ class Policy:
     assumed_rules: Rules | None = None  # its player's, which `turn.rules` gives outside a game
 
     def __init__(self, frameskip: int = 1, view: View | None = None) -> None:
+        if not isinstance(frameskip, int | np.integer) or not isinstance(view, View | None):
+            raise TypeError(
+                "Policy.__init__ takes a frameskip and a view, as in "
+                "super().__init__(player.settings.frameskip, player.view)"
+            )
         self.frameskip, self.view = frameskip, view or View()
 
     def act(self, obs: Any) -> np.ndarray:
@@ -101,6 +107,24 @@ class Policy:
         if dtype == np.uint8 and array.dtype.kind == "f" and array.max(initial=0) <= 1:
             array = np.round(255 * array)  # pixels from 0 to 1, as a module takes them
         return np.array(array, dtype, order="C")
+
+
+class OrderedPolicy(Policy):
+    """A policy whose code may remember its calls, so that a match starts it afresh."""
+
+    needs_order = False  # whether it has to see one point at a time
+
+    def in_match(self, in_order: bool) -> AbstractContextManager["MatchPolicy"]:
+        raise NotImplementedError
+
+
+class MatchPolicy(Policy):
+    """An OrderedPolicy in one match. It may raise OutOfOrder, to have the match played in order."""
+
+    most_points: int  # that it can keep until `confirm`
+
+    def confirm(self) -> None:
+        """Called after each batch of games has played all its points."""
 
 
 class PolicyWithMemory:

@@ -18,6 +18,7 @@ from ...utils.settings import Settings, plain_name
 _FLAG = TypeAdapter(bool, config={"defer_build": True})
 
 CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be given as objects
+PLAYER_SETTINGS = ("init", "teacher")  # these name another player, or are given one
 
 Frameskip = Annotated[int, Field(ge=1, le=32, description="frames for which each action is held")]
 Obs = Annotated[Literal["state", "dict", "pixels"], Field(description="what it sees")]

@@ -1,10 +1,12 @@
 """Starting a new learner from another player's network: the setting `init`."""
 
+import copy
 from typing import Any
 
 import torch
 from torch import nn
 
+from ...utils.contents import contents
 from ...utils.errors import UserError
 from ...utils.settings import as_text
 from ...utils.user_code import names_code
@@ -36,6 +38,7 @@ def copy_network(source: Player, learner: Player, named: str) -> None:
                 wanted.copy_(given)
             elif given.shape[1:] == wanted.shape[1:] and rows == 3:
                 wanted[:rows] = given[:rows]
+    _copy_other_state(theirs, own)
     if not _act_alike(source, learner, all(a.shape == b.shape for a, b in pairs)):
         changes = [
             f"{name}={'your own' if names_code(value) else as_text(value)}"
@@ -46,6 +49,22 @@ def copy_network(source: Player, learner: Player, named: str) -> None:
             f"init={named} has another network than this {learner.name()}"
             + (f": it has {', '.join(changes)}. Leave those settings out." if changes else ".")
         )
+
+
+def _copy_other_state(source: nn.Module, target: nn.Module) -> None:
+    """Copy what like layers of a user's module hold beside their parameters, such as buffers."""
+    layers = dict(source.named_modules())
+    for name, layer in target.named_modules():
+        given = layers.get(name)
+        if given is None or type(given).__name__ != type(layer).__name__:
+            continue
+        is_users = not type(layer).__module__.startswith(("torch.", "pongbox."))
+        plain = {k: v for k, v in vars(given).items() if is_users and k not in vars(nn.Module())}
+        for key, value in (plain | dict(given._buffers)).items():
+            parts = [part for _, part in contents({"": value})]
+            is_code = any(callable(part) or getattr(part, "requires_grad", False) for part in parts)
+            if not is_code and not type(layer).__module__.startswith("pongbox."):
+                setattr(layer, key, copy.deepcopy(value))
 
 
 def _module_of(player: Player) -> nn.Module | None:

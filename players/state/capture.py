@@ -94,7 +94,8 @@ class Capture:
             return {"$generator": value.bit_generator.state}
         if isinstance(value, torch.Tensor):
             is_trainable = value.requires_grad and value.is_leaf
-            return {"$torch": self._array(to_numpy(value), place), "grad": is_trainable}
+            tree = {"$torch": self._array(to_numpy(value), place), "grad": is_trainable}
+            return tree | self._pending({"": value} if is_trainable else {})
         if isinstance(value, Player):
             return {"$player": self.of_player(value)}
         if isinstance(value, nn.Module):
@@ -142,7 +143,15 @@ class Capture:
                     attributes[name] = self(value, f"{place}.{name}")
         named = module.named_parameters(remove_duplicate=False)
         frozen = [name for name, parameter in named if not parameter.requires_grad]
-        return {"$module": tensors, "frozen": frozen, "attributes": attributes}
+        return {"$module": tensors, "frozen": frozen, "attributes": attributes} | self._pending(
+            dict(module.named_parameters())
+        )
+
+    def _pending(self, parameters: dict[str, Any]) -> Tree:
+        """A gradient that the next step may still use belongs to the optimizer's state."""
+        found = {name: one.grad for name, one in parameters.items() if one.grad is not None}
+        arrays = {name: to_numpy(one) for name, one in found.items() if not one.is_sparse}
+        return {"pending": arrays} if arrays and "optimizer" in self.roles else {}
 
     @contextlib.contextmanager
     def _unless_unsavable(self, value: Any, place: str) -> Iterator[None]:

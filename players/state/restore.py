@@ -84,7 +84,9 @@ class Restore:
             case "$generator":
                 return generator_from(content, self._unfilled(fresh))
             case "$torch":
-                return self._tensor(self._unfilled(fresh), content, tree.get("grad"), place)
+                tensor = self._tensor(self._unfilled(fresh), content, tree.get("grad"), place)
+                self._set_pending({"": tensor}, tree)
+                return tensor
             case "$player":
                 return self.into_player(fresh, content)
             case "$module" if isinstance(fresh, nn.Module):
@@ -156,7 +158,13 @@ class Restore:
             )
         for name, parameter in module.named_parameters():
             self._set_trainable(parameter, name not in tree["frozen"], f"{place}.{name}")
+        self._set_pending(dict(module.named_parameters()), tree)
         return module
+
+    def _set_pending(self, parameters: dict[str, Any], tree: Tree) -> None:
+        for name, array in tree.get("pending", {}).items() if "optimizer" in self.roles else ():
+            if parameters[name].requires_grad:
+                parameters[name].grad = torch.tensor(array).to(parameters[name])
 
     def _set_trainable(self, tensor: torch.Tensor, was_trainable: bool, place: str) -> None:
         if tensor.requires_grad == was_trainable or (was_trainable and not self.exact):

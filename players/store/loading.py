@@ -175,10 +175,9 @@ def load_entrant(
 
     others: list[Entrant] = []
 
-    def load_other(spec: str) -> Player:
-        other = load_entrant(
-            Spec.within_spec(spec), seed=derive(seed, "other"), code=code, assumed=assumed
-        )
+    def load_other(named: Any) -> Player:
+        given = Spec.within_spec(named) if isinstance(named, str) else named
+        other = load_entrant(given, seed=derive(seed, "other"), code=code, assumed=assumed)
         others.append(other)
         return other.player
 
