@@ -19,8 +19,10 @@ lint: .venv/installed-dev node_modules/.package-lock.json
 	$(BIN)/pyright
 	npm run --silent lint
 
-docs: .venv/installed
+# The site is written to build/site. Its search needs a server: python -m http.server -d build/site
+docs: .venv/installed-dev
 	$(BIN)/python docs/make_reference.py
+	$(BIN)/python docs/make_site.py
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --no-audit --no-fund

@@ -73,8 +73,8 @@ class _Agent:
 
 
 def _check_options(options: dict[str, Any] | None, *valid: str) -> None:
-    for name in (options or {}).keys() - set(valid):
-        raise unknown("reset option", str(name), valid or ["(there are none)"])
+    if others := list((options or {}).keys() - set(valid)):
+        raise unknown("reset option", str(others[0]), valid or ["(there are none)"])
 
 
 class PongboxEnv(gymnasium.Env):

@@ -32,8 +32,8 @@ AGENTS = ("player_0", "player_1")  # left, right
 def _per_agent(name: str, value: Any, default: Any) -> list[Any]:
     """Return a value for each agent, given one for both, a pair, or a dict by agent."""
     if isinstance(value, Mapping):
-        for agent in value.keys() - set(AGENTS):
-            raise unknown("agent", str(agent), AGENTS)
+        if strangers := list(value.keys() - set(AGENTS)):
+            raise unknown("agent", str(strangers[0]), AGENTS)
         return [value.get(agent, default) for agent in AGENTS]
     if isinstance(value, str) or not isinstance(value, Sequence):
         return [value, value]
@@ -139,11 +139,11 @@ class PongboxParallelEnv(ParallelEnv):
         )
 
     def _due_actions(self, actions: dict[str, Any]) -> dict[int, int]:
-        for agent in actions.keys() - set(AGENTS):
-            raise unknown("agent", str(agent), AGENTS)
+        if strangers := list(actions.keys() - set(AGENTS)):
+            raise unknown("agent", str(strangers[0]), AGENTS)
         due = {side: agent for side, agent in enumerate(AGENTS) if self._is_due(side)}
-        for agent in set(due.values()) - actions.keys():
-            raise InvalidAction(f"{agent} is due, and has no action.")
+        if missing := list(set(due.values()) - actions.keys()):
+            raise InvalidAction(f"{missing[0]} is due, and has no action.")
         return {side: checked_action(actions[agent]) for side, agent in due.items()}
 
     def _is_due(self, side: int) -> bool:

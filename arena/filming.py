@@ -12,9 +12,9 @@ from ..players.store.loading import PlayerLike
 from ..players.store.run_specs import epochs_of, with_opponent
 from ..players.store.specs import Spec
 from ..pong_env.drawing import Painter
-from ..utils.atomic import free_name
-from ..utils.machine import one_thread
-from ..utils.user_code import blaming_user_files
+from ..utils.files.atomic import free_name
+from ..utils.machine.resources import one_thread
+from ..utils.user_code.files import blaming_user_files
 from ..viewer.clips import film, write_clips
 from ..viewer.video import check_video_path
 from .settings import GifSettings

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from ..utils.atomic import output
+from ..utils.files.atomic import output
 from ..viewer.web import bundle
 
 

@@ -12,10 +12,10 @@ from ..engine.matches import contestants
 from ..engine.traces import Trace, batches_of, serves_for, trace
 from ..players.store.loading import PlayerLike
 from ..pong_env.rules import Rules
-from ..utils.atomic import check_output, output
-from ..utils.machine import one_thread, require_ram
-from ..utils.text_tables import ShownAsTables, TextTable
-from ..utils.user_code import blaming_user_files
+from ..utils.files.atomic import check_output, output
+from ..utils.files.text_tables import ShownAsTables, TextTable
+from ..utils.machine.resources import one_thread, require_ram
+from ..utils.user_code.files import blaming_user_files
 from .settings import RecordSettings
 
 BYTES_PER_POINT = 100_000  # for a point of some hundred frames, while the arrays are joined

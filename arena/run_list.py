@@ -9,11 +9,11 @@ from typing import Any
 
 from ..pong_env.rules import Rules
 from ..utils.errors import UserError, note, reading
-from ..utils.run_folder import RunFolder, epoch_number, runs_under
-from ..utils.saved_seats import Seat, seats_in, stored_config, study_scores
+from ..utils.files.text_tables import ShownAsTables, TextTable, percent
 from ..utils.settings import as_text
-from ..utils.tensor_file import read_tree
-from ..utils.text_tables import ShownAsTables, TextTable, percent
+from ..utils.storage.run_folder import RunFolder, epoch_number, runs_under
+from ..utils.storage.saved_seats import Seat, seats_in, stored_config, study_scores
+from ..utils.storage.tensor_file import read_tree
 
 MEANINGS = {
     "score": "The score is the win rate that the run's study found.",

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from ..training.config import TrainConfig
-from ..utils.settings import Settings, as_text, setting
+from ..utils.settings import OneOrMany, Settings, as_text, setting
 
 
 class GameSettings(Settings):
@@ -46,17 +46,12 @@ class ExploitSettings(SpreadSettings, MatchSettings):
 
 
 class ScoringSettings(Settings):
-    against: list[Any] = Field(
+    against: OneOrMany = Field(
         [],
         description="who scores final players; repeatable (default: the fixed opponent, or "
         "else tracker, predictor and planner)",
     )
     points: int = Field(2000, ge=1, le=10**7, description="fresh points against each of those")
-
-    @field_validator("against", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
 
 
 class StudySettings(SpreadSettings, ScoringSettings):

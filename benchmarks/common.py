@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from pongbox.training import Run, train
-from pongbox.utils.machine import cores
+from pongbox.utils.machine.resources import cores
 
 # Training time leaves these out anyway, so switching them off only shortens the wait.
 BARE = {"gifs": False, "eval_every": 0, "save_every": 10**9, "quiet": True}

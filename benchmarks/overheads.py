@@ -17,7 +17,8 @@ import numpy as np
 import psutil
 from common import bare_run, benchmark, report, seconds_of
 
-from pongbox.training import session, train
+from pongbox.training import train
+from pongbox.training.epochs import session
 
 PONGBOX = [sys.executable, "-m", "pongbox.cli"]
 

@@ -20,7 +20,7 @@ from pongbox import analyze, match
 from pongbox.engine.parallel.jobs import run_jobs
 from pongbox.pong_env import PongEnv, simulate
 from pongbox.training.curves.figures import ShownFigure, colour, save_figure, styled
-from pongbox.utils.ratings import elo, elo_radii
+from pongbox.utils.statistics.ratings import elo, elo_radii
 
 EXAMPLES = Path(__file__).parent.parent.absolute() / "examples"
 SOLVERS = [f"solver:depth={depth}" for depth in range(1, 6)]

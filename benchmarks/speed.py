@@ -31,7 +31,7 @@ from pongbox.players.core.lineup import Lineup
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import PongEnv, Rules
 from pongbox.pong_env.court import Court
-from pongbox.utils.machine import one_thread
+from pongbox.utils.machine.resources import one_thread
 
 GAMES, PONGBOX = 4096, "pongbox.adapters.gymnasium_env:Pongbox-v1"
 Measure = Callable[[], float]

@@ -11,9 +11,9 @@ from common import BARE, bare_run, benchmark, report, seconds_of
 
 from pongbox import sweep
 from pongbox.engine.parallel.crew import crew_of
+from pongbox.training.epochs.trainer import Trainer, make_shards
 from pongbox.training.launch import make_plan
-from pongbox.training.trainer import Trainer, make_shards
-from pongbox.utils.machine import one_thread
+from pongbox.utils.machine.resources import one_thread
 
 
 def training_seconds(spec: str, frames: float, workers: int) -> float:

@@ -1,10 +1,9 @@
-import time
 from typing import Annotated, Any
 
 import typer
 
 from ..arena.settings import AnalyzeSettings
-from ..utils.atomic import free_name
+from ..utils.files.atomic import free_name
 from .options import Json, given, print_json, print_tables, say, with_flags
 
 
@@ -17,18 +16,17 @@ def command(
 ) -> None:
     """Judge A's moves against B by proof, and write a page with its worst blunders."""
     s = AnalyzeSettings.parse(given(flags), "analyze")
-    from ..arena.analysis.running import analyze
+    from ..arena.analysis.analyze import analyze
+    from ..utils.progress import ProgressBar
 
-    page, due = s.out or free_name("analysis", ".html"), 0.0
-
-    def show(done: int, total: int) -> None:
-        nonlocal due
-        if done == total or time.monotonic() > due:
-            say(f"{done / total:4.0%}  {done:,} of {total:,} points judged")
-            due = time.monotonic() + 2
-
+    page = s.out or free_name("analysis", ".html")
     say(f"Playing {a} against {b} (the first time, kernels compile)…")
-    found = analyze(a, b, on_progress=show, **dict(s) | {"out": page})
+    with ProgressBar(1) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.show(done / total, f"{done:,} of {total:,} points judged")
+
+        found = analyze(a, b, on_progress=show, **dict(s) | {"out": page})
     say(f"Wrote {page}")
     if json:
         print_json({"a": a, "b": b, "page": page} | found.as_json())

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..utils.errors import RunFailed, UserError
-from ..utils.user_code import blaming_user_files
+from ..utils.user_code.files import blaming_user_files
 from . import (
     analyze,
     atari,

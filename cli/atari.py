@@ -22,7 +22,7 @@ def command(
       pongbox atari saves/atari --gif atari.gif
     """
     s = AtariSettings.parse(given(flags), "atari")
-    from ..arena.ale.running import atari
+    from ..arena.ale.evaluation import atari
 
     with contextlib.redirect_stdout(sys.stderr):  # a user's player may print
         result = atari(player, **dict(s))

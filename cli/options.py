@@ -16,7 +16,7 @@ from ..utils.settings import Settings, as_text
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ..utils.text_tables import TextTable
+    from ..utils.files.text_tables import TextTable
 
 Command = TypeVar("Command", bound=Callable[..., None])
 Json = Annotated[bool, typer.Option("--json", help="print the result as JSON")]

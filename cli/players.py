@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..utils.files.text_tables import TextTable
 from ..utils.settings import as_text, plain_name
-from ..utils.text_tables import TextTable
 from .options import Json, console, print_json, print_tables
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def _saved_entries(spec: "Spec") -> dict[str, dict]:
     """Describe a run's players, or one saved player, with the settings that each really has."""
     from ..players.store.registry import player_class
     from ..players.store.saved_files import saved_file
-    from ..utils.saved_seats import read_seat, seats_in
+    from ..utils.storage.saved_seats import read_seat, seats_in
 
     options, entries = spec.split()[0], {}
     file = saved_file(spec, options)

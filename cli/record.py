@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from ..arena.settings import RecordSettings
-from ..utils.atomic import free_name
+from ..utils.files.atomic import free_name
 from .options import Json, given, print_json, print_tables, say, with_flags
 
 

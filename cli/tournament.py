@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from ..arena.settings import TournamentSettings
-from ..utils.atomic import check_output
+from ..utils.files.atomic import check_output
 from .options import Json, console, given, print_json, print_tables, say, with_flags
 
 

@@ -18,7 +18,7 @@ def command(
     from ..engine.matches import contestants
     from ..players.store.run_specs import is_saved_folder, with_opponent
     from ..players.store.specs import Spec
-    from ..utils.run_folder import RunFolder, epoch_number
+    from ..utils.storage.run_folder import RunFolder, epoch_number
     from ..viewer.live import following, matchup_of
     from ..viewer.window import Window
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,24 +21,17 @@ from ..pong_env.points import Points
 from ..pong_env.rules import SIDES, Rules, RulesLike, one_of
 from ..utils.aids import Aids, aids_json, in_words
 from ..utils.errors import UserError, note
-from ..utils.machine import one_thread
+from ..utils.files.text_tables import ShownAsTables, TextTable
+from ..utils.machine.resources import one_thread
 from ..utils.seeds import derive
-from ..utils.text_tables import ShownAsTables, TextTable
-from ..utils.user_code import blaming_user_files
+from ..utils.statistics.intervals import wilson
+from ..utils.user_code.files import blaming_user_files
 from .loop import Loop, period_of
 from .traces import points_by_side
 
 LADDER = ("random", "tracker", "predictor", "planner")
 LADDER_COLUMNS = ("strength", *(f"vs_{rung}" for rung in LADDER))
 MAX_POINTS, MOST_GAMES = 10**8, 2048
-
-
-def wilson(successes: float, trials: int, z: float = 1.959964) -> tuple[float, float]:
-    """Return the Wilson score interval, by default at 95%."""
-    rate, spread = successes / trials, z * z / trials
-    radius = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
-    centre = rate + spread / 2
-    return max((centre - radius) / (1 + spread), 0.0), min((centre + radius) / (1 + spread), 1.0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -193,7 +185,7 @@ def contestants(
 
 def remarks_on(entrant: Entrant, rules: Rules) -> list[str]:
     """Tell a player the rules of its match, which it may refuse. Return any remarks."""
-    entrant.told = rules
+    entrant.match_rules = rules
     entrant.check_rules(rules)
     unused = [] if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
     return unused + entrant.policy().remarks_on_rules(rules)

@@ -9,8 +9,8 @@ import numpy as np
 from ..players.core.experience import RECORDED, Experience, flat, joined
 from ..pong_env.court import DRAWN, LEFT_WON, Court, end_flags
 from ..pong_env.memory import Memory
-from ..utils.declared import Tree, check_keys, like
 from ..utils.errors import UserError
+from ..utils.storage.saved_parts import Tree, check_keys, like
 
 Observe = Callable[[np.ndarray], np.ndarray]
 

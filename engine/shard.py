@@ -13,7 +13,7 @@ from ..players.core.policy import Policy
 from ..pong_env.court import LIVE, Court
 from ..pong_env.points import Points
 from ..pong_env.rules import Rules
-from ..utils.declared import Tree, check_keys
+from ..utils.storage.saved_parts import Tree, check_keys
 from .loop import Loop
 
 

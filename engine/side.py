@@ -7,15 +7,15 @@ import numpy as np
 from ..players.core.experience import Experience
 from ..players.core.lineup import Lineup
 from ..players.core.policy import Policy, decide_with
-from ..players.learning.steepness import add_slopes, no_slopes
-from ..players.learning.variety import add_choices, no_choices
+from ..players.learning.evolution.steepness import add_slopes, no_slopes
+from ..players.learning.evolution.variety import add_choices, no_choices
 from ..pong_env.court import Court, checked_actions
 from ..pong_env.memory import GameMemory
 from ..pong_env.observations.observer import Observer
 from ..pong_env.points import Points
 from ..pong_env.streams import TEACHER
 from ..pong_env.turn import Turn
-from ..utils.declared import Tree, check_keys, like
+from ..utils.storage.saved_parts import Tree, check_keys, like
 from .rollout_buffer import RolloutBuffer
 
 

@@ -1,11 +1,5 @@
 """Function approximators. They know nothing of Pong or of learning rules."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from ..utils.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from .modules import CNN, MLP
-
-__all__ = ["CNN", "MLP"]
-__getattr__ = lazy_exports(__name__, {".modules": ["CNN", "MLP"]})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..utils.jit import kernel, require_compiler, subkernel
+from ..utils.machine.jit import kernel, require_compiler, subkernel
 from .network import Backward, Network
 from .tiles import LANES, tile
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..utils.contents import attributes_of, contents
 from ..utils.errors import one_line
 from ..utils.seeds import seeded_globals
-from .running import ModuleFailed, RunningModule, described, to_numpy
+from ..utils.user_code.contents import attributes_of, contents
+from .module_calls import ModuleFailed, RunningModule, described, to_numpy
 
 
 def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool) -> list[str]:

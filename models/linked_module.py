@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn.utils import parametrize
 
 from .flat import flatten, parameters_named, trainable_names
-from .running import ModuleFailed, copy_of
+from .module_calls import ModuleFailed, copy_of
 
 # Carries flat arrays [..., size] over to another list of parameters. New entries are zero or, if
 # the second argument is true, the parameters' present values.

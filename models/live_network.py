@@ -11,7 +11,7 @@ import torch
 from .examination import changes_itself
 from .flat import flatten
 from .linked_module import LinkedModule
-from .running import RunningModule
+from .module_calls import RunningModule
 from .torch_network import TorchNetwork
 
 
@@ -81,8 +81,8 @@ class LiveNetwork(TorchNetwork):
         learnt = [one for one in parameters if one.requires_grad]
         if not total.requires_grad or not learnt:
             return np.zeros(self.size, np.float32)
-        slopes = iter(torch.autograd.grad(total, learnt, materialize_grads=True))
-        return flatten(next(slopes) if p.requires_grad else torch.zeros_like(p) for p in parameters)
+        found = iter(torch.autograd.grad(total, learnt, materialize_grads=True))
+        return flatten(next(found) if p.requires_grad else torch.zeros_like(p) for p in parameters)
 
     def module(self, weights: np.ndarray) -> torch.nn.Module:
         return self.snapshot().module(weights)

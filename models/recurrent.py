@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..utils.jit import kernel, subkernel
+from ..utils.machine.jit import kernel, subkernel
 from ..utils.seeds import seeded_torch
 from .dense import DenseNetwork
 from .network import Network, Unrolled

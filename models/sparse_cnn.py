@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..utils.jit import kernel, require_compiler
+from ..utils.machine.jit import kernel, require_compiler
 from .modules import CNN
 from .network import Backward
 from .tiles import LANES, tile
@@ -174,7 +174,7 @@ class Layer:
             return np.maximum(sums, 0)
         return np.tanh(sums) if self.activation == "tanh" else sums
 
-    def slope(self, outputs: np.ndarray) -> Any:
+    def derivative(self, outputs: np.ndarray) -> Any:
         if self.activation == "relu":
             return outputs > 0
         return 1 - outputs * outputs if self.activation == "tanh" else f32(1)
@@ -318,24 +318,24 @@ class SparseCNN(TorchNetwork):
         gradient: np.ndarray,
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """Pass the gradient in a layer's differences and blank outputs back to its inputs'."""
-        layer, slopes = self.layers[number], np.zeros_like(blank.matrices)
+        layer, of_matrices = self.layers[number], np.zeros_like(blank.matrices)
         transposed = blank.matrices.swapaxes(1, 2).copy()
 
         def through(links: Links, inputs: np.ndarray, of_sums: np.ndarray) -> np.ndarray:
-            _add_gradient(links, inputs, of_sums, slopes)
+            _add_gradient(links, inputs, of_sums, of_matrices)
             of_inputs = np.zeros_like(inputs)
             if number:
                 _apply(links.reversed(), of_sums, transposed, of_inputs)
             return of_inputs
 
-        below, of_blank_sums = [], of_blank * layer.slope(blank.outputs)
+        below, of_blank_sums = [], of_blank * layer.derivative(blank.outputs)
         for active, of_differences in zip(actives, of_active, strict=True):
-            of_sums = of_differences * layer.slope(active.outputs)
+            of_sums = of_differences * layer.derivative(active.outputs)
             below.append(through(active.links, active.differences, of_sums))
             # An active place starts from the blank image's sums, and has its outputs taken away.
-            taken = of_differences * layer.slope(blank.outputs.take(active.places, axis=0))
+            taken = of_differences * layer.derivative(blank.outputs.take(active.places, axis=0))
             of_blank_sums += _sums_by_place(of_sums - taken, active.places, layer.area)
         of_blank_inputs = through(layer.everywhere, blank.inputs, of_blank_sums)
-        gradient[layer.matrices] = slopes
+        gradient[layer.matrices] = of_matrices
         gradient[layer.bias] = of_blank_sums.sum(axis=0)
         return below, of_blank_inputs

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..utils.devices import repeatable
 from ..utils.errors import one_line
+from ..utils.machine.devices import repeatable
 from .flat import copy_into, flatten, parameters_named, trainable_names, unflattened
+from .module_calls import Joined, ModuleFailed, RunningModule, as_floats, copy_of, to_numpy
 from .network import Backward, Network, Unrolled
 from .outputs import joined
-from .running import Joined, ModuleFailed, RunningModule, as_floats, copy_of, to_numpy
 
 # a device keeps this many sets of weights: a network's, its target's and its magnet's
 UPLOADS_KEPT = 3

@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from ..utils.declared import saved
 from ..utils.lazy import torch
-from ..utils.machine import require_ram
+from ..utils.machine.resources import require_ram
 from ..utils.seeds import seeded_globals
+from ..utils.storage.saved_parts import saved
 from .core.experience import Experience, Rollouts
 from .core.learner import Metrics, mean_metrics
-from .core.scoring import best_actions
+from .core.score_policy import best_actions
+from .core.settings import Games, Steps
 from .learning import fields
-from .learning.gradients import descend, loss_seed
-from .learning.losses import ForwardPass, Loss, Outputs
-from .learning.network_learner import NetworkLearner
-from .learning.network_policy import NetworkPolicy
-from .learning.optimizer import Optimizer
-from .learning.replay import Replay, Transitions, plan_replay, transition_bytes
+from .learning.gradient.losses import ForwardPass, Loss, Outputs
+from .learning.gradient.steps import descend, loss_seed
+from .learning.memories.replay import Replay, Transitions, plan_replay, transition_bytes
+from .learning.networks.network_learner import NetworkLearner
+from .learning.networks.network_policy import NetworkPolicy
+from .learning.networks.optimizer import Optimizer
 from .learning.returns import epsilon_at
 
 if TYPE_CHECKING:
@@ -28,25 +29,8 @@ if TYPE_CHECKING:
 
 
 class DQNSettings(fields.NetworkSettings):
-    frameskip: fields.Frameskip = 4
-    obs: fields.Obs = "state"
-    size: fields.Size = 32
-    stack: fields.Stack = 1
-    transform: fields.TransformName = None
-    foresight: fields.Foresight = False
-    symmetry: fields.Symmetry = True
-    scale_inputs: fields.ScaleInputs = True
-    bands: fields.Bands = 0
-
-    model: fields.Model = "mlp"
-    hidden: fields.Hidden = (64, 64)
-    channels: fields.Channels = (8, 16)
-    activation: fields.Activation = "relu"
-    bias: fields.Bias = True
-
-    games: fields.Games = 512
-    update: fields.Update = "rollout"
-    steps: fields.Steps = 16
+    games: Games = 512
+    steps: Steps = 16
     gamma: fields.Gamma = 0.97
     gamma_per_frame: fields.GammaPerFrame = None
 

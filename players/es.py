@@ -5,39 +5,20 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import field_validator
 
-from ..utils.declared import saved
 from ..utils.settings import Older
+from ..utils.storage.saved_parts import saved
 from .core.learner import Metrics
+from .core.settings import Games
 from .learning import fields
-from .learning.evolver import Evolver, EvolverSettings
-from .learning.optimizer import Optimizer
-from .learning.population import NOISE_STARTS, Generation, noise_table
+from .learning.evolution.evolver import Evolver, EvolverSettings
+from .learning.evolution.population import NOISE_STARTS, Generation, noise_table
+from .learning.networks.optimizer import Optimizer
 from .learning.returns import centred_ranks
 
 
 class ESSettings(EvolverSettings):
-    frameskip: fields.Frameskip = 4
-    obs: fields.Obs = "state"
-    size: fields.Size = 32
-    stack: fields.Stack = 1
-    transform: fields.TransformName = None
-    foresight: fields.Foresight = False
-    symmetry: fields.Symmetry = True
-    scale_inputs: fields.ScaleInputs = True
-    bands: fields.Bands = 0
-
-    model: fields.Model = "mlp"
-    hidden: fields.Hidden = (32, 16)
-    channels: fields.Channels = (8, 16)
-    activation: fields.Activation = "relu"
-    bias: fields.Bias = True
-
-    games: fields.Games = 4096
-    update: fields.Update = "rollout"
-    population: fields.Population = 256
+    games: Games = 4096
     trials: fields.TrialCount = 16
-    generation_frames: fields.GenerationFrames = 128
-    sigma: fields.Sigma = 0.1
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
     steepness: Annotated[fields.Steepness, Older(0.0)] = 1.3
     variety: Annotated[fields.Variety, Older(0.0)] = 1.0

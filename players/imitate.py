@@ -15,23 +15,23 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from ..pong_env.observations.view import Layout
-from ..utils.declared import TO_PLAY, Tree, check_keys, saved
 from ..utils.errors import UserError
 from ..utils.lazy import torch
 from ..utils.seeds import seeded_globals
+from ..utils.storage.saved_parts import TO_PLAY, Tree, check_keys, saved
 from .core.experience import Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .core.lineup import Lineup
-from .core.player import Player, policy_of, told
+from .core.player import Player, policy_of, with_rules
 from .core.policy import Policy
-from .core.settings import as_spec_text
+from .core.settings import Frameskip, Steps, as_spec_text
 from .learning import fields
-from .learning.gradients import descend, loss_seed
-from .learning.losses import ForwardPass, Loss, Outputs
-from .learning.network_learner import NetworkLearner
-from .learning.optimizer import Optimizer
-from .learning.replay import Replay
-from .learning.teachers import MOST_LOPSIDED, lopsidedness
+from .learning.gradient.losses import ForwardPass, Loss, Outputs
+from .learning.gradient.steps import descend, loss_seed
+from .learning.gradient.teachers import MOST_LOPSIDED, lopsidedness
+from .learning.memories.replay import Replay
+from .learning.networks.network_learner import NetworkLearner
+from .learning.networks.optimizer import Optimizer
 from .store.checkpoint import pack, unpack
 from .store.named_code import NamedCode
 
@@ -40,13 +40,9 @@ class ImitateSettings(fields.NetworkSettings):
     teacher: Annotated[str, BeforeValidator(as_spec_text)] = Field(
         "planner", description="the player to copy, as a spec with ; between its own settings"
     )
-    frameskip: fields.Frameskip = Field(
-        1, description="frames for each action (default: the teacher's)"
-    )
-    obs: fields.Obs = "state"
+    frameskip: Frameskip = Field(1, description="frames for each action (default: the teacher's)")
     hidden: fields.Hidden = (96, 96, 96)
-    games: fields.Games = 256
-    steps: fields.Steps = 32
+    steps: Steps = 32
     replay_size: int = Field(500_000, ge=1, le=10**9, description="most labels that are kept")
     replay_mb: float = Field(200, gt=0, le=10**6, description="most megabytes that they may take")
     batch: int = Field(1024, ge=1, le=2**20, description="labels in a gradient step")
@@ -119,7 +115,7 @@ class Imitate(NetworkLearner):
         self.replay = Replay(capacity, layout, Labelled)
         self.teacher, self.updates_owed = Teacher(), 0.0
 
-    def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None]:
+    def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None]:
         teacher = load(self.named_player("teacher"))
         if teacher.name() == "human":
             raise UserError(
@@ -129,10 +125,10 @@ class Imitate(NetworkLearner):
             self.adopt_defaults({"frameskip": teacher.settings.frameskip})
             if self.settings.symmetry and "symmetry" not in self._given:
                 rules, side = self.assumed_rules
-                policy = policy_of(told(teacher, rules, side))
+                policy = policy_of(with_rules(teacher, rules, side))
                 policy.check_rules(rules)
                 self.adopt_defaults({"symmetry": lopsidedness(policy, rules, side) < MOST_LOPSIDED})
-        copy_network = super().draw_on_others(load)
+        copy_network = super().load_dependencies(load)
 
         def afterwards() -> None:
             self.teacher.packed = copy.deepcopy(pack(teacher, TO_PLAY))

@@ -5,32 +5,22 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from ..utils.declared import saved
 from ..utils.settings import Older
+from ..utils.storage.saved_parts import saved
 from .core.experience import Experience, Rollouts
 from .core.learner import Learner, Metrics
-from .core.scoring import Exploration, ScoringPolicy
+from .core.score_policy import Exploration, ScoringPolicy
+from .core.settings import Steps
 from .inputs.encoder import Encoder
 from .inputs.flip import flip_actions
 from .inputs.pooling import Pooling
 from .learning import fields
-from .learning.episodic_table import EpisodicTable
+from .learning.memories.episodic_table import EpisodicTable
 from .learning.returns import epsilon_at, rewards_to_go
 
 
 class MFECSettings(fields.AlgorithmSettings):
-    frameskip: fields.Frameskip = 4
-    obs: fields.Obs = "state"
-    size: fields.Size = 32
-    stack: fields.Stack = 1
-    transform: fields.TransformName = None
-    foresight: fields.Foresight = False
-    symmetry: fields.Symmetry = True
-    scale_inputs: fields.ScaleInputs = True
-
-    games: fields.Games = 256
-    update: fields.Update = "rollout"
-    steps: fields.Steps = 64
+    steps: Steps = 64
     gamma: fields.Gamma = 0.95
     gamma_per_frame: fields.GammaPerFrame = None
 

@@ -13,7 +13,7 @@ from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, middle_rules, physics_from
 from ..pong_env.rules import Rules
 from ..pong_env.turn import Turn
-from ..utils.jit import kernel, subkernel
+from ..utils.machine.jit import kernel, subkernel
 from .core.player import Player
 from .core.policy import Policy
 from .core.settings import PlayerSettings

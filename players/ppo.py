@@ -7,41 +7,26 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from ..utils.declared import saved
 from ..utils.lazy import torch
+from ..utils.storage.saved_parts import saved
 from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
+from .core.settings import Games, Steps
 from .learning import fields
-from .learning.gradients import Piece, batches, descend, for_learner
-from .learning.losses import ForwardPass, Gradient, Loss, Outputs
-from .learning.magnet import Magnet
-from .learning.network_learner import NetworkLearner
-from .learning.optimizer import Optimizer
-from .learning.policy_gradient import Batch, estimate_advantages, explained_variance
-from .learning.selections import everything, minibatches
+from .learning.gradient.losses import ForwardPass, Gradient, Loss, Outputs
+from .learning.gradient.magnet import Magnet
+from .learning.gradient.minibatches import everything, minibatches
+from .learning.gradient.policy_gradient import Batch, estimate_advantages, explained_variance
+from .learning.gradient.steps import Piece, batches, descend, for_learner
+from .learning.networks.network_learner import NetworkLearner
+from .learning.networks.optimizer import Optimizer
 
 
 class PPOSettings(fields.NetworkSettings):
-    frameskip: fields.Frameskip = 4
-    obs: fields.Obs = "state"
-    size: fields.Size = 32
-    stack: fields.Stack = 1
-    transform: fields.TransformName = None
-    foresight: fields.Foresight = False
-    symmetry: fields.Symmetry = True
-    scale_inputs: fields.ScaleInputs = True
-    bands: fields.Bands = 0
-
-    model: fields.Model = "mlp"
-    hidden: fields.Hidden = (64, 64)
-    channels: fields.Channels = (8, 16)
-    activation: fields.Activation = "relu"
-    bias: fields.Bias = True
     value_head: fields.ValueHead = "shared"
 
-    games: fields.Games = 1024
-    update: fields.Update = "rollout"
-    steps: fields.Steps = 16
+    games: Games = 1024
+    steps: Steps = 16
     gamma: fields.Gamma = 0.98
     gamma_per_frame: fields.GammaPerFrame = None
     gae_lambda: fields.GaeLambda = 0.9

@@ -9,7 +9,7 @@ from ..pong_env.rules import Rules
 from ..pong_env.solving.judge import MAX_DEPTH, Judge, grids_of
 from ..pong_env.solving.memos import Memos
 from ..pong_env.turn import Turn
-from ..utils.jit import kernel
+from ..utils.machine.jit import kernel
 from .core.player import Player
 from .core.policy import Policy
 from .core.settings import PlayerSettings

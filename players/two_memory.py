@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from ..utils.declared import saved
-from ..utils.user_code import names_code
+from ..utils.storage.saved_parts import saved
+from ..utils.user_code.files import names_code
 from .core.experience import Rollouts
 from .core.learner import Learner, Metrics
 from .core.lineup import Lineup
 from .core.policy import Policy
+from .core.settings import Steps
 from .dqn import DQN, DQNSettings
 from .learning import fields
 from .learning.returns import decayed
@@ -28,7 +29,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class TwoMemorySettings(DQNSettings, MFECSettings):
     """These settings, and all of `dqn`'s and `mfec`'s. Where both have a default, `dqn`'s holds."""
 
-    steps: fields.Steps = 32
+    steps: Steps = 32
     table_size: fields.TableSize = 30_000
     epsilon_decay: fields.EpsilonDecay = 1e5
     ec_factor: Share | Literal["decay", "adaptive"] = Field(

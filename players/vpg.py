@@ -7,42 +7,26 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from ..utils.declared import saved
 from ..utils.lazy import torch
+from ..utils.storage.saved_parts import saved
 from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
+from .core.settings import Games, Steps
 from .learning import fields
-from .learning.gradients import Piece, batches, descend, for_learner
-from .learning.losses import ForwardPass, Gradient, Loss, Outputs
-from .learning.magnet import Magnet
-from .learning.network_learner import NetworkLearner
-from .learning.network_policy import NetworkPolicy
-from .learning.optimizer import Optimizer
-from .learning.policy_gradient import Batch, staleness_weight
+from .learning.gradient.losses import ForwardPass, Gradient, Loss, Outputs
+from .learning.gradient.magnet import Magnet
+from .learning.gradient.minibatches import share_of_points
+from .learning.gradient.policy_gradient import Batch, staleness_weight
+from .learning.gradient.steps import Piece, batches, descend, for_learner
+from .learning.networks.network_learner import NetworkLearner
+from .learning.networks.network_policy import NetworkPolicy
+from .learning.networks.optimizer import Optimizer
 from .learning.returns import rewards_to_go
-from .learning.selections import share_of_points
 
 
 class VPGSettings(fields.NetworkSettings):
-    frameskip: fields.Frameskip = 4
-    obs: fields.Obs = "state"
-    size: fields.Size = 32
-    stack: fields.Stack = 1
-    transform: fields.TransformName = None
-    foresight: fields.Foresight = False
-    symmetry: fields.Symmetry = True
-    scale_inputs: fields.ScaleInputs = True
-    bands: fields.Bands = 0
-
-    model: fields.Model = "mlp"
-    hidden: fields.Hidden = (64, 64)
-    channels: fields.Channels = (8, 16)
-    activation: fields.Activation = "relu"
-    bias: fields.Bias = True
-
-    games: fields.Games = 512
-    update: fields.Update = "rollout"
-    steps: fields.Steps = 32
+    games: Games = 512
+    steps: Steps = 32
     gamma: fields.Gamma = 0.93
     gamma_per_frame: fields.GammaPerFrame = None
     baseline: Literal["none", "avg", "best"] = Field(

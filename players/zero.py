@@ -17,21 +17,22 @@ from ..models.network import Network
 from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.solving.flights import POSITIONS, Flights
 from ..pong_env.solving.judge import MAX_DEPTH
-from ..utils.declared import saved
 from ..utils.errors import UserError
 from ..utils.lazy import torch
+from ..utils.storage.saved_parts import saved
 from .core.experience import Experience, Rollout, Rollouts
 from .core.learner import Learner, Metrics, mean_metrics
 from .core.lineup import Lineup
+from .core.settings import Games, Steps
 from .inputs.flight_inputs import INPUTS, as_targets
 from .learning import fields
-from .learning.gradients import Piece, descend, for_learner
-from .learning.losses import ForwardPass, Gradient, Loss, Outputs
-from .learning.network_learner import NetworkLearner
-from .learning.optimizer import Optimizer
-from .learning.search_policy import SearchPolicy, physics_text
-from .learning.selections import Selection
-from .learning.value_search import ValueSearch, arriving
+from .learning.gradient.losses import ForwardPass, Gradient, Loss, Outputs
+from .learning.gradient.minibatches import Selection
+from .learning.gradient.steps import Piece, descend, for_learner
+from .learning.networks.network_learner import NetworkLearner
+from .learning.networks.optimizer import Optimizer
+from .learning.search.search_policy import SearchPolicy, physics_text
+from .learning.search.value_search import ValueSearch, arriving
 
 MOST_FLIGHTS = 2_000_000
 # zero searches the true state with its own inputs, so it has no use for these settings.
@@ -56,8 +57,8 @@ class ZeroSettings(fields.NetworkSettings):
     frameskip: int = Field(1, ge=1, le=1, description="its search needs a move on every frame")
     hidden: fields.Hidden = (96, 96)
     gamma: float = Field(0.97, gt=0, le=1, description="discount per return")
-    games: fields.Games = 64
-    steps: fields.Steps = 64
+    games: Games = 64
+    steps: Steps = 64
     rallies: int = Field(6, ge=1, le=1000, description="random rallies from each flight played")
     rally_length: int = Field(8, ge=1, le=100, description="returns in each of those rallies")
     target_depth: int = Field(1, ge=1, le=3, description="returns searched for a training target")

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.declared import Tree, check_keys, like
 from ..utils.errors import UserError
-from ..utils.jit import kernel
+from ..utils.machine.jit import kernel
 from ..utils.seeds import derive
+from ..utils.storage.saved_parts import Tree, check_keys, like
 from . import decisions, kernels
 from . import layout as at
 from .physics import Physics, own_first, physics_from, ranges_table, rules_table

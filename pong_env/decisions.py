@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..utils.jit import kernel, subkernel
+from ..utils.machine.jit import kernel, subkernel
 from .layout import (
     ACTION,
     AGE,

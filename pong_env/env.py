@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.declared import Tree
 from ..utils.errors import UserError
+from ..utils.storage.saved_parts import Tree
 from . import kernels
 from . import layout as at
 from .court import Court, checked_actions

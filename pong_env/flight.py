@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from ..utils.jit import subkernel
+from ..utils.machine.jit import subkernel
 from .physics import Paddle, Physics
 
 Number = Any  # a float or a tensor

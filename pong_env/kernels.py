@@ -6,7 +6,7 @@ rare balls on a contact line.
 
 import numpy as np
 
-from ..utils.jit import kernel, subkernel
+from ..utils.machine.jit import kernel, subkernel
 from .decisions import run_script
 from .layout import (
     ACTION,

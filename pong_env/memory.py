@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.declared import Tree, check_keys, like
 from ..utils.errors import UserError
+from ..utils.storage.saved_parts import Tree, check_keys, like
 
 Memory = dict[str, np.ndarray]
 LASTING = "lasting "  # an array whose name starts so begins at zero, and is kept over a serve
@@ -47,9 +47,9 @@ class GameMemory:
     def store(
         self, initial: Mapping[str, Any], games: np.ndarray, memory: Mapping[str, Any]
     ) -> None:
-        for name in sorted(memory.keys() ^ initial.keys()):
+        if changed := sorted(memory.keys() ^ initial.keys()):
             raise UserError(
-                f"turn.memory should keep the names that initial_memory() gives: '{name}'."
+                f"turn.memory should keep the names that initial_memory() gives: '{changed[0]}'."
             )
         for name, one in initial.items():
             new, shape = np.asarray(memory[name]), (len(games), *np.shape(one))

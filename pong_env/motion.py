@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..utils.jit import subkernel
+from ..utils.machine.jit import subkernel
 
 f32 = np.float32
 WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ..utils.machine.jit import kernel
 from . import decisions
 from . import layout as at
 from .motion import CONTACT, TOP_SLOPE, TOP_SPEED, WALL

@@ -129,8 +129,8 @@ class Rules(Settings):
         if not isinstance(given, Mapping | None):
             raise UserError(f"Rules are given as key=value pairs, not as {given!r}.")
         changes = _per_side({plain_name(key): value for key, value in (given or {}).items()})
-        for key in changes.keys() - cls.model_fields.keys():
-            raise unknown("rule", key, [*PER_SIDE, *cls.model_fields])
+        if others := sorted(changes.keys() - cls.model_fields.keys()):
+            raise unknown("rule", others[0], [*PER_SIDE, *cls.model_fields])
         return cls.parse(_changed(base.model_dump() if base else {}, changes), "rules")
 
     @model_validator(mode="after")

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from ..utils.jit import kernel, subkernel
+from ..utils.machine.jit import kernel, subkernel
 
 f32, u64 = np.float32, np.uint64
 # What a point's further streams are for. Each side has its own of each.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..utils.errors import UserError
-from ..utils.jit import kernel
+from ..utils.machine.jit import kernel
 from . import kernels
 from . import layout as at
 from .court import checked_actions
@@ -85,10 +85,10 @@ def _actions(given: Any, count: int, whose: str) -> np.ndarray:
 @functools.lru_cache
 def _known(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     """Return the rules as `_simulate` takes them, with no frame limit."""
-    for name in (name for name in DRAWN_RULES if len(set(rules.bounds(name))) > 1):
+    if drawn := [name for name in DRAWN_RULES if len(set(rules.bounds(name))) > 1]:
         raise UserError(
-            f"{name} is drawn at each serve, and an observation does not tell the draw. Give the "
-            "rules that you want to assume, with one value for it."
+            f"{drawn[0]} is drawn at each serve, and an observation does not tell the draw. Give "
+            "the rules that you want to assume, with one value for it."
         )
     table = rules_table(rules)
     table[:, at.FRAME_LIMIT] = 2**30

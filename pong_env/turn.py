@@ -39,6 +39,7 @@ class Turn(NamedTuple):
 
     @property
     def new_point(self) -> np.ndarray:
+        """Whether this is the first frame of each game's point."""
         return self.frames == 0
 
     @property

@@ -10,9 +10,9 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from pongbox.players.core.experience import Experience
-from pongbox.utils.metrics_log import read_metrics
-from pongbox.utils.tensor_file import sealed
+from pongbox.players import Experience
+from pongbox.utils.storage.metrics_log import read_metrics
+from pongbox.utils.storage.tensor_file import sealed
 
 ROOT = Path(__file__).parent.parent
 QUICK = {"games": 16, "frames_per_epoch": 2000, "gifs": False, "eval_every": 0, "quiet": True}

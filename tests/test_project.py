@@ -21,18 +21,24 @@ LAYERS = [
 ]
 LEVELS = {package: level for level, layer in enumerate(LAYERS) for package in layer.split()}
 # Within players/, the algorithms' own files come last.
-PLAYER_LEVELS = {"inputs": 0, "core": 1, "learning": 2, "state": 3, "store": 4}
+PLAYER_LEVELS = {"inputs": 0, "core": 1, "learning": 2, "serialization": 3, "store": 4}
 
 
-def test_the_settings_page_is_current():
-    script = runpy.run_path(str(ROOT / "docs/make_reference.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run `make docs`"
+def test_the_reference_pages_are_current():
+    for page, text in runpy.run_path(str(ROOT / "docs/make_reference.py"))["pages"]().items():
+        assert page.read_text(encoding="utf-8") == text, "run `make docs`"
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_readme_and_the_site_list_every_page():
+    for contents in (ROOT / "README.md", ROOT / "docs/zensical.toml"):
+        for page in ROOT.glob("docs/**/*.md"):
+            assert page.relative_to(ROOT).as_posix() in contents.read_text(encoding="utf-8")
 
 
 def imports(for_annotations=True):

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator, model_validator
 
 from ..pong_env.rules import RULES_VERSION, Rules
 from ..utils.errors import UserError
-from ..utils.settings import Settings, plain_name
-from ..utils.toml_file import read_toml
+from ..utils.files.toml_file import read_toml
+from ..utils.settings import OneOrMany, Settings, plain_name
 
 CONFIG_FORMAT = 2
 DEFAULT_EPOCHS = 200
@@ -39,8 +39,8 @@ PLAYERS = ("left", "right", "pool", "rival")
 class TrainConfig(Settings):
     left: Any = Field("ac", description="the left player, as a spec")
     right: Any = Field("tracker", description="the right player: a spec, self or league")
-    pool: list[Any] = Field([], description="another player for the league's pool; repeatable")
-    rival: list[Any] = Field([], description="another learner for the league; repeatable")
+    pool: OneOrMany = Field([], description="another player for the league's pool; repeatable")
+    rival: OneOrMany = Field([], description="another learner for the league; repeatable")
     rules: Any = Field(None, description="key=value,… or default (default: the saved players' own)")
     seed: int = Field(0, ge=0, lt=2**63, description="decides everything that is random")
 
@@ -84,7 +84,7 @@ class TrainConfig(Settings):
     out: Path | None = Field(None, description="the run folder (default: a new one in saves/)")
     resume: Path | None = Field(None, description="go on with this run, or one of its epochs")
     fork: Path | None = Field(None, description="start from this run or epoch, with changes")
-    code: list[Any] = Field([], description="a file with classes that a save needs; repeatable")
+    code: OneOrMany = Field([], description="a file with classes that a save needs; repeatable")
 
     workers: int = Field(0, ge=0, le=1024, description="processes that play; 0 is one per core")
     ray: str | None = Field(None, description="the address of a Ray cluster for the workers")
@@ -99,11 +99,6 @@ class TrainConfig(Settings):
         if self.save_every is None:
             return epoch % SAVE_EVERY == 0 or epoch in EARLY_SAVES
         return epoch % self.save_every == 0
-
-    @field_validator("pool", "rival", "code", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
 
     @field_validator("out", "resume", "fork")
     @classmethod
@@ -194,6 +189,6 @@ def given_settings(config_file: str | Path | None, flags: Mapping[str, Any]) -> 
     return overlay(read_config(Path(config_file).expanduser()), given) if config_file else given
 
 
-def here_unless_told(given: dict[str, Any]) -> dict[str, Any]:
+def with_default_workers(given: dict[str, Any]) -> dict[str, Any]:
     """Keep a call from Python in this process, unless it names `workers` or `ray`."""
     return {"workers": 0 if given.get("ray") else 1} | given

@@ -16,7 +16,7 @@ from ..players.store.loading import load_entrant, load_policy, new_player_class
 from ..players.store.specs import Spec
 from ..pong_env.court import checked_actions
 from ..pong_env.physics import SCRIPTS
-from ..utils.declared import TO_PLAY, same
+from ..utils.storage.saved_parts import TO_PLAY, same
 from .launch import train
 from .run import Run
 

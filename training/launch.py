@@ -13,21 +13,21 @@ from ..engine.parallel.crew import crew_of, head_start
 from ..players.store.checkpoint import pack
 from ..players.store.loading import Entrant, PlayerLike
 from ..players.store.saved_files import epoch_folder
-from ..utils import tensorboard
-from ..utils.devices import check_device, repeatable
 from ..utils.errors import UserError, note, one_line
-from ..utils.machine import one_thread, reuse_freed_ram
-from ..utils.metrics_log import read_metrics
-from ..utils.run_folder import RunFolder
-from ..utils.user_code import blaming_user_files, class_of, file_of
+from ..utils.machine.devices import check_device, repeatable
+from ..utils.machine.resources import one_thread, reuse_freed_ram
+from ..utils.storage import tensorboard
+from ..utils.storage.metrics_log import read_metrics
+from ..utils.storage.run_folder import RunFolder
+from ..utils.user_code.files import blaming_user_files, class_of, file_of
 from ..viewer.live import LiveWindow, matchup_of
-from .config import TrainConfig, given_settings, here_unless_told
-from .output_folder import claim_folder
-from .plan import Plan, new_plan
-from .resuming import continued_plan
+from .config import TrainConfig, given_settings, with_default_workers
+from .epochs.session import OnEpoch, Session
+from .epochs.trainer import Trainer, make_shards
+from .planning.plan import Plan, new_plan
+from .planning.resuming import continued_plan
 from .run import Run
-from .session import OnEpoch, Session
-from .trainer import Trainer, make_shards
+from .run_files.output_folder import claim_folder
 
 BRIEF_FRAMES = 4_000_000
 
@@ -46,7 +46,7 @@ def train(
     otherwise. `on_epoch` gets each row of metrics, and may return False to stop.
     """
     given = given_settings(config, {"left": left, "right": right, **settings})
-    return run_training(here_unless_told(given), on_epoch)
+    return run_training(with_default_workers(given), on_epoch)
 
 
 @blaming_user_files()

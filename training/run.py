@@ -10,9 +10,9 @@ from ..players.core.learner import Learner
 from ..players.core.player import Player
 from ..players.store.named_code import copy_if_module
 from ..players.store.specs import Spec
-from ..utils.metrics_log import read_metrics
-from ..utils.run_folder import RunFolder
 from ..utils.shell import command_line
+from ..utils.storage.metrics_log import read_metrics
+from ..utils.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,15 +20,17 @@ if TYPE_CHECKING:
 
 @dataclass
 class Run:
-    path: Path
-    left: Player
-    right: Player
+    """A trained run. Wherever a spec is taken, it stands for its first learner."""
+
+    path: Path  # its folder
+    left: Player  # the left player, as it is now
+    right: Player  # the right player
     epochs: int = 0  # the epoch reached
     frames: int = 0  # the frames that this call played
     seconds: float = 0.0  # this call's training time
     interrupted: bool = False
     code: list[str] = field(default_factory=list, repr=False)  # files that resuming must name
-    learners: dict[str, Learner] = field(default_factory=dict, repr=False)  # by name
+    learners: dict[str, Learner] = field(default_factory=dict, repr=False)  # each by its name
 
     @property
     def metrics(self) -> list[dict[str, Any]]:

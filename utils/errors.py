@@ -34,15 +34,6 @@ def note(text: str) -> None:
     print(f"Note: {text}", file=sys.stderr, flush=True)
 
 
-def tell(text: str) -> None:
-    """Show progress. It goes to stderr, which leaves stdout to the results."""
-    print(text, file=sys.stderr, flush=True)
-
-
-def say_nothing(text: str) -> None:
-    """Stand in for `tell` or `note` where the user has asked for quiet."""
-
-
 @functools.cache
 def note_once(text: str) -> None:
     note(text)

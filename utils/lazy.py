@@ -1,7 +1,6 @@
-"""Imports that wait until they are used, so that a command loads only the libraries it needs."""
+"""torch, imported when it is first used. Until then it stays out of sys.modules."""
 
 import importlib
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 
@@ -23,20 +22,4 @@ if TYPE_CHECKING:
 else:
     torch = _LazyModule("torch")
 
-__all__ = ["lazy_exports", "torch"]
-
-
-def lazy_exports(
-    package: str, modules: dict[str, list[str]], subpackages: tuple[str, ...] = ()
-) -> Callable[[str], Any]:
-    """Return a module-level `__getattr__` that finds each name in the module that lists it."""
-    homes = {name: module for module, names in modules.items() for name in names}
-
-    def load(name: str) -> Any:
-        if name in subpackages:
-            return importlib.import_module(f".{name}", package)
-        if name not in homes:
-            raise AttributeError(f"module '{package}' has no attribute '{name}'")
-        return getattr(importlib.import_module(homes[name], package), name)
-
-    return load
+__all__ = ["torch"]

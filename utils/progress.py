@@ -48,7 +48,7 @@ class ProgressBar:
 
     def show(self, done: float, status: str, keep: bool = False) -> None:
         """`done` is how much of the total is done. With `keep`, the status is printed to stay."""
-        self._bar.update(self._task, completed=done, description=status)
+        self._bar.update(self._task, completed=done, description="" if keep else status)
         (task,) = self._bar.tasks
         is_due = time.monotonic() >= self._next_line or (task.finished and self._has_spoken)
         if keep or (is_due and not self.is_live):

@@ -52,6 +52,9 @@ Sizes = Annotated[
     BeforeValidator(_split_sizes),
     Field(max_length=8),
 ]
+OneOrMany = Annotated[
+    list[Any], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+]
 
 
 def _kinds(annotation: Any) -> set[Any]:

@@ -13,13 +13,13 @@ import cloudpickle
 
 from ..engine.matches import contestants
 from ..engine.parallel.calls import request
-from ..engine.parallel.processes import LocalWorker
+from ..engine.parallel.local_workers import LocalWorker
 from ..players.store.loading import Entrant
 from ..players.store.named_code import Code
 from ..players.store.specs import Spec
 from ..pong_env.rules import FRAMES_PER_SECOND, SIDES, Rules, RulesLike
-from ..utils.atomic import atomic
-from ..utils.run_folder import RunFolder
+from ..utils.files.atomic import atomic
+from ..utils.storage.run_folder import RunFolder
 from .screen import open_display
 from .window import Matchup, Source, Window
 

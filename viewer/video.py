@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageChops
 
-from ..utils.atomic import check_output, output
 from ..utils.errors import import_extra
+from ..utils.files.atomic import check_output, output
 
 
 def check_video_path(path: Path) -> None:

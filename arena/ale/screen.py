@@ -8,7 +8,7 @@ import numpy as np
 
 from ...pong_env.court import Court
 from ...pong_env.observations.observer import Observer
-from ...pong_env.observations.view import View
+from ...pong_env.observations.sight import Sight
 from .console import X_SCALE, Y_SCALE, Console, court_x, court_y
 
 FIELD = slice(34, 194)  # the rows between the walls; the score is above them
@@ -76,5 +76,5 @@ class ScreenObserver(Observer):
             self._screens[game].clear()
         self._screens[game].append(self._consoles[game].screen())
 
-    def glance(self, court: Court, view: View, games: np.ndarray) -> np.ndarray:
+    def glance(self, court: Court, view: Sight, games: np.ndarray) -> np.ndarray:
         return np.array([reduced(self._screens[game][0], view.size) for game in games])

@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ...engine.matches import wilson
 from ...engine.traces import Trace
 from ...pong_env.solving.judge import AT_ONCE, Judge
+from ...utils.statistics.intervals import Z, wilson
 from .chances import Chances, chance_statistics, chances_of, has_estimate
 
 # Each group of rally lengths, and the number of returns at which it starts.
@@ -83,7 +83,7 @@ def statistics_of(points: Sequence[JudgedPoint]) -> dict[str, Any]:
     # The flights of one point are not independent, so the error is that of a ratio over points.
     error = np.sqrt(np.square(counts - rate * flights).sum()) / flights.sum()
     low, high = wilson(counts.sum(), flights.sum())
-    bounds = max(min(low, rate - 1.96 * error), 0), min(max(high, rate + 1.96 * error), 1)
+    bounds = max(min(low, rate - Z * error), 0), min(max(high, rate + Z * error), 1)
     starts = [*RALLY_LENGTHS.values(), int(flights.max()) + max(RALLY_LENGTHS.values())]
     by_length = [
         {"returns": name}

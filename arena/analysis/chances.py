@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine.traces import Trace
-from ...players.learning.search_policy import SearchPolicy, physics_text, with_proofs
-from ...players.learning.value_search import Evaluator
+from ...players.learning.search.search_policy import SearchPolicy, physics_text, with_proofs
+from ...players.learning.search.value_search import Evaluator
 from ...players.store.loading import load_policy
 from ...pong_env.rules import Rules
 from ...pong_env.solving.matrix_game import best_mixes
+from ...utils.statistics.intervals import Z
 
 DEPTH = 2  # returns that are searched before the network is asked
 BINS = np.linspace(0, 1, 6)  # estimates are checked against outcomes in these groups
@@ -55,7 +56,7 @@ def chances_of(point: Trace, verdicts: np.ndarray) -> Chances:
 def chance_statistics(points: Sequence[tuple[Trace, Chances]]) -> dict[str, Any]:
     """Return the chances given away per point, and how the estimates compare with the outcomes."""
     given = np.array([chances.given_away.sum() for _, chances in points], float)
-    radius = 1.96 * given.std() / np.sqrt(max(len(given) - 1, 1))
+    radius = Z * given.std() / np.sqrt(max(len(given) - 1, 1))
     estimates, outcomes = [], []
     for point, chances in points:  # one estimate from the start of each flight
         starts = np.flatnonzero(np.diff(np.sign(point.obs[:-1, 2]), prepend=0))

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ...players.core.policy import Policy
-from ...players.core.scoring import ScoringPolicy
+from ...players.core.score_policy import ScoringPolicy
 from ...pong_env.court import Court
 from ...pong_env.memory import GameMemory
 from ...pong_env.observations.observer import Observer
@@ -19,7 +19,7 @@ from ...pong_env.physics import Physics
 from ...pong_env.rules import DRAWN_RULES, Rules
 from ...pong_env.turn import Turn
 from ...training.curves.figures import colour, styled
-from ...utils.machine import one_thread
+from ...utils.machine.resources import one_thread
 from .result import Analysis
 
 ACTIONS = {"stay": "#d9dde5", "up": "#0072B2", "down": "#E69F00"}

@@ -6,7 +6,7 @@ from typing import Any
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
 from ...utils.aids import aids_json
-from ...utils.text_tables import ShownAsTables, TextTable, percent
+from ...utils.files.text_tables import ShownAsTables, TextTable, percent
 from .blunders import JudgedPoint
 from .chances import NO_ESTIMATE
 

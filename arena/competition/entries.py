@@ -13,9 +13,9 @@ from ...players.store.run_specs import epochs_of, learners_of
 from ...players.store.saved_files import is_epoch, saved_file
 from ...players.store.specs import Spec
 from ...utils.errors import UserError, note
-from ...utils.run_folder import RunFolder
-from ...utils.saved_seats import read_seat
-from ...utils.user_code import names_code, split_reference
+from ...utils.storage.run_folder import RunFolder
+from ...utils.storage.saved_seats import read_seat
+from ...utils.user_code.files import names_code, split_reference
 from .hosting import Hosted
 from .scripts import scripts_in
 from .submissions import Submissions

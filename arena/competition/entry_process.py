@@ -18,9 +18,9 @@ import numpy as np
 
 from ...players.core.plain_act import Act, ActInMatch, Form, OutOfOrder
 from ...utils.errors import UserError, one_line
-from ...utils.processes import read_message, take_pipes, write_message
-from ...utils.user_code import import_file, place_in_user_code, source_of
-from ...utils.user_imports import RESERVED
+from ...utils.machine.processes import read_message, take_pipes, write_message
+from ...utils.user_code.files import import_file, place_in_user_code, source_of
+from ...utils.user_code.neighbours import RESERVED
 
 DONE, FAILED, OUT_OF_ORDER = range(3)
 
@@ -32,7 +32,10 @@ def packed(value: Any) -> Any:
 
 
 def unpacked(value: Any) -> Any:
-    return np.ndarray(*value[:2], bytearray(value[2])) if isinstance(value, tuple) else value
+    if not isinstance(value, tuple):
+        return value
+    shape, dtype, data = value
+    return np.ndarray(shape, dtype, bytearray(data))
 
 
 class _LibrariesFirst(MetaPathFinder):

@@ -26,7 +26,7 @@ from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...utils.errors import UserError
-from ...utils.processes import read_message, start_python, write_message
+from ...utils.machine.processes import read_message, start_python, write_message
 from . import entry_process
 from .player_server import About
 

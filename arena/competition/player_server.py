@@ -17,7 +17,7 @@ from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...utils.aids import Aids
 from ...utils.seeds import seeded_globals
-from ...utils.user_code import forget_user_code
+from ...utils.user_code.files import forget_user_code
 
 
 class About(NamedTuple):
@@ -65,7 +65,7 @@ class PlayerInMatch:
         self._stack.enter_context(seeded_globals(0))
         entrant = load_entrant(spec, seed=seed, code=code, assumed=rules and (rules, 0))
         refuse_humans([entrant])
-        self.rules = entrant.told = rules or entrant.rules or Rules()
+        self.rules = entrant.match_rules = rules or entrant.rules or Rules()
         entrant.check_rules(self.rules)
         self.about, self.policy = About.of(entrant), entrant.policy()
         if isinstance(self.policy, OrderedPolicy):

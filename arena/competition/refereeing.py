@@ -10,7 +10,7 @@ from ...players.core.plain_act import Form
 from ...players.core.policy import Policy
 from ...players.store.loading import load_policy
 from ...pong_env.rules import Rules
-from ...utils.machine import one_thread
+from ...utils.machine.resources import one_thread
 from ...utils.seeds import derive
 from .hosting import EntryFailed, Hosted, HostedPolicy
 from .player_server import About

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ... import players
-from ...utils.text_file import read_text
+from ...utils.files.text_file import read_text
 
 _NOT_PLAYERS = {"Experience", "ModulePolicy", "Policy", "Turn"}
-_PLAYER_CLASSES = {name for name in players.__all__ if name[0].isupper()} - _NOT_PLAYERS
+_PLAYER_CLASSES = {name for name in dir(players) if name[0].isupper()} - _NOT_PLAYERS
 _LOOKS_LIKE_AN_ENTRY = re.compile(r"^\s*(def\s+act\b|act\s*=|(from|import)\s+pongbox)", re.M)
 
 

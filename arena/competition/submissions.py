@@ -10,9 +10,9 @@ from typing import Any
 from ...players.store.saved_files import is_epoch
 from ...players.store.specs import Spec
 from ...utils.errors import UserError, one_line
-from ...utils.run_folder import RunFolder, epoch_number
-from ...utils.saved_seats import Seat, read_seat, seats_in, stored_config
-from ...utils.user_code import names_code, split_reference
+from ...utils.storage.run_folder import RunFolder, epoch_number
+from ...utils.storage.saved_seats import Seat, read_seat, seats_in, stored_config
+from ...utils.user_code.files import names_code, split_reference
 from ..run_list import newest_seats
 from .scripts import Script, scripts_in
 

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...engine.matches import wilson
 from ...pong_env.rules import Rules
 from ...utils.aids import Aids, aids_json, in_words
-from ...utils.csv_file import write_csv
-from ...utils.ratings import cycling, elo, nash_weights
-from ...utils.text_tables import ShownAsTables, TextTable
+from ...utils.files.csv_file import write_csv
+from ...utils.files.text_tables import ShownAsTables, TextTable
+from ...utils.statistics.intervals import wilson
+from ...utils.statistics.nash import nash_weights
+from ...utils.statistics.ratings import cycling, elo
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,12 +15,12 @@ from ...players.core.function_player import FunctionPlayer
 from ...players.store.checkpoint import pack
 from ...players.store.loading import Entrant, PlayerLike, load_entrant
 from ...pong_env.rules import Rules, one_of
-from ...training.config import here_unless_told
-from ...utils.declared import TO_PLAY, same
+from ...training.config import with_default_workers
 from ...utils.errors import UserError, note
 from ...utils.progress import ProgressBar
 from ...utils.seeds import derive
-from ...utils.user_code import class_of
+from ...utils.storage.saved_parts import TO_PLAY, same
+from ...utils.user_code.files import class_of
 from ..settings import TournamentSettings
 from .entries import MAX_PLAYERS, Field
 from .hosting import Hosted
@@ -52,7 +52,7 @@ def tournament(
     The settings are the command's flags. Matches are refereed in this process unless `workers` is
     given. An entry from a user's file always plays in a process of its own.
     """
-    s = TournamentSettings.parse(here_unless_told(settings), "tournament")
+    s = TournamentSettings.parse(with_default_workers(settings), "tournament")
     given = [players] if isinstance(players, str | os.PathLike) else players
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,

@@ -8,8 +8,8 @@ from ...players.store.named_code import Code
 from ...players.store.specs import Spec
 from ...training.curves.figures import FIGURE_SUFFIXES, plot_runs, save_figure
 from ...training.curves.records import check_column, find_runs
-from ...utils.atomic import check_output
 from ...utils.errors import UserError
+from ...utils.files.atomic import check_output
 from .page import write_report
 
 PathLike = str | os.PathLike[str]

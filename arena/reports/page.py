@@ -22,8 +22,8 @@ from ...training.curves.figures import (
 from ...training.curves.records import Record, by_setting, settings_table
 from ...utils.aids import in_words
 from ...utils.errors import UserError, note
-from ...utils.ratings import cycling
-from ...utils.run_folder import spread
+from ...utils.statistics.ratings import cycling
+from ...utils.storage.run_folder import spread
 from ..competition.table import Tournament
 from ..pages import data_url, render_page
 from ..run_list import RunList, summary_of

@@ -14,11 +14,11 @@ from ...players.store.named_code import Code, NamedCode
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
 from ...training.curves.records import Record
-from ...training.saving import SavedEpoch
+from ...training.run_files.saving import SavedEpoch
 from ...training.schemes.pool import Pool
-from ...utils.machine import one_thread
-from ...utils.ratings import elo_radii
-from ...utils.run_folder import spread
+from ...utils.machine.resources import one_thread
+from ...utils.statistics.ratings import elo_radii
+from ...utils.storage.run_folder import spread
 from ..competition.table import Tournament
 
 ANCHORS = ("tracker", "predictor", "planner")  # the first is rated 1000

@@ -11,11 +11,11 @@ from ...engine.traces import batches_of, serves_for, trace
 from ...players.store.loading import Entrant, PlayerLike, load_entrant
 from ...pong_env.rules import Rules
 from ...pong_env.solving.judge import Judge
-from ...utils.atomic import check_output, free_name
 from ...utils.errors import UserError, note
-from ...utils.machine import one_thread
+from ...utils.files.atomic import check_output, free_name
+from ...utils.machine.resources import one_thread
 from ...utils.seeds import derive
-from ...utils.user_code import blaming_user_files
+from ...utils.user_code.files import blaming_user_files
 from ...viewer.web.contents import Contents
 from ...viewer.web.program import NotPortable
 from ..analysis.blunders import judge_point
@@ -105,7 +105,7 @@ def _is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
 def _loaded(spec: PlayerLike, rules: Rules, s: ShareSettings) -> Entrant:
     entrant = load_entrant(spec, seed=derive(s.seed, "opponent"), code=s.code, assumed=(rules, 0))
     refuse_humans([entrant])
-    entrant.told = rules
+    entrant.match_rules = rules
     entrant.check_rules(rules)
     return entrant
 

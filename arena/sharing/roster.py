@@ -10,8 +10,8 @@ from ...players.store.run_specs import is_saved_folder, with_opponent
 from ...players.store.saved_files import is_epoch, saved_file
 from ...players.store.specs import Spec
 from ...training.curves.records import Record
-from ...utils.run_folder import RunFolder, spread
-from ...utils.saved_seats import Seat, seats_in
+from ...utils.storage.run_folder import RunFolder, spread
+from ...utils.storage.saved_seats import Seat, seats_in
 
 SCRIPTED = ("easy", "medium", "hard", "random", "tracker", "predictor")
 

@@ -15,20 +15,20 @@ from ...engine.matches import play_match
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
 from ...training.curves.figures import as_bytes, heat_map, save_figure
-from ...training.curves.significance import LEVEL, differences, gap_in_words, head_to_head, holm
-from ...training.curves.statistics import as_percent
-from ...utils.csv_file import write_csv
 from ...utils.errors import UserError
-from ...utils.machine import one_thread
+from ...utils.files.csv_file import write_csv
+from ...utils.files.text_tables import TextTable
+from ...utils.machine.resources import one_thread
 from ...utils.seeds import derive
-from ...utils.text_tables import TextTable
-from ...utils.user_code import blaming_user_files
+from ...utils.statistics.intervals import as_percent
+from ...utils.statistics.significance import LEVEL, differences, gap_in_words, head_to_head, holm
+from ...utils.user_code.files import blaming_user_files
 from ..pages import data_url, render_page
 from ..settings import CompareSettings
+from .model_selection import ModelSelection
 from .protocol import against_in_words, listed
 from .results import Group, Results
 from .scoring import code_in, policy_under
-from .search import Search
 from .terms import YARDSTICKS, scoring_for
 
 MOST_LEARNERS = 20
@@ -54,7 +54,7 @@ def compare(*learners: Any, quiet: bool = False, **settings: Any) -> "Comparison
         )
     page = s.out.expanduser() if s.out and s.out.suffix.lower() == ".html" else None
     s = s.model_copy(update={"out": page.with_suffix("")}) if page else s
-    search = Search("compare", specs, s, quiet)
+    search = ModelSelection("compare", specs, s, quiet)
     if page and page.exists() and not search.study.record.exists():
         raise UserError(f"'{page}' already exists and is never overwritten. Give another --out.")
     with_yardsticks = scoring_for(search.plans, s.against, s.points, YARDSTICKS)
@@ -62,7 +62,7 @@ def compare(*learners: Any, quiet: bool = False, **settings: Any) -> "Comparison
         search.tune()
         search.scoring = with_yardsticks
         groups = search.on_fresh_seeds({name: (name, search.winner(name)) for name in specs})
-        search.study.say("Playing the learners against each other…")
+        search.study.bar.say("Playing the learners against each other…")
         path, each = search.study.path, max(s.points // s.seeds, 2)
         meetings = _meetings(search, groups, each)
         page = page or path / "compare.html"
@@ -71,7 +71,7 @@ def compare(*learners: Any, quiet: bool = False, **settings: Any) -> "Comparison
     return result
 
 
-def _meetings(search: Search, groups: Sequence[Group], points: int) -> Meetings:
+def _meetings(search: ModelSelection, groups: Sequence[Group], points: int) -> Meetings:
     pairs, jobs, meetings = list(itertools.combinations(groups, 2)), [], {}
     for pair in pairs:
         runs = [

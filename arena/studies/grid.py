@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...players.store.loading import new_player_class
 from ...players.store.specs import Spec, SpecOptions
 from ...training.config import TrainConfig, overlay
-from ...training.provenance import flattened
+from ...training.run_files.provenance import flattened
 from ...training.schemes.sampling import LeagueSettings
 from ...utils.errors import UserError, unknown
 from ...utils.settings import as_text, plain_name

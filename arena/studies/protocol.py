@@ -9,14 +9,14 @@ from ...players.store.loading import load_entrant
 from ...players.store.specs import Spec
 from ...pong_env.rules import SIDES, Rules
 from ...training.curves.records import Record
-from ...training.provenance import read_record
+from ...training.run_files.provenance import read_record
 from ...utils.aids import in_words
-from .sampler import Trials
+from .sampler import Tuner
 
 Groups = Mapping[str, Sequence[Record]]
 
 
-def protocol_of(groups: Groups, tunings: Mapping[str, Trials]) -> str:
+def protocol_of(groups: Groups, tunings: Mapping[str, Tuner]) -> str:
     groups = {name: [one for one in own if "points" in one.scored] for name, own in groups.items()}
     groups = {name: own for name, own in groups.items() if own}  # a run may fail to start
     if not groups:
@@ -151,7 +151,7 @@ def _seeds(groups: Groups) -> list[str]:
     ]
 
 
-def _tuning(tunings: Mapping[str, Trials]) -> list[str]:
+def _tuning(tunings: Mapping[str, Tuner]) -> list[str]:
     if not tunings:
         return ["No sampler tuned any learner."]
     sentences = []

@@ -12,19 +12,19 @@ from matplotlib.figure import Figure
 
 from ...training.curves.figures import Line, interval_figure, line_figure
 from ...training.curves.records import Curve, Record
-from ...training.curves.statistics import (
+from ...utils.aids import Aids, aids_json, in_words
+from ...utils.errors import note
+from ...utils.files.atomic import write_text
+from ...utils.files.csv_file import write_csv
+from ...utils.files.text_tables import ShownAsTables, TextTable, as_markdown
+from ...utils.statistics.intervals import (
     as_percent,
     mean_and_interval,
     mean_and_radius,
     probability_of_improvement,
 )
-from ...utils.aids import Aids, aids_json, in_words
-from ...utils.atomic import write_text
-from ...utils.csv_file import write_csv
-from ...utils.errors import note
-from ...utils.run_folder import RunFolder
-from ...utils.text_tables import ShownAsTables, TextTable, as_markdown
-from .protocol import Trials, against_in_words, protocol_of
+from ...utils.storage.run_folder import RunFolder
+from .protocol import Tuner, against_in_words, protocol_of
 from .scoring import CURVE_STEPS, Outcome, Scoring, StudyRun
 
 
@@ -91,7 +91,7 @@ class Results(ShownAsTables):
     path: Path
     groups: Sequence[Group]
     scoring: Scoring
-    tunings: dict[str, Trials]  # by learner, if any was tuned
+    tunings: dict[str, Tuner]  # by learner, if any was tuned
 
     @property
     def against(self) -> list[str]:

@@ -37,7 +37,7 @@ class Trial:
         return fmean(self.scores)
 
 
-class Trials:
+class Tuner:
     """One learner's trials. The first has its `defaults`."""
 
     def __init__(

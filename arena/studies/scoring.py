@@ -16,16 +16,16 @@ from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
 from ...training.config import LIMITS, RECORD_KEEPING, TrainConfig, overlay, read_config
 from ...training.launch import make_plan, run_training
-from ...training.plan import Plan
-from ...training.provenance import Conditions, conditions_of, differences
-from ...utils.atomic import write_text
+from ...training.planning.plan import Plan
+from ...training.run_files.provenance import Conditions, conditions_of, differences
 from ...utils.errors import Diverged, RunFailed, UserError
-from ...utils.machine import one_thread
-from ...utils.metrics_log import Row, read_metrics
-from ...utils.run_folder import RunFolder, spread
-from ...utils.saved_seats import seats_in
+from ...utils.files.atomic import write_text
+from ...utils.machine.resources import one_thread
 from ...utils.seeds import derive
-from ...utils.user_code import blaming_user_files, names_code, split_reference
+from ...utils.storage.metrics_log import Row, read_metrics
+from ...utils.storage.run_folder import RunFolder, spread
+from ...utils.storage.saved_seats import seats_in
+from ...utils.user_code.files import blaming_user_files, names_code, split_reference
 
 FREE = (*LIMITS, *RECORD_KEEPING, "device", "code")  # what may change when a study is run again
 CURVE_STEPS, CURVE_POINTS = 10, 400  # saves along a run's budget, and the most points at each
@@ -85,7 +85,7 @@ def code_in(settings: Mapping[str, Any]) -> list[Any]:
 
 def policy_under(spec: Spec, rules: Rules, code: Code) -> Policy:
     entrant = load_entrant(spec, code=code, assumed=(rules, 0))
-    entrant.told = rules
+    entrant.match_rules = rules
     return entrant.policy()
 
 

@@ -86,9 +86,9 @@ def space_for(settings: PlayerSettings, fixed: Sequence[str], given: Mapping[str
     """Return the `given` ranges or else the class's own, without the settings that are `fixed`."""
     if given:
         space = {name: parse_range(name, text, settings) for name, text in given.items()}
-        for name in space.keys() & settings.unused().keys():
+        if unused := sorted(space.keys() & settings.unused().keys()):
             raise UserError(
-                f"{name} has no effect {settings.unused()[name]}, so it is not searched."
+                f"{unused[0]} has no effect {settings.unused()[unused[0]]}, so it is not searched."
             )
         return space
     ranges = _guessed_ranges(settings) | settings.search_space

@@ -1,15 +1,15 @@
 """A study's folder, and running its runs: on every core, and never under mixed conditions."""
 
 import contextlib
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...engine.parallel.jobs import JobPool
-from ...training.provenance import Conditions, conditions_of, differences, read_record
-from ...utils.errors import RunFailed, UserError, note, one_line, say_nothing, tell
-from ...utils.run_folder import RunFolder, only_writer
-from ...utils.toml_file import read_toml, write_toml
+from ...training.run_files.provenance import Conditions, conditions_of, differences, read_record
+from ...utils.errors import RunFailed, UserError, note, one_line
+from ...utils.files.toml_file import read_toml, write_toml
+from ...utils.progress import ProgressBar
+from ...utils.storage.run_folder import RunFolder, only_writer
 from .scoring import (
     ConditionsChanged,
     Outcome,
@@ -22,20 +22,13 @@ from .scoring import (
 from .terms import plan_for
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
 class Study:
     """Runs batches of runs in one folder. `total` is how many there will be in all."""
 
     def __init__(self, command: str, path: Path, pool: JobPool, total: int, quiet: bool) -> None:
         self.command, self.path, self.pool, self.total = command, path, pool, total
-        self.say = say_nothing if quiet else tell
-        self._done = self._trained = 0
-        self._started = time.monotonic()
+        self.bar = ProgressBar(total, quiet)
+        self._done = 0
         self._conditions: dict[str, Conditions] = {}
         self._code: Conditions = {"files": {}, "pongbox": {}}  # as the first run found each file
         self._told: set[str] = set()
@@ -53,7 +46,7 @@ class Study:
             raise UserError(f"'{self.path}' holds a study with another {key}. Give another --out.")
         for run in first_runs:
             self._check(run)
-        with self.pool:
+        with self.pool, self.bar:
             if not self.record.exists():
                 RunFolder.create(self.path, self.command)
                 write_toml(self.record, shared)
@@ -61,7 +54,7 @@ class Study:
                 self.path, f"Another command is at work in '{self.path}'. Wait for it."
             ):
                 self._refuse_other_code()
-                self.say(
+                self.bar.say(
                     f"{self.total} runs in {self.path}. If it stops, the same command goes on."
                 )
                 yield
@@ -134,7 +127,7 @@ class Study:
                 _refuse(folder, self._changes_in_code(stage, is_earlier=True))
 
     def _show(self, run: StudyRun, outcome: Outcome) -> None:
-        self._done, self._trained = self._done + 1, self._trained + 1
+        self._done += 1
         for text in outcome.notes:
             if text not in self._told:
                 self._told.add(text)
@@ -142,10 +135,8 @@ class Study:
         result = f"{outcome.score:.1%}"
         if outcome.problem:
             result = "diverged" if outcome.diverged else f"failed: {outcome.problem}"
-        left = (time.monotonic() - self._started) / self._trained * (self.total - self._done)
-        estimate = f"  ETA {duration(left)}" * (self._done < self.total)
         title = f"{run.setting}, seed {run.settings['seed']}"
-        self.say(f"[{self._done}/{self.total}] {title}: {result}{estimate}")
+        self.bar.show(self._done, f"[{self._done}/{self.total}] {title}: {result}", keep=True)
 
 
 def _refuse(folder: RunFolder, changes: list[str]) -> None:

@@ -11,17 +11,17 @@ import numpy as np
 from ...engine.parallel.jobs import JobPool
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
-from ...training.code_digests import digest
 from ...training.config import TrainConfig, given_settings
 from ...training.curves.figures import curve_figure, save_figure
 from ...training.curves.records import columns_for
-from ...training.curves.statistics import interval, is_rate, mean_and_radius
-from ...utils.csv_file import write_csv
+from ...training.run_files.code_digests import digest
 from ...utils.errors import UserError
-from ...utils.metrics_log import Row
+from ...utils.files.csv_file import write_csv
+from ...utils.files.text_tables import TextTable
 from ...utils.settings import as_text
-from ...utils.text_tables import TextTable
-from ...utils.user_code import blaming_user_files
+from ...utils.statistics.intervals import interval, is_rate, mean_and_radius
+from ...utils.storage.metrics_log import Row
+from ...utils.user_code.files import blaming_user_files
 from ..settings import ScoringSettings
 from .grid import Cell, cells, parse_axes, parse_seeds, table_axes
 from .results import Group, Results, groups_of

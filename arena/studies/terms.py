@@ -9,18 +9,18 @@ from typing import Any
 from ...engine.matches import contestants
 from ...engine.parallel.jobs import JobPool
 from ...players.core.learner import Learner
-from ...players.learning.evolver import Evolver
+from ...players.learning.evolution.evolver import Evolver
 from ...players.learning.fields import ENCODING, AlgorithmSettings
 from ...players.store.specs import Spec
 from ...pong_env.rules import SIDES
-from ...training.code_digests import digest
 from ...training.config import EPOCH_SIZES, SAVE_EVERY, TrainConfig
 from ...training.launch import make_plan
-from ...training.plan import Plan
-from ...training.provenance import code_digests, sources_of
+from ...training.planning.plan import Plan
+from ...training.run_files.code_digests import digest
+from ...training.run_files.provenance import code_digests, sources_of
 from ...utils.aids import HINTS
 from ...utils.errors import UserError
-from ...utils.user_code import names_code
+from ...utils.user_code.files import names_code
 from .scoring import Scoring
 
 YARDSTICKS = ("tracker", "predictor", "planner")

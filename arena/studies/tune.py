@@ -9,15 +9,15 @@ from matplotlib.figure import Figure
 
 from ...players.store.specs import Spec
 from ...training.curves.figures import ShownFigure, colour, save_figure, styled, use_log_x
-from ...training.curves.significance import differences, gap_in_words
-from ...utils.csv_file import write_csv
+from ...utils.files.csv_file import write_csv
+from ...utils.files.text_tables import TextTable
 from ...utils.settings import as_text
-from ...utils.text_tables import TextTable
-from ...utils.user_code import blaming_user_files
+from ...utils.statistics.significance import differences, gap_in_words
+from ...utils.user_code.files import blaming_user_files
 from ..settings import TuneSettings
+from .model_selection import ModelSelection
 from .results import Results
-from .sampler import Trials
-from .search import Search
+from .sampler import Tuner
 
 
 @blaming_user_files()
@@ -26,7 +26,7 @@ def tune(left: Any = None, right: Any = None, *, quiet: bool = False, **settings
     players = {side: one for side, one in (("left", left), ("right", right)) if one is not None}
     s = TuneSettings.parse(settings | players, "tune")
     name = str(spec := Spec.parse(s.left)).removeprefix("<python>:")
-    search = Search("tune", {name: spec}, s, quiet)
+    search = ModelSelection("tune", {name: spec}, s, quiet)
     with search.opened():
         search.tune()
         finalists = {"winner": search.winner(name), "default": search.trials[name].spec}
@@ -41,7 +41,7 @@ class Tuning(Results):
     """What `tune` found. Its scores are from seeds that had no part in choosing the winner."""
 
     @property
-    def _trials(self) -> Trials:
+    def _trials(self) -> Tuner:
         return next(iter(self.tunings.values()))
 
     @property

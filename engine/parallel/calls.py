@@ -14,9 +14,9 @@ from ...models.dense import DenseNetwork
 from ...players.planner import Planner
 from ...players.store.registry import PLAYERS, player_class
 from ...utils.errors import RunFailed, UserError, one_line
-from ...utils.jit import compile_clock
-from ...utils.machine import one_thread, reuse_freed_ram
-from ...utils.user_code import Source, import_source, place_in_user_code
+from ...utils.machine.jit import compile_clock
+from ...utils.machine.resources import one_thread, reuse_freed_ram
+from ...utils.user_code.files import Source, import_source, place_in_user_code
 
 RETRIES = 3
 

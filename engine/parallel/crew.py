@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from ...utils.errors import RunFailed
-from ...utils.jit import CompileClock, compile_clock
-from ...utils.machine import cores
+from ...utils.machine.jit import CompileClock, compile_clock
+from ...utils.machine.resources import cores
 from ..shard import Shard
 from . import ray_cluster
 from .calls import RETRIES, Worker, WorkerLost, import_players, request, result
-from .processes import LocalWorker
+from .local_workers import LocalWorker
 
 Result = TypeVar("Result")
 ShardSets = Sequence[list[Shard]]  # the shards of a set play at the same time

@@ -11,9 +11,9 @@ from typing import Any
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from ...utils.errors import RunFailed
-from ...utils.machine import cores
-from ...utils.processes import ONE_THREAD, exit_with
-from ...utils.user_code import imported_sources
+from ...utils.machine.processes import ONE_THREAD, exit_with
+from ...utils.machine.resources import cores
+from ...utils.user_code.files import imported_sources
 from . import ray_cluster
 from .calls import RETRIES, request, result, run_job
 

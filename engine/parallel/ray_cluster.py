@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...utils.errors import UserError, import_extra
-from ...utils.user_code import imported_sources
+from ...utils.user_code.files import imported_sources
 from .calls import RETRIES, Responder, WorkerLost, run_job
 
 JOIN_SECONDS = 20

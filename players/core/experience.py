@@ -20,8 +20,8 @@ class Experience:
     Whole points come as a single column, one point after another, with every entry live.
     """
 
-    obs: np.ndarray  # [time, games, ...]
-    actions: np.ndarray  # int64
+    obs: np.ndarray  # [time, games, ...]: what it saw
+    actions: np.ndarray  # int64: what it chose
     rewards: np.ndarray  # float32, summed over the decision's frames
     terminated: np.ndarray  # bool: somebody missed
     truncated: np.ndarray  # bool: the frame limit ended the point
@@ -53,6 +53,7 @@ class Experience:
 
     @property
     def ended(self) -> np.ndarray:
+        """Where a point ended, in either way."""
         return self.terminated | self.truncated
 
     @property

@@ -16,7 +16,7 @@ from ...pong_env.observations.view import PARTS, View
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...utils.seeds import seeded_globals
-from ...utils.user_code import source_of
+from ...utils.user_code.files import source_of
 from .plain_act import Act, ActInMatch, Function
 from .player import Player
 from .policy import MatchPolicy, OrderedPolicy, Policy

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...utils.declared import saved
 from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
+from ...utils.storage.saved_parts import saved
 from .experience import Experience, Rollouts, experience_of, one_after_another, side_by_side
 from .lineup import Lineup
 from .player import Player, policy_of
@@ -89,7 +89,7 @@ class Learner(Player):
             self.view, self.settings.frameskip, rules, side, outputs, hidden, self.rng
         )
 
-    def draw_on_others(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
+    def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
         if not (init := self.settings.init) or "init" in self.settings.taken_names():
             return None
         from .warm_start import copy_network, shape_of
@@ -162,9 +162,6 @@ class Learner(Player):
 
     def forget(self) -> None:
         """Drop what is known of rewards that no longer hold: replay, tables, past scores."""
-
-    def sync(self) -> None:
-        """Called after each epoch in which the player has learnt."""
 
     def bytes_needed(self) -> int:
         """Estimate the bytes that the learner will need, apart from the games and rollouts."""

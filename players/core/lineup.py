@@ -12,7 +12,7 @@ from .policy import Policy
 
 
 @dataclass(frozen=True)
-class Trials:
+class GenerationSchedule:
     """The points that make up a generation: every member meets the same `per_member` serves.
 
     With G games, game g plays trials g, g + G, g + 2G and so on. `spread` neighbouring games go
@@ -50,7 +50,8 @@ class Lineup:
 
     policies: Mapping[int, Policy]
     odds: dict[int, float] | None = None
-    trials: Trials | None = None  # a population has these, since it needs only its members' scores
+    # A population has these, since it needs only its members' scores.
+    trials: GenerationSchedule | None = None
     record: Literal["nothing", "decisions", "points"] = "nothing"
     resting: bool = False  # a population's members finish their points and start no more
     record_opponent: bool = False  # whether the opponent's actions are recorded too

@@ -4,11 +4,11 @@ import numpy as np
 from torch import nn
 
 from ...models.examination import examine
-from ...models.running import Joined, ModuleFailed, RunningModule, copy_of, fill_lazy_layers
+from ...models.module_calls import Joined, ModuleFailed, RunningModule, copy_of, fill_lazy_layers
 from ...pong_env.memory import Memory
 from ..inputs.encoded_module import EncodedModule
 from .player import Player
-from .scoring import ScoringPolicy
+from .score_policy import ScoringPolicy
 
 
 class ModulePolicy(ScoringPolicy):

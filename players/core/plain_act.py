@@ -18,7 +18,7 @@ import numpy as np
 
 from ...utils.errors import UserError, one_line
 from ...utils.seeds import seeded_globals
-from ...utils.user_code import FreshCopy, Source, is_library, place_in_user_code
+from ...utils.user_code.files import FreshCopy, Source, is_library, place_in_user_code
 
 Function = Callable[[Any], Any]
 PROBE_ROWS = 11  # a size of batch that no observation has

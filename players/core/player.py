@@ -14,12 +14,12 @@ from ...pong_env.observations.transforms import TRANSFORMS, Transform
 from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
 from ...utils.aids import SEARCH, Aids, aids_in_settings
-from ...utils.contents import contents
-from ...utils.declared import declared_parts, saved
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
 from ...utils.settings import plain_name
-from ...utils.user_code import (
+from ...utils.storage.saved_parts import declared_parts, saved
+from ...utils.user_code.contents import contents
+from ...utils.user_code.files import (
     class_of,
     find_class,
     names_code,
@@ -34,16 +34,6 @@ from .settings import CODE_SETTINGS, PLAYER_SETTINGS, PlayerSettings, SeeingSett
 # The arrays that a `build` has made, by id. A save restores these in place, so that whatever
 # shares one still shares it. An array that learning has put in its place is restored as a new one.
 built_arrays: "weakref.WeakValueDictionary[int, np.ndarray]" = weakref.WeakValueDictionary()
-
-
-class _RulesInForce:
-    """`Player.rules`. It is no property, so that a user's class may take the name for itself."""
-
-    def __get__(self, player: "Player", owner: type) -> Rules:
-        if player is None:
-            return Rules()
-        rules, side = player.assumed_rules
-        return rules.seen_from(side)
 
 
 class Player:
@@ -63,7 +53,7 @@ class Player:
         "_given_players",
         "_defaults",
         "_earlier_aids",
-        "_has_drawn_on_others",
+        "_has_dependencies",
     )
     # A built-in player has this name in specs and saves. A subclass does not inherit it.
     built_in_name: ClassVar[str]
@@ -72,11 +62,9 @@ class Player:
     settings: PlayerSettings  # a subclass declares its own class here, for the type checker
     rng: np.random.Generator = saved("rng", "progress")
     _assumed: tuple[Rules, int] = Rules(), 0
-    _has_drawn_on_others = False
+    _has_dependencies = False
     _defaults: Mapping[str, Any] = {}  # those that it has adopted
     _earlier_aids: Mapping[str, str] = {}  # those in the save that it comes from
-    # The rules in force. Every player sees the court from the left, so `left_` is its own paddle.
-    rules = _RulesInForce()
 
     def __init__(self, **settings: Any) -> None:
         self.code: dict[str, Any] = {
@@ -169,16 +157,16 @@ class Player:
         assumed: tuple[Rules, int] | None,
     ) -> None:
         """Do as `start` does, and `load` any players that the settings name, if not yet done."""
-        is_due = "notices" in vars(self) and not self._has_drawn_on_others
+        is_due = "notices" in vars(self) and not self._has_dependencies
         is_flipped = is_due and self.seed is None and getattr(self.settings, "symmetry", False)
         if is_flipped and assumed and not treats_up_and_down_alike(assumed[0]):
             self.adopt_defaults({"symmetry": False})
         self._assumed = assumed if is_due and assumed and self.seed is None else self._assumed
-        afterwards = self.draw_on_others(load) if is_due else None
+        afterwards = self.load_dependencies(load) if is_due else None
         self.start(seed, device, assumed)
         if afterwards:
             afterwards()
-        self._has_drawn_on_others = True
+        self._has_dependencies = True
 
     def _builds_with_torch(self) -> bool:
         """A built-in player with a compiled MLP, GRU or LSTM need not wait for torch's import."""
@@ -189,7 +177,7 @@ class Player:
         """Take up another device after `build`. Override this if `build` uses `self.device`."""
         self.device = device
 
-    def draw_on_others(self, load: Callable[[Any], "Player"]) -> Callable[[], None] | None:
+    def load_dependencies(self, load: Callable[[Any], "Player"]) -> Callable[[], None] | None:
         """Load the players that a new player's settings name, such as a teacher.
 
         This is called before `build`, and never for a player from a save. It may return a function
@@ -233,6 +221,12 @@ class Player:
         self._assumed = rules, side
         if self.view.foresight:
             self.view = dataclasses.replace(self.view, foresight=known_physics(rules, side))
+
+    @property
+    def rules(self) -> Rules:
+        """The rules in force. Every player sees from the left, so `left_` is its own paddle."""
+        rules, side = self._assumed
+        return rules.seen_from(side)
 
     @property
     def assumed_rules(self) -> tuple[Rules, int]:
@@ -294,8 +288,8 @@ def with_handicaps(policy: Policy, player: Player) -> Policy:
     return twin
 
 
-def told(player: Player, rules: Rules, side: int) -> Player:
-    """Return a shallow copy of a player that has been told other rules, to make a policy from."""
+def with_rules(player: Player, rules: Rules, side: int) -> Player:
+    """Return a shallow copy of a player that assumes other rules, to make a policy from."""
     twin = copy.copy(player)
     Player.assume_rules(twin, rules, side)
     return twin
@@ -309,7 +303,7 @@ def policy_of(player: Player, sample: bool = False) -> Policy:
     vars(policy).setdefault("assumed_rules", rules.seen_from(side))
     if rules.seen_from(1) == rules:
         return policy
-    other = _policy_of(told(player, rules, 1 - side), sample)
+    other = _policy_of(with_rules(player, rules, 1 - side), sample)
     return PolicyForEachSide(policy, [policy, other][:: -1 if side else 1])
 
 
@@ -318,8 +312,9 @@ def _policy_of(player: Player, sample: bool) -> Policy:
         raise UserError(
             f"{reference(player)}'s policy() gives {type(policy).__name__}, not a Policy."
         )
-    for name, value in (("frameskip", player.settings.frameskip), ("view", player.view)):
-        owners = [policy, *type(policy).__mro__[: type(policy).__mro__.index(Policy)]]
-        if not any(name in vars(owner) for owner in owners):  # its __init__ skipped ours
-            setattr(policy, name, value)
+    if "view" not in vars(policy):
+        raise UserError(
+            f"{type(policy).__name__}'s __init__ should call "
+            "super().__init__(player.settings.frameskip, player.view)."
+        )
     return with_handicaps(policy, player)

@@ -26,9 +26,6 @@ class Policy:
     script: int | None = None  # set for the players that the game's kernels can run by themselves
     searches = False  # whether it searches with the rules as it plays, which results then say
     is_random = False  # whether it is known to draw its actions, at least now and then
-    # A subclass whose `__init__` does not call this one gets these from its player.
-    frameskip: int = 1
-    view: View = View()
     assumed_rules: Rules | None = None  # its player's, which `turn.rules` gives outside a game
 
     def __init__(self, frameskip: int = 1, view: View | None = None) -> None:

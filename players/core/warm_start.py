@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from ...utils.contents import contents
 from ...utils.errors import UserError
 from ...utils.settings import as_text
-from ...utils.user_code import names_code
+from ...utils.user_code.contents import contents
+from ...utils.user_code.files import names_code
 from .player import Player
 
 PROBES = 64

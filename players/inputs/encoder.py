@@ -7,7 +7,7 @@ import numpy as np
 
 from ...pong_env.observations.foresight import PLAIN
 from ...pong_env.observations.view import View
-from ...utils.jit import kernel
+from ...utils.machine.jit import kernel
 from . import flip
 from .flip import y_sign
 from .pooling import Pooling

@@ -9,7 +9,7 @@ import numpy as np
 from ...pong_env.motion import CONTACT, TOP_SLOPE, TOP_SPEED, WALL
 from ...pong_env.solving.flights import CENTRE, POSITIONS, Flights, nearest_position, within_reach
 from ...pong_env.solving.search import Grid
-from ...utils.jit import kernel
+from ...utils.machine.jit import kernel
 from .flip import flight_sign
 
 f32, u64 = np.float32, np.uint64

@@ -14,8 +14,8 @@ import numpy as np
 
 from ...pong_env.observations import foresight
 from ...pong_env.observations.view import View
-from ...utils.jit import kernel, subkernel
 from ...utils.lazy import torch
+from ...utils.machine.jit import kernel, subkernel
 
 BALL_Y, BALL_VY = 1, 3  # columns of a state observation
 STATE_SIGNS = (1, -1, 1, -1, -1, -1, -1, -1)  # what flipping multiplies each column by

@@ -14,7 +14,7 @@ from ...pong_env.court import Court
 from ...pong_env.observations.observer import Observer
 from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
-from ...utils.declared import Tree, check_keys, like
+from ...utils.storage.saved_parts import Tree, check_keys, like
 from .profiles import Normalisation, column_profiles
 
 GAMES, FRAMES = 64, 600  # the size of the batch of play that inputs are whitened over

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...utils.jit import kernel, subkernel
 from ...utils.lazy import torch
+from ...utils.machine.jit import kernel, subkernel
 from .flip import is_bottom_heavy, y_sign
 
 f32, i16, i32, u64 = np.float32, np.int16, np.int32, np.uint64

@@ -1,6 +1,6 @@
 """The ranges and help texts of the settings that algorithms share.
 
-An algorithm lists all its settings in its own file, each with its default: `lr: Lr = 4e-3`.
+An algorithm lists its own settings and defaults in its own file, as in `lr: Lr = 4e-3`.
 """
 
 from typing import Annotated, Any, ClassVar, Literal
@@ -8,33 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from ...utils.settings import Sizes, plain_name
-from ...utils.user_code import names_code
-from ..core.settings import (
-    Foresight,
-    Frameskip,
-    Games,
-    LearningSettings,
-    Obs,
-    SeeingSettings,
-    Size,
-    Stack,
-    Steps,
-    TransformName,
-    Update,
-    is_true,
-)
-
-__all__ = [
-    "Foresight",
-    "Frameskip",
-    "Games",
-    "Obs",
-    "Size",
-    "Stack",
-    "Steps",
-    "TransformName",
-    "Update",
-]
+from ...utils.user_code.files import names_code
+from ..core.settings import LearningSettings, SeeingSettings, is_true
 
 ENCODING = ("symmetry", "scale_inputs")  # the settings of the built-in input encoding
 

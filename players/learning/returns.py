@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ...utils.jit import kernel
+from ...utils.machine.jit import kernel
 
 
 @kernel

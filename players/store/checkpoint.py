@@ -7,11 +7,11 @@ from typing import Any
 
 from ...pong_env.rules import RULES_VERSION, Rules
 from ...utils.aids import aids_in_save
-from ...utils.declared import EVERYTHING, Role, Tree, check_keys
 from ...utils.errors import UserError, reading
 from ...utils.settings import as_text
-from ...utils.tensor_file import FORMAT, read_tree, write_tree
-from ...utils.user_code import (
+from ...utils.storage.saved_parts import EVERYTHING, Role, Tree, check_keys
+from ...utils.storage.tensor_file import FORMAT, read_tree, write_tree
+from ...utils.user_code.files import (
     blaming_user_files,
     class_of,
     names_code,
@@ -22,9 +22,9 @@ from ...utils.user_code import (
 from ..core.function_player import FunctionPlayer
 from ..core.player import Player
 from ..core.settings import CODE_SETTINGS
-from ..learning.replay import Replay
-from ..state.new_settings import with_new_settings
-from ..state.player_state import load_player_state, player_state
+from ..learning.memories.replay import Replay
+from ..serialization.new_settings import with_new_settings
+from ..serialization.player_state import load_player_state, player_state
 from .migrations import completed_settings, lift_player, lift_state
 from .named_code import NamedCode, layers_of
 from .registry import player_class
@@ -91,7 +91,7 @@ def unpack(
             as_saved.start(first_seed, None, assumed)
             built = copy.deepcopy(player_state(as_saved, roles).get("attributes"))
         player.start(first_seed, device, assumed)
-        player._has_drawn_on_others = True  # a save holds all that it took from them
+        player._has_dependencies = True  # a save holds all that it took from them
         player._given, player._earlier_aids = dict(overrides), aids_in_save(tree)
         state = lift_state(tree["state"], tree["format"], player, roles)
         if built:

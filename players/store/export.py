@@ -12,8 +12,8 @@ import torch
 
 from ...models.modules import memory_size_of
 from ...pong_env.observations.handicaps import Handicaps
-from ...utils.atomic import check_output, output
 from ...utils.errors import UserError, import_extra, one_line
+from ...utils.files.atomic import check_output, output
 from .loading import Entrant, model_of
 
 SUFFIXES = (".pt2", ".onnx")

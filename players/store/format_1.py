@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...pong_env.rules import SIDES
-from ...utils.declared import EVERYTHING, Role, Tree, check_keys, declared_parts
+from ...utils.storage.saved_parts import EVERYTHING, Role, Tree, check_keys, declared_parts
 from ..core.player import Player, own_attributes
-from ..learning.network_learner import NetworkLearner
+from ..learning.networks.network_learner import NetworkLearner
 
 _RENAMED_PARTS = {"target": "target_weights", "owed": "updates_owed"}
 _COURT_ROWS = {
@@ -86,7 +86,7 @@ def lift_state(state: Tree, player: Player, roles: Collection[Role] = EVERYTHING
         elif name != "key_size":  # key_size was saved, but follows from the settings
             raise ValueError(f"it has a part '{name}' that does not belong")
     for name, value in own.items():  # format 1 left out code, settings and a snapshot's optimizers
-        from ..state.capture import is_for_learning  # which imports torch
+        from ..serialization.capture import is_for_learning
 
         is_code = isinstance(value, BaseModel) or (
             callable(value) and not hasattr(value, "state_dict")

@@ -1,15 +1,13 @@
 """Telling players apart: by the user's own labels, or else by what differs between them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from ...utils.run_folder import epoch_number
 from ...utils.settings import as_text
-from ...utils.user_code import reference, split_reference
+from ...utils.storage.run_folder import epoch_number
+from ...utils.user_code.files import reference, split_reference
 from .loading import Entrant
-
-Trait = Callable[[Sequence[Entrant]], list[str]]  # gives each of some players a word, or ""
 
 
 def tell_apart(entrants: Sequence[Entrant], seats: Sequence[str] = ()) -> None:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.rules import SIDES, Rules, RulesLike, side_index
 from ...utils.aids import CAVEAT, Aids
-from ...utils.declared import EVERYTHING, SKILL
 from ...utils.errors import UserError, note, unknown
-from ...utils.run_folder import RunFolder
-from ...utils.saved_seats import saved_label
 from ...utils.seeds import derive
-from ...utils.user_code import (
+from ...utils.storage.run_folder import RunFolder
+from ...utils.storage.saved_parts import EVERYTHING, SKILL
+from ...utils.storage.saved_seats import saved_label
+from ...utils.user_code.files import (
     blaming_user_files,
     find_class,
     import_file,
@@ -22,7 +22,7 @@ from ...utils.user_code import (
 )
 from ..core.function_player import act_in, as_player_if_function
 from ..core.learner import Learner
-from ..core.player import Player, policy_of, told
+from ..core.player import Player, policy_of, with_rules
 from ..core.policy import Policy
 from ..core.settings import CODE_SETTINGS
 from .checkpoint import identity, load_replay, read_player, recorded_rules, unpack
@@ -49,7 +49,7 @@ class Entrant:
     epoch: int | None = None
     distinction: str = ""  # what tells it from the other players of its kind that it is with
     others: list["Entrant"] = field(default_factory=list)  # those that its settings name
-    told: Rules | None = None  # the rules of a match, which only its policy is told
+    match_rules: Rules | None = None  # the rules of a match, which only its policy is told
 
     @property
     def aids(self) -> Aids:
@@ -70,7 +70,7 @@ class Entrant:
     @property
     def caveat(self) -> str:
         """What has to be said beside its name, if it works from rules that are not in force."""
-        rules = self.told or self.player.assumed_rules[0]
+        rules = self.match_rules or self.player.assumed_rules[0]
         is_misled = self.player.works_from_flights and rules.changed_beyond(MODELLED_RULES)
         return CAVEAT if is_misled else ""
 
@@ -102,8 +102,8 @@ class Entrant:
     def policy(self) -> Policy:
         """Return how the player plays outside training."""
         player, (rules, side) = self.player, self.player.assumed_rules
-        if self.told not in (None, rules) and self.told:
-            player = told(player, self.told, side)
+        if self.match_rules not in (None, rules) and self.match_rules:
+            player = with_rules(player, self.match_rules, side)
         return policy_of(player, bool(self.options.sample))
 
     def frozen_policy(self) -> Policy:
@@ -133,8 +133,8 @@ def load_policy(
     if rules is None and side is None:
         return entrant.policy()
     known = entrant.player.assumed_rules[0] if rules is None else Rules.of(rules)
-    player = told(entrant.player, known, side_index(side or "left"))
-    entrant.told, policy = known, policy_of(player, bool(entrant.options.sample))
+    player = with_rules(entrant.player, known, side_index(side or "left"))
+    entrant.match_rules, policy = known, policy_of(player, bool(entrant.options.sample))
     entrant.check_rules(known)
     for remark in policy.remarks_on_rules(known):
         note(f"{entrant.label}: {remark}")
@@ -194,8 +194,8 @@ def load_entrant(
         options = options.model_copy(update={"label": str(spec.options["name"]).strip()})
     if cls:
         settings.pop("class", None)
-        for key in {"side", "epoch", "weights_only"} & options.model_fields_set:
-            raise UserError(f"'{key}' is for a saved player, and '{spec.head}' is a new one.")
+        if keys := sorted({"side", "epoch", "weights_only"} & options.model_fields_set):
+            raise UserError(f"'{keys[0]}' is for a saved player, and '{spec.head}' is a new one.")
         _check_keys(cls, settings)
         _note_shadowed_run(spec)
         player = cls(**settings)
@@ -264,5 +264,5 @@ def _note_shadowed_run(spec: Spec) -> None:
 def _check_keys(cls: type[Player] | None, settings: dict[str, Any]) -> None:
     if cls:
         valid = [*cls.Settings.model_fields, *SpecOptions.model_fields]
-        for key in settings.keys() - valid - set(CODE_SETTINGS):
-            raise unknown(f"{cls.name()} setting", key, valid)
+        if others := sorted(settings.keys() - valid - set(CODE_SETTINGS)):
+            raise unknown(f"{cls.name()} setting", others[0], valid)

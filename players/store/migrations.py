@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...utils.declared import EVERYTHING, Role, Tree, check_keys, declared_parts
 from ...utils.errors import UserError
 from ...utils.settings import Settings
+from ...utils.storage.saved_parts import EVERYTHING, Role, Tree, check_keys, declared_parts
 from ..core.player import Player, own_attributes
-from ..learning.network_learner import NetworkLearner
+from ..learning.networks.network_learner import NetworkLearner
 from . import format_1
 
 # Before format 3 a header had no checksum, so a save that lacks a setting of its day is damaged.
@@ -43,9 +43,9 @@ def completed_settings(
     """
     names = set(only or cls.model_fields)
     if version >= 3:
-        for name in sorted(saved.keys() - names):
+        if newer := sorted(saved.keys() - names):
             raise UserError(
-                f"'{source}' has the setting {name}, which {cls.__name__} does not. Upgrade "
+                f"'{source}' has the setting {newer[0]}, which {cls.__name__} does not. Upgrade "
                 "pongbox or, if the setting was your own, put it back in its class."
             )
     else:
@@ -90,7 +90,7 @@ def _from_format_2(state: Tree, player: Player) -> Tree:
 
 def _named(module: Any, weights: np.ndarray, constants: Mapping[str, Any]) -> tuple[Tree, Any]:
     """Name the weights by the order of the module's parameters. Also return those left over."""
-    from ..state.restore import load_loose_tensors
+    from ..serialization.restore import load_loose_tensors
 
     load_loose_tensors(module, constants["loose"])
     frozen, arrays, learnt = constants["registered"], {}, []

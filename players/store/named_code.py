@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...utils.errors import UserError
-from ...utils.user_code import class_of, import_file, reference, split_reference
+from ...utils.user_code.files import class_of, import_file, reference, split_reference
 from ..core.function_player import act_in, as_class_if_function
 
 Code = Sequence[Any]  # files, classes and objects
@@ -25,7 +25,7 @@ def layers_of(thing: Any) -> dict[str, str] | None:
 def copy_if_module(thing: Any) -> Any:
     if not layers_of(thing):
         return thing
-    from ...models.running import copy_of
+    from ...models.module_calls import copy_of
 
     return copy_of(thing)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from ...pong_env.rules import SIDES
 from ...utils.errors import UserError, unknown
-from ...utils.run_folder import RunFolder, epoch_number, nearby_run, player_file, rivals_in
-from ...utils.saved_seats import main_seat
 from ...utils.settings import plain_name
-from ...utils.tensor_file import read_tree
+from ...utils.storage.run_folder import RunFolder, epoch_number, nearby_run, player_file, rivals_in
+from ...utils.storage.saved_seats import main_seat
+from ...utils.storage.tensor_file import read_tree
 from .registry import PACKAGED, PLAYERS, other_names, player_class
 from .specs import Spec, SpecOptions, as_name
 
@@ -20,8 +20,8 @@ def saved_file(spec: Spec, options: SpecOptions) -> Path:
     if not os.path.exists(path):  # noqa: PTH110 (it alone takes any text, however long)
         raise _not_found(spec)
     if path.is_file():
-        for key in {"side", "epoch"} & chosen:
-            raise UserError(f"'{spec.head}' is one player's file, so leave out '{key}'.")
+        if for_runs := sorted({"side", "epoch"} & chosen):
+            raise UserError(f"'{spec.head}' is one player's file, so leave out '{for_runs[0]}'.")
         return path
     if options.name and "side" in chosen:
         raise UserError("side and name both say which of a run's players. Keep one.")

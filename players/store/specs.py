@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from ...utils.errors import UserError
 from ...utils.settings import Settings, as_text, parse_pairs, plain_name
-from ...utils.user_code import reference
+from ...utils.user_code.files import reference
 
 _OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
 # A learner's name is also its file's, and the start of its columns in metrics.csv.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...utils.jit import kernel, subkernel
+from ...utils.machine.jit import kernel, subkernel
 from ..flight import Number, clip, flight_frames, floor, fly, return_slope, shot
 from ..physics import Paddle, Physics
 from ..rules import Rules

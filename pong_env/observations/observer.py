@@ -1,26 +1,22 @@
 """Taking one side's observations from a court, through its handicaps, stack and transform."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
-from ...utils.declared import Tree, check_keys, from_tree, to_tree
-from ...utils.jit import kernel
+from ...utils.machine.jit import kernel
+from ...utils.storage.saved_parts import Tree, check_keys, from_tree, to_tree
 from ..court import Court
 from ..memory import GameMemory
 from ..streams import FLICKER, NOISE, TRANSFORM
 from ..turn import Turn
 from .foresight import known_physics, with_foresight
 from .pixels import Camera, images_of
+from .sight import Sight
 from .state_vector import delayed_state, state_vectors
 from .transforms import hide
-
-if TYPE_CHECKING:
-    from .view import View
 
 
 @kernel
@@ -72,12 +68,12 @@ class Observer:
             self.cameras[stack] = Camera(games, stack)
         return self.cameras[stack]
 
-    def observe(self, court: Court, view: View, games: np.ndarray | None = None) -> np.ndarray:
+    def observe(self, court: Court, view: Sight, games: np.ndarray | None = None) -> np.ndarray:
         """Return a new array [n, ...] for `games`, in ascending order, or for all games."""
         obs = self._seen(court, view, games)
         return with_foresight(obs, known_physics(court.rules, self.side)) if view.foresight else obs
 
-    def _seen(self, court: Court, view: View, games: np.ndarray | None) -> np.ndarray:
+    def _seen(self, court: Court, view: Sight, games: np.ndarray | None) -> np.ndarray:
         is_altered = view.is_altered
         if view.kind != "pixels" and view.stack == 1 and not is_altered and not view.transform:
             return self._state(court, games)
@@ -92,7 +88,7 @@ class Observer:
         is_all = games is None or len(games) == court.games
         return state_vectors(court.state, self.side, None if is_all else games)
 
-    def glance(self, court: Court, view: View, games: np.ndarray) -> np.ndarray:
+    def glance(self, court: Court, view: Sight, games: np.ndarray) -> np.ndarray:
         """Return each game as it was `delay` frames ago, [n, 8] or [n, size, size]."""
         if delay := view.handicaps.delay:
             state = delayed_state(court.state, court.past, court.ages, games, delay)
@@ -104,7 +100,7 @@ class Observer:
         positions = np.ascontiguousarray(128 * obs[:, None, [0, 1, 4, 6]])
         return images_of(positions, court, self.side, games, view.size)[:, 0]
 
-    def _perceived(self, court: Court, view: View, games: np.ndarray) -> np.ndarray:
+    def _perceived(self, court: Court, view: Sight, games: np.ndarray) -> np.ndarray:
         """Return one observation of each game through its handicaps."""
         obs, handicaps = self.glance(court, view, games), view.handicaps
         if handicaps.hide:
@@ -117,7 +113,7 @@ class Observer:
         return obs
 
     def _stacked(
-        self, court: Court, view: View, games: np.ndarray, newest: np.ndarray
+        self, court: Court, view: Sight, games: np.ndarray, newest: np.ndarray
     ) -> np.ndarray:
         if view.stack == 1:
             return newest[:, None] if view.kind == "pixels" else newest
@@ -128,7 +124,7 @@ class Observer:
         return stacks.take(games, axis=0)
 
     def _transformed(
-        self, court: Court, view: View, games: np.ndarray, obs: np.ndarray
+        self, court: Court, view: Sight, games: np.ndarray, obs: np.ndarray
     ) -> np.ndarray:
         if not view.transform or not view.wants_turn:
             return view.transform(obs) if view.transform else obs

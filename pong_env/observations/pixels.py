@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...utils.declared import saved
-from ...utils.jit import kernel, subkernel
+from ...utils.machine.jit import kernel, subkernel
+from ...utils.storage.saved_parts import saved
 from ..court import Court
 from .state_vector import state_vectors
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...utils.jit import kernel
+from ...utils.machine.jit import kernel
 from ..layout import PADDLE, PADDLE_VY, VX, VY, X, Y, f32, u64
 
 

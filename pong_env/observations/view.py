@@ -1,28 +1,23 @@
 """Kinds of observation, and their spaces."""
 
 import dataclasses
-import functools
-import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...utils.errors import UserError, unknown
+from ...utils.errors import UserError
 from ..court import Court
-from ..physics import Physics, ranges_table
+from ..physics import ranges_table
 from ..rules import SIDES, Rules
 from ..streams import normal_table
 from .foresight import PLAIN, SIZE, with_foresight
-from .handicaps import Handicaps
 from .observer import Observer
-from .transforms import Transform
+from .sight import Sight
 
 if TYPE_CHECKING:
     from gymnasium import spaces
 
-KINDS = ("state", "dict", "pixels")
 # These names are in alphabetical order too, since Gymnasium sorts a Dict's keys when it batches
 # them.
 PARTS = {"ball": slice(0, 4), "me": slice(4, 6), "opponent": slice(6, 8)}
@@ -41,40 +36,8 @@ class Layout(NamedTuple):
         return self.size * self.dtype.itemsize
 
 
-@dataclass(frozen=True)
-class View:
-    """How a player sees the court. Inside the loop a `dict` observation is the state vector."""
-
-    kind: str = "state"
-    size: int = 32
-    stack: Any = None  # by default 2 images, or 1 state
-    transform: Transform | None = None
-    handicaps: Handicaps = dataclasses.field(default_factory=Handicaps)
-    foresight: Physics | None = None  # if it has foresight, the physics to assume outside a game
-
-    def __post_init__(self) -> None:
-        if self.kind not in KINDS:
-            raise unknown("observation", str(self.kind), KINDS)
-        if self.stack is None:
-            object.__setattr__(self, "stack", 2 if self.kind == "pixels" else 1)
-        if self.kind == "pixels" and "velocities" in self.handicaps.hidden:
-            raise UserError("An image holds no velocities to hide. To hide motion, use stack=1.")
-        for name, value, low, high in (("size", self.size, 4, 256), ("stack", self.stack, 1, 8)):
-            if not isinstance(value, int | np.integer) or not low <= value <= high:
-                raise UserError(f"{name} should be a whole number from {low} to {high}: {value}.")
-        if self.transform and self.kind == "dict":
-            raise UserError("A transform works on arrays. Use it with obs=state or obs=pixels.")
-        if self.foresight and self.kind != "state":
-            raise UserError(f"foresight needs obs=state, not obs={self.kind}.")
-
-    @functools.cached_property
-    def is_altered(self) -> bool:
-        return self.handicaps.alter_sight
-
-    @functools.cached_property
-    def wants_turn(self) -> bool:
-        """Whether the view's transform takes a `turn`."""
-        return self.transform is not None and "turn" in inspect.signature(self.transform).parameters
+class View(Sight):
+    """How a player sees the court, with the spaces and samples of its observations."""
 
     def box(self, rules: Rules | None = None) -> "spaces.Box":
         """Return the space of one observation as an array."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...utils.jit import kernel, subkernel
+from ...utils.machine.jit import kernel, subkernel
 from ..layout import f32, u64
 from .search import POSITIONS, Grid, coming_flights, open_flight, returning
 

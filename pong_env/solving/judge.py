@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...utils.errors import UserError
-from ...utils.jit import kernel, subkernel
+from ...utils.machine.jit import kernel, subkernel
 from ..layout import f32, u64
 from ..motion import CONTACT
 from ..observations.state_vector import in_pixels
@@ -29,15 +29,15 @@ def grids_of(rules: Rules, side: int = 0) -> tuple[Grid, Grid]:
 
     A UserError is raised if a proof could not be exact.
     """
-    for name in rules.changed_beyond(MODELLED_RULES):
+    if others := rules.changed_beyond(MODELLED_RULES):
         raise UserError(
-            f"The solver does not model the rule {name}, so its proofs would be false. "
+            f"The solver does not model the rule {others[0]}, so its proofs would be false. "
             "Leave that rule as it is, or use planner."
         )
-    for name in (name for name in DRAWN_RULES[1:] if len(set(rules.bounds(name))) > 1):
+    if drawn := [name for name in DRAWN_RULES[1:] if len(set(rules.bounds(name))) > 1]:
         raise UserError(
             f"The solver is exact only if a paddle keeps to evenly spaced positions, and with "
-            f"{name} drawn from a range it does not. Give that rule one value, or use planner."
+            f"{drawn[0]} drawn from a range it does not. Give that rule one value, or use planner."
         )
     physics, grids = Physics.of(rules, side), []
     for paddle in (physics.own, physics.other):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...utils.jit import kernel
+from ...utils.machine.jit import kernel
 from ..layout import f32, u64
 from ..motion import CONTACT, hit_offset, move_across, move_down, rebound
 

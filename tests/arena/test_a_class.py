@@ -46,7 +46,8 @@ BRAIN = """
 import torch
 class Brain:
     def __call__(self, obs):
-        return torch.stack([0 * obs[..., 0], obs[..., 4] - obs[..., 1], obs[..., 1] - obs[..., 4]], -1)
+        gap = obs[..., 1] - obs[..., 4]
+        return torch.stack([0 * gap, -gap, gap], -1)
 """
 CLASS = """
 import numpy as np
@@ -63,14 +64,16 @@ FILES = {
     "amy.py": ACT.format(0),
     "test_amy.py": "import amy\nassert amy.act([0] * 8) == 1\n",
     "_bob.py": '"""I took the idea\nfrom amy."""\nprint("hello")\n' + REMEMBERS,
-    "random.py": "import random\ndef act(obs):\n    print('thinking')\n    return random.randrange(3)\n",
+    "random.py": "import random\ndef act(obs):\n    print('thinking')\n"
+    "    return random.randrange(3)\n",
     "cy/main.py": "def act(obs):\n    import helper\n    return helper.choose(obs)\n",
     "cy/helper.py": CHASES.format(0.05),
     "cy/try_it.py": "from main import act\nwhile True:\n    act([0] * 8)\n",
     "cy/training.ipynb": "{}",
     "dee/main.py": REMEMBERS_LATE,
     "dee/helper.py": "last = 0.0\n",
-    "eve/agent.py": "import os\nimport numpy as np\nos.chdir('data')\nfrom parts.brain import pick\n"
+    "eve/agent.py": "import os\nimport numpy as np\nos.chdir('data')\n"
+    "from parts.brain import pick\n"
     "def act(obs):\n    return pick(obs @ np.load('w.npy'))\n",
     "eve/parts/__init__.py": "",
     "eve/parts/brain.py": "def pick(scores):\n    return scores.argmax(-1)\n",

@@ -6,10 +6,10 @@ from helpers import rows_of
 from PIL import Image
 
 from pongbox.arena import tournament
-from pongbox.engine.matches import wilson
 from pongbox.training import match
-from pongbox.training.curves.statistics import mean_and_radius
-from pongbox.utils.ratings import cycling, elo, elo_radii, nash_weights
+from pongbox.utils.statistics.intervals import mean_and_radius, wilson
+from pongbox.utils.statistics.nash import nash_weights
+from pongbox.utils.statistics.ratings import cycling, elo, elo_radii
 
 RPS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
 

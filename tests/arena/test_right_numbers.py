@@ -14,7 +14,7 @@ from pongbox.players import FunctionPlayer, load_policy
 from pongbox.pong_env import PongEnv, Rules
 from pongbox.pong_env.solving import judge
 from pongbox.training import train
-from pongbox.utils.nash import nash_weights
+from pongbox.utils.statistics.nash import nash_weights
 
 
 @pytest.mark.parametrize("density", [1, 0.3, 0.05])

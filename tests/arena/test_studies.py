@@ -16,7 +16,7 @@ from pongbox.players.store.registry import PLAYERS, player_class
 from pongbox.players.store.specs import Spec
 from pongbox.pong_env import simulate
 from pongbox.training.curves.records import by_setting, find_runs
-from pongbox.training.curves.significance import differences, head_to_head
+from pongbox.utils.statistics.significance import differences, head_to_head
 
 TINY = {"frames": 4000, "games": 16, "points": 50, "seeds": 2, "tune_seeds": 1, "workers": 1}
 SWEEP = "sweep", "--out", "s", "--epochs", 1, "--points", 50, *QUICK_FLAGS

@@ -11,7 +11,7 @@ from PIL import Image
 from pongbox.training import train
 from pongbox.training.curves.figures import curve_figure
 from pongbox.training.curves.records import columns_for, find_runs
-from pongbox.training.curves.statistics import interval, mean_and_radius, probability_of_improvement
+from pongbox.utils.statistics.intervals import interval, mean_and_radius, probability_of_improvement
 
 SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"
 

@@ -9,7 +9,7 @@ from pongbox.engine.matches import play_points
 from pongbox.engine.shard import Change, Shard, ShardRollout
 from pongbox.players import FunctionPlayer, Learner, Policy, load_policy
 from pongbox.players.core.experience import side_by_side
-from pongbox.players.core.lineup import Lineup, Trials
+from pongbox.players.core.lineup import GenerationSchedule, Lineup
 from pongbox.pong_env import Rules
 from pongbox.pong_env.court import Court
 from pongbox.pong_env.observations.view import View
@@ -163,7 +163,10 @@ def test_members_meet_the_same_serves_and_the_next_generation_new_ones(games, sp
     shard, serves = Shard(0, range(games), games, 0, Rules(), 2), []
     for generation in (1, 2):
         spy = Spy(2)
-        lineups = Lineup({0: spy}, trials=Trials(generation, 8, 4, spread)), Lineup.of(Spy(2))
+        lineups = (
+            Lineup({0: spy}, trials=GenerationSchedule(generation, 8, 4, spread)),
+            Lineup.of(Spy(2)),
+        )
         report = shard.play(
             [Change.between(None, lineup) for lineup in lineups], generation * 10**4
         )

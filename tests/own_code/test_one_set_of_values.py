@@ -152,7 +152,9 @@ class Masked(Net):
 def test_a_score_of_minus_infinity_rules_an_action_out(kind):
     run = train(kind(model=Masked(), **LEARNERS[kind]), epochs=2, **QUICK)
     assert run.left.updates > 1 and torch.isfinite(values(run.left.model)).all()
-    assert (load_model(run.left)(OBS).argmax(1) != 1 + (OBS[:, 1] <= 0)).all() or kind is TwoMemory
+    # load_model refuses two-memory while its tables play.
+    model = run.left.model if kind is TwoMemory else load_model(run.left)
+    assert (model(OBS).argmax(1) != 1 + (OBS[:, 1] <= 0)).all()
 
 
 class Keeping(Net):

@@ -13,8 +13,8 @@ from torch import nn
 from pongbox.players import Evolver, Learner, ModulePolicy, Player, Policy
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import check_player, match, train
-from pongbox.utils.declared import same
-from pongbox.utils.tensor_file import read_tree, write_tree
+from pongbox.utils.storage.saved_parts import same
+from pongbox.utils.storage.tensor_file import read_tree, write_tree
 
 START = np.zeros(2)
 

@@ -23,7 +23,10 @@ def act(obs):
     return 1 if obs[1] + 3 * step < obs[4] else 2
 """
 # The same player, with its memory where pongbox can see it.
-STACKED = "def act(obs):\n    return 2 - (obs[:, 1, 1] + 3 * (obs[:, 1, 1] - obs[:, 0, 1]) < obs[:, 1, 4])\n"
+STACKED = """
+def act(obs):
+    return 2 - (obs[:, 1, 1] + 3 * (obs[:, 1, 1] - obs[:, 0, 1]) < obs[:, 1, 4])
+"""
 TRACKER = "def move(obs):\n    return 1 if obs[1] < obs[4] else 2\n"
 IDLER = "def move(obs):\n    return 0\n"
 
@@ -152,7 +155,7 @@ def test_a_function_or_a_player_teaches_and_a_recording_does_not():
     heir = pongbox.train(PPO(init=trained), epochs=0, **QUICK).left
     np.testing.assert_array_equal(heir.weights, trained.weights)
     pongbox.record("tracker", "tracker", points=2, out="points.npz")
-    with pytest.raises(ValueError, match="such as a recording.*a teacher is"):
+    with pytest.raises(ValueError, match=r"such as a recording.*a teacher is"):
         pongbox.train("imitate:teacher=points.npz")
 
 

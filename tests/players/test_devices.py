@@ -7,7 +7,7 @@ from torch import nn
 
 from pongbox.players import ActorCritic, TwoMemory
 from pongbox.players.store.loading import load_entrant
-from pongbox.utils.devices import repeatable
+from pongbox.utils.machine.devices import repeatable
 
 
 @pytest.fixture

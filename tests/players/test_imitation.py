@@ -75,7 +75,7 @@ def test_a_teachers_code_is_needed_to_learn_on_and_not_to_play():
 def test_any_network_starts_as_the_copy_plays(copied, learner):
     spec = f"{learner}:init={copied.path}"
     started = pongbox.match(spec, "tracker", points=100)
-    assert started == pongbox.match(copied, "tracker", points=100) or learner == "two-memory"
+    assert started == pongbox.match(copied, "tracker", points=100)
     model, obs = pongbox.train(spec, epochs=0, **QUICK).left.model, copied.left.view.samples(9)
     assert model(torch.tensor(obs))[:, :3].argmax(1).tolist() == list(copied.left.policy().act(obs))
 

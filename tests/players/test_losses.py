@@ -13,9 +13,9 @@ from pongbox.models import MLP
 from pongbox.players import DQN, PPO, VPG, ActorCritic, load_policy
 from pongbox.players.core.experience import flat
 from pongbox.players.core.lineup import Lineup
-from pongbox.players.learning.losses import Outputs
-from pongbox.players.learning.magnet import Magnet
-from pongbox.players.learning.replay import Transitions
+from pongbox.players.learning.gradient.losses import Outputs
+from pongbox.players.learning.gradient.magnet import Magnet
+from pongbox.players.learning.memories.replay import Transitions
 from pongbox.pong_env import PongEnv, Rules
 from pongbox.pong_env.court import Court
 from pongbox.training import train

@@ -15,20 +15,15 @@ from pongbox.players import (
     ActorCritic,
     EvolutionStrategies,
     Genetic,
+    rewards_to_go,
     vpg,
 )
 from pongbox.players.inputs.encoder import Encoder
-from pongbox.players.learning.losses import ForwardPass, Outputs
-from pongbox.players.learning.optimizer import Optimizer
-from pongbox.players.learning.policy_gradient import estimate_advantages
-from pongbox.players.learning.replay import Transitions
-from pongbox.players.learning.returns import (
-    advantages,
-    centred_ranks,
-    decayed,
-    rewards_to_go,
-    staircase,
-)
+from pongbox.players.learning.gradient.losses import ForwardPass, Outputs
+from pongbox.players.learning.gradient.policy_gradient import estimate_advantages
+from pongbox.players.learning.memories.replay import Transitions
+from pongbox.players.learning.networks.optimizer import Optimizer
+from pongbox.players.learning.returns import advantages, centred_ranks, decayed, staircase
 from pongbox.pong_env import PongEnv
 
 

@@ -5,8 +5,8 @@ import pytest
 from helpers import QUICK, SMALL, with_options
 
 from pongbox.players import DQN, MFEC, TwoMemory
-from pongbox.players.learning.episodic_table import EpisodicTable
-from pongbox.players.learning.replay import Replay, Transitions, plan_replay
+from pongbox.players.learning.memories.episodic_table import EpisodicTable
+from pongbox.players.learning.memories.replay import Replay, Transitions, plan_replay
 from pongbox.players.two_memory import EC, RL, adaptive_factor
 from pongbox.pong_env.observations.view import View
 from pongbox.training import train

@@ -13,17 +13,16 @@ from pongbox.engine.loop import Loop
 from pongbox.engine.traces import serves_for, trace
 from pongbox.models.recurrent import RecurrentNetwork
 from pongbox.models.torch_network import TorchNetwork
-from pongbox.players import PPO, VPG, ActorCritic, load_model, load_policy
+from pongbox.players import PPO, VPG, ActorCritic, Turn, load_model, load_policy
 from pongbox.players.core.experience import flat
 from pongbox.players.core.lineup import Lineup
 from pongbox.players.core.policy import decide_with
-from pongbox.players.learning.losses import ForwardPass
-from pongbox.players.learning.selections import everything
+from pongbox.players.learning.gradient.losses import ForwardPass
+from pongbox.players.learning.gradient.minibatches import everything
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import Rules
 from pongbox.pong_env.court import Court
 from pongbox.pong_env.memory import GameMemory
-from pongbox.pong_env.turn import Turn
 from pongbox.training import check_player, train
 
 EXAMPLE = ROOT / "examples/recurrent.py"

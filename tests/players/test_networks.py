@@ -18,7 +18,7 @@ from pongbox.players import EvolutionStrategies
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env.observations.view import View
 from pongbox.training import train
-from pongbox.utils.devices import repeatable
+from pongbox.utils.machine.devices import repeatable
 from pongbox.utils.seeds import seeded_torch
 
 

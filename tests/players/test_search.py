@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 
 import pongbox
 from pongbox.players import load_policy
-from pongbox.players.learning.value_search import arriving
+from pongbox.players.learning.search.value_search import arriving
 from pongbox.pong_env import Rules, simulate
 from pongbox.pong_env.observations.state_vector import in_pixels
 from pongbox.pong_env.solving.matrix_game import best_mixes

@@ -19,7 +19,7 @@ from pongbox.players import PPO, Learner, ModulePolicy, load_policy
 from pongbox.players.store.checkpoint import pack
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import train
-from pongbox.utils.declared import from_tree, saved, to_tree
+from pongbox.utils.storage.saved_parts import from_tree, saved, to_tree
 
 LEFT, TRAINER = "epoch_000002/left.safetensors", "epoch_000002/trainer.safetensors"
 TRAP = """

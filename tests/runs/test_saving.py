@@ -25,8 +25,8 @@ from safetensors.numpy import load_file, save_file
 
 from pongbox.training import train
 from pongbox.utils.errors import RunFailed
-from pongbox.utils.run_folder import RunFolder
-from pongbox.utils.tensor_file import read_tree, write_tree
+from pongbox.utils.storage.run_folder import RunFolder
+from pongbox.utils.storage.tensor_file import read_tree, write_tree
 
 SETUP = {"left": SMALL["dqn"], "right": "ac", "save_every": 1, **QUICK}
 

@@ -6,8 +6,8 @@ from helpers import QUICK, SMALL
 
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import train
-from pongbox.training.schedules import learning_sides
-from pongbox.utils.metrics_log import read_metrics
+from pongbox.training.epochs.schedules import learning_sides
+from pongbox.utils.storage.metrics_log import read_metrics
 
 
 def turns(epochs, burst=0, growth=None, left_only_from=None):

@@ -7,7 +7,7 @@ import pytest
 from helpers import QUICK, timeless
 
 from pongbox.training import train
-from pongbox.utils.metrics_log import read_metrics
+from pongbox.utils.storage.metrics_log import read_metrics
 
 ROWS = [{"epoch": 1, "frames": 1_234_000, "lr": 0.008, "loss": -1.25, "rate": None, "time": 2.125}]
 

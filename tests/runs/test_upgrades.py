@@ -137,9 +137,9 @@ def test_a_study_is_voided_by_the_code_that_decides_it_and_by_nothing_else(insta
     assert not run(SWEEP)
     edit("players/actor_critic.py", '"""Advantage actor-critic', '# A comment.\n\n"""Reworded')
     edit("players/dqn.py", '"batch": 512', '"batch": 256')
-    edit("training/progress.py", "LINE_SECONDS = 2.0", "LINE_SECONDS = 3.0")
+    edit("training/epochs/display.py", "LINE_SECONDS = 2.0", "LINE_SECONDS = 3.0")
     assert not run(SWEEP)
-    edit("training/rounds.py", "= 128, 1024", "= 64, 1024")
+    edit("training/epochs/rounds.py", "= 128, 1024", "= 64, 1024")
     edit("utils/seeds.py", '"little") >> 1', '"little") >> 2')
     refusal = run(SWEEP)
-    assert "training/rounds.py has changed; pongbox's utils/seeds.py has changed" in refusal
+    assert "training/epochs/rounds.py has changed; pongbox's utils/seeds.py has changed" in refusal

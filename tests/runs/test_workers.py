@@ -23,7 +23,7 @@ from helpers import (
 from pongbox.engine.parallel import crew
 from pongbox.engine.parallel.calls import request, result
 from pongbox.engine.parallel.jobs import run_jobs
-from pongbox.engine.parallel.processes import LocalWorker
+from pongbox.engine.parallel.local_workers import LocalWorker
 from pongbox.players import ActorCritic
 from pongbox.training import train
 

@@ -7,7 +7,7 @@ from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, command, run_ok
 
 from pongbox.players.store.registry import PLAYERS
 from pongbox.training import train
-from pongbox.utils.machine import cores
+from pongbox.utils.machine.resources import cores
 from pongbox.utils.shell import command_line
 
 

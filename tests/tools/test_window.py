@@ -11,10 +11,10 @@ import pytest
 from helpers import QUICK, QUICK_FLAGS, run_ok, spawn, timeless, wait_until
 from PIL import ImageGrab
 
-from pongbox.engine.matches import contestants, match
+from pongbox.engine.matches import contestants
 from pongbox.pong_env.drawing import COLOURS, HEADER, LEFT, RIGHT
-from pongbox.training import train
-from pongbox.utils.run_folder import RunFolder
+from pongbox.training import match, train
+from pongbox.utils.storage.run_folder import RunFolder
 from pongbox.viewer.live import _show_feed, following, matchup_of
 from pongbox.viewer.window import Show, Window
 

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator
 
 from ...pong_env.rules import SIDES
-from ...utils.atomic import output
 from ...utils.errors import UserError
+from ...utils.files.atomic import output
+from ...utils.statistics.intervals import interval, is_rate, mean_and_interval
 from .records import Curve, Record, by_setting, check_column, columns_for, curve, find_runs
-from .statistics import interval, is_rate, mean_and_interval
 
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"]

@@ -16,15 +16,15 @@ from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
 from ...utils.aids import Aids, aids_in_settings
 from ...utils.errors import UserError, unknown
-from ...utils.metrics_log import read_metrics
-from ...utils.run_folder import RunFolder, rivals_in, runs_under
-from ...utils.saved_seats import Seat, main_seat, seats_in, study_scores
+from ...utils.files.toml_file import read_toml
 from ...utils.settings import as_text
-from ...utils.toml_file import read_toml
+from ...utils.statistics.intervals import mean_and_radius
+from ...utils.storage.metrics_log import read_metrics
+from ...utils.storage.run_folder import RunFolder, rivals_in, runs_under
+from ...utils.storage.saved_seats import Seat, main_seat, seats_in, study_scores
 from ..config import LIMITS, PLACEMENT, RECORD_KEEPING
-from ..config_edits import players_in
-from ..provenance import flattened, read_record
-from .statistics import mean_and_radius
+from ..planning.config_edits import players_in
+from ..run_files.provenance import flattened, read_record
 
 MOST_CURVE_POINTS = 300
 _COUNTS = ("epoch", "epochs", "frames", "points", "seconds", "decisions", "updates")  # start at 0

@@ -12,9 +12,9 @@ from ...players.core.policy import Policy
 from ...players.store.checkpoint import pack, unpack
 from ...players.store.loading import Entrant
 from ...players.store.named_code import NamedCode
-from ...utils.declared import Tree
 from ...utils.errors import UserError
-from ...utils.nash import nash_weights
+from ...utils.statistics.nash import nash_weights
+from ...utils.storage.saved_parts import Tree
 from .pool import Member, Pool, code_of
 from .sampling import LeagueSettings, exploiter_odds, pfsp, with_even_share
 from .scheme import SelfPlay

@@ -13,7 +13,7 @@ from ...players.core.policy import Policy
 from ...players.store.checkpoint import pack, unpack
 from ...players.store.named_code import NamedCode
 from ...pong_env.rules import Rules
-from ...utils.declared import TO_PLAY, Tree, check_keys
+from ...utils.storage.saved_parts import TO_PLAY, Tree, check_keys
 
 Role = Literal["live", "exploiter", "snapshot", "guest", "retired"]
 

@@ -11,7 +11,7 @@ from ...players.store.labels import tell_apart
 from ...players.store.loading import Entrant
 from ...players.store.specs import as_name
 from ...pong_env.rules import Rules
-from ...utils.declared import Tree
+from ...utils.storage.saved_parts import Tree
 
 
 class Scheme:

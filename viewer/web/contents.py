@@ -7,7 +7,7 @@ import numpy as np
 
 from ...engine.traces import Trace, court_for
 from ...players.core.policy import Policy, PolicyForEachSide
-from ...players.core.scoring import ScoringPolicy
+from ...players.core.score_policy import ScoringPolicy
 from ...players.inputs.encoded_module import WithForesight
 from ...players.scripted import ScriptedPolicy
 from ...pong_env.observations.foresight import known_physics
@@ -35,8 +35,8 @@ class Contents:
     """Gathers a page's data. `source/types.js` describes the result."""
 
     def __init__(self, rules: Rules) -> None:
-        for name in rules.changed_beyond([*FIXED_RULES, *DRAWN_RULES]):
-            raise UserError(f"The page's game does not have the rule {name}. Leave it as it is.")
+        if others := rules.changed_beyond([*FIXED_RULES, *DRAWN_RULES]):
+            raise UserError(f"The page's game lacks the rule {others[0]}. Leave it as it is.")
         self.rules, self.arrays = rules, ArrayStore()
         self._programs: dict[str, int] = {}
         self._networks: list[dict[str, Any]] = []

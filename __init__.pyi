@@ -1,0 +1,24 @@
+# The public names. `__init__.py` imports each when it is first used.
+from . import adapters as adapters
+from . import arena as arena
+from . import models as models
+from . import players as players
+from . import pong_env as pong_env
+from . import training as training
+from .arena import analyze as analyze
+from .arena import atari as atari
+from .arena import compare as compare
+from .arena import exploit as exploit
+from .arena import record as record
+from .arena import runs as runs
+from .arena import share as share
+from .arena import sweep as sweep
+from .arena import tournament as tournament
+from .arena import tune as tune
+from .arena.filming import gif as gif
+from .arena.reports.command import report as report
+from .engine.matches import match as match
+from .players.store.loading import load_model as load_model
+from .players.store.loading import load_policy as load_policy
+from .training.conformance import check_player as check_player
+from .training.launch import train as train

@@ -1,0 +1,22 @@
+# The public names. `__init__.py` imports each when it is first used.
+from .actor_critic import ActorCritic as ActorCritic
+from .core.experience import Experience as Experience
+from .core.function_player import FunctionPlayer as FunctionPlayer
+from .core.learner import Learner as Learner
+from .core.module_policy import ModulePolicy as ModulePolicy
+from .core.player import Player as Player
+from .core.policy import Policy as Policy
+from .core.policy import Turn as Turn
+from .dqn import DQN as DQN
+from .es import EvolutionStrategies as EvolutionStrategies
+from .genetic import Genetic as Genetic
+from .imitate import Imitate as Imitate
+from .learning.evolution.evolver import Evolver as Evolver
+from .learning.returns import rewards_to_go as rewards_to_go
+from .mfec import MFEC as MFEC
+from .ppo import PPO as PPO
+from .store.loading import load_model as load_model
+from .store.loading import load_policy as load_policy
+from .two_memory import TwoMemory as TwoMemory
+from .vpg import VPG as VPG
+from .zero import Zero as Zero

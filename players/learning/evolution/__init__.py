@@ -1,0 +1,1 @@
+"""Learning by evolution: populations, their fitness and its hints."""

@@ -1,0 +1,1 @@
+"""Learning by gradient descent: losses, minibatches and steps over shards."""

@@ -1,0 +1,1 @@
+"""What value learners remember: replay, and episodic tables."""

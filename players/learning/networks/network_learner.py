@@ -1,0 +1,225 @@
+"""The base of the learners that have a network: building it, and holding its weights."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ....models.network import Network, Pair
+from ....models.placement import on_device
+from ....pong_env.rules import Rules
+from ....utils.errors import UserError
+from ....utils.lazy import torch
+from ....utils.storage.saved_parts import saved
+from ....utils.user_code.files import names_code
+from ...core.learner import Learner
+from ...core.lineup import Lineup
+from ...core.player import Player
+from ...core.score_policy import Exploration
+from ...inputs.encoder import Encoder
+from ...inputs.pooling import Pooling
+from ..fields import NetworkSettings
+from .architectures import built_in_network, module_of_class
+from .network_policy import NetworkPolicy, RecurrentPolicy
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from ....models.linked_module import LinkedModule, Relayout
+    from ....models.live_network import LiveNetwork
+
+
+class NetworkLearner(Learner):
+    """A learner whose network is a function of `weights`, one flat float32 vector.
+
+    `model` is the same values as a torch module. A user's module is linked to the vector from the
+    start, and a built-in network's module from when `model` is first asked for.
+    """
+
+    settings: NetworkSettings
+    rebuilt = ("network", "encoder", "link", "live_network", "_cpu_network")
+    has_critic: ClassVar[bool] = False
+    learns_sequences: ClassVar[bool] = False  # if it does, its network may have a memory
+
+    _weights: np.ndarray = saved("weights")
+    pooling: Pooling | None = saved("pooling")
+    link: "LinkedModule | None" = None
+    live_network: "LiveNetwork | None" = None  # the part of `network` that is a user's module
+
+    def build(self) -> None:
+        self._make_encoder(Rules(), 0)
+        self._cpu_network = self._build_network()
+        if self._cpu_network.memory_size and not self.learns_sequences:
+            raise UserError(
+                f"{self.name()} cannot use the memory of model={self.settings.model}. ac, vpg and "
+                "ppo can. Any player can see its recent past with stack=4."
+            )
+        self._weights = self._cpu_network.initial_weights(self.rng)
+        self.move_to(self.device)
+
+    def move_to(self, device: str) -> None:
+        self.device = device
+        self.network = on_device(self._cpu_network, device, self.encoder.example(self.view))
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The flat vector. Replace it to change it, since a policy may still hold the old one."""
+        if self.link:
+            self._weights = self.link.synced(self._weights)
+        return self._weights
+
+    @weights.setter
+    def weights(self, weights: np.ndarray) -> None:
+        self._weights = self.link.write(weights) if self.link else weights
+
+    @property
+    def model(self) -> "nn.Module":
+        """The module that trains: your own, or the built-in network with its input encoding."""
+        self.start(0)
+        weights = self.weights
+        if self.link is None:
+            from ....models.linked_module import LinkedModule
+            from ...inputs.encoded_module import taking_plain_observations
+
+            module = self._cpu_network.module(weights)
+            if self.encoder.symmetry or self.encoder.scale:
+                module = self.encoder.around(module)
+            self.link = LinkedModule(taking_plain_observations(module, self.view))
+        return self.link.module
+
+    def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
+        if not (copy_network := super().load_dependencies(load)):
+            return None
+
+        def copy_and_unlink() -> None:
+            link = self.link
+            copy_network()
+            self._weights, self.link = self.weights, link  # a linked module would slow learning
+
+        return copy_and_unlink
+
+    def frozen_weights(self) -> np.ndarray:
+        """Return the places in `weights` that learning must leave alone."""
+        return self.link.frozen() if self.link else np.zeros(0, np.int64)
+
+    def follow_model(self) -> None:
+        """Take up what a user has done to the module, such as adding or unfreezing a layer."""
+        if self.link and (added := self.link.unlisted()):
+            if not self.live_network:
+                raise UserError(
+                    f"The built-in network cannot learn {added[0]}, which was added to it or "
+                    "unfrozen. To change the layers, give a module of your own as model=."
+                )
+            self.learn_parameters([*self.link.shapes, *added])
+        if self.live_network:
+            self.live_network.refresh()
+
+    def learn_parameters(self, names: list[str]) -> None:
+        """Make these parameters of a user's module, in this order, the start of `weights`."""
+        assert self.link and self.live_network
+        weights, convert = self.weights, self.link.relist(names)
+        self._weights = convert(weights, True)
+        self.live_network.refresh()
+        if isinstance(self._cpu_network, Pair):
+            self._cpu_network = Pair(self.live_network, self._cpu_network.second)
+        self.move_to(self.device)
+        self.relayout(convert)
+
+    def relayout(self, convert: "Relayout") -> None:
+        """Convert every other array that has an entry for each weight."""
+        for part in vars(self).values():
+            if isinstance(part, PerWeight):
+                part.relayout(convert)
+
+    def lineup(self, games: int) -> Lineup:
+        self.follow_model()
+        return super().lineup(games)
+
+    def policy(self, sample: bool = False) -> NetworkPolicy:
+        return self.policy_with("softmax" if sample else "greedy")
+
+    def policy_with(self, exploration: Exploration, live: bool = False) -> NetworkPolicy:
+        """Return a policy that never changes or, with `live`, a cheaper one to use at once."""
+        kind = RecurrentPolicy if self.network.memory_size else NetworkPolicy
+        weights, network = self.weights, self.network if live else self.network.snapshot()
+        return kind(self, self.encoder, network, weights, exploration)
+
+    def assume_rules(self, rules: Rules, side: int) -> None:
+        super().assume_rules(rules, side)
+        # Once `model` has been handed out, its fixed first layer stays as it is.
+        if self.pooling and not self.epochs and not self.link and not self.settings.init:
+            self._make_encoder(rules, side)
+
+    def examine_for_training(self) -> list[str]:
+        remarks = super().examine_for_training()
+        if not (live := self.live_network):
+            return remarks
+        from ....models.examination import examine
+
+        running = live.snapshot().running
+        remarks += examine(running, self.view.samples(16), needs_gradient=hasattr(self, "loss"))
+        if live.has_value and getattr(self.settings, "value_head", None) == "separate":
+            remarks.append("value_head=separate has no effect: the model gives its own value.")
+        if live.outputs > 3 + live.has_value and not has_own_loss(self):
+            remarks.append("the model's extra outputs are not learnt, since no loss uses them.")
+        return remarks
+
+    def frames_per_epoch(self) -> int:
+        slowness = 10 if self.settings.model == "cnn" else 4 if self.network.memory_size else 1
+        return super().frames_per_epoch() // slowness
+
+    def bytes_needed(self) -> int:
+        return 40 * self.network.size
+
+    def _make_encoder(self, rules: Rules, side: int) -> None:
+        s, self.pooling = self.settings, None
+        if s.bands and "bands" not in s.unused():
+            self.pooling = Pooling(self.view, s.bands, s.frameskip, s.symmetry, rules, side)
+        self.encoder = Encoder.of(self.view, s.symmetry, s.scale_inputs, self.pooling)
+
+    def _build_network(self) -> Network:
+        s, example = self.settings, self.encoder.example(self.view)
+        has_value = self.has_critic and getattr(s, "value_head", None) != "separate"
+        if names_code(s.model):
+            actor = self.live_network = self._link_own_module(example, 3 + has_value)
+            has_value = actor.has_value
+        else:
+            actor = built_in_network(s, self.view, example, 3 + has_value)
+        if self.has_critic and not has_value:
+            return Pair(actor, built_in_network(s, self.view, example, 1))
+        return actor
+
+    def _link_own_module(self, example: np.ndarray, outputs: int) -> "LiveNetwork":
+        from ....models.linked_module import LinkedModule
+        from ....models.live_network import LiveNetwork
+        from ....models.module_calls import ModuleFailed, fill_lazy_layers
+
+        module: Any = self.user_code("model", torch.nn.Module)
+        if isinstance(module, type):
+            seed, shape = int(self.rng.integers(2**63)), example.shape[1:]
+            module = module_of_class(
+                module, self.settings.model, seed, shape=shape, outputs=outputs
+            )
+        fill_lazy_layers(module, lambda: example)
+        self.link = LinkedModule(module)
+        live = LiveNetwork(self.link, example)
+        if live.outputs < 3 or (live.widths[0] > 4 and not has_own_loss(self)):
+            raise ModuleFailed(
+                module,
+                f"gives {live.outputs} outputs per observation. It should give 3, one per action, "
+                "and may add a value. Any more are for a loss of your own.",
+            )
+        return live
+
+
+class PerWeight:
+    """A part of a learner, such as its optimizer, that has arrays with an entry for each weight."""
+
+    def relayout(self, convert: "Relayout") -> None:
+        raise NotImplementedError
+
+
+def has_own_loss(learner: Learner) -> bool:
+    """Return whether a user's subclass has a hand in working out the learner's gradient."""
+    own = (cls for cls in type(learner).__mro__ if not cls.__module__.startswith("pongbox."))
+    return any(vars(cls).keys() & {"loss", "gradient", "prepare"} for cls in own)

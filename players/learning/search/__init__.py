@@ -1,0 +1,1 @@
+"""Searching the game with a learnt value."""

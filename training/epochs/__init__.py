@@ -1,0 +1,1 @@
+"""Playing a run: its rounds, epochs, limits and display."""

@@ -1,0 +1,142 @@
+"""Telling the user how training is going, on stderr."""
+
+import os
+from typing import Any
+
+from ...engine.matches import LADDER
+from ...players.core.player import Player
+from ...players.learning.evolution.evolver import Evolver
+from ...players.store.checkpoint import identity
+from ...players.store.specs import Spec
+from ...pong_env.flight import MODELLED_RULES
+from ...utils.aids import CAVEAT
+from ...utils.progress import ProgressBar
+from ...utils.shell import command_line
+from ..run import Run
+from ..schemes.scheme import Scheme
+
+BEATEN = 0.95  # the win rate from which an opponent has little more to teach
+
+
+class Display(ProgressBar):
+    def __init__(self, scheme: Scheme, quiet: bool) -> None:
+        super().__init__(1, quiet)
+        self.scheme, self.is_pair = scheme, scheme.kind == "pair"
+        self._known: dict[str, Any] = {}
+        self._ladder_epoch = 0
+
+    def interrupt(self) -> None:
+        """Called from a signal handler, so it must not wait for the bar's lock."""
+        if not self.console.quiet:
+            cursor = "\x1b[?25h\n" if self.is_live else ""  # a second Ctrl-C would leave it hidden
+            os.write(
+                2, f"{cursor}Stopping after this epoch. Ctrl-C again exits at once.\n".encode()
+            )
+
+    def note_ladder(self, row: dict[str, Any], epoch: int) -> None:
+        self._ladder_epoch = epoch
+        self._note(row)
+
+    def _note(self, row: dict[str, Any]) -> None:
+        self._known |= {name: value for name, value in row.items() if value is not None}
+
+    def show_epoch(self, row: dict[str, Any], done: float) -> None:
+        """`done` is the share of this invocation's work that is done."""
+        self._note(row)
+        self.show(done, self._status())
+
+    def _status(self) -> str:
+        """Say whose each figure is, and how old if it is from an earlier epoch."""
+        known, parts = self._known, [f"epoch {self._known['epoch']}"]
+        rates = {name: known.get(f"{name}_win_rate") for name in self.scheme.learners or ["left"]}
+        if self.is_pair and None not in rates.values():
+            parts += [f"{self._label(name)} wins {rate:.0%}" for name, rate in rates.items()]
+        elif "left_rally_length" in known:  # against itself a player always wins half
+            parts.append(f"{self._label('left')} returns {known['left_rally_length']:.1f} a point")
+        strengths = [
+            f"{self._label(name)} {known[f'{name}_strength']:.0%}"
+            for name in self.scheme.learners
+            if f"{name}_strength" in known
+        ]
+        if strengths:
+            age = f" at epoch {self._ladder_epoch}" * (self._ladder_epoch != known["epoch"])
+            parts.append(f"ladder{age}: {', '.join(strengths)}")
+        return "  ".join([*parts, f"{known['frames_per_s'] / 1e6:.2f}M frames/s"])
+
+    def _label(self, name: str) -> str:
+        return self.scheme.entrants[name].label
+
+    def _title(self, name: str) -> str:
+        entrant = self.scheme.entrants[name]
+        is_clear = entrant.label == name or entrant.distinction or entrant.options.label
+        return entrant.label if is_clear else f"{entrant.label} ({name})"
+
+    def finish(self, run: Run) -> None:
+        known, ending = self._known, "Stopped" if run.interrupted else "Finished"
+        self.say(f"{ending} at epoch {run.epochs}: {run.frames:,} frames in {run.seconds:.1f} s.")
+        if (rate := known.get(f"{run.learner_name}_win_rate")) is not None and self.is_pair:
+            own, other = self.scheme.labels[:: -1 if run.learner_name == "right" else 1]
+            self.say(f"{own} won {rate:.1%} of its last points against {other}.")
+        titles = {name: self._title(name) for name in run.learners}
+        if counts := [f"{titles[name]} {one.updates:,}" for name, one in run.learners.items()]:
+            self.say(f"Updates made: {', '.join(counts)}.")
+        if reason := self._why_so_few_updates():
+            self.say(reason)
+        for name, title in titles.items():
+            if restarts := known.get(f"{name}_restarts"):
+                self.say(f"{title} has won and started afresh {restarts} time(s).")
+            if f"{name}_strength" in known:
+                rates = ", ".join(f"{rung} {known[f'{name}_vs_{rung}']:.0%}" for rung in LADDER)
+                if self.scheme.rules.changed_beyond(MODELLED_RULES):
+                    rates += f" (planner {CAVEAT})"
+                self.say(f"{title} against the ladder of scripted players: {rates}.")
+        self._suggest(run)
+
+    def _why_so_few_updates(self) -> str | None:
+        learners = self.scheme.learners
+        if not self.is_pair or len(learners) < 2:
+            return None
+        slow, fast = sorted(learners, key=lambda name: learners[name].updates)
+        evolver = learners[slow]
+        if not isinstance(evolver, Evolver) or 10 * evolver.updates >= learners[fast].updates:
+            return None
+        left, rival = (new_spec(learners[name]) for name in (fast, slow))
+        own_games = "pongbox", "train", "--left", left, "--right", "league", "--rival", rival
+        return (
+            f"{self._label(slow)} updates only once a generation, when every member of its "
+            f"population has played its points, and here it had the same frames as "
+            f"{self._label(fast)}. To give each its own games: {command_line(*own_games)}"
+        )
+
+    def _suggest(self, run: Run) -> None:
+        code = [word for file in run.code for word in ("--code", file)]
+        learner, further = str(run.as_spec()), f" --epochs {max(2 * run.epochs, 1)}"
+        if run.gif:
+            self.say(f"Watch:   {run.gif}")
+        self.say(f"Play:    {command_line('pongbox', 'play', learner, *code)}")
+        self.say(f"Report:  {command_line('pongbox', 'report', run.path, *code)}")
+        self.say(f"Share:   {command_line('pongbox', 'share', run.path, *code)}")
+        if self._has_beaten_its_opponent(run) and not run.interrupted:
+            anew = run.as_spec().with_options(weights_only=True)
+            self_play = "pongbox", "train", "--left", anew, "--right", "self", "--seconds", 60
+            self.say("It has beaten this opponent, and will learn more by playing itself.")
+            self.say(f"Improve: {command_line(*self_play, *code)}")
+        else:
+            self.say(f"Resume:  {run.resume_command()}{further * (not run.interrupted)}")
+
+    def _has_beaten_its_opponent(self, run: Run) -> bool:
+        """Exploration costs points in training, so the ladder's figure counts too."""
+        if not self.is_pair or len(run.learners) != 1:
+            return False
+        opponent = self.scheme.sides[run.learner_name == "left"]
+        is_rung = not opponent.player.settings.model_dump(exclude_defaults=True)
+        columns = ["win_rate", *[f"vs_{opponent.kind}"] * is_rung]
+        return any(self._known.get(f"{run.learner_name}_{one}", 0) >= BEATEN for one in columns)
+
+
+def new_spec(player: Player) -> Spec:
+    """Return a spec for a new player like this one."""
+    settings = player.settings
+    usual = type(settings).defaults_with(dict(settings))
+    changed = settings.model_dump(exclude_defaults=True)
+    return Spec(identity(player), {k: v for k, v in changed.items() if usual.get(k) != v})

@@ -1,0 +1,1 @@
+"""The computer: its cores, memory and devices, compiled kernels, and other processes."""
