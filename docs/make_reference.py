@@ -1,6 +1,12 @@
-"""Write docs/settings.md from the settings classes. `make docs` runs this."""
+"""Write the settings page and the API reference from the code. `make docs` runs this."""
 
+import importlib
+import inspect
+import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pongbox.arena import settings as commands
 from pongbox.players.store.registry import PLAYERS, player_class
@@ -11,43 +17,151 @@ from pongbox.training.config import TrainConfig, flag
 from pongbox.training.schemes.sampling import LeagueSettings
 from pongbox.utils.settings import Settings
 
-PAGE = Path(__file__).with_name("settings.md")
+FOLDER = Path(__file__).with_name("reference")
 COMMANDS = (
     *("tune", "compare", "match", "tournament", "exploit", "analyze", "record", "atari"),
     *("share", "gif", "watch", "play"),
 )
-INTRODUCTION = """# Settings
+SETTINGS_INTRODUCTION = """# Settings
 
-`make docs` writes this page from the code. In a terminal, `pongbox COMMAND --help` and
-`pongbox players NAME` give the same tables. A flag such as `--save-every` is `save_every` in TOML
-and in Python.
+`make docs` writes this page from the code. `pongbox COMMAND --help` and `pongbox players NAME`
+give each one's whole table. A flag such as `--save-every` is `save_every` in TOML and in Python.
 """
+API_INTRODUCTION = """# API reference
+
+`make docs` writes this page from the docstrings. A function that is also a command takes that
+command's [settings](settings.md) as keywords.
+"""
+PACKAGES = ("pongbox", "pongbox.training", "pongbox.pong_env", "pongbox.players", "pongbox.models")
+# The members that users call or write. A class's other members may change.
+MEMBERS = {
+    "Run": "path left right learners metrics plot",
+    "PongEnv": "step observe final_observation snapshot restore",
+    "Transform": "space __call__ initial_memory",
+    "Player": "policy aids",
+    "Learner": "build learn forget take_up_settings default_model whole_points "
+    "wants_opponent_actions",
+    "Evolver": "ask tell",
+    "Policy": "act decide advise initial_memory with_memory searches",
+    "Turn": "side games serves frames new_point noise uniform normal memory members rules record "
+    "report_chances",
+    "Experience": "obs actions rewards terminated truncated ended won live chances owners "
+    "opponents tickets last_obs final_obs next_obs opponent_actions memory starts recorded",
+}
+
+Row = tuple[str, str, str]  # a setting's name, default and meaning
 
 
-def section(title: str, settings: type[Settings], flags: bool = False) -> str:
-    lines = [f"## {title}", "", "| setting | default | meaning |", "|---|---|---|"]
-    for name, default, meaning in settings.describe():
-        if name in Handicaps.model_fields and settings is not Handicaps:
-            continue
-        lines.append(f"| `{flag(name) if flags else name}` | {default} | {meaning} |")
-    return "\n".join(lines) + "\n"
+def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    names = list(header)
+    lines = [f"| {' | '.join(row)} |" for row in (names, *rows)]
+    return "\n".join([lines[0], "|---" * len(names) + "|", *lines[1:]]) + "\n"
 
 
-def page() -> str:
-    sections = [section("pongbox train and sweep", TrainConfig, flags=True)]
-    sections.append(section("pongbox sweep, besides those", commands.ScoringSettings, flags=True))
+def rows_of(settings: type[Settings], flags: bool = False) -> list[Row]:
+    return [
+        (f"`{flag(name) if flags else name}`", default, meaning)
+        for name, default, meaning in settings.describe()
+        if name not in Handicaps.model_fields or settings is Handicaps
+    ]
+
+
+def section(title: str, rows: list[Row]) -> str:
+    return f"## {title}\n\n" + table(("setting", "default", "meaning"), rows)
+
+
+def shared_sections(title: str, owners: dict[str, list[Row]]) -> list[str]:
+    """Return a section for the settings that several owners share, and one for each owner.
+
+    A shared setting is explained once, with its most common default.
+    """
+    defaults: dict[tuple[str, str], Counter[str]] = {}
+    for rows in owners.values():
+        for name, default, meaning in rows:
+            defaults.setdefault((name, meaning), Counter())[default] += 1
+    usual = {key: seen.most_common(1)[0][0] for key, seen in defaults.items() if seen.total() > 1}
+    sections = [section(title, [(name, one, meaning) for (name, meaning), one in usual.items()])]
+    for owner, rows in owners.items():
+        own = [row for row in rows if (row[0], row[2]) not in usual]
+        shared = {row: usual[row[0], row[2]] for row in rows if row not in own}
+        changed = [f"{row[0]} {row[1]}" for row, default in shared.items() if row[1] != default]
+        same = [row[0] for row, default in shared.items() if row[1] == default]
+        sections.append(section(owner, own) if own else f"## {owner}\n")
+        if changed:
+            sections.append(f"Shared, with defaults of its own: {'; '.join(changed)}.\n")
+        if same:
+            sections.append(f"Shared: {', '.join(same)}.\n")
+    return sections
+
+
+def settings_page() -> str:
+    flags = {"pongbox train": rows_of(TrainConfig, flags=True)}
+    flags["pongbox sweep, besides those"] = rows_of(commands.ScoringSettings, flags=True)
     for name in COMMANDS:
-        settings = getattr(commands, f"{name.title()}Settings")
-        sections.append(section(f"pongbox {name}", settings, flags=True))
-    sections += [section("Rules", Rules), section("Any spec", SpecOptions)]
-    sections.append(section("Any player's handicaps", Handicaps))
-    sections.append(section("league", LeagueSettings))
-    owners: dict[type[Settings], list[str]] = {}
+        flags[f"pongbox {name}"] = rows_of(getattr(commands, f"{name.title()}Settings"), flags=True)
+    alike: dict[tuple[Row, ...], list[str]] = {}
     for name in PLAYERS:
-        owners.setdefault(player_class(name).Settings, []).append(name)
-    sections += [section(", ".join(names), settings) for settings, names in owners.items()]
-    return "\n".join([INTRODUCTION, *sections])
+        alike.setdefault(tuple(rows_of(player_class(name).Settings)), []).append(name)
+    players = {", ".join(names): list(rows) for rows, names in alike.items()}
+    sections = [
+        *shared_sections("Flags that commands share", flags),
+        section("Rules", rows_of(Rules)),
+        section("Any spec", rows_of(SpecOptions)),
+        section("Any player's handicaps", rows_of(Handicaps)),
+        section("league", rows_of(LeagueSettings)),
+        *shared_sections("Settings that players share", players),
+    ]
+    return "\n".join([SETTINGS_INTRODUCTION, *sections])
+
+
+def call(name: str, function: Any) -> str:
+    """Return how a function is called, without the annotations."""
+    parameters = inspect.signature(function).parameters.values()
+    plain = [one.replace(annotation=one.empty) for one in parameters if one.name != "self"]
+    return f"`{name}{inspect.Signature(plain)}`"
+
+
+def member_row(owner: type, name: str) -> tuple[str, str]:
+    """Return a member and its docstring or, for a field, the comment beside or above it."""
+    member = getattr(owner, name, None)
+    if inspect.isfunction(member) or isinstance(member, property):
+        label = f"`{name}`" if isinstance(member, property) else call(name, member)
+        text = member.__doc__
+    else:
+        field = rf"(?:^ +# (.+)\n)?^ +(?:self\.)?{name}\b(?::| =)(?:.*  # (.+))?"
+        found = re.search(field, inspect.getsource(owner), re.MULTILINE)
+        label, text = f"`{name}`", found and (found[2] or found[1])
+    if not text:
+        raise SystemExit(f"{owner.__name__}.{name} needs a docstring or a comment.")
+    return label, " ".join(text.split()).replace("|", "\\|")
+
+
+def entry(name: str, thing: Any) -> str:
+    parts = [f"### {name}\n"]
+    if inspect.isfunction(thing) or name in ("PongEnv", "FunctionPlayer", "ModulePolicy"):
+        parts.append(call(name, thing) + "\n")
+    parts.append(inspect.cleandoc(thing.__doc__) + "\n")
+    if name in MEMBERS:
+        rows = [member_row(thing, member) for member in MEMBERS[name].split()]
+        parts.append(table(("member", "meaning"), rows))
+    return "\n".join(parts)
+
+
+def api_page() -> str:
+    parts, described = [API_INTRODUCTION], set()
+    for package in map(importlib.import_module, PACKAGES):
+        parts.append(f"## {package.__name__}\n")
+        for name in sorted(set(package.__all__) - described, key=str.lower):
+            described.add(name)
+            if not inspect.ismodule(thing := getattr(package, name)):
+                parts.append(entry(name, thing))
+    return "\n".join(parts)
+
+
+def pages() -> dict[Path, str]:
+    return {FOLDER / "settings.md": settings_page(), FOLDER / "api.md": api_page()}
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
