@@ -135,7 +135,7 @@ class AtariSettings(SpreadSettings):
     )
     max_frames: int = Field(108_000, ge=1, le=10**7, description="a game ends after these frames")
     gif: Path | None = Field(
-        None, description="film the first game: its start as a .gif, or all of it as an .mp4"
+        None, description="film the first game: its end as a .gif, or all of it as an .mp4"
     )
     seed: int = setting(TrainConfig, "seed", 0)
     code: list[Any] = setting(TrainConfig, "code", [])

@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+import forked_workers
 import pytest
 from helpers import QUICK
 from hypothesis import settings
@@ -27,6 +28,12 @@ def _scratch_folder_and_no_display(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _forked_workers():
+    with forked_workers.in_place_of_new_interpreters():
+        yield
 
 
 class Outcome(NamedTuple):

@@ -1,6 +1,6 @@
 """Whole games of Atari's Pong, spread over workers, and their result."""
 
-import itertools
+import collections
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -131,7 +131,7 @@ def _play(policy: Policy, rules: Rules, side: int, numbers: range, s: AtariSetti
 
 
 def _film(bridge: Bridge, path: Path) -> None:
-    """Film the first game in real time: the whole of it as a video, and its start as a GIF."""
+    """Film the first game in real time: the whole of it as a video, and its end as a GIF."""
     console, palette = bridge.consoles[0], Image.new("P", (1, 1))
     palette.putpalette([channel for colour in COLOURS for channel in colour])
     fps = FRAMES_PER_SECOND // FRAMES_PER_STEP
@@ -147,8 +147,8 @@ def _film(bridge: Bridge, path: Path) -> None:
     if path.suffix.lower() == ".mp4":
         write_video(path, images(), fps)
     else:  # a GIF's frames last whole hundredths of a second, so it has 25 of every 30
-        start = itertools.islice(images(), GIF_SECONDS * fps)
-        write_video(path, (image for n, image in enumerate(start) if n % 6 != 5), 25)
+        end = collections.deque(images(), GIF_SECONDS * fps)
+        write_video(path, (image for n, image in enumerate(end) if n % 6 != 5), 25)
 
 
 @blaming_user_files()

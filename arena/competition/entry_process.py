@@ -105,7 +105,7 @@ class EntryServer:
         if self.match:
             self.match.close()
         os.chdir(self.folder)
-        for name, module in list(sys.modules.items()):  # helpers that were imported by name
+        for name, module in sys.modules.copy().items():  # helpers that were imported by name
             file = getattr(module, "__dict__", {}).get("__file__") or ""
             top = name.partition(".")[0]
             if top not in RESERVED and file.startswith(f"{self.folder}{os.sep}{top}"):

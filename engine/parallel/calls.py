@@ -16,7 +16,7 @@ from ...players.store.registry import PLAYERS, player_class
 from ...utils.errors import RunFailed, UserError, one_line
 from ...utils.machine.jit import compile_clock
 from ...utils.machine.resources import one_thread, reuse_freed_ram
-from ...utils.user_code.files import Source, import_source, place_in_user_code
+from ...utils.user_code.files import Sources, import_for, place_in_user_code
 
 RETRIES = 3
 
@@ -75,10 +75,9 @@ def compile_ahead() -> None:
 class Responder:
     """Runs the calls that a worker is sent, each on one thread."""
 
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: Sources) -> None:
         reuse_freed_ram()
-        for source in sources:
-            import_source(source)
+        self._sources = sources
         self.held: dict[str, Any] = {}
         self._stack = contextlib.ExitStack()
         self._clock = self._stack.enter_context(compile_clock())
@@ -87,6 +86,7 @@ class Responder:
     def handle(self, message: bytes) -> bytes:
         before = self._clock.seconds
         try:
+            import_for(message, self._sources)
             function, args = pickle.loads(message)
             outcome = False, function(self.held, *args)
         except Exception as error:
@@ -97,7 +97,7 @@ class Responder:
         self._stack.close()
 
 
-def run_job(sources: list[Source], message: bytes) -> bytes:
+def run_job(sources: Sources, message: bytes) -> bytes:
     """Answer one message that stands alone."""
     with contextlib.closing(Responder(sources)) as responder:
         return responder.handle(message)

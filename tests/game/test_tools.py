@@ -99,13 +99,8 @@ def test_a_player_knows_the_rules_from_its_own_side_wherever_it_plays():
     pongbox.match(run, "tracker", points=4, rules="default")
 
 
-def test_a_users_class_may_keep_its_own_rules_attribute():
-    class Old(Player):
-        def build(self):
-            self.rules = ["mine"]
-
-    (player := Old()).start(0)
-    assert (player.rules, Player().rules) == (["mine"], Rules())
+def test_a_players_rules_are_the_standard_ones_until_it_is_told_others():
+    assert Player().rules == Rules()
 
 
 class Notes(Policy):

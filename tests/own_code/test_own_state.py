@@ -184,9 +184,11 @@ def test_an_evolver_that_leaves_its_weights_as_they_are_does_not_drift(style, ru
     np.testing.assert_array_equal(player.weights, before)
 
 
-def test_a_policy_may_skip_its_base_class_and_a_player_is_told_not_to():
+def test_a_policy_or_player_that_skips_its_base_class_is_told_not_to():
     class Upward(Policy):
-        def __init__(self):
+        def __init__(self, player):
+            if player:
+                super().__init__(player.settings.frameskip, player.view)
             self.action = 1
 
         def act(self, obs):
@@ -195,12 +197,17 @@ def test_a_policy_may_skip_its_base_class_and_a_player_is_told_not_to():
 
     class Riser(Player):
         def policy(self, sample=False):
-            return Upward()
+            return Upward(self)
+
+    class Skipping(Player):
+        def policy(self, sample=False):
+            return Upward(None)
 
     class Rude(Riser):
         def __init__(self):
             pass
 
     assert match(Riser(obs="pixels", frameskip=3), "tracker", points=4).points == 4
-    with pytest.raises(ValueError, match=r"super\(\).__init__"):
-        match(Rude(), "tracker")
+    for kind in (Rude, Skipping):
+        with pytest.raises(ValueError, match=r"super\(\).__init__"):
+            match(kind(), "tracker")

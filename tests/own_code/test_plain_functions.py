@@ -223,3 +223,20 @@ def test_an_endless_search_is_refused_and_a_killed_writers_file_is_cleared(cli):
     write({left: "", in_use: ""})
     assert cli("record", "tracker", "tracker", "--points", 2).status == 0
     assert (left.exists(), in_use.exists()) == (False, True)
+
+
+def test_workers_run_only_the_files_that_they_need_and_where_those_were_first_run(monkeypatch):
+    Path("gone.txt").touch()
+    Path("stale.py").write_text("open('gone.txt').close()\ndef act(obs):\n    return 0\n")
+    pongbox.match("stale.py", "tracker", points=2)
+    Path("gone.txt").unlink()
+    Path("move.txt").write_text("1")
+    Path("mine.py").write_text(
+        "from pathlib import Path\nMOVE = int(Path('move.txt').read_text())\n"
+        "def act(obs):\n    return MOVE\n"
+    )
+    mine = str(Path("mine.py").absolute())
+    here = pongbox.train("ac", mine, epochs=1, **QUICK).path.absolute()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert_same_run(here, pongbox.train("ac", mine, epochs=1, workers=2, **QUICK).path, 1)

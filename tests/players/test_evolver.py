@@ -17,7 +17,7 @@ SMALL = {"population": 6, "trials": 3, "hidden": 4}
 class HillClimber(Evolver):
     def build(self):
         super().build()
-        self.asked = self.match_rules = 0
+        self.asked = self.told = 0
 
     def ask(self, rng):
         self.asked += 1
@@ -26,7 +26,7 @@ class HillClimber(Evolver):
 
     def tell(self, population, fitness):
         assert (population.shape, fitness.shape) == ((6, len(self.weights)), (6,))
-        self.match_rules, self.fittest = self.match_rules + 1, population[fitness.argmax()]
+        self.told, self.fittest = self.told + 1, population[fitness.argmax()]
 
 
 def test_it_is_asked_once_a_generation_and_resumes_in_the_middle_of_one():

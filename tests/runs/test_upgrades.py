@@ -23,7 +23,8 @@ def install():
     """A copy of the source, with a function that edits it and one that runs a program on it."""
     for name in PACKAGES.split():
         shutil.copytree(ROOT / name, f"site/pongbox/{name}")
-    shutil.copy(ROOT / "__init__.py", "site/pongbox")
+    for name in ("__init__.py", "__init__.pyi"):
+        shutil.copy(ROOT / name, "site/pongbox")
 
     def edit(file, old, new):
         text = (path := Path("site/pongbox", file)).read_text(encoding="utf-8")
@@ -39,7 +40,7 @@ def install():
 FLIGHTS = """
 import numpy as np
 from pongbox.pong_env.solving.search import coming_flights
-from pongbox.utils.jit import on_first_compile
+from pongbox.utils.machine.jit import on_first_compile
 with on_first_compile(lambda: print("compiled")):
     print(coming_flights(np.float32(4), np.float32(2), 1)[0][1])
 """
@@ -137,7 +138,7 @@ def test_a_study_is_voided_by_the_code_that_decides_it_and_by_nothing_else(insta
     assert not run(SWEEP)
     edit("players/actor_critic.py", '"""Advantage actor-critic', '# A comment.\n\n"""Reworded')
     edit("players/dqn.py", '"batch": 512', '"batch": 256')
-    edit("training/epochs/display.py", "LINE_SECONDS = 2.0", "LINE_SECONDS = 3.0")
+    edit("training/epochs/display.py", "BEATEN = 0.95", "BEATEN = 0.9")
     assert not run(SWEEP)
     edit("training/epochs/rounds.py", "= 128, 1024", "= 64, 1024")
     edit("utils/seeds.py", '"little") >> 1', '"little") >> 2')

@@ -81,7 +81,7 @@ def test_a_full_disk_before_the_first_save_leaves_the_name_free(cli, monkeypatch
 
     words = "train", "--out", "run", "--epochs", 1, *QUICK_FLAGS
     with monkeypatch.context() as patch:
-        patch.setattr("pongbox.utils.tensor_file.save_file", lambda *a, **k: full())
+        patch.setattr("pongbox.utils.storage.tensor_file.save_file", lambda *a, **k: full())
         failed = cli(*words)
     assert (failed.status, "Nothing was saved" in failed.err, "--resume" in failed.err) == (
         1,

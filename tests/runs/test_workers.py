@@ -64,7 +64,8 @@ def test_a_killed_worker_costs_a_retry_and_changes_nothing(monkeypatch, capsys, 
 
     def kill(row):
         if row["epoch"] == 3:
-            (worker,) = (p for p in psutil.Process().children() if "serve(" in p.cmdline()[-1])
+            children = psutil.Process().children(recursive=True)
+            (worker,) = (one for one in children if os.getsid(one.pid) == one.pid)
             worker.kill()
 
     setup = {"left": "ppo", "right": SMALL["es"], "epochs": 5, **QUICK, "quiet": False}

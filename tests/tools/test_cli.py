@@ -188,7 +188,7 @@ def test_commands_are_quoted_for_the_systems_shell(monkeypatch):
 
 def test_a_containers_quota_is_respected(cli, monkeypatch):
     Path("memory.max").write_text("100000000\n")
-    monkeypatch.setattr("pongbox.utils.machine._RAM_QUOTAS", ["memory.max"])
+    monkeypatch.setattr("pongbox.utils.machine.resources._RAM_QUOTAS", ["memory.max"])
     assert "has 0.1 GB" in cli("train", "--games", "1e6").err
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # loky reads this beside the cgroup's
     assert cores() == 1

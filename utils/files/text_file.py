@@ -4,7 +4,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32", "cp1252"]
 
 
 def read_text(path: Path) -> str:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..errors import RunFailed, UserError, one_line, unknown
 from ..files.text_file import read_text
-from .neighbours import Neighbours, compiled, name_for
+from .neighbours import PREFIX, Neighbours, compiled, name_for
 
 _imported: dict["Source", types.ModuleType] = {}
 _latest: dict[str, "Source"] = {}  # by path
@@ -30,6 +30,9 @@ _permitted = contextvars.ContextVar[frozenset[Path] | None]("permitted files", d
 class Source(NamedTuple):
     path: str
     text: str
+
+
+Sources = dict[Source, Path]  # each with the working folder in which it was first run
 
 
 @contextlib.contextmanager
@@ -119,8 +122,23 @@ def source_of(module: str) -> Source | None:
     return next((source for source, one in _imported.items() if one.__name__ == module), None)
 
 
-def imported_sources() -> list[Source]:
-    return list(_imported)
+def imported_sources() -> Sources:
+    return {source: _first_folders[source] for source in _imported}
+
+
+def import_for(message: bytes, sources: Sources) -> None:
+    """On a worker, run those of its parent's files that a pickled message needs.
+
+    The rest are left alone, since a file that a notebook ran long ago may no longer run.
+    """
+    for source, folder in sources.items():
+        if source not in _first_folders and folder.is_dir():
+            _first_folders[source] = folder
+    if sources and PREFIX.encode() in message:
+        for source in [one for one in sources if one not in _imported]:
+            names = name_for(*source), name_for(str(Path(source.path).parent), 0)
+            if any(name.encode() in message for name in names):
+                import_source(source)
 
 
 def source_as_imported(path: str) -> Source | None:

@@ -120,7 +120,7 @@ def _caller() -> Neighbours | None:
 
 
 def _stand_ins() -> list[str]:
-    return [name for name, module in list(sys.modules.items()) if type(module) is _StandIn]
+    return [name for name, module in sys.modules.copy().items() if type(module) is _StandIn]
 
 
 class _StandIn(ModuleType):
