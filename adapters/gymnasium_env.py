@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 
 from ..engine.matches import contestants
 from ..players.store.loading import PlayerLike
+from ..players.store.named_code import Code
 from ..pong_env.court import DRAWN, LEFT_WON, LIVE, RIGHT_WON, checked_actions, end_flags
 from ..pong_env.observations.transforms import Transform
 from ..pong_env.rules import FRAMES_PER_SECOND, RulesLike, side_index
@@ -54,6 +55,7 @@ class _Agent:
         sticky: float = 0.0,
         transform: Transform | None = None,
         rules: RulesLike = None,
+        code: Code = (),
         **others: Any,
     ) -> None:
         for name in others:
@@ -61,8 +63,8 @@ class _Agent:
             raise UnknownOption(unknown("option", name, sorted(valid)))
         self.side, self.frameskip = side_index(side), checked_frameskip(frameskip)
         self.view = view_of(obs, size, stack, transform, delay, hide, noise, flicker, sticky)
-        (rival,), agreed = contestants([opponent], rules, 0)
-        self.watch = GeneratorWatch()
+        (rival,), agreed = contestants([opponent], rules, 0, code)
+        self.watch, self.view = GeneratorWatch(), self.view.under(agreed)
         self.space = self.view.space(agreed)
         policies = (rival.policy(), self.view) if self.side else (self.view, rival.policy())
         names = (rival.label, "agent") if self.side else ("agent", rival.label)
@@ -78,7 +80,7 @@ def _check_options(options: dict[str, Any] | None, *valid: str) -> None:
 
 
 class PongboxEnv(gymnasium.Env):
-    """Options: opponent, side, obs, frameskip, size, stack, transform, rules, the handicaps."""
+    """Options: opponent, side, obs, frameskip, size, stack, transform, rules, code, handicaps."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
 

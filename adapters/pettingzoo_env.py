@@ -81,8 +81,8 @@ class PongboxParallelEnv(ParallelEnv):
             ("sticky", sticky, 0),
         ]
         columns = [_per_agent(*option) for option in options]
-        self._views = [view_of(*values) for values in zip(*columns, strict=True)]
         agreed = Rules.of(rules)
+        self._views = [view_of(*values).under(agreed) for values in zip(*columns, strict=True)]
         self._games = SteppedGames(1, agreed, self._views, self._skips, AGENTS, render_mode)
         self.metadata = {
             "name": "pongbox_v1",

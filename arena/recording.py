@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.matches import contestants
-from ..engine.traces import Trace, batches_of, serves_for, trace
+from ..engine.traces import batches_of, serves_for, trace
 from ..players.store.loading import PlayerLike
 from ..pong_env.rules import Rules
 from ..utils.files.atomic import check_output, output
@@ -61,14 +61,6 @@ class RecordedPoints(ShownAsTables):
         return [TextTable(caption, ["array", "dtype", "shape"], rows)]
 
 
-def _rewards(point: Trace, rules: Rules) -> np.ndarray:
-    win, loss, hit = rules.rewards(point.serve.side)
-    heading = np.sign(point.obs[:, 2])
-    rewards = hit * (np.diff(heading) > 0).astype(np.float32)
-    rewards[-1] += {1: win, 0: 0, -1: loss}[point.result]
-    return rewards
-
-
 @blaming_user_files()
 def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPoints:
     """Play `points` points, and return every frame of them.
@@ -96,7 +88,7 @@ def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPo
         np.concatenate([point.opponent_actions for point in points]),
         np.concatenate([point.moves[:, 0] for point in points]),
         np.concatenate([point.moves[:, 1] for point in points]),
-        np.concatenate([_rewards(point, rules) for point in points]),
+        np.concatenate([point.rewards for point in points]),
         np.arange(len(points), dtype=np.int32).repeat(lengths),
         np.array([point.result for point in points], np.int8),
         lengths,

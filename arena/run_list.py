@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..pong_env.rules import Rules
+from ..pong_env.variants.variant import saved_rules
 from ..utils.errors import UserError, note, reading
 from ..utils.files.text_tables import ShownAsTables, TextTable, percent
 from ..utils.settings import as_text
@@ -125,7 +125,7 @@ def summary_of(run: RunFolder, with_saves: bool = False) -> dict[str, Any]:
     if isinstance(right := config.get("right"), dict) and right.get("player") in ("self", "league"):
         players = [" and ".join(players), right["player"]]
     with reading(best.file):
-        rules = str(Rules.of(best.header["rules"]))
+        rules = str(saved_rules(best.header["rules"]))
     saved = datetime.datetime.fromtimestamp(best.file.stat().st_mtime)
     scored = study_scores(run)
     summary = {

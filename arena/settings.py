@@ -13,7 +13,7 @@ from ..utils.settings import OneOrMany, Settings, as_text, setting
 class GameSettings(Settings):
     seed: int = setting(TrainConfig, "seed", 0)
     rules: Any = Field(None, description="key=value,… or default (default: the players' own)")
-    code: list[Any] = setting(TrainConfig, "code", [])
+    code: OneOrMany = setting(TrainConfig, "code", [])
 
 
 class MatchSettings(GameSettings):
@@ -52,6 +52,9 @@ class ScoringSettings(Settings):
         "else tracker, predictor and planner)",
     )
     points: int = Field(2000, ge=1, le=10**7, description="fresh points against each of those")
+    test_rules: OneOrMany = Field(
+        [], description="other rules to score the final players under, as a column; repeatable"
+    )
 
 
 class StudySettings(SpreadSettings, ScoringSettings):
@@ -79,10 +82,10 @@ class StudySettings(SpreadSettings, ScoringSettings):
     out: Path | None = Field(
         None, description="the folder for runs and results (default: one in saves/)"
     )
-    code: list[Any] = setting(TrainConfig, "code", [])
+    code: OneOrMany = setting(TrainConfig, "code", [])
     device: str = setting(TrainConfig, "device", "cpu")
 
-    @field_validator("space", "code", mode="before")
+    @field_validator("space", mode="before")
     @classmethod
     def _as_list(cls, value: Any) -> Any:
         if isinstance(value, dict):
@@ -138,7 +141,7 @@ class AtariSettings(SpreadSettings):
         None, description="film the first game: its end as a .gif, or all of it as an .mp4"
     )
     seed: int = setting(TrainConfig, "seed", 0)
-    code: list[Any] = setting(TrainConfig, "code", [])
+    code: OneOrMany = setting(TrainConfig, "code", [])
 
 
 class ShareSettings(GameSettings):

@@ -43,9 +43,9 @@ def default_run() -> Path:
     def timed(name: str) -> None:
         plain = getattr(session.Session, name)
 
-        def method(*args: object) -> object:
+        def method(*args: object, **options: object) -> object:
             started = time.perf_counter()
-            result = plain(*args)
+            result = plain(*args, **options)
             spent[name] += time.perf_counter() - started
             return result
 

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from ..arena.settings import MatchSettings
-from ..utils.aids import CAVEAT
+from ..utils.aids import CAVEAT, NO_INPUTS
 from .options import Json, given, print_json, say, with_flags
 
 
@@ -13,7 +13,7 @@ def _title(spec: str, label: str) -> str:
         return label
     name = label.partition(" (")[0].partition("+")[0]
     title = spec if name.lower() in spec.lower() else f"{spec} ({name})"
-    return f"{title} ({CAVEAT})" if CAVEAT in label else title
+    return title + "".join(f" ({caveat})" for caveat in (CAVEAT, NO_INPUTS) if caveat in label)
 
 
 @with_flags(MatchSettings)

@@ -27,7 +27,7 @@ _results = contextvars.ContextVar[TextIO]("where --json goes")
 _METAVARS = {
     "SPEC": ("left", "right", "pool", "rival", "attacker", "against"),
     "KEY=RANGE": ("space",),
-    "KEY=VALUE,…": ("rules",),
+    "KEY=VALUE,…": ("rules", "test_rules"),
     "PATH": ("out", "resume", "fork", "code", "gif"),
     "TEXT": ("title",),
     "HOST:PORT": ("ray",),

@@ -37,6 +37,15 @@ def _entries() -> dict[str, dict]:
     return entries | {name: _plain(*entry) for name, entry in others.items()}
 
 
+def _variant_entry(name: str) -> dict[str, dict]:
+    """Describe the variant that `variant=NAME` gives, with its own rules."""
+    from ..pong_env.rules import Rules, kind_of_rules
+
+    kind = kind_of_rules(name)
+    rows = (row for row in kind.describe() if row[0] not in (*Rules.model_fields, "swap_sides"))
+    return {f"variant={name}": _plain((inspect.getdoc(kind) or "").partition("\n")[0], rows)}
+
+
 def _plain(about: str, rows: Iterable[tuple[str, str, str]]) -> dict:
     rows = sorted(rows, key=lambda row: MAIN.index(row[0]) if row[0] in MAIN else len(MAIN))
     settings = {name: {"default": default, "meaning": meaning} for name, default, meaning in rows}
@@ -83,16 +92,19 @@ def _explain(entry: dict) -> None:
 
 def command(
     name: Annotated[
-        str | None, typer.Argument(help="a player or a run, to explain its settings")
+        str | None, typer.Argument(help="a player, a run or variant=NAME, to explain its settings")
     ] = None,
     json: Json = False,
 ) -> None:
     """List the players, or explain the settings of one."""
     from ..players.store.loading import new_player_class
     from ..players.store.specs import Spec
+    from ..pong_env.rules import VARIANTS
 
     entries, out, spec = _entries(), console(), Spec.parse(name or "all")
-    if name and (cls := new_player_class(spec)):
+    if name and (name.startswith("variant=") or plain_name(name) in VARIANTS):
+        entries = _variant_entry(name.removeprefix("variant="))
+    elif name and (cls := new_player_class(spec)):
         entries = {cls.name(): entries.get(cls.name()) or _entry(cls)}
     elif name and plain_name(name) in entries:
         entries = {name: entries[plain_name(name)]}
@@ -113,3 +125,4 @@ def command(
     if not name:
         out.print("\nSettings follow a name, as in ac:frameskip=2,lr=3e-3.")
         out.print("`pongbox players NAME` explains all of a player's settings.")
+        out.print(f"Variants of the game, for --rules variant=NAME: {', '.join(VARIANTS)}.")

@@ -28,6 +28,10 @@ def command(
     points: Annotated[
         str | None, typer.Option(metavar="N", help=_SCORING["points"].description)
     ] = None,
+    test_rules: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE,…", help=_SCORING["test_rules"].description),
+    ] = None,
     y: Annotated[
         str | None,
         typer.Option(help="a metric to plot and compare (default: the score)"),
@@ -40,7 +44,7 @@ def command(
     from ..arena.studies.sweep import sweep
 
     own = {"grid": grid, "seeds": seeds, "against": against, "points": points, "y": y}
-    result = sweep(config=config, **given(own | flags))
+    result = sweep(config=config, **given(own | {"test_rules": test_rules} | flags))
     if json:
         print_json(result.as_json())
     else:

@@ -11,8 +11,9 @@ from typing import Any
 from pongbox.arena import settings as commands
 from pongbox.players.store.registry import PLAYERS, player_class
 from pongbox.players.store.specs import SpecOptions
-from pongbox.pong_env import Rules
+from pongbox.pong_env import Rules, Variant
 from pongbox.pong_env.observations.handicaps import Handicaps
+from pongbox.pong_env.rules import VARIANTS, kind_of_rules
 from pongbox.training.config import TrainConfig, flag
 from pongbox.training.schemes.sampling import LeagueSettings
 from pongbox.utils.settings import Settings
@@ -37,6 +38,10 @@ PACKAGES = ("pongbox", "pongbox.training", "pongbox.pong_env", "pongbox.players"
 MEMBERS = {
     "Run": "path left right learners metrics plot",
     "PongEnv": "step observe final_observation snapshot restore",
+    "Variant": "serve frame values inputs shapes",
+    "Game": "ball_x ball_y ball_vx ball_vy paddle_y paddle_height paddle_speed reward frames "
+    "paddle_vy action returned uniform normal end only",
+    "Step": "before after reward returned terminated truncated frames",
     "Transform": "space __call__ initial_memory",
     "Player": "policy aids",
     "Learner": "build learn forget take_up_settings default_model whole_points "
@@ -64,6 +69,10 @@ def rows_of(settings: type[Settings], flags: bool = False) -> list[Row]:
         for name, default, meaning in settings.describe()
         if name not in Handicaps.model_fields or settings is Handicaps
     ]
+
+
+def rules_of_variant(name: str) -> list[Row]:
+    return [row for row in rows_of(kind_of_rules(name)) if row not in rows_of(Variant)]
 
 
 def section(title: str, rows: list[Row]) -> str:
@@ -106,6 +115,7 @@ def settings_page() -> str:
     sections = [
         *shared_sections("Flags that commands share", flags),
         section("Rules", rows_of(Rules)),
+        *(section(f"variant={name}", rules_of_variant(name)) for name in VARIANTS),
         section("Any spec", rows_of(SpecOptions)),
         section("Any player's handicaps", rows_of(Handicaps)),
         section("league", rows_of(LeagueSettings)),

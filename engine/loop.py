@@ -85,7 +85,7 @@ class Loop:
 
     def is_finished(self) -> bool:
         """Return whether every point that may be played is over, and recorded."""
-        return self.court.is_idle() and not any(side.buffer.is_open for side in self.sides)
+        return self.court.is_idle() and not any(side.has_open_decisions for side in self.sides)
 
 
 def period_of(policies: list[Policy]) -> int:

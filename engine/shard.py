@@ -65,12 +65,16 @@ class Totals(NamedTuple):
     frames: int = 0
     left_hits: int = 0
     right_hits: int = 0
+    left_bonus: float = 0.0  # what a variant's code has added to the rewards
+    right_bonus: float = 0.0
 
     @classmethod
     def of(cls, points: Points) -> "Totals":
         ends = map(np.count_nonzero, (points.won(0), points.won(1), points.drawn))
         sums = (array.sum() for array in (points.frames, points.hits(0), points.hits(1)))
-        return cls(*map(int, (*ends, *sums)))
+        bonuses = (float(points.bonus(side).sum(dtype=float)) for side in (0, 1))
+        numbers: list[Any] = [*map(int, (*ends, *sums)), *bonuses]
+        return cls(*numbers)
 
     @property
     def points(self) -> int:
@@ -198,7 +202,8 @@ class ShardRollout:
     ) -> Experience:
         source, side = self._shard.loop, self._side
         faced = source.sides[1 - side].lineup
-        lineups = [Lineup({0: policy}, record="points"), Lineup(faced.policies, faced.odds)]
+        own = Lineup({0: policy}, record="points", reward=source.sides[side].lineup.reward)
+        lineups = [own, Lineup(faced.policies, faced.odds)]
         court = Court(len(serve_keys), self._shard.seed + source.tick, source.court.rules)
         loop = Loop(court, source.period)
         loop.seat(*(lineups[::-1] if side else lineups))

@@ -6,7 +6,9 @@ import numpy as np
 
 from ..players.core.experience import Experience
 from ..players.core.lineup import Lineup
+from ..players.core.own_reward import rewards_for
 from ..players.core.policy import Policy, decide_with
+from ..players.core.steps_in_play import StepsInPlay
 from ..players.learning.evolution.steepness import add_slopes, no_slopes
 from ..players.learning.evolution.variety import add_choices, no_choices
 from ..pong_env.court import Court, checked_actions
@@ -15,7 +17,7 @@ from ..pong_env.observations.observer import Observer
 from ..pong_env.points import Points
 from ..pong_env.streams import TEACHER
 from ..pong_env.turn import Turn
-from ..utils.storage.saved_parts import Tree, check_keys, like
+from ..utils.storage.saved_parts import Tree, check_keys, from_tree, like, to_tree
 from .rollout_buffer import RolloutBuffer
 
 
@@ -37,6 +39,7 @@ class Side:
 
     def forget_points(self) -> None:
         self.buffer.clear()
+        self.steps = StepsInPlay(self.court, self.index)  # for a reward of the learner's own
         self.generation, self.next_trial = None, np.zeros(0, np.int64)
         self._start_totals(0)
 
@@ -69,6 +72,8 @@ class Side:
             self.court.owners[self.index] = next(iter(lineup.policies))
         if lineup.record == "nothing":
             self.buffer.clear()
+        if not lineup.reward and len(self.steps.games):
+            self.steps.close()
         if lineup.trials and lineup.trials.seed != self.generation:
             self.generation = lineup.trials.seed
             self.next_trial = self.court.first + np.arange(self.court.games)
@@ -115,17 +120,23 @@ class Side:
             self.court.owners[self.index][games] = keys[bounds.searchsorted(draws, "right")]
 
     def score(self, points: Points) -> None:
-        if self.generation is not None:
-            members, size = points.members(self.index), self.scores.shape[1]
+        if self.generation is not None and not self.lineup.reward:
             shaping = self.lineup.trials.shaping if self.lineup.trials else 0.0
-            rewards = points.shaped_rewards(self.index, self.court.rules, shaping)[members >= 0]
-            self.scores[0] += np.bincount(members[members >= 0], rewards, size)
-            self.scores[1] += np.bincount(members[members >= 0], minlength=size)
+            rewards = points.shaped_rewards(self.index, self.court.rules, shaping)
+            self._add_scores(points.members(self.index), rewards)
+
+    def _add_scores(self, members: np.ndarray, rewards: np.ndarray) -> None:
+        """Count some finished points for the members that played them."""
+        counted, size = members >= 0, self.scores.shape[1]
+        self.scores[0] += np.bincount(members[counted], rewards[counted], size)
+        self.scores[1] += np.bincount(members[counted], minlength=size)
 
     def decide(self, tick: int) -> None:
         court, side, recording = self.court, self.index, self.lineup.record != "nothing"
+        if self.lineup.reward and self._is_due(tick):
+            self.steps.open()
         if recording:
-            if tick % self.deciders[0][1].frameskip:
+            if not self._is_due(tick):
                 return
             self.buffer.open()
         trials = self.lineup.trials
@@ -159,11 +170,26 @@ class Side:
 
     def watches_opponent(self, tick: int) -> bool:
         """Return whether the opponent's action on the coming frame is to be recorded."""
-        return self.lineup.record_opponent and tick % self.deciders[0][1].frameskip == 0
+        return self.lineup.record_opponent and self._is_due(tick)
+
+    def _is_due(self, tick: int) -> bool:
+        """Return whether a learner's decisions begin and end here, which they all do together."""
+        return tick % self.deciders[0][1].frameskip == 0
+
+    @property
+    def has_open_decisions(self) -> bool:
+        return self.buffer.is_open or bool(len(self.steps.games))
 
     def close_decisions(self, tick: int) -> None:
         """Close the recorded decisions whose frames are over."""
-        if self.buffer.is_open and tick % self.deciders[0][1].frameskip == 0:
+        if self.lineup.reward and len(self.steps.games) and self._is_due(tick):
+            games, step = self.steps.close()
+            ended = games[step.terminated | step.truncated]
+            self.court.rewards[self.index][games] = rewards = rewards_for(self.lineup.reward, step)
+            if self.generation is not None:
+                self.steps.earned[games] += rewards
+                self._add_scores(self.court.members[self.index][ended], self.steps.earned[ended])
+        if self.buffer.is_open and self._is_due(tick):
             self.buffer.close(self.observe)
 
     def observe(self, games: np.ndarray) -> np.ndarray:
@@ -189,14 +215,16 @@ class Side:
             "slopes": self.slopes,
             "choices": self.choices,
             "teacher": [self.teacher_observer.to_tree(), self.teacher_memory.to_tree()],
-        }
+        } | ({"steps": to_tree(self.steps)} if self.steps.is_in_use else {})
 
     def from_tree(self, tree: Tree) -> None:
-        newer = {"teacher", "slopes", "choices"}  # older saves lack these
+        newer = {"teacher", "slopes", "choices", "steps"}  # a save may lack these
         check_keys(tree, self.to_tree().keys() - newer, newer)
         if teacher := tree.get("teacher"):
             self.teacher_observer.load(teacher[0], self.court.games)
             self.teacher_memory.from_tree(teacher[1])
+        if "steps" in tree:
+            from_tree(self.steps, tree["steps"])
         self.observer.load(tree["observer"], self.court.games)
         self.buffer.from_tree(tree["buffer"])
         self.memory.from_tree(tree["memory"])

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..players.core.policy import Policy
 from ..pong_env.court import DRAWN, LEFT_WON, Court
+from ..pong_env.drawing import Scene
 from ..pong_env.observations.observer import Observer
 from ..pong_env.observations.view import View
 from ..pong_env.physics import Physics
@@ -34,6 +35,8 @@ class Trace(NamedTuple):
     opponent_actions: np.ndarray
     result: int  # 1 for a win, 0 for a draw, -1 for a loss
     moves: np.ndarray  # int8 [frames, 2]: what moved its paddle and the other, which may be sticky
+    rewards: np.ndarray  # float32 [frames]: its own
+    scenes: np.ndarray  # float32 [frames + 1, fields]: what is drawn, as `Scene.from_row` takes it
 
 
 def points_by_side(points: int, home: int | None) -> tuple[int, int]:
@@ -68,16 +71,20 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
     """Play serves that are all on one side, in the ordinary loop."""
     court, side = court_for(serves, rules), serves[0].side
     loop = Loop.between(court, *((second, first) if side else (first, second)))
-    observer, view, seen, taken = Observer(side), View(), [], []
+    observer, view, seen, taken, earned, drawn = Observer(side), View(), [], [], [], []
 
     def keep() -> None:
         seen.append(observer.observe(court, view))
         taken.append(np.array([court.actions, court.last_moves], np.int8))
+        earned.append(court.rewards[side].copy())
+        drawn.append(Scene.columns(court, side))
+        court.rewards[side] = 0
 
     loop.serve()
     keep()
     loop.run(watch=keep)
     obs, (actions, moves) = np.array(seen), np.array(taken[1:]).swapaxes(0, 1)
+    rewards, scenes = np.array(earned[1:]), np.array(drawn)
     results = np.where(court.status == DRAWN, 0, np.where(court.status == LEFT_WON + side, 1, -1))
     return [
         Trace(
@@ -88,6 +95,8 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
             actions[:age, 1 - side, game].copy(),
             int(results[game]),
             moves[:age, [side, 1 - side], game],
+            rewards[:age, game].copy(),
+            scenes[: age + 1, :, game].copy(),
         )
         for game, (serve, age) in enumerate(zip(serves, court.ages, strict=True))
     ]

@@ -4,6 +4,7 @@ from .core.experience import Experience as Experience
 from .core.function_player import FunctionPlayer as FunctionPlayer
 from .core.learner import Learner as Learner
 from .core.module_policy import ModulePolicy as ModulePolicy
+from .core.own_reward import Step as Step
 from .core.player import Player as Player
 from .core.policy import Policy as Policy
 from .core.policy import Turn as Turn

@@ -99,7 +99,7 @@ class Imitate(NetworkLearner):
     Settings = ImitateSettings
     settings: ImitateSettings
     rebuilt = ("replay",)  # replay has a file of its own
-    shard_games = 128
+    shard_games, uses_rewards = 128, False
     _aid_settings = (*NetworkLearner._aid_settings, "teacher")
     epoch_frames: ClassVar = {"state": 50_000, "pixels": 50_000}
 

@@ -8,13 +8,14 @@ from pydantic import Field
 from ..utils.settings import Older
 from ..utils.storage.saved_parts import saved
 from .core.experience import Experience, Rollouts
-from .core.learner import Learner, Metrics
+from .core.learner import Metrics
 from .core.score_policy import Exploration, ScoringPolicy
 from .core.settings import Steps
 from .inputs.encoder import Encoder
 from .inputs.flip import flip_actions
 from .inputs.pooling import Pooling
 from .learning import fields
+from .learning.encoding_learner import EncodingLearner
 from .learning.memories.episodic_table import EpisodicTable
 from .learning.returns import epsilon_at, rewards_to_go
 
@@ -65,13 +66,13 @@ class EpisodicPolicy(ScoringPolicy):
         return np.stack(estimates, axis=1), flipped
 
 
-class MFEC(Learner):
+class MFEC(EncodingLearner):
     """Remembers what went best in similar positions, with no network (episodic control)."""
 
     built_in_name = "mfec"
     Settings = MFECSettings
     settings: MFECSettings
-    rebuilt = ("encoder", "key_size")
+    rebuilt = ("key_size",)
     whole_points = True
     epoch_frames: ClassVar = {"state": 150_000, "pixels": 60_000}
 

@@ -89,13 +89,14 @@ class TwoMemory(Learner):
     def build(self) -> None:
         self.dqn, self.mfec = DQN(**self._settings_of(DQN)), MFEC(**self._settings_of(MFEC))
         for half in (self.dqn, self.mfec):
-            half.start(int(self.rng.integers(2**63)), self.device)
+            half.see_inputs(self.view.inputs)
+            half.start(int(self.rng.integers(2**63)), self.device, self.assumed_rules)
             self.notices += half.notices
         self.settings = self.settings.model_copy(update={"model": self.dqn.settings.model})
         self.scores = [deque(maxlen=50), deque(maxlen=50)]
 
     def _settings_of(self, half: type[Learner]) -> dict[str, Any]:
-        values = self.settings.model_dump() | self.code
+        values = self.settings.model_dump() | self.code | {"reward": None}
         own = {name: values[name] for name in half.Settings.model_fields}
         has_own_model = "model" in own and names_code(self.settings.model)
         return own | dict.fromkeys(fields.ENCODING if has_own_model else (), False)
@@ -161,6 +162,10 @@ class TwoMemory(Learner):
     def examine_for_training(self) -> list[str]:
         remarks = super().examine_for_training() + self.dqn.examine_for_training()
         return list(dict.fromkeys(remarks))
+
+    def stop_flipping(self) -> bool:
+        self.settings = self.settings.model_copy(update={"symmetry": False})
+        return self.dqn.stop_flipping() | self.mfec.stop_flipping()
 
     def forget(self) -> None:
         self.dqn.forget()

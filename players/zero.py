@@ -100,7 +100,7 @@ class Zero(NetworkLearner):
     built_in_name = "zero"
     Settings = ZeroSettings
     settings: ZeroSettings
-    shard_games = 32
+    shard_games, uses_rewards = 32, False
     epoch_frames: ClassVar = {"state": 20_000}
 
     optimizer: Optimizer = saved("optimizer", "optimizer")

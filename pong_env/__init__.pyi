@@ -5,3 +5,5 @@ from .rules import Rules as Rules
 from .tools import mirrored as mirrored
 from .tools import simulate as simulate
 from .tools import verdicts as verdicts
+from .variants.game import Game as Game
+from .variants.variant import Variant as Variant

@@ -1,6 +1,6 @@
 """The arrays of a batch of games, and the operations on them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .physics import Physics, own_first, physics_from, ranges_table, rules_table
 from .points import Points
 from .rules import DRAWN_RULES, Rules
 from .streams import keys_of, uniforms
+
+if TYPE_CHECKING:
+    from .variants.hooks import Hooks
 
 MAX_GAMES = 2**22
 # A game's status. Add a side to LEFT_WON for that side's win.
@@ -86,7 +89,7 @@ class Court:
     members: np.ndarray = _sides("counts", at.MEMBER)
     # what each paddle did on the last frame, kept only if one is sticky
     moves: np.ndarray = _sides("counts", at.MOVE)
-    drawn: np.ndarray = _rows("state", slice(at.SPEED_UP, None))  # [DRAWN_RULES, games]
+    drawn: np.ndarray = _rows("state", slice(at.SPEED_UP, at.STATE_ROWS))  # [DRAWN_RULES, games]
     speed_ups: np.ndarray = _rows("state", at.SPEED_UP)
     paddle_heights: np.ndarray = _sides("state", at.PADDLE_HEIGHT)
     status: np.ndarray = _rows("counts", at.STATUS)
@@ -97,21 +100,25 @@ class Court:
     point_keys: np.ndarray = _rows("keys", at.POINT)
     serve_keys: np.ndarray = _rows("keys", at.SERVE_KEY)
 
-    def __init__(self, games: int, seed: int, rules: Rules, first: int = 0) -> None:
+    def __init__(
+        self, games: int, seed: int, rules: Rules, first: int = 0, hooks: "Hooks | None" = None
+    ) -> None:
+        """`hooks` run a variant's code. By default they are its own, once it has been examined."""
         if not isinstance(games, int | np.integer) or not 1 <= games <= MAX_GAMES:
             raise UserError(f"games should be a whole number from 1 to {MAX_GAMES:,}, not {games}.")
         self.games, self.first, self.rules = games, first, rules
         self.table, self.ranges = rules_table(rules), ranges_table(rules)
-        self.state = np.zeros((at.STATE_ROWS, games), np.float32)
+        self.hooks = hooks or rules.hooks()
+        self.state = np.zeros((self.hooks.rows if self.hooks else at.STATE_ROWS, games), np.float32)
         self.counts = np.zeros((at.COUNT_ROWS, games), np.int32)
         self.keys = np.zeros((3, games), np.uint64)
         self.status[:], self.serves_left[:], self.members[:] = at.UNSERVED, at.UNLIMITED, -1
         self.stream_keys[:] = keys_of(np.uint64(derive(seed, "games")), first + np.arange(games))
         self.drawn[:] = [[rules.bounds(name)[0]] for name in DRAWN_RULES]
-        self.past = np.zeros((games, 0, at.ACTION_PROB), np.float32)
+        self.past = self._no_past(0)
         self._scripts, self._stickies = np.zeros((0, 4), np.int64), np.zeros((0, 3))
         self._tally = np.zeros(at.TALLY_SIZE, np.int64)
-        self._log = np.empty((2 * games, at.MISS + 1), np.int32)
+        self._log = np.zeros((2 * games, at.LOG_COLUMNS), np.int32)
 
     @property
     def last_moves(self) -> np.ndarray:
@@ -129,7 +136,11 @@ class Court:
     def keep_past(self, frames: int) -> None:
         """Keep at least this many earlier frames of each point that is served from now on."""
         if frames > self.past.shape[1]:
-            self.past = np.zeros((self.games, frames, at.ACTION_PROB), np.float32)
+            self.past = self._no_past(frames)
+
+    def _no_past(self, frames: int) -> np.ndarray:
+        fields = len(self.state) if self.hooks else at.ACTION_PROB
+        return np.zeros((self.games, frames, fields), np.float32)
 
     def reseed(self, game: int, seed: int) -> None:
         """From its next serve on, a game is like the first of a new court with this seed."""
@@ -150,12 +161,17 @@ class Court:
 
     def serve(self) -> np.ndarray:
         """Start a point wherever one may start. Return those games."""
-        return kernels.serve(self.state, self.counts, self.keys, self.ranges)
+        games = kernels.serve(self.state, self.counts, self.keys, self.ranges)
+        if self.hooks and len(games):
+            self.hooks.serve(self.state, self.keys, games)
+        return games
 
     def use_serves(self, games: np.ndarray, keys: np.ndarray) -> None:
         """Replace the serves just made. The same key always gives the same serve."""
         self.serve_keys[games] = keys
         kernels.place_balls(self.state, self.keys, self.ranges, games)
+        if self.hooks and len(games):
+            self.hooks.serve(self.state, self.keys, games)
 
     def use_scripts(self, scripts: list[tuple[int, int, int, int]]) -> None:
         """Set the scripted players that `advance` runs, by side, owner, script and frameskip."""
@@ -183,9 +199,21 @@ class Court:
 
     def advance(self, frames: int) -> None:
         if self._tally[at.LOGGED] + self.games > len(self._log):
-            self._log = np.concatenate([self._log, np.empty_like(self._log)])
-        arrays = self.state, self.counts, self.keys, self.table, self._scripts
-        kernels.advance(*arrays, self._stickies, self.past, frames, self._tally, self._log)
+            self._log = np.concatenate([self._log, np.zeros_like(self._log)])
+        arrays, results = (self.state, self.counts, self.keys, self.table), (self._tally, self._log)
+        if not self.hooks:
+            kernels.advance(*arrays, self._scripts, self._stickies, self.past, frames, *results)
+            return
+        for _ in range(frames):
+            logged = self._tally[at.LOGGED]
+            kernels.advance(*arrays, self._scripts, self._stickies, self.past, 1, *results)
+            self.hooks.frame(*arrays, *results, logged)
+
+    def shapes(self) -> np.ndarray:
+        """Return what a variant draws in each game, float32 [games, shapes, 4]."""
+        if not self.hooks:
+            return np.zeros((self.games, 0, 4), np.float32)
+        return self.hooks.shapes(self.state, self.point_keys)
 
     def is_idle(self) -> bool:
         """Return whether no point is being played and none may start."""
@@ -204,7 +232,7 @@ class Court:
         return counts
 
     def to_tree(self) -> Tree:
-        return {
+        tree = {
             "ball": self.ball,
             "paddles": self.paddles,
             "paddle_velocities": self.paddle_velocities,
@@ -223,10 +251,12 @@ class Court:
             "serve_keys": self.serve_keys,
             "moves": self.moves,
             "past": self.past,
-        } | ({"drawn_rules": self.drawn} if len(self.ranges) else {})
+        }
+        tree |= {"drawn_rules": self.drawn} if len(self.ranges) else {}
+        return tree | ({"variant": self.state[at.STATE_ROWS :]} if self.hooks else {})
 
     def from_tree(self, tree: Tree) -> None:
-        self.past = np.zeros((self.games, tree["past"].shape[1], at.ACTION_PROB), np.float32)
+        self.past = self._no_past(tree["past"].shape[1])
         check_keys(tree, views := self.to_tree())
         for key, view in views.items():
             view[:] = like(view, tree[key], key)

@@ -2,14 +2,14 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from .court import Court
-from .motion import WALL
+from .motion import CONTACT, WALL
 
 BACKGROUND, BAR, NET, BALL, LEFT, RIGHT, CAPTION = range(7)
 COLOURS = [
@@ -43,20 +43,33 @@ class Scene(NamedTuple):
     right: float
     left_height: float
     right_height: float
+    shapes: tuple[float, ...] = ()  # a variant's rectangles: x, y, width and height of each in turn
 
     @classmethod
     def of(cls, court: Court, game: int = 0) -> "Scene":
-        return cls(*cls.columns(court)[:, game].tolist())
+        return cls.from_row(cls.columns(court)[:, game].tolist())
+
+    @classmethod
+    def from_row(cls, row: Sequence[float]) -> "Scene":
+        return cls._make([*row[:8], tuple(row[8:])])
 
     @staticmethod
-    def columns(court: Court) -> np.ndarray:
-        """Return every game's scene as an array [field, games]."""
-        return np.concatenate([court.ball, court.paddles, court.paddle_heights])
+    def columns(court: Court, side: int = 0) -> np.ndarray:
+        """Return every game's scene as an array [field, games], with this side on the left."""
+        mirror, order = np.array([1 - 2 * side, 1], np.float32), slice(None, None, 1 - 2 * side)
+        shapes = (court.shapes() * [*mirror, 1, 1]).reshape(court.games, -1).T
+        ball, paddles = court.ball * np.tile(mirror, 2)[:, None], court.paddles[order]
+        return np.concatenate(
+            [ball, paddles, court.paddle_heights[order], shapes], dtype=np.float32
+        )
 
 
 def leaving(scene: Scene) -> Iterator[Scene]:
-    """Yield the frames in which a missed ball flies on past the paddle and out of the court."""
-    while abs(scene.x) < 132:
+    """Yield the frames in which a missed ball flies on past the paddle and out of the court.
+
+    A variant may end a point elsewhere, or with a ball that would take long to leave.
+    """
+    while CONTACT <= abs(scene.x) < 132 and scene.x * scene.vx > abs(scene.x) / 2:
         y, vy = scene.y + scene.vy, scene.vy
         if abs(y) > WALL:
             y, vy = (2 * float(WALL) - abs(y)) * (1 if y > 0 else -1), -vy
@@ -88,16 +101,18 @@ class Painter:
         if self._backdrop is None or self._backdrop[0] != text:
             self._backdrop = text, self._draw_backdrop(score)
         image = self._backdrop[1].copy()
-        self._draw_paddle(image, -112, scene.left, scene.left_height, LEFT)
-        self._draw_paddle(image, 112, scene.right, scene.right_height, RIGHT)
+        for x, y, width, height in np.reshape(scene.shapes, (-1, 4)).clip(-1e4, 1e4).tolist():
+            self._fill_in_court(image, x, y, width, height, CAPTION)
+        self._fill_in_court(image, -112, scene.left, 8, scene.left_height, LEFT)
+        self._fill_in_court(image, 112, scene.right, 8, scene.right_height, RIGHT)
         self._fill(image, scene.x, scene.y, 8, 8, BALL)
         return image
 
-    def _draw_paddle(
-        self, image: Image.Image, x: float, y: float, height: float, colour: int
+    def _fill_in_court(
+        self, image: Image.Image, x: float, y: float, width: float, height: float, colour: int
     ) -> None:
         hidden = max(height / 2 - 128 - y, 0)  # what overhangs the top wall would cover the bar
-        self._fill(image, x, y + hidden / 2, 8, height - hidden, colour)
+        self._fill(image, x, y + hidden / 2, width, max(height - hidden, 0), colour)
 
     def _fill(
         self, image: Image.Image, x: float, y: float, width: float, height: float, colour: int

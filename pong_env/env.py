@@ -10,7 +10,7 @@ from ..utils.errors import UserError
 from ..utils.storage.saved_parts import Tree
 from . import kernels
 from . import layout as at
-from .court import Court, checked_actions
+from .court import Court, checked_actions, end_flags
 from .observations.observer import Observer
 from .observations.view import View
 from .rules import Rules, RulesLike, side_index
@@ -39,7 +39,7 @@ class PongEnv:
     ) -> None:
         """`size` and `stack` shape the pixel observation."""
         self.games, self.rules = games, Rules.of(rules)
-        self._views = {kind: View(kind) for kind in ("state", "dict")}
+        self._views = {kind: View(kind).under(self.rules) for kind in ("state", "dict")}
         self._views["pixels"] = View("pixels", size, stack)
         self._court = Court(games, seed, self.rules)
         self._court.serve()
@@ -48,12 +48,13 @@ class PongEnv:
         # The first `_ends` rows are the games that the last step ended, and their final states.
         self._ends = 0
         self._ended = np.empty(games, np.int64)
-        self._finals = np.empty((games, at.STATE_ROWS), np.float32)
+        self._finals = np.empty((games, len(self._court.state)), np.float32)
 
     def observe(self, side: str, obs: str = "state") -> Any:
         """Return a new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].
 
-        A pixel stack gains one image for each frame on which it is asked for.
+        A variant's inputs follow the eight values. A pixel stack gains one image for each frame on
+        which it is asked for.
         """
         view = self._view(obs)
         return view.present(self._observers[side_index(side)].observe(self._court, view))
@@ -79,11 +80,26 @@ class PongEnv:
         right = checked_actions(right, games, "The right")
         results = np.zeros((2, games), np.float32), np.zeros(games, bool), np.zeros(games, bool)
         arrays = court.state, court.counts, court.keys, court.table, court.ranges
-        self._ends = kernels.step_and_serve(
-            *arrays, left, right, results, self._ended, self._finals
-        )
-        if self._observers[0].cameras or self._observers[1].cameras:
+        if court.hooks:
+            results = self._step_variant(left, right)
+        else:
+            self._ends = kernels.step_and_serve(
+                *arrays, left, right, results, self._ended, self._finals
+            )
+        if any(one.cameras or one.memory for one in self._observers):
             self._observers_before = copy.deepcopy(self._observers)
+        return results
+
+    def _step_variant(
+        self, left: np.ndarray, right: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        court = self._court
+        court.actions[:], court.rewards[:] = (left, right), 0
+        court.advance(1)
+        results, ended = (court.rewards.copy(), *end_flags(court.status)), court.take_points().games
+        self._ends = len(ended)
+        self._ended[: self._ends], self._finals[: self._ends] = ended, court.state[:, ended].T
+        court.serve()
         return results
 
     def snapshot(self) -> Snapshot:

@@ -10,7 +10,6 @@ from ..utils.machine.jit import kernel, subkernel
 from .decisions import run_script
 from .layout import (
     ACTION,
-    ACTION_PROB,
     AGE,
     BEND,
     DECISIONS,
@@ -186,9 +185,9 @@ def _meet_paddles(
     state: np.ndarray, counts: np.ndarray, rules: np.ndarray, games: np.ndarray
 ) -> None:
     for game in games.view(u64):  # an unsigned index needs no check for counting from the end
-        if abs(state[X, game]) != CONTACT:
+        x, vx = state[X, game], state[VX, game]
+        if abs(x) != CONTACT or x * vx <= 0:  # a variant may hold a returned ball on its line
             continue
-        vx = state[VX, game]
         side = int(vx > 0)
         offset = hit_offset(state[Y, game], state[PADDLE + side, game], _reach(state, side, game))
         if abs(offset) <= 1:
@@ -230,7 +229,7 @@ def _keep_past(state: np.ndarray, counts: np.ndarray, past: np.ndarray) -> None:
     for game in range(len(past)):
         if counts[STATUS, game] == LIVE:
             slot = np.uint32(counts[AGE, game]) % np.uint32(past.shape[1])
-            for field in range(ACTION_PROB):
+            for field in range(past.shape[2]):
                 past[game, slot, field] = state[field, game]
 
 
@@ -250,6 +249,19 @@ def _stick(counts: np.ndarray, keys: np.ndarray, stickies: np.ndarray) -> int:
                     move = last if draw < stickies[i, 2] else move
             counts[MOVE + side, game] = move
     return MOVE
+
+
+@subkernel
+def log_point(
+    state: np.ndarray, counts: np.ndarray, game: int, tally: np.ndarray, log: np.ndarray
+) -> None:
+    for field in range(GAME):
+        log[tally[LOGGED], field] = counts[field, game]
+    loser = int(counts[STATUS, game] == LEFT_WON)
+    gap = abs(state[Y, game] - state[PADDLE + loser, game])
+    log[tally[LOGGED], GAME] = game
+    log[tally[LOGGED], MISS] = gap - _reach(state, loser, game)
+    tally[LOGGED] += 1
 
 
 @kernel
@@ -281,13 +293,7 @@ def advance(
         tally[FRAMES] += played
         for game in eventful:
             if counts[STATUS, game] != LIVE:
-                for field in range(GAME):
-                    log[tally[LOGGED], field] = counts[field, game]
-                loser = int(counts[STATUS, game] == LEFT_WON)
-                gap = abs(state[Y, game] - state[PADDLE + loser, game])
-                log[tally[LOGGED], GAME] = game
-                log[tally[LOGGED], MISS] = gap - _reach(state, loser, game)
-                tally[LOGGED] += 1
+                log_point(state, counts, game, tally, log)
 
 
 @subkernel

@@ -15,9 +15,24 @@ STAY, UP, DOWN = 0, 1, 2
 X, Y, VX, VY, PADDLE, PADDLE_VY, ACTION_PROB, REWARD = 0, 1, 2, 3, 4, 6, 8, 10
 # More rows of `state`: the rules in force for this point, in the order of DRAWN_RULES.
 SPEED_UP, PADDLE_SPEED, PADDLE_HEIGHT, STATE_ROWS = 12, 13, 15, 17
+# Under a variant, `state` goes on with all else that its code sees. From CHOICE on, add the side.
+# EARNED is this frame's reward, BONUS what the variant has added to the point's rewards, and WINS
+# is 1 for a side that it has just made the winner, or for both in a draw. Its own values come last.
+FRAME, CHOICE, RETURNED, HITS_SO_FAR, EARNED, BONUS, WINS, VALUES = 17, 18, 20, 22, 24, 26, 28, 30
 # Rows of `counts`; from HITS on, add the side. A finished point's log entry is the rows up to
-# GAME, then the game's number, and then the whole pixels by which the loser missed the ball.
-STATUS, AGE, HITS, OWNER, MEMBER, GAME, MISS = 0, 1, 2, 4, 6, 8, 9
+# GAME, then the game's number, the whole pixels by which the loser missed the ball, and the bits of
+# each side's BONUS.
+STATUS, AGE, HITS, OWNER, MEMBER, GAME, MISS, LOGGED_BONUS, LOG_COLUMNS = (
+    0,
+    1,
+    2,
+    4,
+    6,
+    8,
+    9,
+    10,
+    12,
+)
 ACTION, MOVE, SERVES, QUOTA, COUNT_ROWS = 8, 10, 12, 13, 14  # MOVE: what a sticky paddle did
 LIVE, LEFT_WON, RIGHT_WON, DRAWN, UNSERVED = range(5)
 UNLIMITED = -1

@@ -12,7 +12,7 @@ WALL, CONTACT, TOP_SPEED, TOP_SLOPE = f32(124), f32(104), f32(16), f32(1.5)
 def move_across(x: f32, vx: f32) -> tuple[f32, f32]:
     """Return the ball's next x, and the share of the frame for which it flies."""
     line = CONTACT if vx > f32(0) else -CONTACT
-    share = (line - x) / vx
+    share = (line - x) / vx if vx != f32(0) else f32(2)
     return line if share <= f32(1) else x + vx, min(share, f32(1))
 
 

@@ -78,10 +78,11 @@ def rules_table(rules: Rules) -> np.ndarray:
 
 
 def ranges_table(rules: Rules) -> np.ndarray:
+    """Return the rules that a serve sets: those that are drawn, or that a variant may change."""
     rows = [
         [at.SPEED_UP + row, DRAWN_RULES.index(rules.source_of(name)), *rules.bounds(name)]
         for row, name in enumerate(DRAWN_RULES)
-        if len(set(rules.bounds(name))) > 1
+        if rules.variant or len(set(rules.bounds(name))) > 1
     ]
     return np.array(rows, np.float32).reshape(-1, 4)
 

@@ -47,9 +47,14 @@ class Points:
     def members(self, side: int) -> np.ndarray:
         return self.log[:, at.MEMBER + side]
 
+    def bonus(self, side: int) -> np.ndarray:
+        """Return what a variant's code has added to the rewards."""
+        return self.log[:, at.LOGGED_BONUS + side].view(np.float32)
+
     def rewards(self, side: int, rules: Rules) -> np.ndarray:
         win, loss, hit = rules.rewards(side)
-        return win * self.won(side) + loss * self.won(1 - side) + hit * self.hits(side)
+        ending = win * self.won(side) + loss * self.won(1 - side)
+        return ending + hit * self.hits(side) + self.bonus(side)
 
     def shaped_rewards(self, side: int, rules: Rules, shaping: float) -> np.ndarray:
         """Return the rewards, with a lost point made less bad the nearer the miss was.

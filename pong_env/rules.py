@@ -1,19 +1,26 @@
 """The rules that a user may vary."""
 
 import functools
+import importlib
 import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..utils.errors import UserError, unknown
-from ..utils.settings import Settings, parse_pairs, plain_name
+from ..utils.settings import Settings, as_text, parse_pairs, plain_name
+from ..utils.user_code.files import class_of, file_name, find_class, names_code, split_reference
+from .variants.traits import Traits
+
+if TYPE_CHECKING:
+    from .variants.hooks import Hooks
 
 RULES_VERSION = 1
 FRAMES_PER_SECOND = 50
 SIDES = ("left", "right")
 PER_SIDE = ("paddle_speed", "paddle_height", "win_reward", "loss_reward", "hit_reward")
+VARIANTS = ("gravity", "spin", "wall", "wind", "shrink")  # each is a file in variants/built_in
 
 
 def side_index(side: str) -> int:
@@ -87,6 +94,9 @@ class Rules(Settings):
     A range such as `paddle_height="24..56"` is drawn at each serve; without a side, once for both.
     """
 
+    variant: str | None = Field(
+        None, description=f"code that changes the game: {', '.join(VARIANTS)} or FILE.py"
+    )
     speed_up: SpeedUp = Field(1.15, description="a return multiplies the speed by this; or a range")
     frame_limit: int = Field(2000, ge=1, le=100_000, description="a point this long is a draw")
     left_paddle_speed: Speed = 4.0
@@ -113,25 +123,76 @@ class Rules(Settings):
     )
     top_slope: float = Field(1.5, ge=0, le=4, description="the steepest slope of a return")
 
+    def __new__(cls, **values: Any) -> Self:
+        kind: Any = kind_of_rules(values.get("variant")) if cls is Rules else cls
+        return super().__new__(kind)
+
     def __init__(self, **values: Any) -> None:
-        super().__init__(**_per_side(values))
+        super().__init__(**_per_side(values) | {"variant": self.variant_name()})
 
     def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
+        return hash(tuple(vars(self)[name] for name in Rules.model_fields))
 
     @classmethod
-    def of(cls, given: "RulesLike", base: "Rules | None" = None) -> Self:
-        """Return `base`, or the defaults, with the changes in a mapping or `key=value,…` text."""
-        if isinstance(given, cls):
-            return given
+    def variant_name(cls) -> str | None:
+        """Return how `variant=` names this class."""
+        return None
+
+    @staticmethod
+    def of(given: "RulesLike", base: "Rules | None" = None) -> "Rules":
+        """Return `base`, or the defaults, with the changes in a mapping or `key=value,…` text.
+
+        Another variant than the base's starts with its own settings at their defaults.
+        """
+        if isinstance(given, type) and issubclass(given, Rules):
+            given = {"variant": given}
         if isinstance(given, str):
-            given = {} if plain_name(given) == "default" else parse_pairs(given)
+            given = Rules() if plain_name(given) == "default" else parse_pairs(given)
+        if isinstance(given, Rules):
+            return given
         if not isinstance(given, Mapping | None):
             raise UserError(f"Rules are given as key=value pairs, not as {given!r}.")
         changes = _per_side({plain_name(key): value for key, value in (given or {}).items()})
-        if others := sorted(changes.keys() - cls.model_fields.keys()):
-            raise unknown("rule", others[0], [*PER_SIDE, *cls.model_fields])
-        return cls.parse(_changed(base.model_dump() if base else {}, changes), "rules")
+        base = base or Rules()
+        kind = kind_of_rules(changes.pop("variant")) if "variant" in changes else None
+        base = base.with_code([], kind) if kind else base.playable()
+        kind = kind or type(base)
+        if others := sorted(changes.keys() - kind.model_fields.keys()):
+            error = unknown("rule", others[0], [*PER_SIDE, *kind.model_fields])
+            raise UserError(f"{error}{' A variant has rules of its own.' * (kind is Rules)}")
+        kept = (base if type(base) is kind else base.without_variant()).model_dump(
+            exclude={"variant"}, exclude_defaults=True
+        )
+        return kind.parse(_changed(kept, changes), "rules")
+
+    def hooks(self) -> "Hooks | None":
+        """Return what runs a variant's code in a court."""
+        return None
+
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    @property
+    def is_playable(self) -> bool:
+        """False for a save's variant whose code the user has not named."""
+        return True
+
+    def playable(self) -> Self:
+        """Return the rules, or raise a UserError that says which code to name."""
+        return self
+
+    def with_code(self, code: Iterable[Any], in_force: "type[Rules] | None" = None) -> "Rules":
+        """Return a save's rules with their variant's class, if it is in `code` or is in force."""
+        return self
+
+    def without_variant(self) -> "Rules":
+        return Rules(**{name: getattr(self, name) for name in Rules.model_fields} | _NO_VARIANT)
+
+    @property
+    def variant_settings(self) -> dict[str, Any]:
+        """The variant's name and its own settings."""
+        return {k: v for k, v in self if k == "variant" or k not in Rules.model_fields}
 
     @model_validator(mode="after")
     def _only_right_follows_left(self) -> Self:
@@ -151,7 +212,8 @@ class Rules(Settings):
 
     def physics(self) -> "Rules":
         """Return these rules with the default rewards."""
-        return Rules(**{key: value for key, value in self if not key.endswith("_reward")})
+        fields = Rules.model_fields.items()
+        return self.model_copy(update={k: v.default for k, v in fields if k.endswith("_reward")})
 
     def seen_from(self, side: int) -> "Rules":
         """Return the rules as a side sees them, which is with its own paddle on the left."""
@@ -159,7 +221,7 @@ class Rules(Settings):
 
     @property
     def favour_a_side(self) -> bool:
-        """Whether the paddles differ. Rewards do not count, since they decide no point."""
+        """Whether the sides differ. Their rewards do not count, since those decide no point."""
         return self.physics().seen_from(1) != self.physics()
 
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
@@ -170,7 +232,7 @@ class Rules(Settings):
         """
         return [
             name
-            for name, neutral in self.older_values().items()
+            for name, neutral in Rules.older_values().items()
             if name not in modelled and not name.endswith("_reward")
             if getattr(self, name) != neutral
         ]
@@ -180,17 +242,46 @@ class Rules(Settings):
         return tuple(getattr(self, f"{SIDES[side]}_{name}") for name in PER_SIDE[2:])
 
     def __str__(self) -> str:
-        changes = self.changes_from(Rules())
-        return (
-            ",".join(
-                f"{key}={value if isinstance(value, str) else repr(value).removesuffix('.0')}"
-                for key, value in changes.items()
-            )
-            or "default"
+        changes = self.changes_from(Rules()) | self.variant_settings
+        changes["variant"] = self.variant and file_name(self.variant)
+        pairs = (
+            f"{key}={as_text(value).removesuffix('.0' * isinstance(value, float))}"
+            for key, value in changes.items()
+            if value or key not in ("variant", "swap_sides")
         )
+        return ",".join(pairs) or "default"
 
 
-RulesLike = Rules | Mapping[str, Any] | str | None
+_NO_VARIANT = {"variant": None}
+AnyRules = TypeVar("AnyRules", bound=Rules)
+RulesLike = Rules | type[Rules] | Mapping[str, Any] | str | None
+
+
+def kind_of_rules(variant: Any) -> type[Rules]:
+    """Return the class that `variant=` names. A file is imported, so a save must not name one."""
+    if isinstance(variant, type) and issubclass(variant, Rules):
+        return variant
+    if names_code(text := as_text(variant).strip()):
+        path, name = split_reference(text)
+        if path == "<python>":
+            raise UserError(f"The variant {name} came from Python. Pass it as rules={name}().")
+        return find_class(path, name, lambda cls: issubclass(cls, Rules), "Variant")
+    if (name := plain_name(text)) in ("none", "default"):
+        return Rules
+    if name not in VARIANTS:
+        raise unknown("variant", text, [*VARIANTS, "none", "FILE.py"])
+    return getattr(importlib.import_module(f".variants.built_in.{name}", __package__), name.title())
+
+
+def kind_in(given: RulesLike) -> type[Rules] | None:
+    """Return the class of the variant that some changes to rules name, if they name one."""
+    if isinstance(given, str) and "=" in given:
+        given = parse_pairs(given)
+    if isinstance(given, Mapping):
+        return next(
+            (kind_of_rules(v) for k, v in given.items() if plain_name(k) == "variant"), None
+        )
+    return class_of(given) if issubclass(class_of(given), Rules) else None
 
 
 def one_of(saved: Iterable[Rules]) -> Rules:
@@ -201,16 +292,24 @@ def one_of(saved: Iterable[Rules]) -> Rules:
             f"These players were trained under different rules: ({first}) and ({others[0]}). "
             "Choose with --rules key=value,… or --rules default."
         )
-    return first
+    return first.playable()
 
 
 @functools.lru_cache
 def _swapped(rules: Rules) -> Rules:
-    values = rules.model_dump()
+    swapped = with_paddles_swapped(rules)
+    if not rules.is_playable or rules.traits.sides_are_alike:
+        return swapped
+    return swapped.model_copy(update={"swap_sides": not vars(rules)["swap_sides"]})
+
+
+def with_paddles_swapped(rules: AnyRules) -> AnyRules:
+    """Return the rules with each side's paddle and rewards given to the other."""
+    swaps = {}
     for key in (key.removeprefix("left_") for key in Rules.model_fields if key.startswith("left_")):
-        if (right := values[f"right_{key}"]) != AS_LEFT:
-            values |= {f"left_{key}": right, f"right_{key}": values[f"left_{key}"]}
-    return Rules(**values)
+        if (right := getattr(rules, f"right_{key}")) != AS_LEFT:
+            swaps |= {f"left_{key}": right, f"right_{key}": getattr(rules, f"left_{key}")}
+    return rules.model_copy(update=swaps)
 
 
 def _per_side(values: Mapping[str, Any]) -> dict[str, Any]:

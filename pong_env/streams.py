@@ -9,6 +9,7 @@ from ..utils.machine.jit import kernel, subkernel
 f32, u64 = np.float32, np.uint64
 # What a point's further streams are for. Each side has its own of each.
 STICKY, NOISE, FLICKER, TRANSFORM, POLICY, TEACHER = range(6)
+VARIANT_STREAMS = {"serve": 6, "frame": 7, "inputs": 8, "shapes": 9}
 
 
 @subkernel

@@ -14,9 +14,10 @@ from ..utils.errors import UserError
 from ..utils.machine.jit import kernel
 from . import kernels
 from . import layout as at
-from .court import checked_actions
+from .court import Court, checked_actions
 from .motion import CONTACT
 from .observations.foresight import PLAIN
+from .observations.observer import Observer
 from .observations.view import View, as_array
 from .physics import middle_rules, rules_table
 from .rules import DRAWN_RULES, Rules, RulesLike
@@ -70,9 +71,9 @@ def _simulate(
             )
 
 
-def _states(obs: Any) -> np.ndarray:
+def _states(obs: Any, inputs: int = 0) -> np.ndarray:
     array = as_array(obs)
-    if array.ndim != 2 or array.shape[1] != PLAIN:
+    if array.ndim != 2 or array.shape[1] not in (PLAIN, PLAIN + inputs):
         raise UserError(f"State observations should have shape (n, 8), not {array.shape}.")
     return np.ascontiguousarray(array, np.float32)
 
@@ -102,13 +103,17 @@ def simulate(
 
     Actions are int [n], or one for all rows. Return the observations afterwards, the viewer's
     rewards, float32 [n], and whether each point has ended, bool [n]. An ended point stays as it
-    ended. The frame limit is ignored, since an observation does not tell a point's age.
+    ended. The frame limit is ignored, since an observation does not tell a point's age. A variant
+    may have no state of its own, and whatever it draws at random is not what the game will draw.
     """
     if not isinstance(frames, int | np.integer) or not 0 <= frames <= 100_000:
         raise UserError(f"frames should be a whole number from 0 to 100,000, not {frames}.")
-    states, known = _states(obs), _known(Rules.of(rules))
+    rules = Rules.of(rules)
+    states, known = _states(obs, rules.traits.input_count), _known(rules)
     count = len(states)
     actions = _actions(own, count, "Your own"), _actions(opponent, count, "The opponent's")
+    if rules.variant:
+        return _simulate_variant(states, actions, rules, int(frames))
     after, rewards, ended = (
         np.empty_like(states),
         np.empty(count, np.float32),
@@ -116,6 +121,27 @@ def simulate(
     )
     _simulate(states.reshape(-1), actions, *known, int(frames), (after.reshape(-1), rewards, ended))
     return after, rewards, ended
+
+
+def _simulate_variant(
+    obs: np.ndarray, actions: tuple[np.ndarray, np.ndarray], rules: Rules, frames: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if own_state := rules.traits.own_state:
+        raise UserError(
+            f"This variant depends on {own_state}, which an observation does not hold, so it "
+            "cannot be simulated from one. Use a PongEnv's snapshot() and restore()."
+        )
+    if not len(obs):
+        return obs.copy(), np.zeros(0, np.float32), np.zeros(0, bool)
+    court = Court(len(obs), 0, rules)
+    court.table[:, at.FRAME_LIMIT] = 2**30
+    court.state[[*_ROWS]], court.actions[:] = (obs[:, :PLAIN] * _UNITS).T, actions
+    court.point_keys[:] = court.stream_keys + obs.view(np.uint32).sum(axis=1, dtype=np.uint64)
+    x, vx = court.ball[::2]
+    court.status[:] = at.DRAWN * ((abs(x) == CONTACT) & (x * vx > 0))
+    court.advance(frames)
+    view = View().under(rules) if obs.shape[1] > PLAIN else View()
+    return Observer(0).observe(court, view), court.rewards[0].copy(), court.status != at.LIVE
 
 
 def mirrored(obs: Any) -> Any:

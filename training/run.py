@@ -13,6 +13,7 @@ from ..players.store.specs import Spec
 from ..utils.shell import command_line
 from ..utils.storage.metrics_log import read_metrics
 from ..utils.storage.run_folder import RunFolder
+from ..utils.user_code.files import names_code
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,6 +53,7 @@ class Run:
         players = dict.fromkeys([self.left, self.right, *self.learners.values()])
         code = [one for one in players if not one.is_built_in()]
         code += [copy_if_module(part) for one in players for part in one.code.values()]
+        code += [type(self.left.rules)] if names_code(self.left.rules.variant) else []
         return Spec(str(self.path), {}, tuple(code))
 
     def __fspath__(self) -> str:

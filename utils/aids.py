@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .user_code.files import file_name
+
 Aids = dict[str, str]  # a word for labels, such as "teacher", and what it means, for sentences
 HINTS = ("shaping", "steepness", "variety")  # the settings of evolution's hints
 CAVEAT = "does not know these rules"  # said of a player that works from other rules than its game's
+NO_INPUTS = "without its variant's inputs"  # said of one that learnt with them, where they read 0
 SEARCH = {"search": "a policy that searches with the rules as it plays"}
 
 
@@ -28,6 +31,7 @@ def aids_in_settings(settings: Mapping[str, Any]) -> Aids:
         "foresight": "foresight (inputs that are worked out from the rules)",
         "teacher": f"a teacher to copy ({settings.get('teacher')})",
         "hints": f"hints about this game in its fitness ({hints})",
+        "reward": f"a reward of its own ({file_name(str(settings.get('reward')))})",
         "init": f"a head start from another player's network ({settings.get('init')})",
     }
     used = {**settings, "hints": hints}

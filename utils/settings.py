@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from types import FunctionType
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -103,6 +104,8 @@ def _allowed(field: FieldInfo) -> str:
 
 def as_text(value: Any) -> str:
     """Return a value as it would be typed in a spec."""
+    if isinstance(value, type | FunctionType):
+        return value.__name__
     if isinstance(value, tuple | list):
         return "x".join(map(str, value)) or "none"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -13,7 +13,6 @@ from ..engine.traces import Trace
 from ..players.core.policy import Policy
 from ..pong_env.court import DRAWN, LEFT_WON, RIGHT_WON, Court
 from ..pong_env.drawing import Painter, Scene, leaving
-from ..pong_env.observations.state_vector import in_pixels
 from ..pong_env.rules import FRAMES_PER_SECOND, Rules
 from ..utils.seeds import derive
 from .video import write_video
@@ -48,7 +47,7 @@ def _points(left: Policy, right: Policy, count: int, seed: int, rules: Rules) ->
     history = np.array(states)
     for game in range(count):
         rows = history[: court.ages[game] + 1, :, game].tolist()
-        yield [Scene(*row) for row in rows], court.status[game]
+        yield [Scene.from_row(row) for row in rows], court.status[game]
 
 
 def film(
@@ -70,15 +69,13 @@ def film(
     return _clip(painter, played, points)
 
 
-def scenes_of(point: Trace) -> list[Scene]:
-    """Return a traced point's scenes, with its first player on the left."""
-    heights = point.physics.own.height, point.physics.other.height
-    return [Scene._make([*row, *heights]) for row in in_pixels(point.obs).tolist()]
-
-
 def film_traces(points: Sequence[Trace], painter: Painter) -> Clip:
     statuses = {1: LEFT_WON, 0: DRAWN, -1: RIGHT_WON}
-    return _clip(painter, ((scenes_of(one), statuses[one.result]) for one in points[:MOST_POINTS]))
+    played = (
+        ([*map(Scene.from_row, one.scenes.tolist())], statuses[one.result])
+        for one in points[:MOST_POINTS]
+    )
+    return _clip(painter, played)
 
 
 def _clip(painter: Painter, played: Iterable[tuple], points: int | None = None) -> Clip:

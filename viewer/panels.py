@@ -59,8 +59,11 @@ def draw_panel(loop: Loop, side: int, size: tuple[int, int]) -> Image.Image:
         panel.picture(obs[0])
     else:
         obs = obs[..., : len(STATE_NAMES)] if policy.view.foresight else obs
+        is_state = obs.size == policy.view.width
         for index, number in enumerate(obs.reshape(-1)[:12].tolist()):
-            panel.bar(STATE_NAMES[index] if obs.size == 8 else f"input {index}", number, -1, 1)
+            panel.bar(
+                STATE_NAMES[index] if is_state and index < 8 else f"input {index}", number, -1, 1
+            )
     panel.heading("would do")
     for name, probability in zip(("stay", "up", "down"), probabilities.tolist(), strict=True):
         panel.bar(name, probability, 0, 1)

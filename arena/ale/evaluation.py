@@ -12,7 +12,7 @@ from PIL import Image
 from ...engine.matches import contestants
 from ...engine.parallel.jobs import run_jobs
 from ...players.core.policy import Policy
-from ...players.store.loading import Entrant, PlayerLike
+from ...players.store.loading import Entrant, PlayerLike, load_entrant
 from ...pong_env.rules import Rules
 from ...utils.aids import aids_json
 from ...utils.errors import import_extra, note
@@ -158,7 +158,9 @@ def atari(player: PlayerLike, *, quiet: bool = False, **settings: Any) -> AtariR
     import_extra("ale_py", "atari")
     if s.gif:
         check_video_path(s.gif)
-    (entrant,), rules = contestants([player], None, s.seed, s.code)
+    entrant = load_entrant(player, seed=derive(s.seed, "player", 0), code=s.code)
+    known = (entrant.rules or Rules()).without_variant().physics()  # Atari's game has no variant
+    (entrant,), rules = contestants([entrant], known, s.seed)
     policy, side = entrant.policy(), entrant.player.assumed_rules[1]
     if (own := policy.view.handicaps.sticky) > s.sticky:
         note(f"{entrant.label}'s own sticky={own:g} takes the place of the emulator's.")

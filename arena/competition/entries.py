@@ -66,9 +66,15 @@ def _file_in(word: str) -> Path | None:
 
 def _absolute(key: str, value: Any) -> Any:
     """An entry works in its own folder, so a path from the user's has to be made whole."""
-    if key not in ("player", "code", "model", "transform", "init", "teacher") or not _is_path(
-        value
-    ):
+    if key not in (
+        "player",
+        "code",
+        "model",
+        "transform",
+        "reward",
+        "init",
+        "teacher",
+    ) or not _is_path(value):
         return value
     is_named = player_class(str(value)) or str(value) in PACKAGED
     path = Path(split_reference(str(value))[0]).expanduser()

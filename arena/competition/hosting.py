@@ -28,7 +28,7 @@ from ...pong_env.turn import Turn
 from ...utils.errors import UserError
 from ...utils.machine.processes import read_message, start_python, write_message
 from . import entry_process
-from .player_server import About
+from .player_server import About, rules_to_send
 
 TO_LOAD = 3  # as a multiple of the time for one call
 MOST_LINES, MOST_COLUMNS = 5, 160  # of what an entry prints
@@ -154,7 +154,7 @@ class HostedPolicy(OrderedPolicy):
 
     def _begin_player(self, in_order: bool) -> About:
         entry = self.entry
-        how = entry.spec, entry.code, entry.seed, self.rules, in_order
+        how = entry.spec, entry.code, entry.seed, rules_to_send(self.rules), in_order
         self.about = self.process.call("begin_player", *how, timeouts=TO_LOAD)[0]
         return self.about
 

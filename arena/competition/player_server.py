@@ -1,8 +1,11 @@
 """In an entry's process: playing any player, on a court that mirrors the referee's."""
 
 import contextlib
+import functools
+import pickle
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 
 from ...engine.matches import play_match, refuse_humans
@@ -15,9 +18,10 @@ from ...pong_env.observations.handicaps import Handicaps
 from ...pong_env.observations.observer import Observer
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
+from ...pong_env.variants.variant import saved_rules
 from ...utils.aids import Aids
 from ...utils.seeds import seeded_globals
-from ...utils.user_code.files import forget_user_code
+from ...utils.user_code.files import Sources, forget_user_code, import_for, imported_sources
 
 
 class About(NamedTuple):
@@ -26,7 +30,7 @@ class About(NamedTuple):
     label: str | None  # the user's own
     aids: Aids
     caveat: str
-    rules: Rules | None  # that it was trained under
+    rules: Rules | None  # that it was trained under, without any code of a variant
     frameskip: int
     handicaps: Handicaps
     obs_bytes: int
@@ -39,12 +43,28 @@ class About(NamedTuple):
             entrant.options.label,
             entrant.aids,
             entrant.caveat,
-            entrant.rules,
+            entrant.rules and saved_rules(entrant.rules.model_dump()),
             int(policy.frameskip),
             policy.view.handicaps,
             policy.view.layout().nbytes,
             isinstance(policy, OrderedPolicy) and policy.needs_order,
         )
+
+
+def trial_rules(own: Rules | None) -> Rules:
+    """Return the rules for an entry's trial, if the tournament's are not known yet."""
+    return (own or Rules()).without_variant()
+
+
+def rules_to_send(rules: Rules | None) -> tuple[bytes, Sources]:
+    """Return rules in a form that brings a variant's code with it."""
+    return cloudpickle.dumps(rules), imported_sources() if rules and rules.variant else {}
+
+
+@functools.cache
+def _received(message: bytes, sources: tuple[Any, ...]) -> Rules | None:
+    import_for(message, dict(sources))
+    return pickle.loads(message)
 
 
 def warm_up() -> None:
@@ -57,15 +77,16 @@ class PlayerInMatch:
     """One match of a player, which starts as if its files had just been run."""
 
     def __init__(
-        self, spec: Spec, code: list[str], seed: int, rules: Rules | None, in_order: bool
+        self, spec: Spec, code: list[str], seed: int, sent: tuple[bytes, Sources], in_order: bool
     ) -> None:
-        """Without `rules`, it plays by its own."""
+        """`sent` is as `rules_to_send` gives it. Without rules, it has its `trial_rules`."""
+        rules = _received(sent[0], tuple(sent[1].items()))
         forget_user_code()
         self._stack = contextlib.ExitStack()
         self._stack.enter_context(seeded_globals(0))
         entrant = load_entrant(spec, seed=seed, code=code, assumed=rules and (rules, 0))
         refuse_humans([entrant])
-        self.rules = entrant.match_rules = rules or entrant.rules or Rules()
+        self.rules = entrant.match_rules = rules or trial_rules(entrant.rules)
         entrant.check_rules(self.rules)
         self.about, self.policy = About.of(entrant), entrant.policy()
         if isinstance(self.policy, OrderedPolicy):

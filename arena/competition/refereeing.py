@@ -13,7 +13,7 @@ from ...pong_env.rules import Rules
 from ...utils.machine.resources import one_thread
 from ...utils.seeds import derive
 from .hosting import EntryFailed, Hosted, HostedPolicy
-from .player_server import About
+from .player_server import About, trial_rules
 
 Pair = tuple[str, str]
 TRIAL_POINTS = 16
@@ -56,7 +56,7 @@ def admit(entry: Hosted, rules: Rules | None, timeout: float) -> Report:
     report = Report()
     with report.hosting(entry, rules, timeout, FOR_TRIAL) as policy, report.noting_failure():
         report.about, report.form = policy.load(), entry.form
-        own = rules or (report.about and report.about.rules) or Rules()
+        own = rules or trial_rules(report.about and report.about.rules)
         play_match(policy, load_policy("tracker"), TRIAL_POINTS, 0, own)
         if report.form:
             report.form.needs_order = policy.needs_order

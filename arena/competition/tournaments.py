@@ -40,6 +40,11 @@ class Contestant(NamedTuple):
     def about(self) -> About:
         return About.of(self.entrant) if self.entrant else cast(About, self.reported)
 
+    @property
+    def variant_code(self) -> list[type[Rules]]:
+        """The class of its save's variant, if that came with its spec, as it does with a `Run`."""
+        return [type(self.entrant.rules)] if self.entrant and self.entrant.rules else []
+
 
 def tournament(
     players: Sequence[PlayerLike] | str | os.PathLike[str], *, quiet: bool = False, **settings: Any
@@ -136,7 +141,9 @@ def _agreed_rules(field: Field, contestants: dict[str, Contestant], s: Tournamen
         others = [name for name, rules in physics.items() if rules != Rules()]
         note(f"all play by the default rules, though {', '.join(others)} trained under others.")
         physics = {}
-    rules = one_of(physics.values()) if s.rules is None else Rules.of(s.rules)
+    code = [*s.code, *(one for own in contestants.values() for one in own.variant_code)]
+    named = (rules.with_code(code) for rules in physics.values())
+    rules = one_of(named) if s.rules is None else Rules.of(s.rules)
     for name, (_, entrant, _) in list(contestants.items()):
         try:
             for remark in remarks_on(entrant, rules) if entrant else ():

@@ -71,7 +71,7 @@ def history(record: Record, code: Code) -> History:
 def league_table(record: Record, code: Code) -> Tournament:
     """Play the league of the run's last save, as in training. Snapshots may be thinned out."""
     saved = SavedEpoch.read(record.folder.epoch(record.folder.epochs()[-1]))
-    pool = Pool(saved.rules)
+    pool = Pool(rules := saved.rules.with_code(code))
     pool.load(saved.scheme["pool"], lambda learner: NamedCode(code))
     policies = {
         name: load_entrant(Spec(str(saved.path), {"name": name}), code=code).frozen_policy()
@@ -87,7 +87,7 @@ def league_table(record: Record, code: Code) -> Tournament:
         member = pool.members[key]
         name = save_name(str(member.learner), member.epoch)
         policies[name if name not in policies else f"{name} ({key})"] = pool.policies[key]
-    return _played(policies, saved.rules, record)
+    return _played(policies, rules, record)
 
 
 def _played(

@@ -16,7 +16,7 @@ from ...utils.files.atomic import check_output, free_name
 from ...utils.machine.resources import one_thread
 from ...utils.seeds import derive
 from ...utils.user_code.files import blaming_user_files
-from ...viewer.web.contents import Contents
+from ...viewer.web.contents import NO_PYTHON, Contents
 from ...viewer.web.program import NotPortable
 from ..analysis.blunders import judge_point
 from ..analysis.chances import NO_ESTIMATE, has_estimate
@@ -67,6 +67,8 @@ def share(*players: Any, **settings: Any) -> SharedPage:
     guests = [guest for one in given for guest in guests_of(one, s.epochs)]
     entrants, rules = contestants([guest.latest for guest in guests], s.rules, s.seed, s.code)
     contents, described, points, recorded = Contents(rules), [], [], {}
+    if rules.variant and not s.points:
+        raise UserError(f"The page would be empty, because {NO_PYTHON}. Give --points.")
     judges = _judges(rules)
     with one_thread():
         for guest, entrant in zip(guests, entrants, strict=True):
@@ -77,7 +79,7 @@ def share(*players: Any, **settings: Any) -> SharedPage:
                 note(f"{entrant.label} cannot play live in the page, because {reason}.{instead}")
             if guest.is_reviewed or reason:
                 points += _recorded_points(contents, entrant, guest, judges, s)
-        for name in SCRIPTED:
+        for name in () if rules.variant else SCRIPTED:
             script = _described(contents, Guest(name), _loaded(name, rules, s), s)
             if not any(_is_same(script, player) for player in described):
                 described.append(script | {"is_scripted": True})
@@ -91,6 +93,7 @@ def share(*players: Any, **settings: Any) -> SharedPage:
         title=s.title or ", ".join(named),
         data=contents.as_json() | {"players": described, "points": points},
         rules=str(rules.physics()),
+        is_live=not rules.variant,
         depth=DEPTH if judges else None,
         review_notes=[NO_PROOFS] * (not judges) + [NO_ESTIMATE] * (not has_estimate(rules)),
     )

@@ -27,8 +27,8 @@ from ..pages import data_url, render_page
 from ..settings import CompareSettings
 from .model_selection import ModelSelection
 from .protocol import against_in_words, listed
-from .results import Group, Results
-from .scoring import code_in, policy_under
+from .results import Group, Results, flat_tests
+from .scoring import code_in, entrant_under
 from .terms import YARDSTICKS, scoring_for
 
 MOST_LEARNERS = 20
@@ -57,7 +57,7 @@ def compare(*learners: Any, quiet: bool = False, **settings: Any) -> "Comparison
     search = ModelSelection("compare", specs, s, quiet)
     if page and page.exists() and not search.study.record.exists():
         raise UserError(f"'{page}' already exists and is never overwritten. Give another --out.")
-    with_yardsticks = scoring_for(search.plans, s.against, s.points, YARDSTICKS)
+    with_yardsticks = scoring_for(search.plans, s, YARDSTICKS)
     with search.opened():
         search.tune()
         search.scoring = with_yardsticks
@@ -104,7 +104,7 @@ def _meet(
     A run that diverged or failed is None, and forfeits.
     """
     own, others = (
-        [run and policy_under(Spec(str(run)), rules, code) for run in runs]
+        [run and entrant_under(Spec(str(run)), rules, code).policy() for run in runs]
         for runs in (first, second)
     )
     shares = np.zeros((len(own), len(others)))
@@ -268,7 +268,8 @@ class Comparison(Results):
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:
-    flat = {key: value for key, value in row.items() if not isinstance(value, list | None)}
+    flat = {key: value for key, value in row.items() if not isinstance(value, list | dict | None)}
+    flat |= flat_tests(row)
     for key, start in (
         ("interval", ""),
         ("frames_range", "frames_"),

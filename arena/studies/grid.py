@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...players.store.loading import new_player_class
 from ...players.store.specs import Spec, SpecOptions
+from ...pong_env.rules import PER_SIDE, kind_of_rules
 from ...training.config import TrainConfig, overlay
 from ...training.run_files.provenance import flattened
 from ...training.schemes.sampling import LeagueSettings
@@ -96,16 +97,19 @@ def cells(base: Mapping[str, Any], grid: Grid, seeds: list[int]) -> list[Cell]:
 
 def _with_all(base: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
     settings = dict(base)
-    for key in sorted(choices, key=lambda key: "." in key):  # a player comes before its settings
+    # A player, or a variant, comes before its settings.
+    for key in sorted(choices, key=lambda key: ("." in key, key != "rules.variant")):
         settings = _with(settings, key, choices[key])
     return settings
 
 
 def _as_they_apply(base: Mapping[str, Any], combinations: list[dict]) -> list[dict]:
-    """Drop a player's setting from the combinations whose player lacks it, if another has it."""
+    """Drop a player's or variant's setting from the combinations that lack it, if others don't."""
 
     def applies(key: str, choices: dict[str, Any]) -> bool:
         side, _, name = key.partition(".")
+        if side == "rules" and "rules.variant" in choices and name not in PER_SIDE:
+            return name in kind_of_rules(choices["rules.variant"]).model_fields
         if side not in ("left", "right") or side not in choices or not name:
             return True
         spec = Spec.parse(choices[side])

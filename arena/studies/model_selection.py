@@ -28,9 +28,8 @@ class ModelSelection:
         self, command: str, learners: Mapping[str, Spec], s: StudySettings, quiet: bool
     ) -> None:
         self.s, self.pool = s, JobPool(s.workers, s.ray, s.device)
-        shared = s.model_dump(
-            include={"rules", "frames", "seconds", "device", "games"}, exclude_none=True
-        )
+        names = "rules", "frames", "seconds", "device", "games"
+        shared = {name: getattr(s, name) for name in names if getattr(s, name) is not None}
         shared |= {"right": s.right, "code": s.code}
         shared |= {"gifs": False, "eval_every": 0, "save_every": 10**9}
         settings = [shared | {"left": spec} for spec in learners.values()]
@@ -44,7 +43,7 @@ class ModelSelection:
         settings = at_one_budget(on_equal_terms(settings, plans, command == "compare"), plans)
         self.settings = dict(zip(learners, settings, strict=True))
         self.trials = self._trials() if s.trials > 1 else {}
-        self.scoring = scoring_for(plans, s.against, s.points)
+        self.scoring = scoring_for(plans, s)
         self._shared = {"right": str(Spec.parse(s.right)), "rules": str(self.rules)}
         self._shared |= {key: str(getattr(s, key)) for key in ("frames", "seconds", "games")}
         name = f"{command}-{digest(repr((list(learners), self._shared)))[:6]}"
@@ -97,7 +96,7 @@ class ModelSelection:
                     runs = [self._run(name, trial.spec, seed) for seed in seeds]
                     waiting += [(trial, run) for run in runs if self._can_run(trial, runs[0])]
             self.study.skip(count * len(seeds) * len(self.trials) - len(waiting))
-            scoring = self.scoring._replace(with_curve=False)
+            scoring = self.scoring._replace(with_curve=False, test_rules={})
             outcomes = self.study.run([run for _, run in waiting], scoring)
             for (trial, _), outcome in zip(waiting, outcomes, strict=True):
                 trial.scores.append(outcome.score)

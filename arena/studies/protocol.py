@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from ...players.store.loading import load_entrant
 from ...players.store.specs import Spec
+from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.rules import SIDES, Rules
 from ...training.curves.records import Record
 from ...training.run_files.provenance import read_record
-from ...utils.aids import in_words
+from ...utils.aids import CAVEAT, in_words
 from .sampler import Tuner
 
 Groups = Mapping[str, Sequence[Record]]
@@ -21,7 +21,7 @@ def protocol_of(groups: Groups, tunings: Mapping[str, Tuner]) -> str:
     groups = {name: own for name, own in groups.items() if own}  # a run may fail to start
     if not groups:
         return "No run could be started."
-    parts = _training, _budget, _aids, _scoring, _failures, _seeds, _software
+    parts = _training, _budget, _aids, _scoring, _tests, _failures, _seeds, _software
     sentences = [sentence for part in parts for sentence in part(groups)]
     return " ".join([*sentences[:-1], *_tuning(tunings), sentences[-1]])
 
@@ -32,14 +32,12 @@ def listed(words: Iterable[Any]) -> str:
 
 
 def against_in_words(against: Sequence[str], rules: Sequence[Rules]) -> str:
-    """Name the opponents, and say so if planner does not know the rules."""
+    """Name the opponents, and say so if one that works from the rules does not know them."""
     names = []
     for name in against:
-        specs = [spec for spec in [Spec.parse(name)] if spec.name == "planner"]
-        caveats = (
-            load_entrant(one, assumed=(own, 0)).caveat for one in specs for own in set(rules)
-        )
-        names.append(name + "".join(f" (which {one})" for one in set(caveats) if one))
+        models = Spec.parse(name).name in ("planner", "master")
+        misleading = [own for own in rules if models and own.changed_beyond(MODELLED_RULES)]
+        names.append(name + f" (which {CAVEAT})" * bool(misleading))
     return listed(names)
 
 
@@ -123,12 +121,32 @@ def _scoring(groups: Groups) -> list[str]:
     sides = {}
     for name, own in groups.items():
         side = next((one.scored["side"] for one in own if not one.scored["problem"]), None)
-        at_home = f"all on the {SIDES[side or 0]}, where it trained, since the paddles differ"
+        at_home = f"all on the {SIDES[side or 0]}, where it trained, since the sides differ"
         sides[name] = "half on each side" if side is None else at_home
     return [
         f"A run's score is its final player's {mean}win rate against {against}, over "
         f"{first['points']:,} fresh points{each}, {_by_group(groups, sides)}."
     ]
+
+
+def _tests(groups: Groups) -> list[str]:
+    scored = ((name, one.scored) for name, own in groups.items() for one in own)
+    tested = {name: one["tests"] for name, one in scored if one.get("tests")}
+    sides = {
+        rules: "half on each side" if test["side"] is None else "on the side where each trained"
+        for tests in tested.values()
+        for rules, test in tests.items()
+    }
+    marked = [
+        f"{name} under {rules} ({test['caveat']})"
+        for name, tests in tested.items()
+        for rules, test in tests.items()
+        if test["caveat"]
+    ]
+    places = listed(f"{rules} ({where})" for rules, where in sides.items()) if sides else ""
+    return [
+        f"The final players were scored in the same way, with no more training, under {places}."
+    ] * bool(sides) + [f"These played at a disadvantage: {'; '.join(marked)}."] * bool(marked)
 
 
 def _failures(groups: Groups) -> list[str]:

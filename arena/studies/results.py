@@ -24,7 +24,7 @@ from ...utils.statistics.intervals import (
     probability_of_improvement,
 )
 from ...utils.storage.run_folder import RunFolder
-from .protocol import Tuner, against_in_words, protocol_of
+from .protocol import Tuner, against_in_words, listed, protocol_of
 from .scoring import CURVE_STEPS, Outcome, Scoring, StudyRun
 
 
@@ -53,6 +53,9 @@ class Group:
     @property
     def scores(self) -> list[float]:
         return [outcome.score for outcome in self.outcomes]
+
+    def scores_under(self, test_rules: str) -> list[float]:
+        return [outcome.score_under(test_rules) for outcome in self.outcomes]
 
     @property
     def failed(self) -> int:
@@ -129,6 +132,11 @@ class Results(ShownAsTables):
             for one in self.groups
             if one.failed
         ]
+        for group in self.groups:
+            tests = next((outcome.tests for outcome in group.outcomes if outcome.tests), {})
+            for caveat in dict.fromkeys(one["caveat"] for one in tests.values() if one["caveat"]):
+                names = listed(name for name, one in tests.items() if one["caveat"] == caveat)
+                remarks.append(f"{group.name} ({caveat}) is at a disadvantage under {names}.")
         spent = [used for one in self.groups for used in one.spent(self.budget) if used]
         if spent and max(spent) > 1.1 * min(spent):
             remarks.append(f"the runs took from {_span(spent, self.budget)} {self.budget}.")
@@ -141,7 +149,15 @@ class Results(ShownAsTables):
         for what in ("frames", "seconds"):
             spent = group.spent(what)
             found |= {what: fmean(spent), f"{what}_range": [min(spent), max(spent)]}
-        return found
+        return found | ({"tests": self.tests_of(group)} if self.scoring.test_rules else {})
+
+    def tests_of(self, group: Group) -> dict[str, dict[str, Any]]:
+        """Return a setting's score under each of the test rules, with its interval and by seed."""
+        tests = {}
+        for name in self.scoring.test_rules:
+            score, bounds = mean_and_interval(scores := group.scores_under(name), self.points)
+            tests[name] = {"score": score, "interval": bounds, "scores": scores}
+        return tests
 
     def chances(self, values: dict[str, list[float]]) -> dict[str, dict[str, float]]:
         """Return the probability that a run of one setting ends higher than a run of another."""
@@ -163,6 +179,9 @@ class Results(ShownAsTables):
             "seeds": [str(len(one.runs)) for one in groups],
             "score": [as_percent(*mean_and_interval(one.scores, self.points)) for one in groups],
         }
+        for name in self.scoring.test_rules:
+            tests = (self.tests_of(one)[name] for one in groups)
+            columns[f"under {name}"] = [as_percent(one["score"], one["interval"]) for one in tests]
         if self.failures:
             columns["failed"] = [str(one.failed) for one in groups]
         if any(self.aids.values()):
@@ -172,6 +191,8 @@ class Results(ShownAsTables):
         caption = (
             f"{lead} The score is the final player's win rate against {self.opponents}: the mean "
             "over seeds, with its 95% interval where there are several."
+        ) + " A column “under” other rules scores the same players there." * bool(
+            self.scoring.test_rules
         )
         columns |= more
         return TextTable(
@@ -180,7 +201,8 @@ class Results(ShownAsTables):
 
     @property
     def opponents(self) -> str:
-        return against_in_words(self.against, [one.records[0].rules for one in self.groups])
+        rules = [*(one.records[0].rules for one in self.groups), *self.scoring.test_rules.values()]
+        return against_in_words(self.against, rules)
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
@@ -204,6 +226,8 @@ class Results(ShownAsTables):
     def as_json(self) -> dict[str, Any]:
         about = {"folder": self.path, "against": self.against, "failed": self.failures}
         about |= {"protocol": self.protocol, "remarks": self.remarks}
+        if self.scoring.test_rules:
+            about["tests"] = {group.name: self.tests_of(group) for group in self.groups}
         return about | {"curves": [*self._curve_rows()]} | aids_json(self.aids)
 
     def _curve_rows(self) -> Iterable[dict[str, Any]]:
@@ -226,6 +250,19 @@ def _span(spent: Sequence[float], what: str) -> str:
     """Return the least and the most, or one figure if they read the same."""
     ends = (f"{one:,.0f}" if what == "frames" else f"{one:.1f}" for one in (min(spent), max(spent)))
     return " to ".join(dict.fromkeys(ends))
+
+
+def flat_tests(row: dict[str, Any]) -> dict[str, Any]:
+    """Return the columns that a row's `tests` have in a CSV file."""
+    flat = {}
+    for name, test in row.get("tests", {}).items():
+        low, high = test["interval"] or (None, None)
+        flat |= {
+            f"under {name}": test["score"],
+            f"under {name} low": low,
+            f"under {name} high": high,
+        }
+    return flat
 
 
 def groups_of(

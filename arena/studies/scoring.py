@@ -1,6 +1,8 @@
 """One run of a study: training it to its budget, and scoring its players on fresh points."""
 
 import contextlib
+import functools
+import inspect
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,10 +12,10 @@ from typing import Any, NamedTuple
 
 from ...engine.matches import play_match
 from ...players.core.policy import Policy
-from ...players.store.loading import load_entrant
+from ...players.store.loading import Entrant, load_entrant
 from ...players.store.named_code import Code
 from ...players.store.specs import Spec
-from ...pong_env.rules import Rules
+from ...pong_env.rules import Rules, kind_in
 from ...training.config import LIMITS, RECORD_KEEPING, TrainConfig, overlay, read_config
 from ...training.launch import make_plan, run_training
 from ...training.planning.plan import Plan
@@ -45,6 +47,7 @@ class Scoring(NamedTuple):
     points: int
     key: str
     with_curve: bool = True
+    test_rules: Mapping[str, Rules] = {}  # by name; the final player is scored under each too
 
 
 class StudyRun(NamedTuple):
@@ -63,11 +66,16 @@ class Outcome(NamedTuple):
     problem: str | None = None  # the message, if the run diverged or failed
     diverged: bool = False
     notes: tuple[str, ...] = ()
+    # The first learner's `score`, `side` and `caveat` under each of the test rules.
+    tests: Mapping[str, Mapping[str, Any]] = {}
 
     @property
     def score(self) -> float:
         """The first learner's score. A run that diverged or failed has 0."""
         return next(iter(self.scores.values()), 0.0)
+
+    def score_under(self, test_rules: str) -> float:
+        return self.tests[test_rules]["score"] if self.tests else 0.0
 
     def rate_against(self, opponent: str) -> float:
         return next((rates[opponent] for rates in self.rates.values()), 0.0)
@@ -80,13 +88,15 @@ def code_in(settings: Mapping[str, Any]) -> list[Any]:
     words = [word for spec in specs for word in (spec.head, *spec.options.values())]
     files = [split_reference(word)[0] for word in words if names_code(word)]
     own = [thing for spec in specs for thing in spec.code]
+    own += [word for word in words if inspect.isfunction(word)]
+    own += filter(None, [kind_in(config.rules)])
     return [*config.code, *own, *(file for file in files if file != "<python>")]
 
 
-def policy_under(spec: Spec, rules: Rules, code: Code) -> Policy:
+def entrant_under(spec: Spec, rules: Rules, code: Code) -> Entrant:
     entrant = load_entrant(spec, code=code, assumed=(rules, 0))
     entrant.match_rules = rules
-    return entrant.policy()
+    return entrant
 
 
 def _kept(folder: RunFolder) -> dict[str, Any]:
@@ -98,7 +108,9 @@ def _kept(folder: RunFolder) -> dict[str, Any]:
 def _key(run: StudyRun, scoring: Scoring) -> str:
     config = TrainConfig.parse(run.settings, "train")
     asked = [getattr(config, name) for name in (*LIMITS, "eval_every", "eval_points")]
-    return json.dumps([*asked, scoring.key, scoring.counted, scoring.with_curve])
+    return json.dumps(
+        [*asked, scoring.key, scoring.counted, scoring.with_curve, *scoring.test_rules]
+    )
 
 
 def known_outcome(run: StudyRun, scoring: Scoring) -> Outcome | None:
@@ -116,7 +128,7 @@ def keep_outcome(run: StudyRun, scoring: Scoring, outcome: Outcome) -> None:
         budget = {name: run.settings[name] for name in LIMITS if name in run.settings}
         side = next(iter(outcome.sides.values()), None)
         about = {"setting": run.setting, **latest, "side": side, "budget": budget}
-        about |= {"problem": outcome.problem}
+        about |= {"problem": outcome.problem, "tests": outcome.tests}
         write_text(folder.scores, json.dumps(about | {"outcomes": kept}))
 
 
@@ -214,33 +226,47 @@ def _ladder_at(epoch: Path) -> Row:
     return columns
 
 
-def _home_sides(plan: Plan) -> dict[str, int | None]:
-    """Return the side on which each learner is scored: its own, if the rules favour a side."""
+def _home_sides(plan: Plan, rules: Rules) -> dict[str, int | None]:
+    """Return the side on which each learner is scored: its own, if these rules favour a side."""
     scheme, homes = plan.scheme, {}
     for name in scheme.learners or ["left"]:
         learner, sides = scheme.learners.get(name), [0]
-        if learner and plan.rules.favour_a_side:
+        if learner and rules.favour_a_side:
             sides = scheme.sides_of(name, learner.lineup(plan.games[0].count))
-        homes[name] = sides[0] if plan.rules.favour_a_side and len(sides) == 1 else None
+        homes[name] = sides[0] if rules.favour_a_side and len(sides) == 1 else None
     return homes
 
 
 def _scored(
     folder: RunFolder, rows: list[Row], plan: Plan, scoring: Scoring, code: Code
 ) -> Outcome:
-    rules, sides, seed = plan.rules, _home_sides(plan), derive(plan.config.seed, "fresh points")
-    opponents = {name: policy_under(spec, rules, code) for name, spec in scoring.opponents.items()}
+    sides, seed = _home_sides(plan, plan.rules), derive(plan.config.seed, "fresh points")
+
+    @functools.cache
+    def opponent(name: str, rules: Rules) -> Policy:
+        return entrant_under(scoring.opponents[name], rules, code).policy()
+
+    def player(learner: str, epoch: int, rules: Rules) -> Entrant:
+        return entrant_under(Spec(str(folder.epoch(epoch)), {"name": learner}), rules, code)
+
+    def rates_of(own: Entrant, side: int | None, names: Sequence[str], points: int) -> Any:
+        policy, rules = own.policy(), own.match_rules or plan.rules
+        with one_thread():
+            return {
+                name: play_match(policy, opponent(name, rules), points, seed, rules, side).win_rate
+                for name in names
+            }
 
     def rates_at(epoch: int, names: Sequence[str], points: int) -> Rates:
-        rates = {}
-        for learner, side in sides.items():
-            own = policy_under(Spec(str(folder.epoch(epoch)), {"name": learner}), rules, code)
-            with one_thread():
-                rates[learner] = {
-                    name: play_match(own, opponents[name], points, seed, rules, side).win_rate
-                    for name in names
-                }
-        return rates
+        return {
+            learner: rates_of(player(learner, epoch, plan.rules), side, names, points)
+            for learner, side in sides.items()
+        }
+
+    def test_under(rules: Rules) -> dict[str, Any]:
+        learner, side = next(iter(_home_sides(plan, rules).items()))
+        rates = rates_of(own := player(learner, last, rules), side, scoring.counted, scoring.points)
+        return {"score": fmean(rates.values()), "side": side, "caveat": own.caveat}
 
     def step(epoch: int, rates: Rates) -> dict[str, Any]:
         row = next((row for row in rows if row["epoch"] == epoch), {"frames": 0, "seconds": 0.0})
@@ -258,6 +284,7 @@ def _scored(
         step(epoch, rates_at(epoch, scoring.counted, min(scoring.points, CURVE_POINTS)))
         for epoch in spread(earlier, CURVE_STEPS + 2)
     ]
-    curve.append(step(last, rates := rates_at(last, list(opponents), scoring.points)))
+    curve.append(step(last, rates := rates_at(last, list(scoring.opponents), scoring.points)))
     row = rows[-1] | _ladder_at(folder.epoch(last)) if rows else None
-    return Outcome(row, rates, curve[-1]["scores"], curve, sides)
+    tests = {name: test_under(rules) for name, rules in scoring.test_rules.items()}
+    return Outcome(row, rates, curve[-1]["scores"], curve, sides, tests=tests)

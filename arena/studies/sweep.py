@@ -24,7 +24,7 @@ from ...utils.storage.metrics_log import Row
 from ...utils.user_code.files import blaming_user_files
 from ..settings import ScoringSettings
 from .grid import Cell, cells, parse_axes, parse_seeds, table_axes
-from .results import Group, Results, groups_of
+from .results import Group, Results, flat_tests, groups_of
 from .scoring import FREE, StudyRun
 from .study import Study
 from .terms import are_alike, at_one_budget, on_equal_terms, plan_for, scoring_for
@@ -60,7 +60,7 @@ def sweep(
     grid_cells, pool = cells(base, axes, chosen), JobPool(whole.workers, whole.ray, whole.device)
     each = [cell.settings for cell in grid_cells[:: len(chosen)]]
     plans = [plan_for(one, pool) for one in each]
-    scoring = scoring_for(plans, scored.against, scored.points)
+    scoring = scoring_for(plans, scored)
     each = at_one_budget(on_equal_terms(each, plans, not are_alike(plans)), plans)
     shared = _shared(base)
     path = whole.out or Path("saves") / f"sweep-{digest(repr((shared, list(axes))))[:6]}"
@@ -155,7 +155,8 @@ class Sweep(Results):
             row |= {"total_frames": round(figures["frames"])}
             row |= {
                 key: figures[key]
-                for key in ("failed", "aids", "frames_range", f"{self.budget}_range")
+                for key in ("failed", "aids", "frames_range", f"{self.budget}_range", "tests")
+                if key in figures
             }
             for metric in (name for name in self.metrics if self._values(group, name)):
                 values = np.array(self._values(group, metric))
@@ -238,7 +239,7 @@ class Sweep(Results):
                 f"{metric}_low": low,
                 f"{metric}_high": high,
             }
-        return flat | {"failed": row["failed"], "aids": " ".join(row["aids"])}
+        return flat | flat_tests(row) | {"failed": row["failed"], "aids": " ".join(row["aids"])}
 
 
 def _with_interval(row: dict[str, Any], metric: str) -> str:

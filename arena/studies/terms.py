@@ -12,7 +12,7 @@ from ...players.core.learner import Learner
 from ...players.learning.evolution.evolver import Evolver
 from ...players.learning.fields import ENCODING, AlgorithmSettings
 from ...players.store.specs import Spec
-from ...pong_env.rules import SIDES
+from ...pong_env.rules import SIDES, Rules
 from ...training.config import EPOCH_SIZES, SAVE_EVERY, TrainConfig
 from ...training.launch import make_plan
 from ...training.planning.plan import Plan
@@ -21,12 +21,13 @@ from ...training.run_files.provenance import code_digests, sources_of
 from ...utils.aids import HINTS
 from ...utils.errors import UserError
 from ...utils.user_code.files import names_code
+from ..settings import ScoringSettings
 from .scoring import Scoring
 
 YARDSTICKS = ("tracker", "predictor", "planner")
 # A run stops at the end of an epoch, so a budget is cut into at least EPOCHS of them. In a budget
-# of seconds that holds for any learner that plays SLOWEST frames a second or more.
-EPOCHS, SLOWEST = 40, 200_000
+# of seconds, a learner's usual epoch counts as one second, which few of them take.
+EPOCHS = 40
 
 
 def plan_for(settings: dict[str, Any], pool: JobPool) -> Plan:
@@ -110,7 +111,7 @@ def at_one_budget(
         if is_free and limits["epochs"] is None:
             usual, frames = config.frames_per_epoch or 1, limits["frames"]
             if not _has_end_of_epoch(plan):
-                frames = min(frames or 10**18, int(SLOWEST * (config.seconds or 10**9)))
+                frames = min(frames or 10**18, int(usual * (config.seconds or 10**9)))
                 own = own | {"frames_per_epoch": max(min(usual, frames // EPOCHS), 1)}
             elif frames and are_unlike:
                 own = own | {"frames_per_epoch": math.ceil(frames / math.ceil(frames / usual))}
@@ -130,19 +131,35 @@ def _has_end_of_epoch(plan: Plan) -> bool:
 
 
 def scoring_for(
-    plans: Sequence[Plan], against: Sequence[Any], points: int, yardsticks: Sequence[str] = ()
+    plans: Sequence[Plan], s: ScoringSettings, yardsticks: Sequence[str] = ()
 ) -> Scoring:
-    """Check the players that will score the runs, under each of the runs' rules.
+    """Check the players that will score the runs, under the runs' rules and the test rules.
 
     By default that is the opponent that all the runs train against, or else the YARDSTICKS.
     """
     rights = {str(Spec.parse(plan.config.right)): plan.config.right for plan in plans}
     is_fixed = all(p.scheme.kind == "pair" and list(p.scheme.learners) == ["left"] for p in plans)
-    against = against or ([*rights.values()] if is_fixed and len(rights) == 1 else YARDSTICKS)
+    against = s.against or ([*rights.values()] if is_fixed and len(rights) == 1 else YARDSTICKS)
     counted = {str(spec): spec for spec in map(Spec.parse, against)}
     specs, entrants = counted | {name: Spec(name) for name in yardsticks}, []
     for rules in dict.fromkeys(plan.rules for plan in plans):
         entrants = contestants(list(specs.values()), rules, 0, plans[0].config.code)[0]
-    texts, saves = sources_of(entrants, {})
-    key = digest(json.dumps([list(specs), points, code_digests(texts), saves]))
-    return Scoring(specs, tuple(counted), points, key)
+    tests = _test_rules(s.test_rules)
+    for rules in tests.values():
+        contestants(list(counted.values()), rules, 0, plans[0].config.code)
+        for own in (one for plan in plans for one in plan.scheme.entrants.values() if one.learner):
+            own.policy().check_rules(rules)
+    texts, saves = sources_of(entrants, {}, list(tests.values()))
+    asked = [list(specs), s.points, *(str(rules) for rules in tests.values())]
+    key = digest(json.dumps([*asked, code_digests(texts), saves]))
+    return Scoring(specs, tuple(counted), s.points, key, test_rules=tests)
+
+
+def _test_rules(given: Sequence[Any]) -> dict[str, Rules]:
+    """Name each column as its rules were typed. They are whole rules, and no changes to a run's."""
+    tests = {}
+    for one in given:
+        name = " ".join(one.split()) if isinstance(one, str) else str(Rules.of(one))
+        if tests.setdefault(name, rules := Rules.of(one)) != rules:
+            raise UserError(f"Two of the test rules are both called {name}. Rename one's class.")
+    return tests

@@ -5,13 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ...pong_env.rules import Rules
 from ...utils.errors import UserError
 from ...utils.seeds import seeded_globals
 from ...utils.storage.saved_parts import saved
+from ...utils.user_code.contents import contents
+from ...utils.user_code.files import reference
 from .experience import Experience, Rollouts, experience_of, one_after_another, side_by_side
 from .lineup import Lineup
-from .player import Player, policy_of
-from .settings import LearnerSettings, LearningSettings
+from .own_reward import Reward, UnnamedReward, check_repeats, reward_in
+from .player import Player, own_attributes, policy_of
+from .settings import LearnerSettings, LearningSettings, is_true
+from .steps_in_play import example_step, is_the_same_upside_down
 
 if TYPE_CHECKING:
     from torch import nn
@@ -60,17 +65,59 @@ class Learner(Player):
     whole_points: ClassVar[bool] = False
     # whether its experience includes the opponent's actions
     wants_opponent_actions: ClassVar[bool] = False
+    uses_rewards: ClassVar[bool] = True  # if not, it refuses a reward of its own
     learns_with_torch: ClassVar[bool] = True  # if not, a run does not wait for torch's import
     shard_games: ClassVar[int] = 512  # enough games to make one Python call worth its cost
     epoch_frames: ClassVar[Mapping[str, int]] = {"state": 250_000, "pixels": 100_000}
+    _aid_settings = (*Player._aid_settings, "reward")
+    rebuilt = ("own_reward", "has_new_reward")
 
+    own_reward: Reward | None = None
+    has_new_reward = False  # whether its save learnt from another
     epochs: int = saved("epochs")
     decisions: int = saved("decisions", "progress")
     updates: int = saved("updates", "progress")
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
+        given = None if "reward" in self.Settings.taken_names() else settings.get("reward")
+        super().__init__(**settings | ({"reward": None} if callable(given) else {}))
         self.epochs = self.decisions = self.updates = 0
+        if callable(given) or (given and self.settings.reward):
+            self._take_reward(given if callable(given) else reward_in(str(self.settings.reward)))
+
+    def _take_reward(self, function: Reward) -> None:
+        if not self.uses_rewards:
+            raise UserError(f"{self.name()} does not learn from rewards, so it takes no reward=.")
+        self.own_reward = function
+        if isinstance(function, UnnamedReward):
+            self._given["reward"] = function.wanted
+        else:
+            self._given["reward"], self.code["reward"] = reference(function), function
+        self.settings = self.settings.model_copy(update={"reward": self._given["reward"]})
+
+    def build_for(self, rules: Rules) -> None:
+        if self.settings.variant_inputs and not self.view.foresight:
+            self.see_inputs(self.view.under(rules).inputs)
+        if not self.flip_holds():
+            self._may_flip = False
+            self.adopt_defaults({"symmetry": False})
+
+    def flip_holds(self) -> bool:
+        """Return whether the game, and its own reward, treat up and down alike."""
+        if isinstance(self.own_reward, UnnamedReward):
+            self.own_reward()
+        holds = self.rules.traits.up_and_down_are_alike
+        if self.own_reward is None:
+            return holds
+        check_repeats(self.own_reward, step := example_step(*self.assumed_rules))
+        return holds and is_the_same_upside_down(self.own_reward, step)
+
+    def stop_flipping(self) -> bool:
+        """Do without the up-down flip from now on. Return whether it was in use."""
+        self._may_flip = False
+        parts = (one for _, one in contents(own_attributes(self), skip=[self]))
+        had_flip = [one.stop_flipping() for one in parts if hasattr(type(one), "stop_flipping")]
+        return any(had_flip)
 
     def learn(self, experience: Experience) -> Metrics:
         """Improve the player, and return numbers for metrics.csv."""
@@ -84,10 +131,8 @@ class Learner(Player):
         """
         from ..inputs.default_model import default_model
 
-        rules, side = self.assumed_rules
-        return default_model(
-            self.view, self.settings.frameskip, rules, side, outputs, hidden, self.rng
-        )
+        game = *self.assumed_rules, self._may_flip
+        return default_model(self.view, self.settings.frameskip, *game, outputs, hidden, self.rng)
 
     def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
         if not (init := self.settings.init) or "init" in self.settings.taken_names():
@@ -97,15 +142,28 @@ class Learner(Player):
         source = load(self.named_player("init"))
         if self.seed is None:
             self.adopt_defaults(shape_of(source))
-            self.code |= {name: one for name, one in source.code.items() if name not in self._given}
+            self.see_inputs(source.view.inputs)
+            taken = (name for name in source.code if name not in (*self._given, "reward"))
+            self.code |= {name: source.code[name] for name in taken}
         return lambda: copy_network(source, self, init)
 
     def fit_to_rules(self) -> list[str]:
         """Drop the defaults that do not hold under `self.rules`, and return any remarks.
 
-        This is called before training under rules that are new to the player.
+        This is called before training under rules, or with a reward, that are new to the player.
         """
-        return []
+        traits, remarks = self.rules.traits, []
+        is_blind = self.view.kind == "pixels" or not self.settings.variant_inputs
+        if traits.inputs and not is_blind and not self.view.inputs:
+            remarks.append("its network was made without this variant's inputs, and gets none.")
+        holds = self.flip_holds() and (
+            not self.view.inputs or traits.inputs in (None, self._inputs)
+        )
+        if not holds and is_true(self._given.get("symmetry", False)):
+            remarks.append("up and down differ here, and symmetry=true hides that from it.")
+        elif not holds and self.stop_flipping():
+            remarks.append("up and down differ here, so it goes on without the up-down flip.")
+        return remarks
 
     def lineup(self, games: int) -> Lineup:
         """Return who plays the learner's `games` games while it learns, and what is recorded."""
@@ -137,6 +195,8 @@ class Learner(Player):
     def check_can_learn(self) -> None:
         """Refuse a policy that is out of step, or a `learn` that would never be called."""
         cls = type(self)
+        if isinstance(self.own_reward, UnnamedReward):
+            self.own_reward()
         for policy in self.lineup(self.settings.games).policies.values():
             if self.settings.frameskip % policy.frameskip:
                 raise UserError(

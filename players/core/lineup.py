@@ -8,6 +8,7 @@ import numpy as np
 
 from ...pong_env.court import serve_keys
 from ...pong_env.observations.view import View
+from .own_reward import Reward
 from .policy import Policy
 
 
@@ -56,6 +57,7 @@ class Lineup:
     resting: bool = False  # a population's members finish their points and start no more
     record_opponent: bool = False  # whether the opponent's actions are recorded too
     teacher: Policy | None = None  # if given, its advice is recorded with each decision
+    reward: Reward | None = None  # the learner's own, which takes the place of the game's
     # the view of a side that has no policies, and is moved from outside
     outside: View | None = None
 

@@ -13,6 +13,7 @@ from ...pong_env.observations.handicaps import Handicaps
 from ...pong_env.observations.transforms import TRANSFORMS, Transform
 from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
+from ...pong_env.variants.traits import VariantInputs
 from ...utils.aids import SEARCH, Aids, aids_in_settings
 from ...utils.errors import UserError, unknown
 from ...utils.seeds import seeded_globals
@@ -27,7 +28,6 @@ from ...utils.user_code.files import (
     split_reference,
     working_folder_of,
 )
-from ..inputs.symmetry import treats_up_and_down_alike
 from .policy import Policy, PolicyForEachSide
 from .settings import CODE_SETTINGS, PLAYER_SETTINGS, PlayerSettings, SeeingSettings
 
@@ -54,6 +54,8 @@ class Player:
         "_defaults",
         "_earlier_aids",
         "_has_dependencies",
+        "_inputs",
+        "_may_flip",
     )
     # A built-in player has this name in specs and saves. A subclass does not inherit it.
     built_in_name: ClassVar[str]
@@ -65,6 +67,10 @@ class Player:
     _has_dependencies = False
     _defaults: Mapping[str, Any] = {}  # those that it has adopted
     _earlier_aids: Mapping[str, str] = {}  # those in the save that it comes from
+    # What was decided by the game that it was built for: the inputs that a variant adds to its
+    # state, and whether `default_model` may use the up-down flip.
+    _inputs: VariantInputs | None = None
+    _may_flip = True
 
     def __init__(self, **settings: Any) -> None:
         self.code: dict[str, Any] = {
@@ -80,7 +86,7 @@ class Player:
         }
         settings |= {name: reference(thing) for name, thing in self.code.items()}
         settings |= {name: _name_of(thing) for name, thing in self._given_players.items()}
-        self._given = {plain_name(name): value for name, value in settings.items()}
+        self._given: dict[str, Any] = {plain_name(name): value for name, value in settings.items()}
         self.settings = self.Settings.parse(settings, self.name())
         self.view = self._make_view()
         self.seed: int | None = None
@@ -158,15 +164,20 @@ class Player:
     ) -> None:
         """Do as `start` does, and `load` any players that the settings name, if not yet done."""
         is_due = "notices" in vars(self) and not self._has_dependencies
-        is_flipped = is_due and self.seed is None and getattr(self.settings, "symmetry", False)
-        if is_flipped and assumed and not treats_up_and_down_alike(assumed[0]):
-            self.adopt_defaults({"symmetry": False})
-        self._assumed = assumed if is_due and assumed and self.seed is None else self._assumed
+        if is_due and assumed and self.seed is None:
+            self._assumed = assumed
+            self.build_for(self.rules)
         afterwards = self.load_dependencies(load) if is_due else None
         self.start(seed, device, assumed)
         if afterwards:
             afterwards()
         self._has_dependencies = True
+
+    def build_for(self, rules: Rules) -> None:
+        """Called before `build` with a new player's rules, and never for a player from a save."""
+
+    def see_inputs(self, inputs: VariantInputs | None) -> None:
+        self._inputs, self.view = inputs, dataclasses.replace(self.view, inputs=inputs)
 
     def _builds_with_torch(self) -> bool:
         """A built-in player with a compiled MLP, GRU or LSTM need not wait for torch's import."""
@@ -263,7 +274,9 @@ class Player:
         made = transform() if isinstance(transform, type) else transform
         foresees = settings.foresight and "foresight" not in settings.taken_names()
         physics = known_physics(Rules(), 0) if foresees else None
-        return View(settings.obs, settings.size, settings.stack, made, handicaps, physics)
+        return View(
+            settings.obs, settings.size, settings.stack, made, handicaps, physics, self._inputs
+        )
 
 
 def _name_of(player: Any) -> str:

@@ -76,6 +76,7 @@ class PlayerSettings(Settings):
             *Handicaps.model_fields,
             "foresight",
             "init",
+            "reward",
             *HINTS,
         }
 
@@ -96,7 +97,7 @@ class SeeingSettings(PlayerSettings):
     transform: TransformName = None
     foresight: Foresight = False
 
-    fixed = ("obs", "size", "stack", "transform", "foresight", "init")
+    fixed = ("obs", "size", "stack", "transform", "foresight", "init", "variant_inputs")
 
     # A player's other defaults: with obs=pixels, then with model=cnn too, and with foresight=true.
     pixel_defaults: ClassVar[dict[str, Any]] = {}
@@ -142,6 +143,10 @@ class LearningSettings(SeeingSettings):
     init: Annotated[str | None, BeforeValidator(as_spec_text)] = Field(
         None, description="a saved player whose network this one starts from"
     )
+    reward: str | None = Field(
+        None, description="FILE.py with a reward(step) that it learns from in place of the game's"
+    )
+    variant_inputs: bool = Field(True, description="add a variant's own inputs to the state")
 
     @property
     def rollout_steps(self) -> int | None:

@@ -12,7 +12,6 @@ from ...pong_env.rules import Rules
 from ...utils.errors import UserError
 from .encoder import Encoder
 from .pooling import Pooling
-from .symmetry import treats_up_and_down_alike
 
 BANDS = 4
 
@@ -22,6 +21,7 @@ def default_model(
     frameskip: int,
     rules: Rules,
     side: int,
+    may_flip: bool,
     outputs: int,
     hidden: Sequence[int],
     rng: np.random.Generator,
@@ -31,7 +31,7 @@ def default_model(
     # Nothing is known of what a user's transform gives, so that is not encoded.
     is_known = view.transform is None or type(view.transform) is HideOpponent
     is_pooled = is_known and view.kind == "pixels"
-    symmetry = is_known and treats_up_and_down_alike(rules)
+    symmetry = is_known and may_flip
     pooling = Pooling(view, BANDS, frameskip, symmetry, rules, side) if is_pooled else None
     encoder = Encoder.of(view, symmetry, is_known, pooling)
     network = DenseNetwork([encoder.example(view)[0].size, *hidden, outputs])

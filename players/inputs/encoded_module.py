@@ -74,6 +74,12 @@ class EncodedModule(nn.Module):
             else (outputs, torch.cat([after, 2 * flipped[:, None].float() - 1], dim=1))
         )
 
+    def stop_flipping(self) -> bool:
+        """Take every observation as it is from now on. Return whether any was flipped before."""
+        had_signs, self.signs = self.signs is not None, None
+        self.memory_size = memory_size_of(self.network)
+        return had_signs
+
     def _scaled(self, inputs: torch.Tensor) -> torch.Tensor:
         if self.pooling:
             return self.pooling(tensor_profiles(inputs, self.normalisation))

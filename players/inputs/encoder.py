@@ -1,5 +1,7 @@
 """Turning observations into a built-in network's inputs."""
 
+import copy
+import dataclasses
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -50,12 +52,19 @@ class Encoder:
     deciding_column: int = flip.BALL_VY  # a state is flipped if this column is below 0
     has_foresight: bool = False
     pooling: Pooling | None = None  # the fixed layer that pools images, if any
+    input_signs: tuple[float, ...] = ()  # those of a variant's inputs
 
     @classmethod
     def of(
         cls, view: View, symmetry: bool, scale: bool, pooling: Pooling | None = None
     ) -> "Encoder":
-        return cls(symmetry, scale, flip.deciding_column(view), bool(view.foresight), pooling)
+        column, signs = flip.deciding_column(view), view.inputs.signs if view.inputs else ()
+        return cls(symmetry, scale, column, bool(view.foresight), pooling, signs)
+
+    def without_flip(self) -> "Encoder":
+        if pooling := copy.copy(self.pooling):  # a policy may still hold the old one
+            pooling.symmetry = False
+        return dataclasses.replace(self, symmetry=False, pooling=pooling)
 
     def __call__(
         self, obs: np.ndarray, flipped: np.ndarray | None = None
@@ -76,7 +85,7 @@ class Encoder:
                 flipped = flip.states_to_flip(states, self.deciding_column)
             inputs = _encode_state(states, flipped, self.scale)
             if states.shape[2] > PLAIN:
-                flip.copy_foresight(states, flipped, inputs)
+                flip.copy_further(states, flipped, inputs, self.has_foresight, self.input_signs)
             return inputs.reshape(len(obs), inputs.shape[1] * inputs.shape[2]), flipped
         inputs = obs if obs.dtype == np.uint8 else obs.astype(f32, copy=False)
         return inputs, np.zeros(len(obs), np.bool_)
@@ -90,7 +99,8 @@ class Encoder:
         """Return a module that encodes plain observations, and passes them to `network`."""
         from .encoded_module import EncodedModule
 
-        order, signs = flip.state_flip(self.has_foresight)
-        linear = Encoder(scale=True)(np.eye(len(order), dtype=f32))[0] if self.scale else None
+        order, signs = flip.state_flip(self.has_foresight, self.input_signs)
+        scaler = dataclasses.replace(self, symmetry=False, pooling=None)
+        linear = scaler(np.eye(len(order), dtype=f32))[0] if self.scale else None
         signs = signs if self.symmetry else None
         return EncodedModule(network, signs, linear, self.deciding_column, order, self.pooling)

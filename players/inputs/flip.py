@@ -6,6 +6,7 @@ down are then swapped. All that says when and how to flip is here, for arrays an
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -83,9 +84,10 @@ def y_sign(flipped: bool) -> np.float32:
     return np.float32(1) - np.float32(2) * np.float32(flipped)
 
 
-def state_flip(has_foresight: bool) -> tuple[np.ndarray, np.ndarray]:
+def state_flip(has_foresight: bool, input_signs: tuple[float, ...] = ()) -> tuple[Any, Any]:
     """Return `order` and `signs`. A flipped state is `state[order] * signs`."""
-    order, signs = np.arange(foresight.PLAIN), np.array(STATE_SIGNS, np.float32)
+    signs = np.array([*STATE_SIGNS, *input_signs], np.float32)
+    order = np.arange(len(signs))
     if not has_foresight:
         return order, signs
     first, more = foresight.FIRST_SHOT, np.arange(foresight.SIZE)
@@ -99,13 +101,15 @@ def state_flip(has_foresight: bool) -> tuple[np.ndarray, np.ndarray]:
     return np.append(order, foresight.PLAIN + more), np.append(signs, more_signs)
 
 
-_ORDER, _SIGNS = (array[foresight.PLAIN :] for array in state_flip(has_foresight=True))
-_ORDERS = np.stack([np.sort(_ORDER), _ORDER]).astype(np.uint32)  # upright, and then flipped
-_FACTORS = np.stack([abs(_SIGNS), _SIGNS])
+@functools.cache
+def _further_flips(has_foresight: bool, input_signs: tuple[float, ...]) -> tuple[Any, Any]:
+    """Return the order and the factors of the values after the eight: upright, and then flipped."""
+    order, signs = (array[foresight.PLAIN :] for array in state_flip(has_foresight, input_signs))
+    return np.stack([np.sort(order), order]).astype(np.uint32), np.stack([abs(signs), signs])
 
 
 @kernel
-def _copy_foresight(
+def _copy_further(
     states: np.ndarray, flipped: np.ndarray, orders: np.ndarray, signs: np.ndarray, out: np.ndarray
 ) -> None:
     size, first = orders.shape[1], np.uint64(out.shape[2] - orders.shape[1])
@@ -116,9 +120,12 @@ def _copy_foresight(
                 out[i, j, first + k] = signs[way, k] * states[i, j, orders[way, k]]
 
 
-def copy_foresight(states: np.ndarray, flipped: np.ndarray, out: np.ndarray) -> None:
-    """Copy the foresight of states [n, stack, values] to the last columns of `out`."""
-    _copy_foresight(states, flipped, _ORDERS, _FACTORS, out)
+def copy_further(states: np.ndarray, flipped: np.ndarray, out: np.ndarray, *kind: Any) -> None:
+    """Copy the foresight, or a variant's inputs, of states [n, stack, values] to the end of `out`.
+
+    `kind` is as `state_flip` takes it.
+    """
+    _copy_further(states, flipped, *_further_flips(*kind), out)
 
 
 @kernel

@@ -1,6 +1,4 @@
-"""Finding out whether the up-down flip holds, by trying a batch of games upside down."""
-
-import functools
+"""Games and their upside-down twins, for finding out whether the up-down flip holds."""
 
 import numpy as np
 
@@ -21,23 +19,16 @@ def mirrored_courts(rules: Rules, past: int = 0) -> tuple[Court, Court]:
     return upright, flipped
 
 
+def play_clumsily(court: Court, rng: np.random.Generator) -> None:
+    """Set both paddles' actions, so that they follow the ball and now and then miss it."""
+    gaps = court.ball[1] - court.paddles + rng.normal(0, 20, (2, court.games))
+    court.actions[:] = np.where(abs(gaps) < 8, 0, 1 + (gaps > 0))
+
+
 def play_mirrored(upright: Court, flipped: Court, frames: int, rng: np.random.Generator) -> None:
-    """Have the paddles follow the ball clumsily, and mirror their moves in the flipped court."""
-    gaps = upright.ball[1] - upright.paddles + rng.normal(0, 20, (2, GAMES))
-    upright.actions[:] = moves = np.where(abs(gaps) < 8, 0, 1 + (gaps > 0))
-    flipped.actions[:] = flip_actions(moves.ravel(), np.ones(2 * GAMES, np.bool_)).reshape(2, -1)
+    """Play clumsily, and mirror the moves in the flipped court."""
+    play_clumsily(upright, rng)
+    moves = upright.actions.astype(np.int64).ravel()
+    flipped.actions[:] = flip_actions(moves, np.ones(2 * GAMES, np.bool_)).reshape(2, -1)
     upright.advance(frames)
     flipped.advance(frames)
-
-
-@functools.lru_cache(maxsize=32)
-def treats_up_and_down_alike(rules: Rules) -> bool:
-    """Return whether mirrored games stay mirrored, and earn the same rewards."""
-    (upright, flipped), rng = mirrored_courts(rules), np.random.default_rng(0)
-    for _ in range(FRAMES // 4):
-        play_mirrored(upright, flipped, 4, rng)
-    seen = [
-        np.vstack([court.ball[::2], sign * court.ball[1::2], sign * court.paddles, court.rewards])
-        for court, sign in ((upright, 1), (flipped, -1))
-    ]
-    return bool(np.isclose(*seen, atol=0.01).all(axis=0).mean() > 0.9)  # rounding may part a few

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...pong_env.rules import RULES_VERSION, Rules
+from ...pong_env.variants.traits import VariantInputs
+from ...pong_env.variants.variant import saved_rules
 from ...utils.aids import aids_in_save
 from ...utils.errors import UserError, reading
 from ...utils.settings import as_text
@@ -20,6 +22,8 @@ from ...utils.user_code.files import (
     split_reference,
 )
 from ..core.function_player import FunctionPlayer
+from ..core.learner import Learner
+from ..core.own_reward import saved_reward
 from ..core.player import Player
 from ..core.settings import CODE_SETTINGS
 from ..learning.memories.replay import Replay
@@ -31,7 +35,7 @@ from .registry import player_class
 
 _PACKED = ("format", "player", "settings", "seed", "layers", "state")
 _ABOUT = ("rules_version", "rules", "epoch", "strength", "name")
-_ABOUT_SINCE_FORMAT_3 = ("label", "ladder", "searches", "aids")
+_ABOUT_SINCE_FORMAT_3 = ("label", "ladder", "searches", "aids", "built_for")
 
 
 def identity(player: Player) -> str:
@@ -48,7 +52,9 @@ def pack(player: Player, roles: Collection[Role] = EVERYTHING) -> Tree:
         state = player_state(player, roles)
     except TypeError as error:
         raise UserError(f"{player.name()}: {error}.") from None
-    return {
+    inputs, may_flip = player.view.inputs, player._may_flip
+    built_for = {"inputs": inputs and [inputs.source, [*inputs.signs]], "may_flip": may_flip}
+    return ({"built_for": built_for} if inputs or not may_flip else {}) | {
         "format": FORMAT,
         "player": identity(player),
         "settings": player.settings.model_dump(mode="json"),
@@ -76,7 +82,7 @@ def unpack(
     user's code now freezes stays frozen.
     """
     overrides = overrides or {}
-    given = [overrides[name] for name in CODE_SETTINGS if overrides.get(name) is not None]
+    given = [overrides[name] for name in (*CODE_SETTINGS, "reward") if overrides.get(name)]
     given = [one for one in given if names_code(one) or not isinstance(one, str)]
     code = code.with_first(
         *(split_reference(one)[0] if isinstance(one, str) else one for one in given)
@@ -100,6 +106,8 @@ def unpack(
         player.take_code(code.items)
         if is_changed:
             player.take_up_settings()
+        if isinstance(player, Learner) and isinstance(as_saved, Learner):
+            player.has_new_reward = player.own_reward != as_saved.own_reward
         if "progress" not in roles:
             player.rng.bit_generator.state = type(player.rng.bit_generator)(seed).state
         return player
@@ -132,8 +140,16 @@ def _construct(
                 saved[name], tree["layers"] if name == "model" else None, source
             )
             overrides = {key: value for key, value in overrides.items() if key != name}
+    if issubclass(cls, Learner) and names_code(saved.get("reward")):
+        is_ours = "reward" not in cls.Settings.taken_names()
+        saved |= {"reward": saved_reward(saved["reward"], code.items)} if is_ours else {}
     arguments = [found.function] if isinstance(found, FunctionPlayer) else []
     before, player = cls(*arguments, **saved), cls(*arguments, **{**saved, **overrides})
+    if built_for := tree.get("built_for"):
+        owner, signs = built_for["inputs"] or (None, ())
+        for one in (before, player):
+            one.see_inputs(VariantInputs(str(owner), tuple(map(float, signs))) if signs else None)
+            one._may_flip = bool(built_for["may_flip"])
     for name, value in player.settings.changes_from(before.settings).items():
         if (name, value) == ("transform", "hide_opponent"):
             raise UserError(
@@ -180,9 +196,11 @@ def read_player(path: Path) -> Tree:
 
 
 def recorded_rules(tree: Tree, source: object) -> Rules:
-    """Return the rules in a player's or a trainer's tree."""
+    """Return the rules in a player's or a trainer's tree. A variant's file is not imported."""
     with reading(source):
-        return Rules.of(completed_settings(Rules, tree["rules"], tree["format"], source))
+        own = dict(tree["rules"]) if tree["rules"].get("variant") else {}
+        known = {k: v for k, v in tree["rules"].items() if not own or k in Rules.model_fields}
+        return saved_rules(own | completed_settings(Rules, known, tree["format"], source))
 
 
 def replay_file(player_file: Path) -> Path:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.rules import SIDES, Rules, RulesLike, side_index
-from ...utils.aids import CAVEAT, Aids
+from ...utils.aids import CAVEAT, NO_INPUTS, Aids
 from ...utils.errors import UserError, note, unknown
 from ...utils.seeds import derive
 from ...utils.storage.run_folder import RunFolder
@@ -71,6 +71,8 @@ class Entrant:
     def caveat(self) -> str:
         """What has to be said beside its name, if it works from rules that are not in force."""
         rules = self.match_rules or self.player.assumed_rules[0]
+        if (inputs := self.player.view.inputs) and rules.is_playable:
+            return "" if rules.traits.supplies(inputs) else NO_INPUTS
         is_misled = self.player.works_from_flights and rules.changed_beyond(MODELLED_RULES)
         return CAVEAT if is_misled else ""
 
@@ -78,21 +80,27 @@ class Entrant:
         """Return the side on which it trained, if it is saved and these rules favour a side."""
         return self.player.assumed_rules[1] if self.rules and rules.favour_a_side else None
 
-    def check_rules(self, rules: Rules) -> None:
+    def check_rules(self, rules: Rules, learns: bool = False, teaches: bool = False) -> None:
         """Refuse rules that the player, or its teacher, would have to model and does not.
 
-        An older save may have learnt with such foresight. It still plays the game that it learnt.
+        One that only plays, as a fixed opponent does, is labelled with its `caveat` instead. An
+        older save may have learnt with such foresight, and may go on in the game that it learnt.
         """
         self.policy().check_rules(rules)
         is_at_home = self.rules is not None and self.rules.physics() == rules.physics()
-        unknown_rules = rules.changed_beyond(MODELLED_RULES)
-        if self.player.view.foresight and unknown_rules and not is_at_home:
+        unknown_rules = [] if is_at_home else rules.changed_beyond(MODELLED_RULES)
+        if unknown_rules and self.player.view.foresight and (learns or not self.rules):
             raise UserError(
                 f"{self.kind}'s foresight does not model the rule {unknown_rules[0]}, so its "
                 "inputs would be wrong. Do without foresight, or leave that rule as it is."
             )
+        if unknown_rules and teaches and self.player.works_from_flights:
+            raise UserError(
+                f"{self.kind} does not model the rule {unknown_rules[0]}, so it would teach wrong "
+                "moves. Give another teacher=, such as a run that has learnt under these rules."
+            )
         for other in self.others:
-            other.check_rules(rules)
+            other.check_rules(rules, teaches=learns and "teacher" in self.aids)
 
     @property
     def learner(self) -> Learner | None:
@@ -174,6 +182,7 @@ def load_entrant(
     """
 
     others: list[Entrant] = []
+    code = [code] if isinstance(code, str | Path) else code
 
     def load_other(named: Any) -> Player:
         given = Spec.within_spec(named) if isinstance(named, str) else named
@@ -211,13 +220,13 @@ def load_entrant(
     # For a folder, `name` has chosen one of a run's players, and does not rename it.
     options = options.model_copy(update={"name": None} if is_folder else {})
     options = options.model_copy(update={"label": options.label or saved_label(tree)})
-    rules = recorded_rules(tree, file)
     _check_keys(player_class(str(tree["player"])), settings)
     # Where `code` holds a module for each side and they look alike, the right side's is the last.
     named = NamedCode(
         [*spec.code, *code][:: -1 if file.stem == "right" else 1], learn and not options.frozen
     )
     named, fresh = named.with_first(*filter(None, [options.code])), options.weights_only
+    rules = recorded_rules(tree, file).with_code(named.items, assumed and type(assumed[0]))
     roles = SKILL if fresh else EVERYTHING
     assumed = assumed or (rules, int(file.stem == "right"))
     how = {"roles": roles, "seed": seed, "device": device or "cpu", "assumed": assumed}

@@ -1,12 +1,18 @@
 """Finding the classes and objects that a save refers to, among those that the user has named."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ...utils.errors import UserError
-from ...utils.user_code.files import class_of, import_file, reference, split_reference
+from ...utils.user_code.files import (
+    class_of,
+    file_name,
+    import_file,
+    not_named,
+    reference,
+    split_reference,
+)
 from ..core.function_player import act_in, as_class_if_function
 
 Code = Sequence[Any]  # files, classes and objects
@@ -68,14 +74,14 @@ class NamedCode:
 
         A module has to have these layers.
         """
-        path, name = split_reference(wanted)
+        name = split_reference(wanted)[1]
         things = (_thing_in(item, name) for item in self.items)
         if not (
             found := [
                 thing for thing in things if thing is not None and class_of(thing).__name__ == name
             ]
         ):
-            raise _not_named(path, name, source)
+            raise not_named(wanted, f"'{source}'")
         if not (found := [thing for thing in found if _has_layers(thing, layers)]):
             kinds = list(layers.values() if isinstance(layers, dict) else layers or [])
             raise UserError(
@@ -85,7 +91,7 @@ class NamedCode:
         for fits in (
             lambda thing: not isinstance(thing, type) or reference(thing) == wanted,
             lambda thing: (
-                not isinstance(thing, type) or _file_name(reference(thing)) == _file_name(wanted)
+                not isinstance(thing, type) or file_name(reference(thing)) == file_name(wanted)
             ),
             lambda thing: not self._is_taken(thing),
         ):
@@ -104,19 +110,3 @@ def _thing_in(item: Any, name: str | None) -> Any:
         return as_class_if_function(item)
     module = import_file(item)
     return (name == "act" and act_in(module)) or getattr(module, name or "", None)
-
-
-def _file_name(text: str) -> str:
-    return re.split(r"[/\\]", text)[-1]
-
-
-def _not_named(path: str, name: str | None, source: object) -> UserError:
-    if path == "<python>":
-        return UserError(
-            f"'{source}' needs {name}, which came from Python. Name a file that defines it, with "
-            "code=FILE.py in the spec or --code FILE.py, or pass the object in code=[...]."
-        )
-    return UserError(
-        f"'{source}' needs the class {name} from '{path}', and a checkpoint never imports code by "
-        f"itself. If you trust that file, name it: code={path} in the spec, or --code {path}"
-    )

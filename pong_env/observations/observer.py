@@ -8,14 +8,16 @@ import numpy as np
 
 from ...utils.machine.jit import kernel
 from ...utils.storage.saved_parts import Tree, check_keys, from_tree, to_tree
+from .. import layout as at
 from ..court import Court
 from ..memory import GameMemory
 from ..streams import FLICKER, NOISE, TRANSFORM
 from ..turn import Turn
+from ..variants.hooks import mirrored_shapes
 from .foresight import known_physics, with_foresight
-from .pixels import Camera, images_of
+from .pixels import Camera, draw_shapes, images_of
 from .sight import Sight
-from .state_vector import delayed_state, state_vectors
+from .state_vector import delayed_state, state_vectors, widened
 from .transforms import hide
 
 
@@ -74,11 +76,11 @@ class Observer:
         return with_foresight(obs, known_physics(court.rules, self.side)) if view.foresight else obs
 
     def _seen(self, court: Court, view: Sight, games: np.ndarray | None) -> np.ndarray:
-        is_altered = view.is_altered
+        is_altered = view.is_altered or view.inputs is not None
         if view.kind != "pixels" and view.stack == 1 and not is_altered and not view.transform:
             return self._state(court, games)
         games = np.arange(court.games) if games is None else games
-        if view.kind == "pixels" and not is_altered and self.draws_images:
+        if view.kind == "pixels" and not is_altered and self.draws_images and not court.hooks:
             obs = self.camera(court.games, view.stack).look(court, self.side, games, view.size)
         else:
             obs = self._stacked(court, view, games, self._perceived(court, view, games))
@@ -89,16 +91,30 @@ class Observer:
         return state_vectors(court.state, self.side, None if is_all else games)
 
     def glance(self, court: Court, view: Sight, games: np.ndarray) -> np.ndarray:
-        """Return each game as it was `delay` frames ago, [n, 8] or [n, size, size]."""
+        """Return each game as it was `delay` frames ago, [n, values] or [n, size, size]."""
+        hooks, side, is_image = court.hooks, self.side, view.kind == "pixels"
         if delay := view.handicaps.delay:
             state = delayed_state(court.state, court.past, court.ages, games, delay)
-            obs = state_vectors(state, self.side, None)
+        elif hooks:
+            state = court.state.take(games, axis=1)
         else:
-            obs = self._state(court, games)
-        if view.kind != "pixels":
-            return obs
+            state = None
+        obs = self._state(court, games) if state is None else state_vectors(state, side, None)
+        if not hooks or state is None:
+            heights = court.paddle_heights.take(games, axis=1)
+            return self._images(obs, heights, view) if is_image else widened(obs, view.width)
+        if is_image:
+            images = self._images(obs, state[at.PADDLE_HEIGHT : at.PADDLE_HEIGHT + 2], view)
+            shapes = hooks.shapes(state, court.point_keys[games])
+            draw_shapes(images, mirrored_shapes(shapes) if side else shapes)
+            return images
+        if view.inputs and hooks.traits.supplies(view.inputs):
+            return np.hstack([obs, hooks.inputs(state, court.point_keys[games], side)])
+        return widened(obs, view.width)
+
+    def _images(self, obs: np.ndarray, heights: np.ndarray, view: Sight) -> np.ndarray:
         positions = np.ascontiguousarray(128 * obs[:, None, [0, 1, 4, 6]])
-        return images_of(positions, court, self.side, games, view.size)[:, 0]
+        return images_of(positions, heights, self.side, view.size)[:, 0]
 
     def _perceived(self, court: Court, view: Sight, games: np.ndarray) -> np.ndarray:
         """Return one observation of each game through its handicaps."""

@@ -34,18 +34,22 @@ def _draw(
             _draw_box(image, 112.0, seen[3], 8.0, np.float64(other_heights[i]))
 
 
-def images_of(
-    positions: np.ndarray, court: Court, side: int, games: np.ndarray, size: int
-) -> np.ndarray:
+def images_of(positions: np.ndarray, heights: np.ndarray, side: int, size: int) -> np.ndarray:
     """Draw images, uint8 [n, stack, size, size], from positions [n, stack, 4].
 
-    A position is the ball's x and y, own y and opponent y.
+    A position is the ball's x and y, own y and opponent y. The paddles' `heights` are [side, n].
     """
     images = np.zeros((*positions.shape[:2], size, size), np.uint8)
-    _draw(
-        positions, court.paddle_heights[side][games], court.paddle_heights[1 - side][games], images
-    )
+    _draw(positions, heights[side], heights[1 - side], images)
     return images
+
+
+@kernel
+def draw_shapes(images: np.ndarray, shapes: np.ndarray) -> None:
+    """Add rectangles, [n, k, 4], to images [n, size, size]."""
+    for i in range(len(images)):
+        for x, y, width, height in shapes[i]:
+            _draw_box(images[i], x, y, np.float64(width), np.float64(height))
 
 
 @kernel
@@ -80,4 +84,5 @@ class Camera:
         """Add the present frame, once however often asked. Return uint8 [n, stack, size, size]."""
         now = np.stack([court.serves[games], court.ages[games]])
         _remember(self.history, self.stamps, games, state_vectors(court.state, side, games), now)
-        return images_of(self.history.take(games, axis=0), court, side, games, size)
+        heights = court.paddle_heights.take(games, axis=1)
+        return images_of(self.history.take(games, axis=0), heights, side, size)

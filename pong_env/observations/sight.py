@@ -10,6 +10,8 @@ import numpy as np
 
 from ...utils.errors import UserError, unknown
 from ..physics import Physics
+from ..variants.traits import VariantInputs
+from .foresight import PLAIN
 from .handicaps import Handicaps
 from .transforms import Transform
 
@@ -26,6 +28,7 @@ class Sight:
     transform: Transform | None = None
     handicaps: Handicaps = dataclasses.field(default_factory=Handicaps)
     foresight: Physics | None = None  # if it has foresight, the physics to assume outside a game
+    inputs: VariantInputs | None = None  # they follow the state, and read 0 in any other game
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -41,6 +44,11 @@ class Sight:
             raise UserError("A transform works on arrays. Use it with obs=state or obs=pixels.")
         if self.foresight and self.kind != "state":
             raise UserError(f"foresight needs obs=state, not obs={self.kind}.")
+
+    @property
+    def width(self) -> int:
+        """The values in a plain state observation."""
+        return PLAIN + (len(self.inputs.signs) if self.inputs else 0)
 
     @functools.cached_property
     def is_altered(self) -> bool:

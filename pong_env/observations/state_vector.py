@@ -49,3 +49,10 @@ def delayed_state(
         for field in range(len(out)):
             out[field, i] = past[game, slot, field] if ages[game] else state[field, game]
     return out
+
+
+def widened(obs: np.ndarray, width: int) -> np.ndarray:
+    """Return state observations with zeros for the inputs of a variant that is not in force."""
+    if obs.shape[-1] >= width:
+        return obs
+    return np.concatenate([obs, np.zeros((*obs.shape[:-1], width - obs.shape[-1]), f32)], axis=-1)

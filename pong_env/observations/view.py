@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # These names are in alphabetical order too, since Gymnasium sorts a Dict's keys when it batches
 # them.
 PARTS = {"ball": slice(0, 4), "me": slice(4, 6), "opponent": slice(6, 8)}
+VARIANT_PART = {"variant": slice(PLAIN, None)}
 
 
 class Layout(NamedTuple):
@@ -52,6 +53,9 @@ class View(Sight):
             fastest *= 1 if is_exact else 1.001  # other speeds may round upward
             steepest = max(rules.top_slope, 1.5)
             high = np.array([1, 1, 1, steepest, 1, fastest, 1, fastest], np.float32)
+            if rules.variant:  # its code may do whatever keeps the ball and paddles in the court
+                high = np.array([1, 1, 8, 8, 2, 128, 2, 128], np.float32)
+            high = np.pad(high, (0, self.width - PLAIN), constant_values=np.inf)
             if self.handicaps.noise:
                 high += np.float32(1.001 * self.handicaps.noise * normal_table()[-1])
             high = np.tile(high, (self.stack, 1)) if self.stack > 1 else high
@@ -78,8 +82,18 @@ class View(Sight):
         box = self.box(rules)
         if self.kind != "dict":
             return box
-        return spaces.Dict(
-            {name: spaces.Box(box.low[..., at], box.high[..., at]) for name, at in PARTS.items()}
+        parts = self.parts.items()
+        return spaces.Dict({k: spaces.Box(box.low[..., at], box.high[..., at]) for k, at in parts})
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        """The columns of the state that each part of a `dict` observation has."""
+        return PARTS | VARIANT_PART if self.inputs else PARTS
+
+    def under(self, rules: Rules) -> "View":
+        """Return the view of a player that trains under these rules, with any variant's inputs."""
+        return dataclasses.replace(
+            self, inputs=None if self.kind == "pixels" else rules.traits.inputs
         )
 
     def layout(self) -> Layout:
@@ -112,7 +126,13 @@ class View(Sight):
         return dataclasses.replace(self, foresight=None)
 
     def completed(self, obs: np.ndarray) -> np.ndarray:
-        """Add foresight to observations from outside a game, if they should have it."""
+        """Fit observations from outside a game to the view.
+
+        Foresight is added, and a variant's inputs are dropped if the view has none.
+        """
+        is_plain = self.kind != "pixels" and not (self.transform or self.inputs or self.foresight)
+        if is_plain and obs.ndim > 1:
+            return obs[..., :PLAIN]
         if self.foresight and obs.shape[-1:] == (PLAIN,):
             return with_foresight(np.array(obs, np.float32, order="C"), self.foresight)
         return obs
@@ -121,11 +141,12 @@ class View(Sight):
         """Return one observation or a batch in the form that `space` describes."""
         if self.kind != "dict":
             return obs
-        return {name: obs[..., at].copy() for name, at in PARTS.items()}
+        return {name: obs[..., at].copy() for name, at in self.parts.items()}
 
 
 def as_array(obs: Any) -> np.ndarray:
     """Undo `View.present`."""
     if isinstance(obs, Mapping):
-        return np.concatenate([obs[name] for name in PARTS], axis=-1)
+        names = [*PARTS, *VARIANT_PART.keys() & obs.keys()]
+        return np.concatenate([obs[name] for name in names], axis=-1)
     return np.asarray(obs)

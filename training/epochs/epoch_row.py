@@ -74,10 +74,12 @@ def _per_point(total: float, totals: Totals) -> float | None:
 def _results(totals: Totals, side: int, rules: Rules) -> Row:
     wins, hits = (totals.left_wins, totals.right_wins), (totals.left_hits, totals.right_hits)
     win, loss, hit = rules.rewards(side)
+    bonus = (totals.left_bonus, totals.right_bonus)[side]
+    earned = win * wins[side] + loss * wins[1 - side] + hit * hits[side] + bonus
     return {
         "wins": wins[side],
         "win_rate": _per_point(wins[side], totals),
-        "return": _per_point(win * wins[side] + loss * wins[1 - side] + hit * hits[side], totals),
+        "return": _per_point(earned, totals),
         "rally_length": _per_point(hits[side], totals),
     }
 

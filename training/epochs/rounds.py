@@ -132,10 +132,12 @@ class Rounds:
 
     def _lineup(self, name: str) -> Lineup:
         entrant = self.scheme.entrants[name]
-        if name in self._learning:
-            return self._learning[name].lineup(self.games.count)
-        if entrant.learner and (lineup := entrant.learner.lineup(self.games.count)).trials:
-            return dataclasses.replace(lineup, resting=True)
+        if learner := entrant.learner:
+            lineup = learner.lineup(self.games.count)
+            if (is_learning := name in self._learning) or lineup.trials:
+                return dataclasses.replace(
+                    lineup, resting=not is_learning, reward=learner.own_reward
+                )
         return Lineup.of(entrant.frozen_policy())
 
     def _rhythm(self, name: str) -> int | None:

@@ -243,7 +243,7 @@ class Session:
         players = [entrant.player for entrant in plan.scheme.entrants.values()]
         names = [identity(player) for player in players]
         names += [reference(thing) for player in players for thing in player.code.values()]
-        names += [value for player in players for _, value in player.settings]
+        names += [plan.rules.variant, *(value for one in players for _, value in one.settings)]
         names += [value for guest in plan.scheme.tables()["pool"] for value in guest.values()]
         # A setting such as `teacher` is a spec, which may name its file from the working folder.
         named = filter(None, map(file_in_spec, names))

@@ -13,10 +13,10 @@ from ...players.store.registry import player_class
 from ...players.store.specs import Spec
 from ...pong_env.rules import SIDES, Rules
 from ...utils.errors import UserError
-from ...utils.settings import as_text
+from ...utils.settings import as_text, plain_name
 from ...utils.shell import command_line
 from ...utils.storage.run_folder import RunFolder
-from ...utils.user_code.files import names_code, split_reference
+from ...utils.user_code.files import names_code, only_importing, split_reference
 from ..config import EXPERIMENT, TrainConfig, completed
 from ..run_files.saving import SavedEpoch
 from ..schemes.sampling import LeagueSettings
@@ -46,7 +46,7 @@ def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) 
     for name, value in TrainConfig.parse(own, f"'{file}'").model_dump(include=set(own)).items():
         if value != saved.config[name]:
             edits.settings[name] = value
-    if (rules := Rules.of(stored.get("rules"), saved.rules)) != saved.rules:
+    if (rules := _edited_rules(stored.get("rules"), saved, file)) != saved.rules:
         edits.settings["rules"] = rules
     players = players_in({key: value for key, value in stored.items() if key not in given})
     listed = TrainConfig.parse({"rival": stored.get("rival", [])}, f"'{file}'").rival
@@ -65,7 +65,7 @@ def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) 
             k
             for k in CODE_SETTINGS
             if k in options and _class_name(options[k]) != _class_name(settings.get(k))
-        ]
+        ] + ["reward"] * names_code(options.get("reward"))
         if swapped:
             raise _needs_config(file, f"{side} another {swapped[0]}", saved)
         edits.players[side] = {k: v for k, v in options.items() if k not in CODE_SETTINGS}
@@ -74,6 +74,21 @@ def edits_in(stored: dict[str, Any], saved: SavedEpoch, given: Collection[str]) 
     if "pool" in stored and "pool" not in given and not same_guests(pool, guests):
         raise _needs_config(file, "the league another pool", saved)
     return edits
+
+
+def _edited_rules(stored: Any, saved: SavedEpoch, file: Path) -> Rules:
+    if not isinstance(stored, dict):
+        with only_importing([]):
+            return Rules.of(stored, saved.rules) if stored else saved.rules
+    table = {plain_name(key): value for key, value in stored.items()}
+    variant = table.pop("variant", None)
+    if _class_name(variant) != _class_name(saved.rules.variant):
+        if names_code(variant):
+            raise _needs_config(file, "the rules another variant", saved)
+        own = saved.rules.variant_settings
+        kept = {key: value for key, value in table.items() if key not in own}
+        return Rules.of(kept | {"variant": variant}, saved.rules)
+    return Rules.of(table, saved.rules) if saved.rules.is_playable else saved.rules
 
 
 def players_in(config: dict[str, Any]) -> dict[str, Any]:

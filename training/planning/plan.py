@@ -128,9 +128,9 @@ def found_league(config: TrainConfig, league: League, epoch: int = 0) -> None:
 
 
 def new_plan(config: TrainConfig) -> Plan:
-    if config.rules is None:
-        config = config.model_copy(update={"rules": rules_of_saved_players(config)})
-    rules, left = Rules.of(config.rules), new_entrant(config, config.left, "left")
+    rules = rules_of_saved_players(config) if config.rules is None else Rules.of(config.rules)
+    config = config.model_copy(update={"rules": rules})
+    left = new_entrant(config, config.left, "left")
     plan = Plan(
         config,
         rules,
@@ -145,8 +145,9 @@ def new_plan(config: TrainConfig) -> Plan:
             plan.notices.append(
                 f"{name} was trained under other rules ({entrant.rules}) than this run's ({rules})."
             )
-        if entrant.learner and not same_rewards(entrant.rules, rules):
-            entrant.learner.forget()
+        learner = entrant.learner
+        if learner and (learner.has_new_reward or not same_rewards(entrant.rules, rules)):
+            learner.forget()
     return completed(plan)
 
 
@@ -155,14 +156,18 @@ def _fit_learners(plan: Plan, games: Games) -> None:
     for entrant in plan.scheme.entrants.values():
         if (learner := entrant.learner) and any(learner is one for one in learners):
             others = [one for one in learners if one is not learner]
-            is_at_home = entrant.rules == plan.rules or bool(plan.config.resume)
+            is_at_home = entrant.rules == plan.rules and not learner.has_new_reward
+            is_at_home = is_at_home or bool(plan.config.resume)
             remarks = [] if is_at_home else learner.fit_to_rules()
             remarks += learner.fit_to_games(games.count, others, is_new=entrant.rules is None)
             plan.notices += [f"{entrant.label}: {remark}" for remark in remarks]
 
 
 def same_rewards(first: Rules, second: Rules) -> bool:
-    return all(first.rewards(side) == second.rewards(side) for side in (0, 1))
+    """A variant's code may give rewards, so any change to it counts."""
+    return first.variant_settings == second.variant_settings and all(
+        first.rewards(side) == second.rewards(side) for side in (0, 1)
+    )
 
 
 def completed(plan: Plan) -> Plan:
@@ -205,7 +210,7 @@ def _check_players(plan: Plan) -> None:
     for policy in scheme.all_policies():
         policy.check_rules(plan.rules)
     for entrant in scheme.entrants.values():
-        entrant.check_rules(plan.rules)
+        entrant.check_rules(plan.rules, learns=bool(entrant.learner))
         entrant.player.notices += entrant.policy().remarks_on_rules(plan.rules)
     has_bursts = config.burst or config.burst_growth or config.left_only_from is not None
     if has_bursts and len(learners_with(scheme, "left")) < 2:

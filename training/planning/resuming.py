@@ -1,14 +1,15 @@
 """Plans that go on from a saved epoch: exactly, with --resume, or changed, with --fork."""
 
 import contextlib
+import dataclasses
 from pathlib import Path
 from typing import Any
 
+from ...players.core.learner import Learner
 from ...players.core.player import Player
 from ...players.store.checkpoint import (
     identity,
     load_replay,
-    recorded_rules,
     saved_settings,
     unpack,
 )
@@ -16,7 +17,7 @@ from ...players.store.loading import Entrant, kind_of, load_entrant, new_player_
 from ...players.store.migrations import completed_settings
 from ...players.store.named_code import NamedCode
 from ...players.store.specs import Spec
-from ...pong_env.rules import SIDES, Rules
+from ...pong_env.rules import SIDES, Rules, kind_in
 from ...utils.errors import UserError, reading
 from ...utils.seeds import derive
 from ...utils.settings import as_text
@@ -48,6 +49,8 @@ def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
     notices: list[str] = []
     saved = newest_whole_epoch(asked.resume or asked.fork or Path(), notices)
     given = {name: getattr(asked, name) for name in given}
+    in_force = kind_in(given.get("rules"))
+    saved = dataclasses.replace(saved, rules=saved.rules.with_code(asked.code, in_force))
     stored = _stored_config(saved, notices)
     edits = edits_in(stored, saved, given)
     given = overlay(edits.settings | edits.replaced, given)
@@ -58,7 +61,7 @@ def continued_plan(asked: TrainConfig, given: dict[str, Any]) -> Plan:
         for name, value in saved.config.items()
         if getattr(config, name) != value and name in given
     }
-    rules = Rules.of(config.rules)
+    rules = Rules.of(config.rules).playable()
     changes |= {f"rules.{key}": as_text(v) for key, v in rules.changes_from(saved.rules).items()}
     if asked.resume and edits.replaced:
         changes |= {side: spec.head for side, spec in edits.replaced.items()}
@@ -232,6 +235,7 @@ def _carried_over(
         code = code.with_first(wanted, *wanted.code.values())
         given = wanted.settings.model_dump(exclude_defaults=True)
         overrides = {key: value for key, value in given.items() if key not in wanted.code}
+        overrides |= {"reward": wanted.code["reward"]} if "reward" in wanted.code else {}
     elif wanted is not None:
         spec = None if isinstance(wanted, Player) else Spec.parse(wanted)
         cls = spec and new_player_class(spec)
@@ -275,9 +279,11 @@ def _carried_over(
     for key, value in player.settings.model_dump(mode="json").items():
         if key in overrides and key not in player.code and not same(value, before.get(key)):
             changes[f"{name}.{key}"] = as_text(value)
+    if isinstance(player, Learner) and player.has_new_reward:
+        changes[f"{name}.reward"] = as_text(player.settings.reward)
     if roles == SKILL:
         options = options.model_copy(update={"weights_only": True})
-    return Entrant(player, kind_of(player), options, rules=recorded_rules(tree, file))
+    return Entrant(player, kind_of(player), options, rules=saved.rules)
 
 
 def _role_of(saved: SavedEpoch, name: str) -> tuple[str, int]:
@@ -287,7 +293,7 @@ def _role_of(saved: SavedEpoch, name: str) -> tuple[str, int]:
 def _restore_replay(plan: Plan, saved: SavedEpoch, emptied: bool) -> None:
     for name, learner in plan.scheme.learners.items():
         entrant = plan.scheme.entrants[name]
-        if emptied:
+        if emptied or learner.has_new_reward:
             learner.forget()
         elif entrant.rules is None or entrant.file or entrant.options.weights_only:
             continue  # the player is new to the run, or starts afresh
@@ -299,4 +305,6 @@ def _restore_replay(plan: Plan, saved: SavedEpoch, emptied: bool) -> None:
                 )
             plan.notices.append(f"{name}: its replay is no longer kept, so it starts empty.")
     if emptied:
-        plan.notices.append("The rewards have changed, so any replay and tables start empty.")
+        plan.notices.append(
+            "The rewards or the variant have changed, so any replay and tables start empty."
+        )

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ...players.store.loading import Entrant
+from ...pong_env.rules import Rules
 from ...utils.files.atomic import write_text
 from ...utils.files.text_file import read_text
 from ...utils.machine.resources import processor
@@ -22,6 +23,7 @@ from ...utils.storage.run_folder import RunFolder
 from ...utils.user_code.files import (
     class_of,
     file_of,
+    name_of,
     names_code,
     source_as_imported,
     split_reference,
@@ -89,12 +91,14 @@ def _words(entrants: Sequence[Entrant], tables: dict[str, Any]) -> Iterator[str]
         yield from (value for value in table.values() if isinstance(value, str))
 
 
-def sources_of(entrants: Sequence[Entrant], tables: dict[str, Any]) -> tuple[dict, dict]:
-    """Return the text of the user's code that some players need, and their saves' digests."""
+def sources_of(
+    entrants: Sequence[Entrant], tables: dict[str, Any], rules: Sequence[Rules]
+) -> tuple[dict, dict]:
+    """Return the text of the user's code that players and rules need, and their saves' digests."""
     entrants = [one for entrant in entrants for one in (entrant, *entrant.others)]
     files: dict[Path, str] = {}
     saves = {}
-    for word in _words(entrants, tables):
+    for word in (*_words(entrants, tables), *(one.variant or "" for one in rules)):
         if names_code(word) and (source := source_as_imported(split_reference(word)[0])):
             _with_neighbours(Path(source.path), source.text, files)
         elif word.endswith(".safetensors") and Path(word).is_file():
@@ -102,15 +106,20 @@ def sources_of(entrants: Sequence[Entrant], tables: dict[str, Any]) -> tuple[dic
     texts = {}
     for path, text in files.items():
         texts[path.name if path.name not in texts else f"{path.parent.name}_{path.name}"] = text
-    # A class from a script or a notebook has no file of its own.
-    for thing in (thing for one in entrants for thing in (one.player, *one.player.code.values())):
-        for cls in class_of(thing).__mro__:
-            if (file_of(cls) or cls.__module__ == "__main__") and Path(
-                file_of(cls) or ""
-            ) not in files:
-                with contextlib.suppress(OSError, TypeError):
-                    texts[f"class_{cls.__name__}.py"] = textwrap.dedent(inspect.getsource(cls))
+    # A class or function from a script or a notebook has no file of its own.
+    things = [thing for one in entrants for thing in (one.player, *one.player.code.values())]
+    for thing in (*things, *rules):
+        for part in [thing] if inspect.isfunction(thing) else class_of(thing).__mro__:
+            file = file_of(part)
+            if (file or part.__module__ == "__main__") and Path(file or "") not in files:
+                with contextlib.suppress(OSError, TypeError, SyntaxError):
+                    ast.parse(text := textwrap.dedent(inspect.getsource(part)))
+                    texts[f"class_{name_of(part)}.py"] = text
     return texts, saves
+
+
+def _sources_in(plan: Plan) -> tuple[dict, dict]:
+    return sources_of(list(plan.scheme.entrants.values()), plan.scheme.tables(), [plan.rules])
 
 
 def code_digests(texts: dict[str, str]) -> dict[str, str]:
@@ -124,7 +133,7 @@ def _versions() -> dict[str, str]:
 
 
 def conditions_of(plan: Plan) -> Conditions:
-    texts, saves = sources_of(list(plan.scheme.entrants.values()), plan.scheme.tables())
+    texts, saves = _sources_in(plan)
     if plan.source and plan.config.fork:
         saves["the parent"] = digest((plan.source.path / "trainer.safetensors").read_bytes())
     players = [one.player for own in plan.scheme.entrants.values() for one in (own, *own.others)]
@@ -165,7 +174,7 @@ def keep_record(plan: Plan, run: RunFolder, epoch: int) -> list[str]:
     stages = (
         [one for one in read_record(resumed) if one.get("epoch", 0) <= epoch] if resumed else []
     )
-    texts = sources_of(list(plan.scheme.entrants.values()), plan.scheme.tables())[0]
+    texts = _sources_in(plan)[0]
     now, changes = conditions_of(plan), []
     if stages:  # a resume keeps its settings and saved players, so only code can have changed
         last = stages[-1]

@@ -152,8 +152,8 @@ def is_library(file: str) -> bool:
     return file.startswith((*homes, "<"))
 
 
-def file_of(cls: type) -> str | None:
-    """Return the file in which a user wrote a class."""
+def file_of(cls: Any) -> str | None:
+    """Return the file in which a user wrote a class or a function."""
     file = getattr(inspect.getmodule(cls), "__file__", None)
     is_ours = cls.__module__.startswith("pongbox.")
     return None if file is None or is_ours or is_library(file) else file
@@ -181,6 +181,16 @@ def blaming_user_files() -> Iterator[None]:
 
 def class_of(thing: Any) -> type:
     return thing if isinstance(thing, type) else type(thing)
+
+
+def name_of(thing: Any) -> str:
+    """Return the name of a function, or of a class or its instance."""
+    return (thing if inspect.isfunction(thing) else class_of(thing)).__name__.strip("<>")
+
+
+def file_name(text: str) -> str:
+    """Return a path or a reference without its folders, whichever system wrote it."""
+    return re.split(r"[/\\]", text)[-1]
 
 
 def names_code(value: object) -> bool:
@@ -212,10 +222,23 @@ def find_class(path: str, name: str | None, fits: Callable[[type], bool], what: 
 
 
 def reference(thing: Any) -> str:
-    """Return `file.py:Name` for a class or its instance, or `<python>:Name` if it has no file."""
-    cls = class_of(thing)
-    source = source_of(cls.__module__)
-    return f"{source.path if source else '<python>'}:{cls.__name__}"
+    """Return `file.py:Name` for a function, class or instance. With no file, that is `<python>`."""
+    source = source_of((thing if inspect.isfunction(thing) else class_of(thing)).__module__)
+    return f"{source.path if source else '<python>'}:{name_of(thing)}"
+
+
+def not_named(wanted: str, source: object) -> UserError:
+    """Return the error for a save that refers to code which the user has not named."""
+    path, name = split_reference(wanted)
+    if path == "<python>":
+        return UserError(
+            f"{source} needs {name}, which came from Python. Name a file that defines it, with "
+            "code=FILE.py in the spec or --code FILE.py, or pass the object in code=[...]."
+        )
+    return UserError(
+        f"{source} needs {name} from '{path}', and a checkpoint never imports code by "
+        f"itself. If you trust that file, name it: code={path} in the spec, or --code {path}"
+    )
 
 
 def split_reference(text: str) -> tuple[str, str | None]:

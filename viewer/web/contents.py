@@ -29,13 +29,14 @@ FIXED_RULES = (
     "bend",
     "top_slope",
 )
+NO_PYTHON = "this variant of the game is written in Python, which a web page cannot run"
 
 
 class Contents:
     """Gathers a page's data. `source/types.js` describes the result."""
 
     def __init__(self, rules: Rules) -> None:
-        if others := rules.changed_beyond([*FIXED_RULES, *DRAWN_RULES]):
+        if others := rules.changed_beyond([*FIXED_RULES, *DRAWN_RULES, "variant"]):
             raise UserError(f"The page's game lacks the rule {others[0]}. Leave it as it is.")
         self.rules, self.arrays = rules, ArrayStore()
         self._programs: dict[str, int] = {}
@@ -44,6 +45,8 @@ class Contents:
 
     def way_of_playing(self, policy: Policy) -> dict[str, Any]:
         """Describe a policy so that the page can play it, or raise NotPortable."""
+        if self.rules.variant:
+            raise NotPortable(NO_PYTHON)
         sides = policy.versions if isinstance(policy, PolicyForEachSide) else [policy, policy]
         own = sides[0]
         way = {"frameskip": policy.frameskip, "sticky": policy.view.handicaps.sticky}
@@ -65,6 +68,8 @@ class Contents:
     def _sight(self, view: View) -> dict[str, Any]:
         if view.transform is not None and type(view.transform) is not HideOpponent:
             raise NotPortable("it sees through a transform that is written in Python")
+        if view.inputs:
+            raise NotPortable("it learnt with inputs that only its own variant of the game has")
         handicaps = view.handicaps
         if handicaps.noise:
             self._normals = self.arrays.add(normal_table())
@@ -92,7 +97,10 @@ class Contents:
         return len(self._networks) - 1
 
     def point(self, trace: Trace, labels: tuple[str, str]) -> dict[str, Any]:
-        """Describe a point by its serve and its moves, with the first player's first."""
+        """Describe a point by its serve and its moves, with the first player's first.
+
+        The page cannot play a variant's point again, so that has its scenes too.
+        """
         court = court_for([trace.serve], self.rules)
         court.serve()
         return {
@@ -101,6 +109,7 @@ class Contents:
             "side": trace.serve.side,
             "moves": [self.arrays.add(moves.astype(np.int8)) for moves in trace.moves.T],
             "result": trace.result,
+            "scenes": self.arrays.add(trace.scenes.ravel()) if self.rules.variant else None,
         }
 
     def as_json(self) -> dict[str, Any]:

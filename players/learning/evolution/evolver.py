@@ -140,19 +140,20 @@ class Evolver(NetworkLearner):
 
     def fit_to_rules(self) -> list[str]:
         """Keep only the hints that were asked for, unless the aim is to win the standard game."""
+        remarks = super().fit_to_rules()
         if self._aims_to_win and self.rules.physics() == Rules():
-            return []
+            return remarks
         in_use = [name for name in self._own_hints if getattr(self.settings, name)]
         for name in in_use:
             if name in self._given and not self._aims_to_win:
                 raise UserError(
-                    f"{name} is a hint toward winning, and these rules reward something else. "
+                    f"{name} is a hint toward winning, and its reward is for something else. "
                     "Leave it out."
                 )
         dropped = [name for name in in_use if name not in self._given]
         self.settings = self.settings.model_copy(update=dict.fromkeys(dropped, 0.0))
         remark = f"{', '.join(dropped)} are hints for the standard game, so they are now off."
-        return [remark] if dropped and self.updates else []
+        return remarks + [remark] * bool(dropped and self.updates)
 
     def aids(self) -> Aids:
         aids = super().aids()
@@ -242,7 +243,7 @@ class Evolver(NetworkLearner):
     @property
     def _aims_to_win(self) -> bool:
         win, loss, hit = self.rules.rewards(0)
-        return not hit and win > loss
+        return not hit and win > loss and not self.own_reward
 
     @property
     def _stake(self) -> float:

@@ -18,6 +18,7 @@ from ...core.player import Player
 from ...core.score_policy import Exploration
 from ...inputs.encoder import Encoder
 from ...inputs.pooling import Pooling
+from ..encoding_learner import EncodingLearner
 from ..fields import NetworkSettings
 from .architectures import built_in_network, module_of_class
 from .network_policy import NetworkPolicy, RecurrentPolicy
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from ....models.live_network import LiveNetwork
 
 
-class NetworkLearner(Learner):
+class NetworkLearner(EncodingLearner):
     """A learner whose network is a function of `weights`, one flat float32 vector.
 
     `model` is the same values as a torch module. A user's module is linked to the vector from the
@@ -37,7 +38,7 @@ class NetworkLearner(Learner):
     """
 
     settings: NetworkSettings
-    rebuilt = ("network", "encoder", "link", "live_network", "_cpu_network")
+    rebuilt = ("network", "link", "live_network", "_cpu_network")
     has_critic: ClassVar[bool] = False
     learns_sequences: ClassVar[bool] = False  # if it does, its network may have a memory
 
@@ -98,6 +99,12 @@ class NetworkLearner(Learner):
 
         return copy_and_unlink
 
+    def stop_flipping(self) -> bool:
+        if self.link and not self.live_network:
+            for layer in self.link.module.modules():
+                getattr(layer, "stop_flipping", bool)()
+        return super().stop_flipping()
+
     def frozen_weights(self) -> np.ndarray:
         """Return the places in `weights` that learning must leave alone."""
         return self.link.frozen() if self.link else np.zeros(0, np.int64)
@@ -147,7 +154,8 @@ class NetworkLearner(Learner):
     def assume_rules(self, rules: Rules, side: int) -> None:
         super().assume_rules(rules, side)
         # Once `model` has been handed out, its fixed first layer stays as it is.
-        if self.pooling and not self.epochs and not self.link and not self.settings.init:
+        is_new = not self.epochs and not self.link and not self.settings.init
+        if self.pooling and is_new and rules.is_playable:
             self._make_encoder(rules, side)
 
     def examine_for_training(self) -> list[str]:

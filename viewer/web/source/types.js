@@ -59,6 +59,8 @@
  * @property {number} side
  * @property {number[]} moves
  * @property {number} result 1 for a win, 0 for a draw and -1 for a loss.
+ * @property {number | null} scenes Under a variant, the numbers of each scene in turn: the ball's
+ *   x, y, vx and vy, the paddles' places and heights, and four for each shape.
  * @property {number} [verdicts] For each frame, the proofs for all nine pairs of moves.
  * @property {Blunder[]} [blunders]
  * @property {number | null} [chances] For each frame, the estimated chance of winning.

@@ -14,6 +14,7 @@ const REST_AFTER = 25;
  * @property {number} vx
  * @property {number} vy
  * @property {{ y: number, height: number }[]} paddles
+ * @property {number[][]} [shapes] A variant's rectangles, each as x, y, width and height.
  */
 
 /**

@@ -1,6 +1,7 @@
 // A recorded point, played again from its serve and its moves, with what is known of each frame.
 
-/** @import { Blunder, Data, Point } from "../types.js" */
+/** @import { Blunder, Data, Numbers, Point, Rules } from "../types.js" */
+/** @import { Scene } from "./match.js" */
 import { DOWN, Game, STAY, UP } from "./game.js";
 import { sceneOf } from "./match.js";
 
@@ -17,6 +18,29 @@ export function verdictText(verdict) {
   return `${verdict > 0 ? "won" : "lost"} ${when}`;
 }
 
+/**
+ * Cut numbers into rows of one length.
+ * @param {number[]} numbers
+ * @param {number} width
+ */
+function rows(numbers, width) {
+  const count = numbers.length / width;
+  return Array.from({ length: count }, (_, row) => numbers.slice(row * width, (row + 1) * width));
+}
+
+/**
+ * Return the scenes of a point that was recorded by its positions.
+ * @param {Numbers} numbers
+ * @param {number} frames
+ * @returns {Scene[]}
+ */
+function unpacked(numbers, frames) {
+  return rows([...numbers], numbers.length / (frames + 1)).map(([x, y, vx, vy, ...rest]) => {
+    const paddles = [0, 1].map((side) => ({ y: rest[side], height: rest[2 + side] }));
+    return { x, y, vx, vy, paddles, shapes: rows(rest.slice(4), 4) };
+  });
+}
+
 export class Replay {
   /**
    * @param {Data} data
@@ -31,13 +55,21 @@ export class Replay {
     const estimates = typeof point.chances === "number" ? arrays[point.chances] : null;
     /** The estimated chance of winning at each scene. */
     this.chances = estimates && [...estimates, (1 + point.result) / 2];
-    const game = new Game(rules, BigInt(point.key));
     /** The scene before each frame, and at the end. The reviewed player is on the left. */
-    this.scenes = [sceneOf(game, point.side)];
+    this.scenes =
+      point.scenes === null ? this.playedAgain(rules) : unpacked(arrays[point.scenes], this.frames);
+  }
+
+  /** @param {Rules} rules */
+  playedAgain(rules) {
+    const { key, side } = this.point;
+    const game = new Game(rules, BigInt(key));
+    const scenes = [sceneOf(game, side)];
     for (let frame = 0; frame < this.frames; frame++) {
-      game.step([this.moves[point.side][frame], this.moves[1 - point.side][frame]]);
-      this.scenes.push(sceneOf(game, point.side));
+      game.step([this.moves[side][frame], this.moves[1 - side][frame]]);
+      scenes.push(sceneOf(game, side));
     }
+    return scenes;
   }
 
   /**

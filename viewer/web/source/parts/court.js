@@ -49,6 +49,9 @@ export class Court {
     context.setTransform(pixels / 256, 0, 0, pixels / 256, pixels / 2, pixels / 2);
     this.box(0, 0, 256, 256, COLOURS.court);
     for (let y = -120; y < 128; y += 16) this.box(0, y, 1.5, 8, COLOURS.net);
+    for (const [x, y, width, height] of after.shapes ?? []) {
+      this.box(x, y, width, height, COLOURS.path);
+    }
     after.paddles.forEach(({ y, height }, side) => {
       const middle = between(before.paddles[side].y, y);
       this.box(side ? 112 : -112, middle, 8, height, SIDE_COLOURS[side]);

@@ -1,0 +1,1 @@
+"""Variants of the game: rules with code of their own, in plain numpy."""
