@@ -21,6 +21,9 @@ SECONDS = {
     "dqn": 30,
     "es": 10,
     "ga": 10,
+    "neat": 60,
+    "q-learning": 20,
+    "sarsa": 20,
     "two-memory": 10,
     "mfec": 10,
     "ac:obs=pixels": 30,
@@ -34,6 +37,8 @@ SECONDS = {
 FIGURES = {
     "policy-gradient": ["ac", "ppo", "vpg"],
     "evolution": ["es", "ga"],
+    "neat": ["neat"],
+    "tables": ["q-learning", "sarsa"],
     "memory": ["dqn", "mfec", "two-memory"],
     "pixels": [spec for spec in SECONDS if spec.endswith("obs=pixels")],
 }

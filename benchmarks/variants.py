@@ -37,8 +37,8 @@ def learning(args: argparse.Namespace) -> None:
 
 
 def shaping(args: argparse.Namespace) -> None:
-    for frames in (1e6, 2e6, 4e6, 16e6):
-        for name, spec in (("vpg", "vpg"), ("vpg with shaping", f"vpg:reward={SHAPED}")):
+    for frames in (1e6, 2e6, 4e6, 8e6):
+        for name, spec in (("ac", "ac"), ("ac with shaping", f"ac:reward={SHAPED}")):
             how = {"frames": frames, "frames_per_epoch": 100_000}
             runs = [bare_run(spec, seed=seed, **how) for seed in args.seeds]
             rates = [match(run, "tracker", seed=1).win_rate for run in runs]

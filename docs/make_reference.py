@@ -47,6 +47,7 @@ MEMBERS = {
     "Learner": "build learn forget take_up_settings default_model whole_points "
     "wants_opponent_actions",
     "Evolver": "ask tell",
+    "Statistics": "points reward wins misses miss_distance returns frames slope action_shares",
     "Policy": "act decide advise initial_memory with_memory searches",
     "Turn": "side games serves frames new_point noise uniform normal memory members rules record "
     "report_chances",

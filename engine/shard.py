@@ -121,7 +121,7 @@ class Shard:
             frames,
             decisions,
             Totals.of(points),
-            [int(side.scores[1].sum()) if side.lineup.trials else 0 for side in sides],
+            [int(side.statistics.points.sum()) if side.lineup.trials else 0 for side in sides],
             _by_opponent(points) if sides[1].lineup.odds else {},
             self.points_are_limited and loop.is_finished(),
         )
@@ -141,7 +141,7 @@ class Shard:
         results = []
         for side in sides:
             rollout = self.rollouts[side] = self.rollouts[side] or ShardRollout(self, side)
-            if rollout.recorded is not None or rollout.scores[1].any():
+            if rollout.recorded is not None or rollout.statistics.points.any():
                 results.append(function(rollout, *args))
         return results
 
@@ -189,7 +189,7 @@ class ShardRollout:
         self.index, self.notes = 2 * shard.index + side, {}
         self._shard, self._side = shard, side
         own = shard.loop.sides[side]
-        self.scores, self.slopes, self.choices = own.scores, own.slopes, own.choices
+        self.statistics = own.statistics
         self.recorded = own.take_experience()
 
     @property

@@ -6,11 +6,10 @@ import numpy as np
 
 from ..players.core.experience import Experience
 from ..players.core.lineup import Lineup
+from ..players.core.member_statistics import Statistics
 from ..players.core.own_reward import rewards_for
 from ..players.core.policy import Policy, decide_with
 from ..players.core.steps_in_play import StepsInPlay
-from ..players.learning.evolution.steepness import add_slopes, no_slopes
-from ..players.learning.evolution.variety import add_choices, no_choices
 from ..pong_env.court import Court, checked_actions
 from ..pong_env.memory import GameMemory
 from ..pong_env.observations.observer import Observer
@@ -33,7 +32,7 @@ class Side:
         self.deciders: list[tuple[int, Policy]] = []
         self.scripts: list[tuple[int, int, int, int]] = []
         self._draw: tuple[np.ndarray, np.ndarray] | None = None
-        # For a population: the generation, each game's next trial, and the members' scores.
+        # For a population: the generation, each game's next trial, and how the members played.
         self.generation: int | None
         self.forget_points()
 
@@ -41,11 +40,7 @@ class Side:
         self.buffer.clear()
         self.steps = StepsInPlay(self.court, self.index)  # for a reward of the learner's own
         self.generation, self.next_trial = None, np.zeros(0, np.int64)
-        self._start_totals(0)
-
-    def _start_totals(self, members: int) -> None:
-        self.scores = np.zeros((2, members))
-        self.slopes, self.choices = no_slopes(members), no_choices(members)
+        self.statistics = Statistics.of_nothing(0)
 
     def take(self, lineup: Lineup) -> None:
         if lineup is self.lineup:
@@ -77,7 +72,7 @@ class Side:
         if lineup.trials and lineup.trials.seed != self.generation:
             self.generation = lineup.trials.seed
             self.next_trial = self.court.first + np.arange(self.court.games)
-            self._start_totals(lineup.trials.members)
+            self.statistics = Statistics.of_nothing(lineup.trials.seats)
         if lineup.trials and lineup.trials.window:
             numbers = self.court.first + np.arange(self.court.games)
             members = -1 if lineup.resting else lineup.trials.member(numbers)
@@ -120,16 +115,12 @@ class Side:
             self.court.owners[self.index][games] = keys[bounds.searchsorted(draws, "right")]
 
     def score(self, points: Points) -> None:
-        if self.generation is not None and not self.lineup.reward:
-            shaping = self.lineup.trials.shaping if self.lineup.trials else 0.0
-            rewards = points.shaped_rewards(self.index, self.court.rules, shaping)
-            self._add_scores(points.members(self.index), rewards)
-
-    def _add_scores(self, members: np.ndarray, rewards: np.ndarray) -> None:
-        """Count some finished points for the members that played them."""
-        counted, size = members >= 0, self.scores.shape[1]
-        self.scores[0] += np.bincount(members[counted], rewards[counted], size)
-        self.scores[1] += np.bincount(members[counted], minlength=size)
+        if self.generation is not None:
+            side = self.index
+            self.statistics.add_points(points, side)
+            if not self.lineup.reward:
+                rewards = points.rewards(side, self.court.rules)
+                self.statistics.add_rewards(points.members(side), rewards)
 
     def decide(self, tick: int) -> None:
         court, side, recording = self.court, self.index, self.lineup.record != "nothing"
@@ -139,20 +130,15 @@ class Side:
             if not self._is_due(tick):
                 return
             self.buffer.open()
-        trials = self.lineup.trials
-        counts_choices = trials is not None and trials.counts_choices
+        is_watched = self.lineup.trials is not None and self.lineup.trials.watches_decisions
         for key, policy in self.deciders:
             games = court.due(side, key, policy.frameskip)
             if not len(games):
                 continue
-            if trials and trials.watches_slopes:
-                add_slopes(self.slopes, court, side, games)
             obs = self.observer.observe(court, policy.view, games)
             note = functools.partial(self.buffer.recalled, games) if recording else None
             recorded: dict[str, np.ndarray] = {}
-            turn = Turn(
-                court, side, games, recorded=recorded if recording or counts_choices else None
-            )
+            turn = Turn(court, side, games, recorded=recorded if recording or is_watched else None)
             if teacher := self.lineup.teacher:
                 turn.record("teacher", self._advice(teacher, games))
             actions = decide_with(policy, obs, turn, self.memory, note)
@@ -160,8 +146,8 @@ class Side:
             court.decide(side, games, checked_actions(actions, len(games), whose))
             if recording:
                 self.buffer.decided(games, obs, recorded)
-            if counts_choices and "choices" in recorded:
-                add_choices(self.choices, turn.members, recorded["choices"])
+            if is_watched:
+                self.statistics.add_decisions(court, side, games, recorded["choices"])
 
     def _advice(self, teacher: Policy, games: np.ndarray) -> np.ndarray:
         obs = self.teacher_observer.observe(self.court, teacher.view, games)
@@ -188,7 +174,8 @@ class Side:
             self.court.rewards[self.index][games] = rewards = rewards_for(self.lineup.reward, step)
             if self.generation is not None:
                 self.steps.earned[games] += rewards
-                self._add_scores(self.court.members[self.index][ended], self.steps.earned[ended])
+                members = self.court.members[self.index][ended]
+                self.statistics.add_rewards(members, self.steps.earned[ended])
         if self.buffer.is_open and self._is_due(tick):
             self.buffer.close(self.observe)
 
@@ -211,9 +198,7 @@ class Side:
             "memory": self.memory.to_tree(),
             "generation": self.generation,
             "next_trial": self.next_trial,
-            "scores": self.scores,
-            "slopes": self.slopes,
-            "choices": self.choices,
+            "scores": self.statistics.sums,
             "teacher": [self.teacher_observer.to_tree(), self.teacher_memory.to_tree()],
         } | ({"steps": to_tree(self.steps)} if self.steps.is_in_use else {})
 
@@ -228,9 +213,9 @@ class Side:
         self.observer.load(tree["observer"], self.court.games)
         self.buffer.from_tree(tree["buffer"])
         self.memory.from_tree(tree["memory"])
-        self._start_totals(np.shape(tree["scores"])[1])
-        self.generation, self.scores = tree["generation"], np.array(tree["scores"], float)
-        self.slopes = like(self.slopes, tree.get("slopes", self.slopes), "slopes")
-        self.choices = like(self.choices, tree.get("choices", self.choices), "choices")
+        # An older save has only the first rows of the sums, and holds them in parts.
+        sums = np.vstack([tree[key] for key in ("scores", "slopes", "choices") if key in tree])
+        self.generation, self.statistics = tree["generation"], Statistics.of_nothing(sums.shape[1])
+        self.statistics.sums[: len(sums)] = sums
         games = 0 if self.generation is None else self.court.games
         self.next_trial = like(np.zeros(games, np.int64), tree["next_trial"], "next_trial")

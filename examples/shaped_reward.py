@@ -1,6 +1,6 @@
-"""Potential-based shaping (Ng et al. 1999): a reward for getting nearer to the ball's height.
+"""Potential-based shaping (Ng et al. 1999): a reward for nearing the ball's place of arrival.
 
-    pongbox train --left vpg:reward=examples/shaped_reward.py
+    pongbox train --left ac:reward=examples/shaped_reward.py
 
 Over a point the added rewards cancel, apart from a constant, so the best way to play is the same.
 That needs GAMMA to be the learner's own discount, and a potential of 0 once the point is over.
@@ -10,13 +10,15 @@ import numpy as np
 
 from pongbox.players import Step
 
-GAMMA = 0.93  # vpg's
-WEIGHT = 1.0
+GAMMA = 0.98  # that of ac, ppo and the tables
+WALL, CONTACT = 124 / 128, 104 / 128  # in the state's units
 
 
 def potential(state: np.ndarray) -> np.ndarray:
-    ball_y, own_y = state[:, 1], state[:, 4]
-    return -WEIGHT * abs(ball_y - own_y)
+    x, y, vx, vy, own_y = state[:, :5].T
+    unfolded = y + vy / np.minimum(vx, -1e-3) * (-CONTACT - x)
+    arrival = WALL - abs((unfolded + WALL) % (4 * WALL) - 2 * WALL)
+    return -abs(np.where(vx < 0, arrival, 0) - own_y)
 
 
 def reward(step: Step) -> np.ndarray:

@@ -84,5 +84,8 @@ class LiveNetwork(TorchNetwork):
         found = iter(torch.autograd.grad(total, learnt, materialize_grads=True))
         return flatten(next(found) if p.requires_grad else torch.zeros_like(p) for p in parameters)
 
+    def shapes(self) -> list[tuple[int, ...]]:
+        return self.snapshot().shapes()
+
     def module(self, weights: np.ndarray) -> torch.nn.Module:
         return self.snapshot().module(weights)

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -134,3 +135,42 @@ def _with_value(outputs: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     if outputs.shape[1] == 3:
         return torch.cat([outputs, values], dim=1)
     return torch.cat([outputs[:, :3], values, outputs[:, 3:]], dim=1)
+
+
+class GraphModule(nn.Module):
+    """A network of any shape without cycles. Each row of `matrix` is a node's weights.
+
+    A node reads the inputs and the nodes before it. All but the last `outputs` are ReLUs.
+    """
+
+    def __init__(self, matrix: np.ndarray, biases: np.ndarray, outputs: int) -> None:
+        super().__init__()
+        self.weight, self.bias = (nn.Parameter(torch.tensor(one)) for one in (matrix, biases))
+        self.hidden = len(biases) - outputs
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        values = inputs.flatten(1)
+        for node in range(self.hidden):
+            total = values @ self.weight[node : node + 1, : values.shape[1]].T + self.bias[node]
+            values = torch.cat([values, total.relu()], dim=1)
+        return values @ self.weight[self.hidden :, : values.shape[1]].T + self.bias[self.hidden :]
+
+
+class TableModule(nn.Module):
+    """Looks each input up in a table, by the edges of a grid that its features lie beyond."""
+
+    features: torch.Tensor
+    edges: torch.Tensor
+    steps: torch.Tensor
+
+    def __init__(
+        self, features: np.ndarray, edges: np.ndarray, steps: np.ndarray, table: np.ndarray
+    ) -> None:
+        super().__init__()
+        self.table = nn.Embedding.from_pretrained(torch.tensor(table), freeze=False)
+        for name, array in (("features", features), ("edges", edges), ("steps", steps)):
+            self.register_buffer(name, torch.tensor(array))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        newest = inputs.flatten(1)[:, -len(self.features) :]
+        return self.table(((newest @ self.features > self.edges) * self.steps).sum(dim=1))

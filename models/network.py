@@ -35,6 +35,11 @@ class Network:
         """Return a network for a policy, which nothing that happens to this one later changes."""
         return self
 
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Return the shape of each parameter in the weights, as torch has it."""
+        module = self.module(np.zeros(self.size, np.float32))
+        return [tuple(parameter.shape) for parameter in module.parameters()]
+
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
@@ -95,6 +100,9 @@ class Pair(Network):
 
     def snapshot(self) -> Network:
         return Pair(self.first.snapshot(), self.second.snapshot())
+
+    def shapes(self) -> list[tuple[int, ...]]:
+        return self.first.shapes() + self.second.shapes()
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         return np.concatenate([self.first.initial_weights(rng), self.second.initial_weights(rng)])

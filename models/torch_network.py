@@ -196,6 +196,9 @@ class TorchNetwork(Network):
     def _gradient(self, total: torch.Tensor) -> np.ndarray:
         return flatten(torch.autograd.grad(total, self._placed_module()[1], materialize_grads=True))
 
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [tuple(one.shape) for one in parameters_named(self.running.module, self.names)]
+
     def module(self, weights: np.ndarray) -> nn.Module:
         twin = copy_of(self.running.module)
         copy_into(parameters_named(twin, self.names), torch.tensor(weights))

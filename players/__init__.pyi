@@ -3,6 +3,7 @@ from .actor_critic import ActorCritic as ActorCritic
 from .core.experience import Experience as Experience
 from .core.function_player import FunctionPlayer as FunctionPlayer
 from .core.learner import Learner as Learner
+from .core.member_statistics import Statistics as Statistics
 from .core.module_policy import ModulePolicy as ModulePolicy
 from .core.own_reward import Step as Step
 from .core.player import Player as Player
@@ -15,9 +16,12 @@ from .imitate import Imitate as Imitate
 from .learning.evolution.evolver import Evolver as Evolver
 from .learning.returns import rewards_to_go as rewards_to_go
 from .mfec import MFEC as MFEC
+from .neat import NEAT as NEAT
 from .ppo import PPO as PPO
 from .store.loading import load_model as load_model
 from .store.loading import load_policy as load_policy
+from .tabular import QLearning as QLearning
+from .tabular import Sarsa as Sarsa
 from .two_memory import TwoMemory as TwoMemory
 from .vpg import VPG as VPG
 from .zero import Zero as Zero

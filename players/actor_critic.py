@@ -73,7 +73,7 @@ class ActorCritic(NetworkLearner):
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network.size)
+        self.optimizer = Optimizer(self.settings, self.network)
         self.magnet = Magnet(self.settings, self.network.size)
 
     def gradient(self, rollout: Rollout, piece: Piece) -> Gradient | None:

@@ -103,7 +103,7 @@ class DQN(NetworkLearner):
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network.size)
+        self.optimizer = Optimizer(self.settings, self.network)
         layout = self.view.layout()
         self.plan = plan_replay(self.settings, layout)
         self.notices += self.plan.notices

@@ -45,6 +45,16 @@ class ESSettings(EvolverSettings):
         "lr": 0.035,
         "lr_decay_every": 50,
     }
+    self_defaults: ClassVar[dict[str, Any]] = {
+        "opponents": "members",
+        "games": 8192,
+        "trials": 32,
+        "shaping": 0.9,
+        "steepness": 0.0,
+        "lr": 0.025,
+        "lr_decay_every": 25,
+        "weight_decay": 0.005,
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 4,
         "variety": 0.0,
@@ -74,7 +84,7 @@ class EvolutionStrategies(Evolver):
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network.size)
+        self.optimizer = Optimizer(self.settings, self.network)
 
     def take_up_settings(self) -> None:
         super().take_up_settings()

@@ -48,6 +48,12 @@ class GeneticSettings(EvolverSettings):
         "sigma_end": 0.06,
         "selection": 0.4,
     }
+    self_defaults: ClassVar[dict[str, Any]] = {
+        "opponents": "members",
+        "games": 8192,
+        "trials": 32,
+        "steepness": 0.0,
+    }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "shaping": 0.6, "variety": 0.0}
 
 
@@ -68,6 +74,7 @@ class Genetic(Evolver):
         self.parents = self.weights[None]
 
     def relayout(self, convert: "Relayout") -> None:
+        super().relayout(convert)
         self.parents = convert(self.parents, True)
 
     @property

@@ -110,7 +110,7 @@ class Imitate(NetworkLearner):
     def build(self) -> None:
         super().build()
         s, layout = self.settings, self.view.layout()
-        self.optimizer = Optimizer(s, self.network.size)
+        self.optimizer = Optimizer(s, self.network)
         capacity = max(min(s.replay_size, int(s.replay_mb * 1e6 / (layout.nbytes + 12))), 1)
         self.replay = Replay(capacity, layout, Labelled)
         self.teacher, self.updates_owed = Teacher(), 0.0

@@ -72,7 +72,7 @@ class PPO(NetworkLearner):
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network.size)
+        self.optimizer = Optimizer(self.settings, self.network)
         self.magnet = Magnet(self.settings, self.network.size)
 
     def prepare(self, rollout: Rollout) -> None:

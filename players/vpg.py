@@ -70,7 +70,7 @@ class VPG(NetworkLearner):
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network.size)
+        self.optimizer = Optimizer(self.settings, self.network)
         self.magnet = Magnet(self.settings, self.network.size)
         self.forget()
 

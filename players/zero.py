@@ -108,7 +108,7 @@ class Zero(NetworkLearner):
 
     def build(self) -> None:
         super().build()
-        self.optimizer, self.learnt_under = Optimizer(self.settings, self.network.size), ""
+        self.optimizer, self.learnt_under = Optimizer(self.settings, self.network), ""
 
     def _build_network(self) -> Network:
         s = self.settings

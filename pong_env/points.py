@@ -7,8 +7,6 @@ import numpy as np
 from . import layout as at
 from .rules import Rules
 
-WIDE_MISS = 128  # pixels
-
 
 @dataclass(frozen=True)
 class Points:
@@ -26,6 +24,11 @@ class Points:
     @property
     def frames(self) -> np.ndarray:
         return self.log[:, at.AGE]
+
+    @property
+    def missed_by(self) -> np.ndarray:
+        """The whole pixels between the ball and the loser's reach."""
+        return self.log[:, at.MISS]
 
     def won(self, side: int) -> np.ndarray:
         return self.log[:, at.STATUS] == at.LEFT_WON + side
@@ -55,13 +58,3 @@ class Points:
         win, loss, hit = rules.rewards(side)
         ending = win * self.won(side) + loss * self.won(1 - side)
         return ending + hit * self.hits(side) + self.bonus(side)
-
-    def shaped_rewards(self, side: int, rules: Rules, shaping: float) -> np.ndarray:
-        """Return the rewards, with a lost point made less bad the nearer the miss was.
-
-        The nearest makes up for `shaping` of half the gap to a win, so a loss never beats a draw,
-        and a long rally earns nothing.
-        """
-        win, loss, _ = rules.rewards(side)
-        nearness = (1 - self.log[:, at.MISS] / WIDE_MISS).clip(0, 1) * self.won(1 - side)
-        return self.rewards(side, rules) + shaping * (win - loss) / 2 * nearness

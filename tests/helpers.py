@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from pongbox.players import Experience
+from pongbox.players import Experience, Statistics
 from pongbox.utils.storage.metrics_log import read_metrics
 from pongbox.utils.storage.tensor_file import sealed
 
@@ -33,6 +33,12 @@ SMALL = {
 }
 
 
+# These see only the state.
+SMALL_PLAIN = {
+    "neat": "neat:population=8,trials=2,start_nodes=2",
+    "q-learning": "q-learning:steps=8,bins=6x2x2x2",
+    "sarsa": "sarsa:steps=8,bins=6x2x2x2",
+}
 SMALL_OTHERS = {
     "zero": "zero:depth=1,steps=16,rallies=1,minibatches=2,hidden=16",
     "imitate": "imitate:steps=8,batch=64,reuse=1,hidden=8",
@@ -113,8 +119,10 @@ class Given:
     """Stands for the shards, with one rollout that the test has made."""
 
     def __init__(self, experience=None, scores=None):
-        self.experience, self.scores, self.index, self.notes = experience, scores, 0, {}
-        self.slopes = self.choices = None if scores is None else np.zeros((3, scores.shape[1]))
+        self.experience, self.index, self.notes = experience, 0, {}
+        if scores is not None:
+            self.statistics = Statistics.of_nothing(scores.shape[1])
+            self.statistics.sums[:2] = scores
 
     def map(self, function, *args):
         return [function(self, *args)]

@@ -107,6 +107,7 @@ def _aids(groups: Groups) -> list[str]:
     for name, own in groups.items():
         settings = own[0].player(own[0].scored_player)
         uses = {"symmetry": "the up-down flip", "scale_inputs": "rescaled or pooled inputs"}
+        uses |= {"bins": "a grid over the state"}
         used = [words for key, words in uses.items() if settings.get(key)]
         unknown = "whatever their own code makes of the observations"
         is_own = "symmetry" not in settings or own[0].aids.get("search")

@@ -9,7 +9,7 @@ from typing import Any
 from ...engine.matches import contestants
 from ...engine.parallel.jobs import JobPool
 from ...players.core.learner import Learner
-from ...players.learning.evolution.evolver import Evolver
+from ...players.learning.evolution.population_learner import PopulationLearner
 from ...players.learning.fields import ENCODING, AlgorithmSettings
 from ...players.store.specs import Spec
 from ...pong_env.rules import SIDES, Rules
@@ -60,7 +60,7 @@ def on_equal_terms(
     does without it.
     """
     learners = [one for plan in plans for one in _new_learners(plan).values()]
-    hinted = {"hints" in one.aids() for one in learners if isinstance(one, Evolver)}
+    hinted = {"hints" in one.aids() for one in learners if isinstance(one, PopulationLearner)}
     drops_hints = is_comparison or len(hinted) > 1
     drops_encoding = any(
         names_code(getattr(one.settings, name, None))
@@ -72,7 +72,7 @@ def on_equal_terms(
     for own, plan in zip(settings, plans, strict=True):
         for side, learner in _new_learners(plan).items():
             off: dict[str, Any] = {}
-            if drops_hints and isinstance(learner, Evolver):
+            if drops_hints and isinstance(learner, PopulationLearner):
                 off |= {name: 0 for name in HINTS if name not in learner.settings.taken_names()}
             if drops_encoding and isinstance(learner.settings, AlgorithmSettings):
                 off |= dict.fromkeys(() if learner.settings.init else ENCODING, False)

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ...pong_env.memory import Memory
+from .member_statistics import Statistics
 from .policy import Policy
 
 Result = TypeVar("Result")
@@ -157,18 +158,8 @@ class Rollout(Protocol):
     def experience(self) -> Experience: ...
 
     @property
-    def scores(self) -> np.ndarray:
-        """For a population, float64 [2, members]: each member's total reward and its points."""
-        ...
-
-    @property
-    def slopes(self) -> np.ndarray:
-        """For a population, the sums that `steepness_above_usual` takes."""
-        ...
-
-    @property
-    def choices(self) -> np.ndarray:
-        """For a population, the counts that `variety_of` takes."""
+    def statistics(self) -> Statistics:
+        """For a population, how its members have played in this generation."""
         ...
 
     def play_again(

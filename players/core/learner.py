@@ -70,9 +70,10 @@ class Learner(Player):
     shard_games: ClassVar[int] = 512  # enough games to make one Python call worth its cost
     epoch_frames: ClassVar[Mapping[str, int]] = {"state": 250_000, "pixels": 100_000}
     _aid_settings = (*Player._aid_settings, "reward")
-    rebuilt = ("own_reward", "has_new_reward")
+    rebuilt = ("own_reward", "has_new_reward", "plays_itself")
 
     own_reward: Reward | None = None
+    plays_itself = False  # whether its run has `--right self`
     has_new_reward = False  # whether its save learnt from another
     epochs: int = saved("epochs")
     decisions: int = saved("decisions", "progress")
@@ -96,6 +97,12 @@ class Learner(Player):
         self.settings = self.settings.model_copy(update={"reward": self._given["reward"]})
 
     def build_for(self, rules: Rules) -> None:
+        s = self.settings
+        is_usual = not (s.defaults_with(dict(s)) or s.init) and getattr(s, "model", "mlp") == "mlp"
+        if self.plays_itself and is_usual:
+            self.adopt_defaults(
+                {k: v for k, v in s.self_defaults.items() if k not in s.own_names()}
+            )
         if self.settings.variant_inputs and not self.view.foresight:
             self.see_inputs(self.view.under(rules).inputs)
         if not self.flip_holds():

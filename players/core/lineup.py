@@ -28,17 +28,29 @@ class GenerationSchedule:
     members: int
     per_member: int | None
     spread: int = 1
-    shaping: float = 0.0  # as `Points.shaped_rewards` takes it
     window: int = 0
-    watches_slopes: bool = False  # whether the slopes of each member's returns are added up
-    counts_choices: bool = False  # whether the "choices" that the policy records are counted
+    watches_decisions: bool = False  # whether the statistics take in each decision too
+    # Against members, the opponent in each round, in which every member has `spread` trials: the
+    # member so many places on or, from `members` up, that number's past elite.
+    opponents: tuple[int, ...] = ()
+    is_opponent: bool = False  # whether this is the side that those play
+
+    @property
+    def seats(self) -> int:
+        """How many may play: the members, and any past elites."""
+        return max([self.members - 1, *self.opponents]) + 1
 
     @property
     def total(self) -> int | None:
         return self.per_member and self.members * self.per_member
 
     def member(self, trials: np.ndarray) -> np.ndarray:
-        return trials // self.spread % self.members
+        members = trials // self.spread % self.members
+        if not self.is_opponent:
+            return members
+        rounds = trials // (self.spread * self.members) % len(self.opponents)
+        met = np.array(self.opponents)[rounds]
+        return np.where(met < self.members, (members + met) % self.members, met)
 
     def serve_key(self, trials: np.ndarray) -> np.ndarray:
         serve = trials // (self.spread * self.members) * self.spread + trials % self.spread

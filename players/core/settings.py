@@ -69,14 +69,20 @@ class PlayerSettings(Settings):
     search_space: ClassVar[dict[str, str]] = {}
 
     @classmethod
+    def own_names(cls) -> set[str]:
+        """Return the settings that a user's class declares."""
+        own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
+        return {name for base in own for name in inspect.get_annotations(base)}
+
+    @classmethod
     def taken_names(cls) -> set[str]:
         """Return the names of handicaps and aids that a user's class has taken for itself."""
-        own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
-        return {name for base in own for name in inspect.get_annotations(base)} & {
+        return cls.own_names() & {
             *Handicaps.model_fields,
             "foresight",
             "init",
             "reward",
+            "opponents",
             *HINTS,
         }
 
@@ -104,6 +110,7 @@ class SeeingSettings(PlayerSettings):
     cnn_defaults: ClassVar[dict[str, Any]] = {}
     foresight_defaults: ClassVar[dict[str, Any]] = {}
     race_defaults: ClassVar[dict[str, Any]] = {}  # a population's, against another kind of learner
+    self_defaults: ClassVar[dict[str, Any]] = {}  # with --right self, from the plain state
 
     @classmethod
     def other_defaults(cls) -> dict[str, dict[str, Any]]:
@@ -112,6 +119,7 @@ class SeeingSettings(PlayerSettings):
             "cnn": cls.cnn_defaults,
             "foresight": cls.foresight_defaults,
             "race": cls.race_defaults,
+            "self": cls.self_defaults,
         }
 
     @classmethod

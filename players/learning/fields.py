@@ -69,7 +69,7 @@ ValueHead = Annotated[
 ]
 
 # The optimizer.
-OptimizerName = Annotated[Literal["adam", "rmsprop"], Field(description="the update rule")]
+OptimizerName = Annotated[Literal["adam", "rmsprop", "soap"], Field(description="the update rule")]
 Lr = Annotated[float, Field(ge=0, description="learning rate at the start")]
 LrDecay = Annotated[float, Field(gt=0, le=1, description="each step down multiplies lr by this")]
 LrDecayEvery = Annotated[int, Field(ge=1, description="updates between steps down")]

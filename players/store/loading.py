@@ -175,6 +175,7 @@ def load_entrant(
     code: Code = (),
     learn: bool = False,
     assumed: tuple[Rules, int] | None = None,
+    plays_itself: bool = False,
 ) -> Entrant:
     """With `learn`, a saved player gets its replay back, and trains a module that is in `code`.
 
@@ -190,10 +191,15 @@ def load_entrant(
         others.append(other)
         return other.player
 
+    def start(player: Player) -> None:
+        if isinstance(player, Learner):
+            player.plays_itself = plays_itself
+        player.start_as_new(load_other, seed, device, assumed)
+
     if isinstance(given, Entrant):
         return given
     if isinstance(given := as_player_if_function(given), Player):
-        given.start_as_new(load_other, seed, device, assumed)
+        start(given)
         return Entrant(given, given.name(), others=others)
     spec = Spec.parse(given)
     cls = new_player_class(spec)
@@ -207,8 +213,7 @@ def load_entrant(
             raise UserError(f"'{keys[0]}' is for a saved player, and '{spec.head}' is a new one.")
         _check_keys(cls, settings)
         _note_shadowed_run(spec)
-        player = cls(**settings)
-        player.start_as_new(load_other, seed, device, assumed)
+        start(player := cls(**settings))
         return Entrant(player, kind_of(player), options, others=others)
 
     file = saved_file(spec, options)

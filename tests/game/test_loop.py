@@ -171,7 +171,7 @@ def test_members_meet_the_same_serves_and_the_next_generation_new_ones(games, sp
             [Change.between(None, lineup) for lineup in lineups], generation * 10**4
         )
         assert report.members_played == [32, 0]
-        assert ShardRollout(shard, 0).scores[1].tolist() == [4] * 8
+        assert ShardRollout(shard, 0).statistics.points.tolist() == [4] * 8
         new = spy.column(2)
         members, tickets = spy.column(3)[new], spy.column(4)[new]
         (met,) = {frozenset(tickets[members == member].tolist()) for member in range(8)}

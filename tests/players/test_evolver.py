@@ -5,9 +5,7 @@ import pytest
 from helpers import QUICK, ROOT, assert_same_run
 
 from pongbox.arena import record
-from pongbox.engine.matches import play_points
 from pongbox.players import Evolver, load_policy
-from pongbox.pong_env import Rules
 from pongbox.training import check_player, match, train
 
 CMA = ROOT / "examples/cma_player.py"
@@ -93,10 +91,19 @@ def test_with_too_few_games_the_members_take_turns(capsys):
 
 
 def test_shaping_tells_near_misses_from_wide_ones_and_never_pays_for_a_loss():
-    points = play_points(load_policy("random"), load_policy("tracker"), 500, 0, Rules())
-    plain, shaped = points.rewards(0, Rules()), points.shaped_rewards(0, Rules(), 0.6)
+    class Still(Evolver):
+        def ask(self, rng):
+            return np.zeros((2, len(self.weights)))
+
+        def tell(self, population, fitness):
+            told.append(fitness[0])
+
+    told = []
+    for shaping in (0, 0.6):
+        train(Still(shaping=shaping, trials=1), "tracker", frames=30_000, **QUICK | {"games": 2})
+    plain, shaped = np.reshape(told, (2, -1))
     np.testing.assert_array_equal(shaped[plain >= 0], plain[plain >= 0])
-    assert (shaped[plain < 0].min(), shaped[plain < 0].max()) == pytest.approx((-1, -0.4))
+    assert -1 <= shaped[plain < 0].min() < -0.8 < -0.45 < shaped[plain < 0].max() <= -0.4 + 1e-9
 
 
 def test_steepness_makes_returns_steeper_and_is_off_when_the_aim_is_another():

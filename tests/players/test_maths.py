@@ -90,7 +90,9 @@ def test_the_cnn_takes_any_image_size():
 @pytest.mark.parametrize("rule", ["adam", "rmsprop"])
 def test_the_optimizer_matches_torch(rule):
     rng, decay = np.random.default_rng(0), 0.1 if rule == "adam" else 0
-    ours = Optimizer(PPO.Settings(optimizer=rule, lr=0.01, weight_decay=decay), 20)
+    ours = Optimizer(
+        PPO.Settings(optimizer=rule, lr=0.01, weight_decay=decay), DenseNetwork([3, 5])
+    )
     weights = rng.normal(size=20).astype(np.float32)
     twin = torch.tensor(weights, requires_grad=True)
     make = torch.optim.AdamW if rule == "adam" else torch.optim.RMSprop

@@ -191,6 +191,8 @@ def test_a_learner_may_play_with_a_scripted_policy(name):
     [
         ("champion", "pt2"),
         ("champion", "onnx"),
+        ("q-learning", "onnx"),
+        ("neat", "pt2"),
         ("ac:obs=pixels,size=12,model=cnn,value_head=separate", "onnx"),
         ("es:obs=pixels,size=9", "pt2"),
         (f"ppo:model={ROOT}/examples/custom_parts.py:Gated", "onnx"),

@@ -5,7 +5,16 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, SMALL_OTHERS, assert_same_run, with_options
+from helpers import (
+    QUICK,
+    QUICK_FLAGS,
+    ROOT,
+    SMALL,
+    SMALL_OTHERS,
+    SMALL_PLAIN,
+    assert_same_run,
+    with_options,
+)
 
 from pongbox.players import DQN, VPG, ActorCritic, EvolutionStrategies, Learner, Policy, load_policy
 from pongbox.players.store.loading import load_entrant
@@ -21,7 +30,11 @@ PARTS = ROOT / "examples" / "custom_parts.py"
 @pytest.mark.parametrize(
     "spec",
     [
-        *((SMALL | SMALL_OTHERS).get(name, name) for name in PLAYERS if name != "human"),
+        *(
+            (SMALL | SMALL_PLAIN | SMALL_OTHERS).get(name, name)
+            for name in PLAYERS
+            if name != "human"
+        ),
         *(with_options(spec, "obs=pixels,size=12,frameskip=3") for spec in SMALL.values()),
         "ac:obs=pixels,size=12,model=cnn",
         "ac:value_head=separate,optimizer=rmsprop,obs=dict",

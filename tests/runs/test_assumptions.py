@@ -43,16 +43,9 @@ def test_the_flip_is_used_only_if_the_teacher_treats_up_and_down_alike(teacher, 
     assert config_of(run)["left"]["symmetry"] is is_flipped
 
 
-def test_the_flip_is_off_in_a_game_that_pulls_the_ball_down(monkeypatch):
-    from pongbox.pong_env.court import Court
-
-    def advance(court, frames, plain=Court.advance):
-        court.ball[3] += 0.1 * (court.rules.frame_limit == 1999)
-        return plain(court, frames)
-
-    monkeypatch.setattr(Court, "advance", advance)
-    for spec, limit, is_flipped in (("ac", 1999, False), ("ac", 1998, True), ("mfec", 1999, False)):
-        run = untrained(spec, rules=f"frame_limit={limit}")
+def test_the_flip_is_off_in_a_game_that_pulls_the_ball_down():
+    for spec, pull, is_flipped in (("ac", 0.1, False), ("ac", 0, True), ("mfec", 0.1, False)):
+        run = untrained(spec, rules=f"variant=gravity,gravity={pull}")
         assert config_of(run)["left"]["symmetry"] is is_flipped
 
 
@@ -140,13 +133,13 @@ def test_what_works_from_the_rules_is_refused_or_labelled_under_others(cli):
     for words in (
         ("train", "--left", "ppo:foresight=true"),
         ("train", "--left", "imitate:teacher=master"),
-        ("train", "--right", "league", "--pool", "master"),
-        ("match", "master", "tracker"),
+        ("train", "--left", "master"),
+        ("match", "ppo:foresight=true", "tracker"),
     ):
         refused = cli(*words, *rules)
         assert (refused.status, "does not model the rule" in refused.err) == (2, True)
-    for command in ("match", "tournament"):
-        shown = cli(command, "planner", "tracker", "--points", 2, *rules).out
+    for command, player in (("match", "planner"), ("tournament", "planner"), ("match", "master")):
+        shown = cli(command, player, "tracker", "--points", 2, *rules).out
         assert "does not know these rules" in shown
     assert "does not know" not in cli("match", "planner", "tracker", "--points", 2).out
 

@@ -4,7 +4,17 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, ROOT, SMALL, assert_same_run, run_ok, tensors, timeless, with_options
+from helpers import (
+    QUICK,
+    ROOT,
+    SMALL,
+    SMALL_PLAIN,
+    assert_same_run,
+    run_ok,
+    tensors,
+    timeless,
+    with_options,
+)
 
 from pongbox.training import match, train
 
@@ -16,6 +26,9 @@ SETUPS = [
     *({"left": SMALL[name], "right": "self"} for name in SMALL),
     *({"left": SMALL[name], "right": "league:every=1,size=2"} for name in SMALL),
     *({"left": a, "right": b, "burst": 2} for a, b in PAIRS[::2]),
+    *({"left": spec, "right": "league:every=1,size=2"} for spec in SMALL_PLAIN.values()),
+    {"left": with_options(SMALL_PLAIN["sarsa"], "delay=3,stack=2,noise=0.1"), "right": "self"},
+    {"left": SMALL_PLAIN["q-learning"], "right": with_options(SMALL_PLAIN["neat"], "stack=2")},
     {"left": "ac", "right": SMALL["ga"], "burst_growth": 1.5, "left_only_from": 5},
     {"left": "ac:obs=pixels,size=8,steps=3", "right": "vpg:obs=pixels,size=8,frameskip=7,steps=5"},
     {

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, SMALL, assert_same_run, edit_header
+from helpers import QUICK, ROOT, SMALL, SMALL_PLAIN, assert_same_run, edit_header
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from torch import nn
@@ -116,9 +116,9 @@ def test_the_checksum_finds_zeroed_bytes(cli, name):
     assert "Falling back to epoch 1" in cli("train", "--resume", run, "--workers", 1).err
 
 
-@pytest.mark.parametrize("name", SMALL)
-def test_a_built_in_player_declares_all_its_parts(name):
-    assert "attributes" not in str(pack(train(SMALL[name], epochs=2, **QUICK).left))
+@pytest.mark.parametrize("spec", (SMALL | SMALL_PLAIN).values())
+def test_a_built_in_player_declares_all_its_parts(spec):
+    assert "attributes" not in str(pack(train(spec, epochs=2, **QUICK).left))
 
 
 def test_renaming_an_attribute_changes_no_key():

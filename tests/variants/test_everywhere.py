@@ -13,6 +13,7 @@ from helpers import (
     ROOT,
     SMALL,
     SMALL_OTHERS,
+    SMALL_PLAIN,
     assert_same_run,
     rows_of,
     with_options,
@@ -65,6 +66,7 @@ def _mine(_scratch_folder_and_no_display):
         {"left": "ppo:obs=pixels,size=8,delay=2,steps=5", "right": "league:every=1,size=2"},
         {"left": SMALL["two-memory"], "right": "vpg:baseline=best,steps=8,obs=dict"},
         {"left": "ac:model=gru,hidden=8", "right": "self"},
+        {"left": SMALL_PLAIN["sarsa"], "right": SMALL_PLAIN["neat"]},
         {"left": with_options(SMALL_OTHERS["imitate"], "teacher=tracker"), "right": SMALL["ga"]},
     ],
 )
@@ -173,7 +175,14 @@ def test_only_a_player_that_trains_on_a_variant_gets_its_inputs():
 
 
 @pytest.mark.parametrize(
-    "spec", ["ac", "ac:obs=pixels,size=8", SMALL["two-memory"], f"{ROOT}/examples/actor_critic.py"]
+    "spec",
+    [
+        "ac",
+        "ac:obs=pixels,size=8",
+        SMALL["two-memory"],
+        SMALL_PLAIN["neat"],
+        f"{ROOT}/examples/actor_critic.py",
+    ],
 )
 def test_a_fork_into_gravity_drops_the_flip_and_a_match_there_does_not(spec, capsys):
     run = pongbox.train(spec, epochs=1, **QUICK)

@@ -4,7 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, timeless, with_options
+from helpers import (
+    QUICK,
+    QUICK_FLAGS,
+    ROOT,
+    SMALL,
+    SMALL_PLAIN,
+    assert_same_run,
+    timeless,
+    with_options,
+)
 
 import pongbox
 from pongbox.players import Learner, Policy
@@ -68,12 +77,20 @@ def test_a_step_is_the_decision_as_it_really_was_from_the_learners_side(side):
 
 
 @pytest.mark.parametrize(
-    "name", [*SMALL, "es:population=8,trials=0,generation_frames=64", "vpg:baseline=best,steps=8"]
+    "name",
+    [
+        *SMALL,
+        *SMALL_PLAIN.values(),
+        "es:population=8,trials=0,generation_frames=64",
+        "vpg:baseline=best,steps=8",
+    ],
 )
 def test_every_learner_gets_it_and_the_games_own_changes_nothing(name):
     spec = SMALL.get(name, name)
     spec = (
-        with_options(spec, "shaping=0,steepness=0,variety=0") if name[:2] in ("es", "ga") else spec
+        with_options(spec, "shaping=0,steepness=0,variety=0")
+        if name[:2] in ("es", "ga", "ne")
+        else spec
     )
     Path("same.py").write_text("def reward(step):\n    return step.reward\n")
     Path("opposite.py").write_text("def reward(step):\n    return -step.reward\n")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...engine.matches import LADDER
 from ...players.core.player import Player
-from ...players.learning.evolution.evolver import Evolver
+from ...players.learning.evolution.population_learner import PopulationLearner
 from ...players.store.checkpoint import identity
 from ...players.store.specs import Spec
 from ...pong_env.flight import MODELLED_RULES
@@ -98,7 +98,10 @@ class Display(ProgressBar):
             return None
         slow, fast = sorted(learners, key=lambda name: learners[name].updates)
         evolver = learners[slow]
-        if not isinstance(evolver, Evolver) or 10 * evolver.updates >= learners[fast].updates:
+        if (
+            not isinstance(evolver, PopulationLearner)
+            or 10 * evolver.updates >= learners[fast].updates
+        ):
             return None
         left, rival = (new_spec(learners[name]) for name in (fast, slow))
         own_games = "pongbox", "train", "--left", left, "--right", "league", "--rival", rival

@@ -123,8 +123,9 @@ class Rounds:
             self._count(report)
         for name, rhythm in rhythms.items():
             if (trials := self._lineups[name].trials) and trials.total:
-                (side,) = self._sides_of(name)
-                if sum(report.members_played[side] for report in reports) == trials.total:
+                sides = self._sides_of(name)
+                played = sum(report.members_played[side] for report in reports for side in sides)
+                if played == trials.total * len(sides):
                     self._learn(name)
             elif rhythm and own.tick % rhythm == 0:
                 self._learn(name)

@@ -56,6 +56,12 @@ def scheme_named(right: Any) -> Spec | None:
     return spec if spec.name in ("self", "league") else None
 
 
+def _is_self_play(config: TrainConfig) -> bool:
+    named = scheme_named(config.right)
+    is_one_object = isinstance(config.left, Player) and config.right is config.left
+    return is_one_object or (named is not None and named.name == "self")
+
+
 def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> Entrant:
     """Load a player for a run.
 
@@ -71,6 +77,7 @@ def new_entrant(config: TrainConfig, given: Any, role: str, number: int = 0) -> 
         code=config.code,
         learn=role != "pool",
         assumed=assumed,
+        plays_itself=role == "left" and _is_self_play(config),
     )
     if isinstance(entrant.player, Human):
         raise UserError("A human cannot be in a training run. Try `pongbox play`.")
@@ -156,6 +163,7 @@ def _fit_learners(plan: Plan, games: Games) -> None:
     for entrant in plan.scheme.entrants.values():
         if (learner := entrant.learner) and any(learner is one for one in learners):
             others = [one for one in learners if one is not learner]
+            learner.plays_itself = plan.scheme.kind == "self"
             is_at_home = entrant.rules == plan.rules and not learner.has_new_reward
             is_at_home = is_at_home or bool(plan.config.resume)
             remarks = [] if is_at_home else learner.fit_to_rules()

@@ -1,6 +1,7 @@
 """Which of a run's players meet, in whose games, and on which side."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ...players.core.learner import Learner
@@ -140,7 +141,7 @@ class FixedPair(Scheme):
 
 
 class SelfPlay(Scheme):
-    """One player on both sides. A population's members meet its current mean or elite."""
+    """One player on both sides. A population's members meet each other, or its mean or elite."""
 
     kind, names = "self", ("left", "left")
 
@@ -159,7 +160,13 @@ class SelfPlay(Scheme):
 
     def lineups(self, host: str, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
         left = own[host]
-        return left, self.live(host, left) if left.trials else left
+        if not left.trials:
+            return left, left
+        if not left.trials.opponents:
+            return left, self.live(host, left)
+        if self._live is None or self._live[0] is not left:
+            self._live = left, replace(left, trials=replace(left.trials, is_opponent=True))
+        return self._live
 
     def sides_of(self, name: str, lineup: Lineup) -> list[int]:
-        return [0] if lineup.trials else [0, 1]
+        return [0] if lineup.trials and not lineup.trials.opponents else [0, 1]

@@ -1,42 +1,29 @@
-"""The base of the players that evolve: ask for a population, and tell how it did."""
+"""The base of the players that evolve weights: ask for a population, and tell how it did."""
 
-import functools
-import math
-from collections.abc import Sequence
-from typing import Any, ClassVar
+import inspect
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ....pong_env.rules import Rules
-from ....utils.aids import HINTS, Aids
 from ....utils.errors import Diverged, UserError
 from ....utils.seeds import seeded_globals
 from ....utils.storage.saved_parts import Tree, check_keys, like, saved
-from ...core.experience import Rollout, Rollouts
-from ...core.learner import Learner, Metrics, as_metrics
-from ...core.lineup import GenerationSchedule, Lineup
-from ...core.settings import Games
+from ...core.learner import Metrics
+from ...core.lineup import Lineup
+from ...core.member_statistics import Statistics
 from .. import fields
 from ..networks.network_learner import NetworkLearner
 from ..networks.network_policy import NetworkPolicy
 from .population import Generation, PopulationPolicy
-from .steepness import steepness_above_usual
-from .variety import variety_of
+from .population_learner import PopulationLearner, PopulationSettings
 
-TRIALS_IN_FEW_GAMES = 8
+if TYPE_CHECKING:
+    from ....models.linked_module import Relayout
 
 
-class EvolverSettings(fields.NetworkSettings):
+class EvolverSettings(PopulationSettings, fields.NetworkSettings):
     hidden: fields.Hidden = (32, 16)
-
-    games: Games = 8192
-    population: fields.Population = 256
-    trials: fields.TrialCount = 32
-    generation_frames: fields.GenerationFrames = 128
     sigma: fields.Sigma = 0.1
-    shaping: fields.Shaping = 0.0
-    steepness: fields.Steepness = 0.0
-    variety: fields.Variety = 0.0
 
     search_space: ClassVar = {"sigma": "0.02..0.4"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "games": 4096, "trials": 16}
@@ -60,7 +47,7 @@ class Asked:
             self.population = like(row, matrix, "population", grows=True)
 
 
-class Evolver(NetworkLearner):
+class Evolver(PopulationLearner, NetworkLearner):
     """A learner that improves a population. Write `ask` and `tell`.
 
     `weights`, float32 [size], starts as a new network's. It is the player that is saved and shown.
@@ -68,13 +55,10 @@ class Evolver(NetworkLearner):
 
     Settings = EvolverSettings
     settings: EvolverSettings
-    shard_games, learns_with_torch = 4096, False
-    _aid_settings = (*NetworkLearner._aid_settings, *HINTS)
-    epoch_frames: ClassVar = {"state": 20_000_000, "pixels": 10_000_000}
 
-    generation_seed: int = saved("generation_seed", "progress")
     _asked: Asked = saved("asked", "optimizer")
 
+    _past_elites: np.ndarray = saved("past_elites", "optimizer", grows=True, older=True)
     _sets_weights: bool = saved("sets_weights", older=True)  # whether `tell` has ever set them
 
     @NetworkLearner.weights.setter
@@ -86,8 +70,8 @@ class Evolver(NetworkLearner):
 
     def build(self) -> None:
         super().build()
-        self._sets_weights = False
-        self._next_generation()
+        self._sets_weights, self._past_elites = False, self._weights[None][:0]
+        self.next_generation()
 
     def ask(self, rng: np.random.Generator) -> Any:
         """Return the next generation's weights, [members, size]. It is called once for each.
@@ -101,7 +85,8 @@ class Evolver(NetworkLearner):
 
         If `tell` never sets `weights`, they become the fittest member's. With `update=epoch`, the
         fitness of a member that finished no point is NaN. With `trials=0`, it is a reward per
-        game over the generation's frames.
+        game over the generation's frames. Write a third parameter, `statistics`, to be given the
+        members' `Statistics` too.
         """
         raise NotImplementedError
 
@@ -117,100 +102,44 @@ class Evolver(NetworkLearner):
         asked = self._asked
         if asked.around is not None and not np.array_equal(asked.around, self.weights, True):
             self._asked = Asked()  # the user has changed the weights since
-        generation = Generation.of(self._population())
-        trials = self._trials(len(generation), games)
-        return Lineup({0: PopulationPolicy(self, generation)}, trials=trials)
+        return super().lineup(games)
 
-    def _trials(self, members: int, games: int) -> GenerationSchedule:
-        s = self.settings
-        trials = functools.partial(
-            GenerationSchedule,
-            self.generation_seed,
-            members,
-            shaping=self._hint("shaping"),
-            watches_slopes=self._hint("steepness") > 0,
-            counts_choices=self._hint("variety") > 0,
+    def members_policy(self, past_elites: int) -> PopulationPolicy:
+        return PopulationPolicy(
+            self, Generation.of(self._population()), self._past_elites[:past_elites]
         )
-        if s.update == "epoch":
-            return trials(None)
-        if not s.trials and games >= members:
-            return trials(None, games // members, window=s.generation_frames)
-        each = s.trials or TRIALS_IN_FEW_GAMES
-        return trials(each, math.gcd(each, max(games // members, 1)))
 
-    def fit_to_rules(self) -> list[str]:
-        """Keep only the hints that were asked for, unless the aim is to win the standard game."""
-        remarks = super().fit_to_rules()
-        if self._aims_to_win and self.rules.physics() == Rules():
-            return remarks
-        in_use = [name for name in self._own_hints if getattr(self.settings, name)]
-        for name in in_use:
-            if name in self._given and not self._aims_to_win:
-                raise UserError(
-                    f"{name} is a hint toward winning, and its reward is for something else. "
-                    "Leave it out."
-                )
-        dropped = [name for name in in_use if name not in self._given]
-        self.settings = self.settings.model_copy(update=dict.fromkeys(dropped, 0.0))
-        remark = f"{', '.join(dropped)} are hints for the standard game, so they are now off."
-        return remarks + [remark] * bool(dropped and self.updates)
+    def count_members(self) -> int:
+        return len(self._population())
 
-    def aids(self) -> Aids:
-        aids = super().aids()
-        is_idle = not self._aims_to_win and "hints" not in self._earlier_aids  # in an older save
-        return {aid: meaning for aid, meaning in aids.items() if aid != "hints" or not is_idle}
+    def count_past_elites(self) -> int:
+        return min(len(self._past_elites), self.settings.past_elites)
 
-    def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
-        """Give a new player its `race_defaults` if it meets another kind of learner.
-
-        Such a learner never waits for a generation's last point.
-        """
-        s, defaults = self.settings, self.settings.race_defaults
-        is_race = any(not isinstance(other, Evolver) for other in others)
-        is_free = is_new and not self.updates and "trials" not in self._given
-        if defaults and is_race and is_free and s.update != "epoch" and games >= s.population:
-            kept = {*self._given, *(name for name in HINTS if not getattr(s, name))}
-            free = {name: one for name, one in defaults.items() if name not in kept}
-            self.settings = s.model_copy(update=free)
-            self.take_up_settings()
-            return []
-        if s.trials or s.update == "epoch" or games >= s.population:
-            return []
-        return [
-            f"{games} games are too few for each of its {s.population} members to have one, so "
-            f"they take turns, as with trials={TRIALS_IN_FEW_GAMES}."
+    def keep_elite(self) -> None:
+        self._past_elites = np.vstack([self.weights, self._past_elites])[
+            : self.settings.past_elites
         ]
 
-    def update(self, rollouts: Rollouts, games: int) -> Metrics:
-        if not (totals := rollouts.map(totals_of)):
-            return {}
-        scores, slopes, choices = (np.sum(parts, axis=0) for parts in zip(*totals, strict=True))
-        rewards, points = scores
-        fitness = rewards / np.where(points, points, np.nan)
-        summary = {"fitness": float(fitness[points > 0].mean()), "best_fitness": np.nanmax(fitness)}
-        mean_reward = rewards.sum() / points.sum()
-        if (trials := self._trials(len(fitness), games)).window:
-            # Once it is ahead, a point counts by how much it beats the usual one. Otherwise a
-            # member that wins quickly and often loses would pass one that always wins.
-            games_each = np.bincount(trials.member(np.arange(games)))
-            fitness = (rewards - max(mean_reward, 0) * points) / games_each
-        if trials.watches_slopes:
-            fitness += self._worth_of_slope(mean_reward) * steepness_above_usual(slopes)
-        if trials.counts_choices:
-            fitness += self._hint("variety") * self._stake * variety_of(choices)
+    def relayout(self, convert: "Relayout") -> None:
+        super().relayout(convert)
+        self._past_elites = self._weights[None][:0]
+
+    @property
+    def wants_statistics(self) -> bool:
+        return "statistics" in inspect.signature(self.tell).parameters
+
+    def select(self, fitness: np.ndarray, statistics: Statistics) -> Metrics | None:
         population, before = self._population(), self.weights
         fittest = Generation.of(population).weights(np.nanargmax(fitness, keepdims=True))[0]
         self._weights = before.copy()  # a policy may still hold the old array
-        with seeded_globals(self.generation_seed + 1, with_torch=not self.is_built_in()):
-            metrics = as_metrics(self.tell(population, fitness))
+        more: Any = {"statistics": statistics} if self.wants_statistics else {}
+        metrics = self.tell(population, fitness, **more)
         new = self._checked(self.weights, 1, "self.weights")
         sets_weights = self._sets_weights or not np.array_equal(new, before)
         all_tie = np.nanmin(fitness) == np.nanmax(fitness)
         self.weights = new if sets_weights or all_tie else fittest
         self._sets_weights = sets_weights
-        self.updates += 1
-        self._next_generation()
-        return metrics | summary
+        return metrics
 
     def check_can_learn(self) -> None:
         for name in ("ask", "tell"):
@@ -231,37 +160,9 @@ class Evolver(NetworkLearner):
     def bytes_needed(self) -> int:
         return 12 * self.settings.population * self.network.size
 
-    def _hint(self, name: str) -> float:
-        """Return one of the HINTS. An older save may hold one that its rewards left idle."""
-        return getattr(self.settings, name) if self._aims_to_win and name in self._own_hints else 0
-
-    @property
-    def _own_hints(self) -> list[str]:
-        """The HINTS, without those that a user's class has taken as names for its own settings."""
-        return [name for name in HINTS if name not in self.settings.taken_names()]
-
-    @property
-    def _aims_to_win(self) -> bool:
-        win, loss, hit = self.rules.rewards(0)
-        return not hit and win > loss and not self.own_reward
-
-    @property
-    def _stake(self) -> float:
-        """Half the gap between a win's reward and a loss's. The hints are in these units."""
-        win, loss, _ = self.rules.rewards(0)
-        return (win - loss) / 2
-
-    def _worth_of_slope(self, mean_reward: float) -> float:
-        """Return the fitness that a unit of slope earns.
-
-        It fades as the population comes to win every point, since steep returns risk a miss.
-        """
-        loss = self.rules.rewards(0)[1]
-        lead = min(max((mean_reward - loss) / self._stake - 1, 0), 1)
-        return self._hint("steepness") * self._stake * (1 - lead**2)
-
-    def _next_generation(self) -> None:
-        self.generation_seed, self._asked = int(self.rng.integers(2**63)), Asked()
+    def next_generation(self) -> None:
+        super().next_generation()
+        self._asked = Asked()
 
     def _population(self) -> np.ndarray | Generation:
         if self._asked.population is None:
@@ -285,7 +186,3 @@ class Evolver(NetworkLearner):
         if dimensions == 2 and not np.isfinite(array).all():
             raise Diverged(f"{self.name()}'s ask() gave weights that are NaN or infinite")
         return array
-
-
-def totals_of(rollout: Rollout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return rollout.scores, rollout.slopes, rollout.choices

@@ -78,10 +78,11 @@ def _breed(
 class PopulationPolicy(NetworkPolicy):
     """Plays every member in one forward pass. Games without a member are played by `weights`."""
 
-    def __init__(self, learner: NetworkLearner, generation: Generation) -> None:
+    def __init__(self, learner: NetworkLearner, generation: Generation, elites: np.ndarray) -> None:
+        """The past `elites`, [n, weights], are numbered after the members."""
         weights, network = learner.weights, learner.network.snapshot()
         super().__init__(learner, learner.encoder, network, weights, "greedy")
-        self.generation, self.frozen = generation, learner.frozen_weights()
+        self.generation, self.elites, self.frozen = generation, elites, learner.frozen_weights()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "population"}
@@ -89,6 +90,7 @@ class PopulationPolicy(NetworkPolicy):
     @functools.cached_property
     def population(self) -> np.ndarray:
         population = self.generation.weights(np.arange(-1, len(self.generation)))
+        population = np.vstack([population, self.elites]) if len(self.elites) else population
         population[0], population[:, self.frozen] = self.weights, self.weights[self.frozen]
         return population
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from ....models.network import Network
 from ....utils.storage.saved_parts import Tree, check_keys, like
 from ..networks.network_learner import PerWeight
 
@@ -29,8 +30,8 @@ class Magnet(PerWeight):
         elif self.weights is None or updates - self.copied_at >= self.settings.magnet_every:
             self.weights, self.copied_at = weights, updates
 
-    def relayout(self, convert: "Relayout") -> None:
-        self.size = len(convert(np.zeros(self.size, np.float32), False))
+    def relayout(self, convert: "Relayout", network: Network) -> None:
+        self.size = network.size
         self.weights = None if self.weights is None else convert(self.weights, True)
 
     def to_tree(self) -> Tree:

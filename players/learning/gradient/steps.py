@@ -118,7 +118,7 @@ class _OnShards:
         """
         light = copy.copy(self.learner)
         light.optimizer = copy.copy(light.optimizer)
-        light.optimizer.mean = light.optimizer.square = light.rng = None
+        light.optimizer.mean = light.optimizer.square = light.optimizer.rotations = light.rng = None
         light.code = {}
         return self.rollouts.map(_call_copy, light, function.__name__, args)
 

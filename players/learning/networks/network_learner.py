@@ -136,7 +136,7 @@ class NetworkLearner(EncodingLearner):
         """Convert every other array that has an entry for each weight."""
         for part in vars(self).values():
             if isinstance(part, PerWeight):
-                part.relayout(convert)
+                part.relayout(convert, self.network)
 
     def lineup(self, games: int) -> Lineup:
         self.follow_model()
@@ -223,7 +223,7 @@ class NetworkLearner(EncodingLearner):
 class PerWeight:
     """A part of a learner, such as its optimizer, that has arrays with an entry for each weight."""
 
-    def relayout(self, convert: "Relayout") -> None:
+    def relayout(self, convert: "Relayout", network: Network) -> None:
         raise NotImplementedError
 
 

@@ -1,15 +1,17 @@
-"""Adam and RMSprop on one flat vector, where torch's cost per call would outweigh the update."""
+"""Adam, RMSprop and SOAP on one flat vector, where torch's cost per call would outweigh them."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from ....models.network import Network
 from ....utils.machine.jit import kernel
 from ....utils.storage.saved_parts import Tree, from_tree, saved, to_tree
 from ..fields import OptimizerName
 from ..returns import staircase
 from .network_learner import PerWeight
+from .soap import BETA, REFRESH_EVERY, Rotations
 
 if TYPE_CHECKING:
     from ....models.linked_module import Relayout
@@ -68,13 +70,18 @@ class Optimizer(Moments, PerWeight):
     """Its own moments are those of the network's weights."""
 
     others: NamedMoments = saved("others", older=True)
+    rotations: Rotations = saved("rotations", older=True)
 
-    def __init__(self, settings: OptimizerSettings, size: int) -> None:
-        super().__init__(size)
+    def __init__(self, settings: OptimizerSettings, network: Network) -> None:
+        super().__init__(network.size)
         self.settings, self.others = settings, NamedMoments()
+        self.rotations = Rotations(network.shapes() if settings.optimizer == "soap" else ())
 
-    def relayout(self, convert: "Relayout") -> None:
+    def relayout(self, convert: "Relayout", network: Network) -> None:
         self.mean, self.square = convert(self.mean, False), convert(self.square, False)
+        if self.settings.optimizer == "soap":
+            self.rotations = Rotations(network.shapes())
+            self.rotations.were_dropped = True
 
     @property
     def lr(self) -> float:
@@ -100,16 +107,38 @@ class Optimizer(Moments, PerWeight):
             moments = self.others.setdefault(name, Moments(values.size))
             moved = self._moved(moments, values.astype(f32).ravel(), slope.ravel(), scale, lr)
             values[...] = moved.reshape(values.shape)
-        return self._moved(self, weights, gradient, scale, lr)
+        if self.rotations.were_dropped:  # the moments were in their bases
+            self.mean[:], self.rotations.were_dropped = 0, False
+            self.square[:] = self.square.mean()
+        if not self.rotations.matrices:
+            return self._moved(self, weights, gradient, scale, lr)
+        kept = weights * f32(1 - lr * self.settings.weight_decay)
+        return kept + self._rotated_step(gradient * f32(scale), lr)
+
+    def _rotated_step(self, gradient: np.ndarray, lr: float) -> np.ndarray:
+        """Return the change that Adam makes in the matrices' bases. `gradient` is used up."""
+        matrices = self.rotations.matrices
+        if not np.isfinite(gradient).all():
+            return gradient  # the trainer reports weights that are not finite
+        for matrix in matrices:
+            matrix.observe(gradient)
+            if self.steps % REFRESH_EVERY == 0:
+                matrix.refresh(self.mean, self.square)
+            matrix.rotate(gradient)
+        change = self._moved(self, np.zeros_like(gradient), gradient, 1.0, lr)
+        for matrix in matrices:
+            matrix.rotate(change, back=True)
+        return change
 
     def _moved(
         self, moments: Moments, values: np.ndarray, gradient: np.ndarray, scale: float, lr: float
     ) -> np.ndarray:
         moments.steps += 1
-        if self.settings.optimizer == "adam":
-            rule = 0.9, 0.999, lr / (1 - 0.9**moments.steps), (1 - 0.999**moments.steps) ** -0.5
-        else:
+        if self.settings.optimizer == "rmsprop":
             rule = 0.0, 0.99, lr, 1.0
+        else:
+            beta = BETA if self.settings.optimizer == "soap" else 0.999
+            rule = 0.9, beta, lr / (1 - 0.9**moments.steps), (1 - beta**moments.steps) ** -0.5
         with np.errstate(over="ignore"):  # the trainer reports weights that are not finite
             constants = np.array([scale, *rule, 1 - lr * self.settings.weight_decay], f32)
         return _step(values, gradient, moments.mean, moments.square, constants)
