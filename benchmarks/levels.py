@@ -6,9 +6,7 @@ python benchmarks/levels.py
 from common import benchmark, report
 
 from pongbox import match
-
-# It sees where the ball will arrive, a little unsteadily, 8 frames late: 0.27 s at 30 frames/s.
-STAND_IN = "predictor:delay=8,noise=0.01"
+from pongbox.players.scripted import STAND_IN
 
 
 def main() -> None:

@@ -15,11 +15,11 @@ from pongbox.pong_env import PongEnv
 
 
 def speed(args: argparse.Namespace) -> None:
-    """Both play the same genomes on one core, and each member has 16 games against tracker."""
+    """Both play the same genomes on one core, and each member has its usual games against tracker."""
     run = bare_run("neat", frames=3e7, workers=1)
     player, tracker = run.left, load_policy("tracker")
     genomes, skip = player.breeder.members, player.settings.frameskip
-    members = np.arange(len(genomes)).repeat(16)
+    members = np.arange(len(genomes)).repeat(player.settings.games // len(genomes))
     networks = [neat.nn.FeedForwardNetwork.create(one, player.breeder.config) for one in genomes]
     compiled, env = player.members_policy(0), PongEnv(len(members))
 

@@ -40,6 +40,12 @@ def against(player: object, name: str, *opponents: str, points: int = 4000, seed
         report(f"{name} against {opponent}", f"{won:.1%}")
 
 
+def error_rate(player: object, opponent: str, **settings: int) -> float:
+    """Return the share of flights with a blunder, or with an error that its frameskip forced."""
+    counts = analyze(player, opponent, **settings).statistics
+    return (counts["blunders"] + counts["unavoidable"]) / counts["flights"]
+
+
 def recipes(args: argparse.Namespace) -> None:
     for name in args.recipes:
         for seed in args.seeds:
@@ -87,7 +93,7 @@ def schemes(args: argparse.Namespace) -> None:
             player = bare_run(**{"left": "ppo"} | settings, seed=seed, **limits).left
             opponents = "tracker", "predictor", "planner", "solver:depth=2", "solver"
             rates = [match(player, one, points=400, seed=seed).win_rate for one in opponents]
-            rows.append([*rates, analyze(player, "planner", points=300, seed=seed).blunder_rate])
+            rows.append([*rates, error_rate(player, "planner", points=300, seed=seed)])
         *rates, blunders = zip(*rows, strict=True)
         print(
             f"| {name}",
@@ -122,8 +128,8 @@ def master(args: argparse.Namespace) -> None:
     for depth in range(1, 7):
         against("master", "master", f"solver:depth={depth}", points=400 if depth > 5 else 1000)
     for opponent in ("planner", "solver"):
-        found = analyze("master", opponent, points=1000, seed=1)
-        report(f"blunders per flight against {opponent}", f"{found.blunder_rate:.1%}")
+        rate = error_rate("master", opponent, points=1000, seed=1)
+        report(f"errors per flight against {opponent}", f"{rate:.1%}")
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from .options import Code, say
 
 
 def command(
-    runs: Annotated[list[Path], typer.Argument(help="runs, or folders of runs")],
+    runs: Annotated[list[str], typer.Argument(help="runs, folders of runs, or any one player")],
     out: Annotated[
         Path | None, typer.Option(help="an .html page, or one figure as .pdf, .svg or .png")
     ] = None,
@@ -16,9 +16,13 @@ def command(
         str | None,
         typer.Option(help="a figure's columns (default: win_rate, of each side that learns)"),
     ] = None,
+    picture: Annotated[
+        str | None,
+        typer.Option(help="a figure of its attention, policy, value, robustness, table or network"),
+    ] = None,
     code: Code = None,
 ) -> None:
     """Write a page about runs that works offline, or one figure for a paper."""
     from ..arena.reports.command import report
 
-    say(f"Wrote {report(runs, out=out, x=x, y=y, code=code or ())}")
+    say(f"Wrote {report(runs, out=out, x=x, y=y, picture=picture, code=code or ())}")

@@ -45,13 +45,13 @@ class Scripted(Player):
 
 
 class Random(Scripted):
-    """Takes a uniformly random action."""
+    """Moves at random."""
 
     built_in_name = "random"
 
 
 class Tracker(Scripted):
-    """Follows the ball's y."""
+    """Follows the ball up and down."""
 
     built_in_name = "tracker"
 
@@ -64,6 +64,8 @@ class Predictor(Scripted):
 
 # The levels are opponents for people. benchmarks/levels.py measures them against a stand-in.
 LEVELS = ("easy", "medium", "hard")
+# It sees where the ball will arrive, a little unsteadily, 8 frames late: 0.27 s at 30 frames/s.
+STAND_IN = "predictor:delay=8,noise=0.01"
 
 
 class Easy(Scripted):

@@ -11,8 +11,15 @@ from pongbox.engine.traces import court_for, serves_for, trace
 from pongbox.players import load_policy
 from pongbox.pong_env import Rules
 
+LABEL = "</script><b>&amp;x"
 DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
+SIZES = [(320, 568), (390, 760), (568, 320), (720, 390), (1280, 720)]
+SCREENS = {
+    f"{width}x{height}": (DESKTOP if width > 999 else PHONE)
+    | {"viewport": {"width": width, "height": height}}
+    for width, height in SIZES
+}
 _QUIET = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic", "--disable-gpu"]
 
 
@@ -38,9 +45,42 @@ def opened(browser, path, screen=DESKTOP, own_clock=False):
         if own_clock:
             page.add_init_script(_OWN_CLOCK)
         page.goto(url)
-        page.wait_for_function("globalThis.pongbox", polling=20, timeout=20_000)
+        started = "globalThis.pongbox || !document.getElementById('viewer')"
+        page.wait_for_function(started, polling=20, timeout=20_000)
         yield page
         assert not faults
+
+
+# Lists what a reader would trip over: text that is too small, and anything beyond the right edge.
+FLAWS = """(() => {
+  const flaws = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    const {parentElement: parent, data} = walker.currentNode;
+    if (!data.trim() || !parent.getClientRects().length) continue;
+    const matrix = parent.getScreenCTM?.(), scale = matrix ? Math.hypot(matrix.a, matrix.b) : 1;
+    const size = scale * parseFloat(getComputedStyle(parent).fontSize);
+    if (size < 11) flaws.push(`${size} pixels: ${data}`);
+    if (parent.getBoundingClientRect().right > innerWidth + 0.5) flaws.push(`off screen: ${data}`);
+  }
+  for (const one of document.querySelectorAll("html, .panel")) {
+    if (one.scrollWidth > one.clientWidth) flaws.push(`${one.tagName} scrolls sideways`);
+  }
+  return flaws;
+})()"""
+# Whether all of an element is on the screen, with nothing over it.
+IN_VIEW = """(element) => {
+  const {left, right, top, bottom} = element.getBoundingClientRect(), x = (left + right) / 2;
+  return left >= 0 && right <= innerWidth + 0.5 && [top + 2, bottom - 2].every(
+    (y) => element.contains(document.elementFromPoint(x, y)));
+}"""
+
+
+def part(page, name, within=""):
+    return page.locator(f"section:not([hidden]) {within} [data-part={name}]")
+
+
+def elapse(page, seconds, hertz=60):
+    page.evaluate(f"elapse({seconds}, {hertz})")
 
 
 # With this, time passes only in `elapse(seconds, hertz)`, as on a screen of that rate.

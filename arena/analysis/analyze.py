@@ -38,10 +38,11 @@ def analyze(
         (own, other), rules = contestants([player, second], s.rules, s.seed, s.code)
         judges = [Judge(rules, side, s.depth, 1) for side in (0, 1)]
         points: list[JudgedPoint] = []
+        frameskip = own.policy().frameskip
         with one_thread():
             for serves in batches_of(serves_for(s.points, s.seed, own.home_side(rules)), BATCH):
                 played = trace(own.policy(), other.policy(), serves, rules)
-                points += [judge_point(point, judges[point.serve.side]) for point in played]
+                points += [judge_point(one, judges[one.serve.side], frameskip) for one in played]
                 if on_progress:
                     on_progress(done * s.points + len(points), len(players) * s.points)
         statistics = statistics_of(points)

@@ -1,7 +1,8 @@
 """Judging points as a chess engine would.
 
-A *blunder* is a frame on which a player had an action that kept a proven win, or that avoided a
-proven loss, whatever the opponent did, and took another that gave it up. A wrong guess is none.
+A *blunder* is a decision at which a player had an action that kept a proven win, or that avoided a
+proven loss, and chose another that gave it up. A wrong guess is none. Nor is an error that no
+action would have avoided, because a frameskip holds it too long, or that a sticky paddle made.
 """
 
 import itertools
@@ -12,6 +13,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ...engine.traces import Trace
+from ...pong_env.court import DRAWN, LEFT_WON, LIVE, Court
+from ...pong_env.layout import DOWN, UP
+from ...pong_env.observations.state_vector import in_pixels, state_vectors
 from ...pong_env.solving.judge import AT_ONCE, Judge
 from ...utils.statistics.intervals import Z, wilson
 from .chances import Chances, chance_statistics, chances_of, has_estimate
@@ -19,25 +23,63 @@ from .chances import Chances, chance_statistics, chances_of, has_estimate
 # Each group of rally lengths, and the number of returns at which it starts.
 RALLY_LENGTHS = {"0–3": 0, "4–5": 4, "6–7": 6, "8–9": 8, "10–11": 10, "12+": 12}
 
+# The kinds of blunder, each with what a player that usually makes it does.
+MISTAKES = {
+    "miss": "misses a ball that it could have reached",
+    "weak_return": "returns the ball so that the opponent gets a winning shot",
+    "wrong_wait": "waits in the wrong place, which leaves the opponent a winning shot",
+    "shot_passed_up": "returns the ball without taking a winning shot that it had",
+    "chance_not_awaited": "waits where it cannot take the winning shot that is coming",
+}
+
 
 class Blunder(NamedTuple):
-    frame: int
+    frame: int  # that of the decision
     returns: int  # how many returns the point has had so far
     kind: Literal["attack", "defence"]  # it gave up a proven win, or walked into a proven loss
-    better: int  # the action that would have held
-    before: int  # the verdict that it could have made sure of
-    after: int  # the worst that it came to in that flight
+    verdicts: list[int]  # what each action leads to, if it is held until the next decision
+    after: int  # the worst verdict that it came to in that flight
+    was_receiving: bool
 
     @property
-    def severity(self) -> tuple[int, int]:
-        """Rank a blunder. A win turned into a loss is worst, and then one near the point's end."""
-        return (self.before > 0) + (self.after < 0), max(self.before, -self.after)
+    def better(self) -> int:
+        """The action that would have held."""
+        return int(np.argmax(self.verdicts))
+
+    @property
+    def before(self) -> int:
+        """The verdict that it could have had."""
+        return max(self.verdicts)
+
+    @property
+    def mistake(self) -> str:
+        """Its key in MISTAKES."""
+        if self.after == -AT_ONCE:
+            return "miss"
+        if self.after < 0:
+            return "weak_return" if self.was_receiving else "wrong_wait"
+        return "shot_passed_up" if self.was_receiving else "chance_not_awaited"
+
+    @property
+    def severity(self) -> int:
+        """A win turned into a loss is worst, then a loss, and then a win given up.
+
+        Among those, one near the point's end is worse.
+        """
+        swing = (self.kind == "attack") + 2 * (self.after < 0)
+        return swing * AT_ONCE + max(self.before, -self.after)
+
+    @property
+    def cost(self) -> str:
+        before = "a sure win" if self.kind == "attack" else "an open point"
+        return f"{before} became {'a sure loss' if self.after < 0 else 'an open point'}"
 
 
 class JudgedPoint(NamedTuple):
     trace: Trace
     verdicts: np.ndarray  # int8 [frames]: after each frame, as `Judge.verdicts` gives them
     blunders: list[Blunder]  # the first in each flight
+    unavoidable: int  # the flights without a blunder that had an error which was no decision
     win_held: bool  # whether a win that was proven with a return still to make ended in a win
     table: np.ndarray  # int8 [frames, 3, 3]: the verdict on every pair of moves
     chances: Chances | None  # the estimates, under rules that have them
@@ -50,7 +92,29 @@ class JudgedPoint(NamedTuple):
         )
 
 
-def judge_point(point: Trace, judge: Judge) -> JudgedPoint:
+def _verdicts_if_held(point: Trace, judge: Judge, start: int, frameskip: int) -> np.ndarray:
+    """Return the worst verdict that each action leads to if it is held from a frame.
+
+    The opponent moves as it did, and also straight to each place that it can reach meanwhile.
+    """
+    steps = np.tri(frameskip, frameskip - 1, -1, int)
+    played = np.pad(point.moves[start:, 1], (0, frameskip))[: frameskip - 1]
+    replies = np.vstack([played, UP * steps, DOWN * steps[1:]]).repeat(3, axis=0)
+    court = Court(len(replies), 0, judge.rules.seen_from(point.serve.side))
+    games, seen = court.serve(), in_pixels(point.obs[[start]]).T
+    court.ball[:], court.paddles[:], court.ages[:] = seen[:4], seen[4:], start
+    court.speed_ups[:], court.actions[0] = point.physics.speed_up, games % 3
+    for moves in replies.T:
+        court.actions[1] = moves
+        court.advance(1)
+    obs = state_vectors(court.state, 0, None)
+    table = judge.verdicts(obs, court.ages, np.zeros(len(obs), int), point.physics.speed_up)
+    ends = [court.status == end for end in (LIVE, LEFT_WON, DRAWN)]
+    verdicts = np.select(ends, [table[games, games % 3].min(axis=1), AT_ONCE, 0], -AT_ONCE)
+    return verdicts.reshape(-1, 3).min(axis=0)
+
+
+def judge_point(point: Trace, judge: Judge, frameskip: int = 1) -> JudgedPoint:
     frames = np.arange(len(point.actions))
     table = judge.verdicts(point.obs[:-1], frames, np.zeros_like(frames), point.physics.speed_up)
     after = table[frames, *point.moves.T]
@@ -59,18 +123,24 @@ def judge_point(point: Trace, judge: Judge) -> JudgedPoint:
     best = sure.max(axis=1)
     thrown, fallen = (best > 0) & (after <= 0), (best >= 0) & (after < 0)
     returns = np.cumsum(np.diff(np.sign(point.obs[:-1, 2]), prepend=np.sign(point.obs[0, 2])) != 0)
-    blunders = []
-    for flight in np.unique(returns[thrown | fallen]).tolist():
-        errors = np.flatnonzero((thrown | fallen) & (returns == flight))
-        frame, better = int(errors[0]), int(sure[errors[0]].argmax())
-        kind = "attack" if thrown[frame] else "defence"
-        blunders.append(
-            Blunder(frame, flight, kind, better, int(best[frame]), int(after[errors].min()))
-        )
+    errors, blunders = np.flatnonzero(thrown | fallen), dict[int, Blunder]()
+    for start, group in itertools.groupby(errors.tolist(), lambda frame: frame - frame % frameskip):
+        own = list(group)
+        if (flight := int(returns[own[0]])) in blunders:
+            continue
+        held = sure[start] if frameskip == 1 else _verdicts_if_held(point, judge, start, frameskip)
+        chosen = held[point.actions[start]]
+        is_attack = thrown[own].any() and held.max() > 0 >= chosen
+        if is_attack or (fallen[own].any() and held.max() >= 0 > chosen):
+            later = errors[(errors >= start) & (returns[errors] == flight)]
+            kind, receives = "attack" if is_attack else "defence", bool(point.obs[own[0], 2] < 0)
+            worst = int(after[[*own, *later]].min())
+            blunders[flight] = Blunder(start, flight, kind, held.tolist(), worst, receives)
+    unavoidable = len({*returns[errors].tolist()} - blunders.keys())
     since = frames > max(np.flatnonzero(thrown), default=-1)
-    held = point.result == 1 and bool((since & (best > 0) & (best < AT_ONCE)).any())
+    is_held = point.result == 1 and bool((since & (best > 0) & (best < AT_ONCE)).any())
     chances = chances_of(point, table) if has_estimate(judge.rules) else None
-    return JudgedPoint(point, after, blunders, held, table, chances)
+    return JudgedPoint(point, after, [*blunders.values()], unavoidable, is_held, table, chances)
 
 
 def statistics_of(points: Sequence[JudgedPoint]) -> dict[str, Any]:
@@ -100,6 +170,8 @@ def statistics_of(points: Sequence[JudgedPoint]) -> dict[str, Any]:
         "win_rate": fmean(point.trace.result == 1 for point in points),
         "wins_held": sum(point.win_held for point in points),
         "wins_thrown_away": sum(one.kind == "attack" for one in blunders),
+        "unavoidable": sum(point.unavoidable for point in points),
+        "mistakes": {name: sum(one.mistake == name for one in blunders) for name in MISTAKES},
         "by_rally_length": by_length,
         "estimates": chance_statistics(estimated) if estimated else None,
     }

@@ -1,49 +1,55 @@
 """An analysis as one page that works offline."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...training.curves.figures import as_bytes
 from ...viewer.web.contents import Contents
-from ..pages import data_url, render_page
-from .blunders import JudgedPoint
+from ..learnt.maps import map_pictures
+from ..pages import render_page
+from .blunders import MISTAKES, JudgedPoint
 from .chances import NO_ESTIMATE, has_estimate
-from .maps import SPEED, policy_figure, shots_figure, training_figure
+from .figures import shots_figures, training_figures
 from .result import Analysis
 from .review import reviewed
 
 SHOWN_POINTS = 12
 
 
-def _worst_blunder(point: JudgedPoint) -> tuple[int, int]:
-    return max((one.severity for one in point.blunders), default=(0, 0))
+def _examples(analysis: Analysis) -> list[JudgedPoint]:
+    """Return points with the worst blunders of each kind, as many as that kind is common."""
+    chosen: list[int] = []
+    for name, count in analysis.mistakes.items():
+        worst = {
+            number: max(own)
+            for number, point in enumerate(analysis.points)
+            if (own := [one.severity for one in point.blunders if one.mistake == name])
+        }
+        ranked = [one for one in sorted(worst, key=lambda one: -worst[one]) if one not in chosen]
+        chosen += ranked[: math.ceil(SHOWN_POINTS * count / analysis.statistics["blunders"])]
+    return ([analysis.points[number] for number in chosen] or analysis.points)[:SHOWN_POINTS]
 
 
 def _viewer_data(analysis: Analysis) -> dict[str, Any]:
     contents, (own, other) = Contents(analysis.rules), analysis.players
-    shown = sorted(analysis.points, key=_worst_blunder, reverse=True)[:SHOWN_POINTS]
-    points = [reviewed(contents, point, (own.label, other.label)) for point in shown]
+    labels, usual = (own.label, other.label), next(iter(analysis.mistakes), None)
+    points = [reviewed(contents, point, labels, usual) for point in _examples(analysis)]
     return contents.as_json() | {"players": [], "points": points}
 
 
 def write_page(analysis: Analysis, names: Sequence[str], path: Path) -> None:
-    def picture(figure: Any) -> str:
-        return data_url("png", as_bytes(figure, "png", 120))
-
-    maps, has_values = policy_figure(analysis)
     render_page(
         "analysis/page.html",
         path,
         title=" against ".join(names),
         analysis=analysis,
         stats=analysis.statistics,
+        meanings=MISTAKES,
         data=_viewer_data(analysis),
         depth=analysis.depth,
         review_notes=[] if has_estimate(analysis.rules) else [NO_ESTIMATE],
-        shots=picture(shots_figure(analysis)),
-        maps=picture(maps),
-        has_values=has_values,
-        speed=SPEED,
-        training=analysis.epochs and picture(training_figure(analysis.epochs)),
+        shots=shots_figures(analysis),
+        maps=map_pictures(analysis.players[0], analysis.rules),
+        training=analysis.epochs and training_figures(analysis.epochs),
     )

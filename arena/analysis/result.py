@@ -7,7 +7,7 @@ from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
 from ...utils.aids import aids_json
 from ...utils.files.text_tables import ShownAsTables, TextTable, percent
-from .blunders import JudgedPoint
+from .blunders import MISTAKES, JudgedPoint
 from .chances import NO_ESTIMATE
 
 
@@ -28,18 +28,42 @@ class Analysis(ShownAsTables):
         return self.statistics["blunder_rate"]
 
     @property
-    def summary(self) -> str:
-        """The result in plain words."""
+    def mistakes(self) -> dict[str, int]:
+        """How often it made each kind of blunder that it made, the usual one first."""
+        counts = sorted(self.statistics["mistakes"].items(), key=lambda pair: -pair[1])
+        return {name: count for name, count in counts if count}
+
+    @property
+    def answer(self) -> str:
+        """Its usual mistake, and how it did."""
         stats, (own, other) = self.statistics, (player.label for player in self.players)
+        result = f"It won {stats['win_rate']:.1%} of {stats['points']:,} points against {other}."
+        for name, count in self.mistakes.items():
+            share = f"{count:,} of its {stats['blunders']:,} blunders"
+            return f"When {own} goes wrong, it most often {MISTAKES[name]}: {share}. {result}"
+        return f"No blunder of {own} was found. {result}"
+
+    @property
+    def counts_in_words(self) -> str:
+        stats = self.statistics
         low, high = stats["interval"]
         return (
-            f"{own} won {stats['win_rate']:.1%} of {stats['points']:,} points against {other}.\n"
-            f"It blundered in {self.blunder_rate:.1%} of flights (95% interval {low:.1%} to "
-            f"{high:.1%}). A flight is one crossing of the ball. A blunder is a move that gives up "
-            "a sure win or walks into a sure loss.\n"
-            f"It saw a sure win through in {stats['wins_held']:,} points. It let one slip "
-            f"{stats['wins_thrown_away']:,} times, which can happen several times in one point."
+            "A blunder is a decision that gives up a sure win or walks into a sure loss. It "
+            f"blundered in {self.blunder_rate:.1%} of flights, which are crossings of the ball "
+            f"(95% interval {low:.1%} to {high:.1%}). "
+            + (
+                f"In {stats['unavoidable']:,} more, its frameskip or a sticky paddle left it no "
+                "better choice. "
+            )
+            * bool(stats["unavoidable"])
+            + f"It saw a sure win through in {stats['wins_held']:,} points, and let one slip "
+            f"{stats['wins_thrown_away']:,} times."
         )
+
+    @property
+    def summary(self) -> str:
+        """The result in plain words."""
+        return f"{self.answer}\n{self.counts_in_words}"
 
     @property
     def estimate_table(self) -> TextTable:

@@ -1,5 +1,6 @@
 """One self-contained HTML page about some runs."""
 
+import base64
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,58 +9,50 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from ...engine.matches import contestants
 from ...players.store.named_code import Code
 from ...pong_env.rules import SIDES
-from ...training.curves.figures import (
-    COLOURS,
-    Groups,
-    as_bytes,
-    colour,
-    draw_curves,
-    heat_map,
-    styled,
-)
-from ...training.curves.records import Record, by_setting, settings_table
+from ...training.curves.figures import COLOURS, DASHES, NARROW, Groups, colour, small_curves, styled
+from ...training.curves.records import Record, by_setting
 from ...utils.aids import in_words
 from ...utils.errors import UserError, note
+from ...utils.files.text_tables import TextTable
+from ...utils.settings import as_text
 from ...utils.statistics.ratings import cycling
 from ...utils.storage.run_folder import spread
 from ..competition.table import Tournament
-from ..pages import data_url, render_page
+from ..learnt.pictures import pictures_of
+from ..pages import INKS, render_page
 from ..run_list import RunList, summary_of
+from .progress import RUNGS, progress_of
 from .standings import MOST_EPOCHS, History, history, league_table, save_name
 
-MOST_GIF_BYTES, MOST_SETTINGS_COLUMNS = 12_000_000, 8
-LADDER = ("strength", "vs_tracker", "vs_predictor", "vs_planner")
-CURVES = ("win_rate", "return", "rally_length", "loss", "entropy", "lr")
+MOST_GIF_BYTES = 12_000_000
+LADDER = {f"vs_{name}": f"won against {name}" for name in ("tracker", "predictor", "planner")}
+CURVES = {
+    "win_rate": "points won",
+    "return": "reward per point",
+    "rally_length": "returns per point",
+    "loss": "loss, which it minimises",
+    "entropy": "entropy: how random it is",
+    "lr": "learning rate",
+}
 
 
-def _panels(groups: Groups, x: str, side: str, metrics: Sequence[str], across: int) -> str | None:
-    """Draw a grid of a side's metrics, leaving out those that no run has."""
+def _charts(groups: Groups, x: str, side: str, titles: dict[str, str]) -> list[Figure]:
+    """Draw a side's metrics, leaving out those that no run has."""
     records = [record for group in groups.values() for record in group]
-    shown = [m for m in metrics if any(record.series(x, f"{side}_{m}") for record in records)]
-    if not shown:
-        return None
-    rows = -(-len(shown) // across)
-    with styled():
-        figure = Figure((11, 2.5 * rows))
-        margin = 0.2 / rows
-        grid = figure.add_gridspec(
-            rows, across, left=0.06, right=0.98, bottom=margin, top=1 - margin / 1.6, hspace=0.5
-        )
-        grid.update(wspace=0.3)
-        for index, metric in enumerate(shown):
-            axes = figure.add_subplot(grid[index])
-            axes.set_title(metric.replace("_", " "), y=1.0)
-            axes.locator_params(nbins=4)
-            draw_curves(axes, groups, x, f"{side}_{metric}")
-    return data_url("png", as_bytes(figure, "png", 130))
+    return [
+        small_curves(groups, x, f"{side}_{metric}", title)
+        for metric, title in titles.items()
+        if any(record.series(x, f"{side}_{metric}") for record in records)
+    ]
 
 
-def _gifs(record: Record, epochs: list[int]) -> list[dict[str, Any]]:
+def _gifs(record: Record, epochs: list[int]) -> dict[int, str]:
     paths = {epoch: path for epoch in epochs if (path := record.folder.gif(epoch)).is_file()}
     small = {e: p for e, p in paths.items() if p.stat().st_size <= MOST_GIF_BYTES / len(paths)}
-    return [{"epoch": e, "url": data_url("gif", path.read_bytes())} for e, path in small.items()]
+    return {epoch: base64.b64encode(path.read_bytes()).decode() for epoch, path in small.items()}
 
 
 def _ratings_figure(record: Record, found: History, x: str) -> Figure:
@@ -71,17 +64,11 @@ def _ratings_figure(record: Record, found: History, x: str) -> Figure:
     ):
         x, places = "epoch", {epoch: epoch for epoch in epochs}
     with styled():
-        figure = Figure((11, 3.8), layout="constrained")
+        figure = Figure((NARROW, 2.8 + 0.2 * len(found.ratings)), layout="constrained")
         axes = figure.add_subplot(xlabel=x.replace("_", " "), ylabel="Elo")
         for name, elo in found.anchors.items():
-            axes.axhline(elo, color="#999999", lw=0.7, ls=":")
-            axes.annotate(
-                name,
-                (0.003, elo),
-                xycoords=axes.get_yaxis_transform(),
-                color="#666666",
-                va="bottom",
-            )
+            axes.axhline(elo, color="black", lw=0.7, ls=":")
+            axes.text(0.01, elo, name, transform=axes.get_yaxis_transform(), va="bottom")
         lines, xs = [], [places.get(epoch, 0) for epoch in epochs]
         for index, ratings in enumerate(found.ratings.values()):
             _, elos, radii = np.array(ratings).T
@@ -90,14 +77,9 @@ def _ratings_figure(record: Record, found: History, x: str) -> Figure:
             axes.fill_between(xs, elos - radii, elos + radii, color=colour(index), alpha=0.2, lw=0)
         if x == "frames":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        figure.legend(
-            lines, [record.title(name) for name in found.ratings], loc="outside right upper"
-        )
+        titles = [record.title(name)[:32] for name in found.ratings]
+        figure.legend(lines, titles, loc="outside lower center")
     return figure
-
-
-def _png(figure: Figure) -> str:
-    return data_url("png", as_bytes(figure, "png", 110))
 
 
 def _standing(table: Tournament) -> dict[str, Any]:
@@ -120,8 +102,9 @@ def _over_time(record: Record, x: str, code: Code) -> dict[str, Any]:
     own = found.table.among([save_name(first, one.epoch) for one in ratings])
     return _standing(found.table) | {
         "learner": record.title(first),
-        "heat_map": _png(heat_map([str(one.epoch) for one in ratings], own.win_rates, "epoch")),
-        "ratings": _png(_ratings_figure(record, found, x)),
+        "epochs": [str(one.epoch) for one in ratings],
+        "win_rates": own.win_rates,
+        "ratings": _ratings_figure(record, found, x),
         "latest": [(record.title(name), *rated[-2:]) for name, rated in found.ratings.items()],
     }
 
@@ -133,10 +116,10 @@ def _league(record: Record, code: Code) -> dict[str, Any] | None:
         table = league_table(record, code)
     except UserError as error:
         return {"problem": str(error)}
-    return _standing(table) | {"heat_map": _png(heat_map(table.names, table.win_rates, "member"))}
+    return _standing(table) | {"names": table.names, "win_rates": table.win_rates}
 
 
-def _ranking(records: Sequence[Record]) -> RunList:
+def ranked(records: Sequence[Record]) -> RunList:
     """Return the runs that can be read, best first."""
     ranking = RunList()
     for record in records:
@@ -148,36 +131,67 @@ def _ranking(records: Sequence[Record]) -> RunList:
     return ranking
 
 
+def leading_spec(ranking: RunList) -> str:
+    """Return the spec of the best run's best learner."""
+    if not ranking:
+        raise UserError("No run has a save that can be read.")
+    return ranking[0]["spec"]
+
+
+def _learnt(ranking: RunList, code: Code) -> dict[str, Any]:
+    try:
+        (player,), rules = contestants([leading_spec(ranking)], None, 0, code)
+    except UserError as error:
+        return {"problem": str(error)}
+    return {"label": player.label, "epoch": player.epoch, "pictures": pictures_of(player, rules)}
+
+
+def _settings(groups: Groups) -> tuple[TextTable, TextTable]:
+    """Return what sets each kind of run apart, and then what all of them share."""
+    kinds = {label: group[0].settings for label, group in groups.items()}
+    first = next(iter(kinds.values()))
+    shared = [name for name in first if all(one.get(name) == first[name] for one in kinds.values())]
+    own = [
+        [label, ", ".join(f"{k}={as_text(v)}" for k, v in one.items() if k not in shared)]
+        for label, one in kinds.items()
+    ]
+    return (
+        TextTable("", ["run", "what sets it apart"], own),
+        TextTable("", ["setting", "value"], [[name, as_text(first[name])] for name in shared]),
+    )
+
+
 def write_report(
     records: Sequence[Record], path: Path, x: str, code: Code = (), folder: str | None = None
 ) -> None:
-    """Write the page. Curves overlay all the runs.
-
-    The GIFs, ratings and cross tables are the first run's or, for a `folder` of runs, the best's.
-    """
-    ranking, groups = _ranking(records), by_setting(records)
-    best = next(
-        (one for one in records if ranking and str(one.folder.path) == ranking[0]["run"]), None
-    )
-    first = best if folder and best else records[0]
-    leaders = [group[0] for group in groups.values()][:MOST_SETTINGS_COLUMNS]
+    """Write the page. Curves overlay all the runs, and all else is the best run's."""
+    ranking = ranked(records)
+    order = [run["run"] for run in ranking] + [str(one.folder.path) for one in records]
+    records = sorted(records, key=lambda one: order.index(str(one.folder.path)))
+    best, groups = records[0], by_setting(records)
     names = dict.fromkeys([*SIDES, *(name for record in records for name in record.rivals)])
-    titles = {name: first.title(name) if len(leaders) == 1 else name for name in names}
+    titles = {name: best.title(name) if len(groups) == 1 else name for name in names}
+    learners = [name for name in names if any(name in one.learners for one in records)]
     render_page(
         "reports/page.html",
         path,
-        title=folder or first.folder.name,
-        ranking=ranking.tables()[0],
-        best=best and ranking[0] | {"name": best.name, "by": ranking.ranked_by},
-        shown=first.name,
+        title=folder or best.folder.name + f" and {len(records) - 1} more" * (len(records) > 1),
+        x=x,
+        ranking=ranking,
+        best=best,
         runs=len(records),
+        progress=[one for name in best.learners if (one := progress_of(best, name))],
+        rungs=RUNGS,
         aids=in_words({label: group[0].aids for label, group in groups.items()}),
-        legend=[(label, colour(index)) for index, label in enumerate(groups)],
-        ladder=[(titles[name], _panels(groups, x, name, LADDER, 4)) for name in names],
-        curves=[(titles[name], _panels(groups, x, name, CURVES, 3)) for name in names],
-        gifs=_gifs(first, spread(first.folder.epochs(), MOST_EPOCHS)),
-        saves=_over_time(first, x, code),
-        league=_league(first, code),
-        columns=[record.setting or record.name for record in leaders],
-        settings=settings_table(leaders),
+        legend=[
+            (label, INKS.get(colour(index), colour(index)), DASHES[min(index // len(COLOURS), 2)])
+            for index, label in enumerate(groups)
+        ],
+        ladder=[(titles[name], _charts(groups, x, name, LADDER)) for name in learners],
+        curves=[(titles[name], _charts(groups, x, name, CURVES)) for name in learners],
+        gifs=_gifs(best, spread(best.folder.epochs(), MOST_EPOCHS)),
+        learnt=_learnt(ranking, code),
+        saves=_over_time(best, x, code),
+        league=_league(best, code),
+        settings=_settings(groups),
     )

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...engine.matches import contestants, refuse_humans
+from ...engine.matches import contestants, play_match, refuse_humans
 from ...engine.traces import batches_of, serves_for, trace
+from ...players.scripted import STAND_IN
 from ...players.store.loading import Entrant, PlayerLike, load_entrant
 from ...pong_env.rules import Rules
 from ...pong_env.solving.judge import Judge
+from ...utils.aids import in_words
 from ...utils.errors import UserError, note
 from ...utils.files.atomic import check_output, free_name
 from ...utils.machine.resources import one_thread
@@ -26,6 +28,7 @@ from ..settings import ShareSettings
 from .roster import SCRIPTED, Guest, guests_of
 
 DEPTH = 4  # returns that the proofs look ahead
+RATING_POINTS = 600  # that each live player plays, to put the opponents in order
 NO_PROOFS = "There are no proofs or blunders, since the solver is not exact under these rules."
 
 
@@ -94,6 +97,7 @@ def share(*players: Any, **settings: Any) -> SharedPage:
         data=contents.as_json() | {"players": described, "points": points},
         rules=str(rules.physics()),
         is_live=not rules.variant,
+        rating_points=RATING_POINTS,
         depth=DEPTH if judges else None,
         review_notes=[NO_PROOFS] * (not judges) + [NO_ESTIMATE] * (not has_estimate(rules)),
     )
@@ -127,7 +131,25 @@ def _described(
         ]
     except NotPortable as reason:
         return player | {"reason": str(reason)}
-    return player | {"stages": [*earlier, last]}
+    person = _loaded(STAND_IN, contents.rules, s).policy()
+    rated = play_match(latest.policy(), person, RATING_POINTS, 0, contents.rules, side)
+    return player | {
+        "stages": [*earlier, last],
+        "about": _about(latest),
+        "strength": rated.win_rate,
+    }
+
+
+def _about(entrant: Entrant) -> str:
+    """Return a plain line on a player. A user's own docstrings stay out of the page."""
+    player = entrant.player
+    doc = (type(player).__doc__ or "") if player.is_built_in() else "Its author wrote its code."
+    line = " ".join(doc.partition("\n\n")[0].split())
+    if entrant.epoch is not None and entrant.learner:
+        line = f"A trained program. {line}"
+    # An aid's details may hold the name of a file.
+    aids = {aid: re.sub(r" \(.*[./=].*\)", "", text) for aid, text in entrant.aids.items()}
+    return " ".join([line, *in_words({"It": aids})])
 
 
 def _judges(rules: Rules) -> list[Judge]:
@@ -147,12 +169,13 @@ def _recorded_points(
     """
     opponents = [guest.opponent, "planner"] if s.against is None else [s.against]
     serves, points = serves_for(s.points, s.seed, own.home_side(contents.rules)), []
+    skip = own.policy().frameskip
     for number, opponent in enumerate(opponents):
         other = _loaded(opponent, contents.rules, s)
         labels = own.label, other.label + " (opponent)" * (other.label == own.label)
         for batch in batches_of(serves[number :: len(opponents)]):
             points += [
-                reviewed(contents, judge_point(point, judges[point.serve.side]), labels)
+                reviewed(contents, judge_point(point, judges[point.serve.side], skip), labels)
                 if judges
                 else contents.point(point, labels)
                 for point in trace(own.policy(), other.policy(), batch, contents.rules)

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from ...engine.matches import play_match
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
-from ...training.curves.figures import as_bytes, heat_map, save_figure
+from ...training.curves.figures import NARROW, heat_map, save_figure
 from ...utils.errors import UserError
 from ...utils.files.csv_file import write_csv
 from ...utils.files.text_tables import TextTable
@@ -23,7 +23,7 @@ from ...utils.seeds import derive
 from ...utils.statistics.intervals import as_percent
 from ...utils.statistics.significance import LEVEL, differences, gap_in_words, head_to_head, holm
 from ...utils.user_code.files import blaming_user_files
-from ..pages import data_url, render_page
+from ..pages import render_page
 from ..settings import CompareSettings
 from .model_selection import ModelSelection
 from .protocol import against_in_words, listed
@@ -192,11 +192,13 @@ class Comparison(Results):
         rows = [row for row in self.differences if row["first"] == best]
         if len(rows) == 1 or rows[0]["interval"] is None:
             return gap_in_words(rows[0])
-        if not (close := [row["second"] for row in rows if not row["different"]]):
-            return f"{best} scores higher than each of the others."
-        return (
-            f"{best} has the highest score, but its lead over {', '.join(close)} is within noise."
-        )
+        close = [row["second"] for row in rows if not row["different"]]
+        lead = f"{best} scores higher than each of the others."
+        if close:
+            lead = (
+                f"{best} has the highest score, but its lead over {listed(close)} is within noise."
+            )
+        return f"{lead} {gap_in_words(rows[0])}"
 
     def tables(self) -> list[TextTable]:
         rules = [self.groups[0].records[0].rules]
@@ -205,8 +207,10 @@ class Comparison(Results):
                 f"{row[f'vs_{name}']:.1%}" for row in self.summary
             ]
             for name in YARDSTICKS
+            if [name] != self.against  # or else it is the score
         }
-        more["spec"] = [one.spec for one in self._ranked]
+        if any(one.spec != one.name for one in self.groups):
+            more["spec"] = [one.spec for one in self._ranked]
         pairs = [
             [
                 f"{gap['first']} against {gap['second']}",
@@ -225,9 +229,9 @@ class Comparison(Results):
         header = [
             "pair",
             "lead in score",
-            "verdict on score",
-            "share when they meet",
-            "verdict on meeting",
+            "its score is",
+            "share of points when they meet",
+            "result of meeting",
         ]
         about = (
             "Each pair, from the first one's view, with 95% intervals. A verdict also allows for "
@@ -241,26 +245,35 @@ class Comparison(Results):
     def plot(self) -> Figure:
         return self.scores_figure()
 
-    def figures(self) -> dict[str, Figure]:
+    @property
+    def shares(self) -> np.ndarray:
+        """Each learner's share of the points against each other, best first."""
         names = [one.name for one in self._ranked]
         shares = np.full((len(names), len(names)), np.nan)
         for row in self.head_to_head:
             i, j = names.index(row["first"]), names.index(row["second"])
             shares[i, j], shares[j, i] = row["share"], 1 - row["share"]
-        meetings = heat_map([one.label for one in self._ranked], shares, "learner")
+        return shares
+
+    def figures(self) -> dict[str, Figure]:
+        meetings = heat_map([one.label for one in self._ranked], self.shares, "learner")
         return {"scores": self.plot(), "head_to_head": meetings, "curves": self.curves_figure()}
 
     def write_files(self) -> None:
         super().write_files()
         for name in ("summary", "differences", "head_to_head"):
             write_csv(self.path / f"{name}.csv", map(_flat, getattr(self, name)))
-        pictures = {}
         for name, figure in self.figures().items():
             save_figure(figure, self.path / f"{name}.pdf")
-            pictures[name] = data_url("png", as_bytes(figure, "png", 110))
-        title = f"{listed(one.name for one in self.groups)} compared"
-        shown = {"result": self, "tables": self.tables(), "pictures": pictures}
-        render_page("studies/page.html", self.page, title=title, **shown)
+        render_page(
+            "studies/page.html",
+            self.page,
+            title=f"{len(self.groups)} learners compared",
+            result=self,
+            tables=self.tables(),
+            labels=[one.label for one in self._ranked],
+            figures=[self.scores_figure(NARROW), self.curves_figure(NARROW)],
+        )
 
     def as_json(self) -> dict[str, Any]:
         names = "summary", "beats", "differences", "head_to_head", "verdict", "page"

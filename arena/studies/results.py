@@ -214,14 +214,15 @@ class Results(ShownAsTables):
                 curves[group.label + title] = group.curve(self.budget, learner, self.points)
         return curves
 
-    def curves_figure(self) -> Figure:
+    def curves_figure(self, width: float = 5.0) -> Figure:
         lines = [Line(name, one, index) for index, (name, one) in enumerate(self.curves.items())]
-        return line_figure(lines, self.budget, "score")
+        return line_figure(lines, self.budget, "score", width=width)
 
-    def scores_figure(self) -> Figure:
+    def scores_figure(self, width: float = 6.0) -> Figure:
         """Return a figure of each setting's score: a dot for each seed, and the mean's interval."""
         scores = {one.label: one.scores for one in self.groups}
-        return interval_figure(scores, self.points, f"win rate against {self.opponents} (%)")
+        title = f"win rate against {self.opponents} (%)"
+        return interval_figure(scores, self.points, title, width)
 
     def as_json(self) -> dict[str, Any]:
         about = {"folder": self.path, "against": self.against, "failed": self.failures}

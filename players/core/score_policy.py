@@ -60,6 +60,14 @@ class ScoringPolicy(Policy):
         """Do as `scores` does for a policy with a memory, and bring that memory up to date."""
         return self.scores(obs)
 
+    @property
+    def plays_by_its_scores(self) -> bool:
+        """Whether all that leads from an observation to an action is pongbox's own code."""
+        return all(
+            name not in vars(self) and getattr(type(self), name).__module__.startswith("pongbox.")
+            for name in ("decide", "scores", "scores_with", "plain_module")
+        )
+
     @functools.cached_property
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(0)

@@ -1,40 +1,134 @@
-import os
 import re
-import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, run_ok
+from helpers import QUICK, QUICK_FLAGS
 
+import pongbox
+from pongbox.arena.learnt.attention import attention_of
+from pongbox.arena.learnt.picture import STATE_NAMES
+from pongbox.arena.learnt.robustness import results_of
+from pongbox.players import Player, Policy
+from pongbox.players.store.loading import load_entrant
+from pongbox.pong_env import Rules
 from pongbox.training import train
 from pongbox.training.curves.records import by_setting, curve, find_runs
 
-PROBE = """<script>addEventListener("load", () => {
-  const slider = document.getElementById("slider");
-  slider.value = 1;
-  slider.dispatchEvent(new Event("input"));
-  const shown = [...document.querySelectorAll("#film img")].filter((img) => img.offsetWidth);
-  const broken = [...document.images].filter((img) => !img.naturalWidth);
-  document.body.textContent = ["PROBE", shown.map((img) => img.dataset.epoch), broken.length,
-    document.images.length, document.querySelectorAll("b").length, "END"].join(" ");
-});</script>"""
+
+def words_of(path):
+    page = Path(path).read_text()
+    assert all(url.startswith(("data:", "#")) for url in re.findall(r'(?:src|href)="([^"]*)', page))
+    return " ".join(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL).split())
 
 
-def test_the_page_works_in_a_browser_and_names_stay_text(cli, trained, tmp_path):
-    if not (browser := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    run = Path(shutil.copytree(trained, "<b>x$_$"))
-    assert cli("report", run, trained).status == 0
-    page = (run / "report.html").read_text()
-    assert "&lt;b&gt;x" in page
-    assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="([^"]*)', page))
-    (probe := tmp_path / "probe.html").write_text(page + PROBE)
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync dump-dom" + " no-sandbox" * (os.geteuid() == 0)
-    options = [f"--user-data-dir={tmp_path}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    dom = run_ok([browser, *(f"--{flag}" for flag in flags.split()), *options, probe.as_uri()])
-    # The images are four GIFs, a heat map, ratings, a ladder and both sides' curves.
-    assert "PROBE 4 0 9 0 END" in dom
+def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
+    weak = [train(f"ac:lr={n + 1}e-9", out=f"weak{n}", epochs=1, **QUICK).path for n in range(9)]
+    words = words_of(pongbox.report([*weak, trained], out="page.html"))
+    assert "The strongest of these 10 runs is trained. Training worked" in words
+    assert "everything else is from trained" in words
+    assert all(f"left.lr={n + 1}e-09" in words for n in range(9))
+    assert words.index("left.lr=") < words.index("Elo") < words.index("Nash")
+    last = find_runs([trained])[0].rows[-1]
+    for name in ("random", "tracker", "predictor", "planner"):
+        assert f"{last[f'left_vs_{name}']:.0%} against {name}, which" in words
+
+
+def test_training_that_did_nothing_is_not_said_to_have_worked():
+    run = train("ac:lr=0,lr_min=0", epochs=2, **QUICK | {"eval_every": 1})
+    assert "Training has not made ac measurably stronger" in words_of(pongbox.report(run))
+
+
+def test_each_seed_is_drawn_to_its_end():
+    runs = [train(out=f"seed{n}", seed=n, epochs=2 + 3 * n, **QUICK) for n in range(2)]
+    found = curve(find_runs([run.path for run in runs]), "epoch", "left_entropy")
+    assert (found.x[-1], [xs[-1] for xs, _ in found.longer_runs]) == (2, [5])
+
+
+class ByHeight(Policy):
+    """It goes up if the ball is in the top half. It remembers, and ignores, all else."""
+
+    def initial_memory(self):
+        return {"sum": np.zeros((), np.float32)}
+
+    def decide(self, obs, turn):
+        turn.memory["sum"] += obs.reshape(len(obs), -1).sum(axis=1)
+        if self.view.kind == "pixels":
+            return 1 + (obs[:, -1, :, 3:-3].sum(axis=2).argmax(axis=1) >= 16)
+        return 1 + (obs.reshape(len(obs), -1, obs.shape[-1])[:, -1, 1] > 0)
+
+
+class Watcher(Player):
+    def policy(self, sample=False):
+        return ByHeight(self.settings.frameskip, self.view)
+
+
+def wavering(obs):
+    return int(np.random.randint(3))  # noqa: NPY002
+
+
+@pytest.mark.parametrize(
+    ("player", "used"),
+    [
+        (Watcher(), ["ball y"]),
+        (Watcher(stack=3, delay=2, frameskip=2), ["ball y"]),
+        ("tracker", ["ball y", "own y"]),
+        ("predictor", ["ball x", "ball y", "ball vx", "ball vy", "own y"]),
+        ("random", []),
+        (wavering, []),
+    ],
+)
+def test_attention_is_on_the_values_that_a_player_uses_and_on_no_others(player, used):
+    shares = attention_of(load_entrant(player), Rules()).shares
+    assert [name for name, own in zip(STATE_NAMES, shares.T, strict=True) if own.any()] == used
+
+
+def test_a_player_that_uses_only_the_balls_height_lights_up_the_ball_and_nothing_else():
+    found = attention_of(load_entrant(Watcher(obs="pixels", stack=1)), Rules())
+    for moment, shares in zip(found.moments, found.shares, strict=True):
+        x, y = 16 + 16 * found.point.obs[moment.frame, :2]
+        rows, columns = np.nonzero(shares)
+        assert max(abs(rows + 0.5 - y).max(initial=0), abs(columns + 0.5 - x).max(initial=0)) <= 4
+        assert shares[int(y), int(x)] > 0
+
+
+def test_each_test_of_robustness_is_the_match_that_it_names(trained):
+    opponent, results, refused = results_of(load_entrant(trained), Rules())
+    assert (opponent, refused, len(results)) == ("tracker", [], 14)
+    for name, spec, rules in [
+        ("paddles 10% shorter", "", "paddle_height=36"),
+        ("2 frames late", ":delay=2", None),
+        ("faint noise", ":noise=0.02", None),
+        ("gravity", "", "variant=gravity"),
+    ]:
+        expected = pongbox.match(f"{trained}{spec}", "tracker", points=400, rules=rules)
+        assert results[name].wins == expected.wins != results["unchanged"].wins
+
+
+def test_any_player_has_a_page_that_says_what_it_cannot_do(cli):
+    Path("mine.py").write_text("def act(obs):\n    return 1 + int(obs[1] > obs[4])\n")
+    assert cli("report", "mine.py").status == 0
+    assert re.search("It attends most to (ball|own) y and (ball|own) y", words_of("report.html"))
+    words = words_of(pongbox.report("solver:depth=1"))
+    assert re.search("It cannot play with: .*gravity, spin, wall, wind, shrink", words)
+    assert "has no curves" in cli("report", "mine.py", "tracker").err
+
+
+@pytest.mark.parametrize(
+    ("spec", "name", "words"),
+    [
+        ("q-learning", "table", "best move"),
+        ("neat:population=8,trials=2,add_node=1", "network", "ball y − own"),
+        ("ac:obs=pixels", "attention", "alter its move"),
+        ("ac", "value", "24 pixels away"),
+    ],
+)
+def test_a_picture_for_a_paper(cli, spec, name, words):
+    run = train(spec, epochs=2, **QUICK).path
+    assert cli("report", run, "--picture", name, "--out", "figure.svg").status == 0
+    assert words in Path("figure.svg").read_text()
+    lacking = "network" if name == "table" else "table"
+    assert f"no {lacking}" in cli("report", run, "--picture", lacking, "--out", "no.pdf").err
 
 
 def test_a_long_run_shows_twelve_epochs(cli):

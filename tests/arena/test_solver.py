@@ -101,7 +101,7 @@ def test_a_player_that_draws_is_not_simulated(victim):
         exploit(victim, attacker=["simulation"])
 
 
-def one_flight(paddle, actions):
+def one_flight(paddle, actions, frameskip=1):
     """A level ball comes at y = 0, as many frames from the line as there are actions."""
     ys = paddle + 4 * np.cumsum([0, *((0, -1, 1)[action] for action in actions)])
     xs = -104 + 16 * np.arange(len(ys))[::-1]
@@ -109,15 +109,30 @@ def one_flight(paddle, actions):
         [[x / 128, 0, -1, 0, y / 128, 0, 0, 0] for x, y in zip(xs, ys, strict=True)], np.float32
     )
     moves = np.stack([actions, np.zeros_like(actions)], axis=1)
-    point = Trace(Serve(0, 0), Physics.of(Rules()), obs, *moves.T, -1, moves)
-    return judge_point(point, Judge(Rules(), 0, 0, 1)).blunders
+    point = Trace(Serve(0, 0), Physics.of(Rules()), obs, *moves.T, -1, moves, None, None)
+    return judge_point(point, Judge(Rules(), 0, 0, 1), frameskip)
 
 
 def test_a_blunder_is_the_frame_on_which_the_ball_went_out_of_reach():
-    (blunder,) = one_flight(32, [0, 0, 0, 1])  # two steps up were needed, and it made one
+    (blunder,) = one_flight(32, [0, 0, 0, 1]).blunders  # two steps up were needed, and it made one
     assert (blunder.frame, blunder.kind, blunder.better, blunder.before) == (2, "defence", 1, 0)
-    assert not one_flight(32, [0, 0, 1, 1])
-    assert not one_flight(80, [0, 0, 0, 0]), "it was lost already"
+    assert not one_flight(32, [0, 0, 1, 1]).blunders
+    assert not one_flight(80, [0, 0, 0, 0]).blunders, "it was lost already"
+
+
+def test_a_blunder_is_a_decision_and_what_a_frameskip_costs_is_counted_apart():
+    (blunder,) = one_flight(32, [0, 0, 0, 0], frameskip=4).blunders
+    assert (blunder.frame, blunder.better, blunder.mistake) == (0, 1, "miss")
+    analysis = analyze("predictor:frameskip=8", "planner", points=40, depth=2)
+    frames = [one.frame for point in analysis.points for one in point.blunders]
+    assert {frame % 8 for frame in frames} == {0}
+    assert analysis.statistics["unavoidable"] > 0
+    assert sum(analysis.statistics["mistakes"].values()) == len(frames)
+    assert analyze("predictor", "planner", points=40, depth=2).statistics["unavoidable"] == 0
+
+
+def test_the_usual_mistake_comes_first():
+    assert "most often misses a ball" in repr(analyze("random", "tracker", points=20, depth=2))
 
 
 def test_a_sticky_paddle_is_judged_by_what_it_did():
@@ -146,12 +161,9 @@ def test_the_page_and_the_json(cli, trained):
     )
     for key in ("flights", "attack", "defence"):
         assert sum(row[key] for row in found["by_rally_length"]) == found[key]
-    assert ("&lt;b&gt;x" in page, "Next blunder" in page, page.count("image/png")) == (
-        True,
-        True,
-        3,
-    )
-    assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert ("&lt;b&gt;x" in page, "Next blunder" in page) == (True, True)
+    assert all(one in page for one in ("Blunders per flight", "Where on the paddle", "pixels away"))
+    assert all(url.startswith(("data:", "#")) for url in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
 class Twitchy(Policy):

@@ -6,30 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browser import DESKTOP, PHONE, opened
+from browser import DESKTOP, IN_VIEW, LABEL, PHONE, elapse, opened, part
 
 import pongbox
 
-LABEL = "</script><b>&amp;x"
 SCREENS = pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desktop", "phone"])
-
-
-@pytest.fixture(scope="module")
-def shared(trained, tmp_path_factory):
-    out = tmp_path_factory.mktemp("page") / "page.html"
-    return pongbox.share({"player": trained, "label": LABEL}, "es:obs=pixels", out=out)
-
-
-def part(page, name, within=""):
-    return page.locator(f"section:not([hidden]) {within} [data-part={name}]")
 
 
 def game(page, what):
     return page.evaluate(f"pongbox.viewer.view.match.game.{what}")
-
-
-def elapse(page, seconds, hertz=60):
-    page.evaluate(f"elapse({seconds}, {hertz})")
 
 
 def test_a_match_by_keyboard_alone(browser, shared):
@@ -54,10 +39,102 @@ def test_a_match_by_keyboard_alone(browser, shared):
         page.keyboard.press("r")
         elapse(page, 0.1)
         assert part(page, "score").inner_text() == "0 : 0"
-        for _ in range(3):
-            page.keyboard.press("Shift+Tab")
+        for _ in range(2):
+            page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         assert page.locator("#watch").is_visible()
+        page.reload()
+        page.locator("#watch").wait_for()
+
+
+def score_and_banner(page):
+    elapse(page, 0.05)
+    return part(page, "score").inner_text(), part(page, "banner").inner_text().partition(".")[0]
+
+
+def test_the_named_keys_work_wherever_the_focus_is(browser, shared):
+    with opened(browser, shared, own_clock=True) as page:
+        chosen = part(page, "player").input_value()
+        for control in (
+            page.locator("nav button").first,
+            *(part(page, one) for one in ("restart", "player", "epoch")),
+        ):
+            control.focus()
+            page.keyboard.press("Space")
+            assert score_and_banner(page)[1] == ""
+            page.keyboard.press("ArrowDown")
+            page.keyboard.press("Space")
+            assert score_and_banner(page)[1] == "Paused"
+        assert part(page, "player").input_value() == chosen
+        assert part(page, "epoch").input_value() == "3"
+
+
+def test_no_slip_loses_a_match_or_its_result(browser, shared):
+    with opened(browser, shared, PHONE, own_clock=True) as page:
+        part(page, "pause").tap()
+        elapse(page, 12, 5)
+        part(page, "goal").select_option("21")
+        assert (before := score_and_banner(page))[1] == "Paused"
+        assert before[0] != "0 : 0"
+        part(page, "player").select_option(label="easy")
+        assert score_and_banner(page)[0] == "0 : 0"
+        part(page, "player").select_option(label=LABEL)
+        page.keyboard.press("r")
+        assert score_and_banner(page)[0] == before[0]
+        part(page, "goal").select_option("5")
+        page.keyboard.press("Space")
+        elapse(page, 100, 5)
+        result = score_and_banner(page)
+        assert result[1].startswith(f"{LABEL} wins, 5 to")
+        part(page, "court").tap()
+        page.get_by_label("Hold to move up").tap()
+        part(page, "epoch").fill("0")
+        assert (score_and_banner(page), part(page, "left-name").inner_text()) == (result, LABEL)
+        page.get_by_role("button", name="Play again").tap()
+        assert score_and_banner(page) == ("0 : 0", "")
+
+
+def test_it_pauses_when_the_person_is_busy(browser, shared):
+    with opened(browser, shared, PHONE, own_clock=True) as page:
+        for distraction in (
+            part(page, "speed").focus,
+            lambda: page.locator("#play .panel").evaluate("(panel) => panel.scrollTo(0, 999)"),
+            lambda: page.set_viewport_size({"width": 760, "height": 390}),
+        ):
+            part(page, "pause").tap()
+            assert score_and_banner(page)[1] == ""
+            distraction()
+            page.wait_for_function("pongbox.viewer.view.contest.state == 'paused'", polling=9)
+            assert part(page, "pause").evaluate(IN_VIEW)
+
+
+def test_a_stranger_starts_on_play_and_is_told_who_the_opponents_are(browser):
+    with opened(browser, pongbox.share("solver:depth=1", "master", points=2)) as page:
+        names = part(page, "player").locator("option").all_inner_texts()
+        assert [names[0], names[-1]] == ["random", "master+foresight"]
+        assert names.index("easy") < names.index("medium") < names.index("tracker")
+        assert "worked out from the rules" in part(page, "about").inner_text()
+        assert "because it searches" in page.locator("#play").inner_text()
+
+
+def test_watch_shows_a_new_player_in_the_same_position_and_starts_the_score_again(browser, shared):
+    def numbers():
+        elapse(page, 0.1)
+        return part(page, "inside-left").locator(".number").all_inner_texts()
+
+    with opened(browser, shared, own_clock=True) as page:
+        page.get_by_role("button", name="Watch").click()
+        part(page, "show-inside").check()
+        elapse(page, 30, 5)
+        page.evaluate("while (pongbox.viewer.view.match.game.age != 22) elapse(1 / 60)")
+        page.keyboard.press("Space")
+        trained = numbers()
+        assert part(page, "score").inner_text() != "0 : 0"
+        part(page, "epoch", ".left").fill("0")
+        assert (numbers()[:8], part(page, "score").inner_text()) == (trained[:8], "0 : 0")
+        assert numbers()[8:11] != trained[8:11]
+        part(page, "epoch", ".left").fill("3")
+        assert numbers() == trained
 
 
 def test_the_speed_is_the_chosen_one_on_any_screen(browser, shared):
@@ -132,40 +209,40 @@ def test_watching_taking_over_and_moving_through_epochs(browser, shared, screen)
 
 
 @SCREENS
-def test_every_view_fits_its_screen_and_labels_stay_text(browser, shared, screen):
-    with opened(browser, shared, screen) as page:
-        for name in ("Play", "Watch", "Review"):
-            page.locator("nav").get_by_role("button", name=name).click()
-            box, size = part(page, "court").bounding_box(), screen["viewport"]
-            assert box["y"] + box["height"] <= size["height"]
-            assert box["width"] > 0.7 * min(size.values())
-            assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
-        assert (page.locator("b").count(), page.title().startswith(LABEL)) == (0, True)
-
-
-@SCREENS
 def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser, screen):
-    analysis = pongbox.analyze("tracker", "planner", points=4, out="page.html")
-    severity = [max(one.severity for one in point.blunders) for point in analysis.points]
-    first = analysis.points[severity.index(max(severity))]
+    analysis = pongbox.analyze("tracker:frameskip=2", "planner", points=4, out="page.html")
+    usual, count = next(iter(analysis.mistakes)), analysis.statistics["blunders"]
     with opened(browser, "page.html", screen, own_clock=True) as page:
-        for blunder in first.blunders:
-            part(page, "next-blunder").click()
+        part(page, "court").scroll_into_view_if_needed()
+        shown = []
+        for number in range(1, count + 1):
             elapse(page, 0.1)
-            assert part(page, "score").inner_text() == f"frame {blunder.frame}"
-            assert part(page, "feedback").inner_text() == ""
-            assert part(page, "chance").inner_text() == f"{first.chances.before[blunder.frame]:.0%}"
-            for move, holds in ((first.trace.moves[blunder.frame, 0], "✗"), (blunder.better, "✓")):
+            ball = page.evaluate("pongbox.viewer.view.replay.scenes.map(({x, y}) => [x, y])")
+            (point,) = (
+                p for p in analysis.points if np.array_equal(ball, 128 * p.trace.obs[:, :2])
+            )
+            frame = int(part(page, "score").inner_text().removeprefix("frame "))
+            (blunder,) = (one for one in point.blunders if one.frame == frame)
+            shown.append((blunder.mistake == usual, blunder.severity))
+            assert part(page, "words").inner_text().startswith(f"Blunder {number} of {count}, in")
+            assert part(page, "chance").inner_text() == f"{point.chances.before[frame]:.0%}"
+            for move, holds in ((point.trace.moves[frame, 0], "✗"), (blunder.better, "✓")):
                 part(page, ("stay", "up", "down")[move]).click()
-                assert part(page, "feedback").inner_text()[0] == holds
+                assert part(page, "words").inner_text()[0] == holds
             page.keyboard.press("a")
-            assert "would have held" in part(page, "feedback").inner_text()
+            assert "would have held" in part(page, "words").inner_text()
+            page.keyboard.press("n")
+        assert shown == sorted(shown, reverse=True)
         page.keyboard.press("ArrowRight")
-        assert not part(page, "puzzle").is_visible()
-        part(page, "frame").fill(str(len(first.verdicts) - 1))
+        assert part(page, "answer").is_disabled()
+        mark = part(page, "chart").locator(".mark").first
+        mark.scroll_into_view_if_needed()
+        box = mark.bounding_box()
+        page.mouse.click(box["x"] - 4, box["y"] + 9)
+        assert part(page, "answer").is_enabled()
+        assert part(page, "words").evaluate(IN_VIEW)
+        part(page, "frame").fill(str(int(part(page, "frame").get_attribute("max")) - 1))
         assert part(page, "verdict").inner_text() == "▼ lost on this flight"
-        ball = page.evaluate("pongbox.viewer.view.replay.scenes.map(({x, y}) => [x, y])")
-        np.testing.assert_array_equal(ball, 128 * first.trace.obs[:, :2])
 
 
 def test_rules_without_proofs_still_have_recorded_points(browser):

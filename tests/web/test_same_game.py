@@ -148,6 +148,45 @@ def looking():
     )
 
 
+class Pooling(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.pools = nn.ModuleList(
+            [
+                *(nn.MaxPool2d(3, 2, ceil_mode=True), nn.AvgPool2d(3, 2, 1, ceil_mode=True)),
+                *(nn.AdaptiveMaxPool2d(3), nn.AdaptiveAvgPool2d((2, 3)), nn.LPPool2d(2, 2)),
+                *(
+                    nn.MaxPool3d(2),
+                    nn.AvgPool3d(2),
+                    nn.AdaptiveMaxPool3d(2),
+                    nn.AdaptiveAvgPool3d(3),
+                ),
+            ]
+        )
+        self.rows = nn.Sequential(
+            nn.MaxPool1d(3, ceil_mode=True), nn.AvgPool1d(2), nn.AdaptiveMaxPool1d(2)
+        )
+        self.first, self.head = nn.Linear(8, 128), nn.Linear(173, 3, bias=False)
+
+    def forward(self, obs):
+        image = self.first(9 * obs).view(-1, 2, 8, 8)
+        pooled = [pool(image if "2d" in str(pool) else image[:, None]) for pool in self.pools]
+        pooled.append(self.rows(image.flatten(2)))
+        return self.head(
+            nn.functional.pad(torch.cat([one.flatten(1) for one in pooled], 1), (0, 173))[:, :173]
+        )
+
+
+class Assigning(nn.Module):
+    def forward(self, obs):
+        obs, scores = obs.clone(), torch.zeros(len(obs), 3)
+        obs[:, [0, 2]] = obs[:, [2, 0]]
+        obs[obs < -0.9] = 0.0
+        scores[:, 1] = obs[:, 0] + obs[:, 4]
+        overflowing = (100 * obs[:, 1].abs()).to(torch.uint8) * 7 + 200
+        return scores + nn.functional.one_hot(overflowing.long() % 3, num_classes=3)
+
+
 def playing_by(module, sample=False, **settings):
     class Mine(Player):
         def policy(self, _=False):
@@ -156,7 +195,7 @@ def playing_by(module, sample=False, **settings):
     return Mine(**settings)
 
 
-@pytest.mark.parametrize("make", [Residual, Attending, Remembering, looking])
+@pytest.mark.parametrize("make", [Residual, Attending, Remembering, Pooling, Assigning, looking])
 def test_a_users_module_of_ordinary_layers_plays_live(browser, make):
     torch.manual_seed(1)
     player = playing_by(
@@ -206,7 +245,8 @@ class Overriding(Player):
     ("player", "reason"),
     [
         ("grandmaster:depth=1,proofs=0", "searches"),
-        ("planner", "network"),
+        ("planner", "searches"),
+        ("solver:depth=1", "searches"),
         ("mfec", "network"),
         (lambda obs: 0, "network"),
         (Overriding(), "network alone"),

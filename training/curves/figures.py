@@ -30,6 +30,8 @@ STYLE: Any = {
     "pdf.fonttype": 42,  # TrueType, which publishers ask for
     "legend.frameon": False,
 }
+DASHES = ("solid", "dashed", "dotted", "dashdot")
+NARROW = 3.1  # inches: one column of a paper, or a phone's screen with text of 11 pixels
 Groups = Mapping[str, Sequence[Record]]
 
 
@@ -81,19 +83,30 @@ def _lines_of(groups: Groups, x: str, ys: Sequence[str]) -> list[Line]:
     return lines
 
 
-def draw_curves(axes: Axes, groups: Groups, x: str, y: str) -> None:
-    _draw_lines(axes, _lines_of(groups, x, [y]), x, is_rate(y))
+def small_curves(groups: Groups, x: str, y: str, title: str) -> Figure:
+    """Plot one column, without a legend, for a page that has many."""
+    with styled():
+        figure = Figure((NARROW, 2.0))
+        axes = figure.add_axes((0.19, 0.21, 0.76, 0.66))
+        axes.set_title(title, y=1.0)
+        axes.locator_params(nbins=4)
+        _draw_lines(axes, _lines_of(groups, x, [y]), x, is_rate(y))
+        if is_rate(y):
+            axes.yaxis.set_major_formatter("{x:.0%}")
+    return figure
 
 
 def _draw_lines(axes: Axes, lines: Sequence[Line], x: str, are_rates: bool) -> list[Any]:
     """Draw lines, each with a band if it is a mean of several runs. Return what was drawn."""
     drawn = []
     for _, found, index, dashes in lines:
-        style = ["-", "--", ":", "-."][(dashes + index // len(COLOURS)) % 4]
+        style = DASHES[(dashes + index // len(COLOURS)) % len(DASHES)]
         marker, ink = "o" if len(found.x) < 12 else None, colour(index)
         drawn += axes.plot(found.x, found.mean, color=ink, ls=style, lw=1.3, marker=marker, ms=3)
         band = interval(found.mean, found.radius, "score" if are_rates else "")
         axes.fill_between(found.x, *band, color=ink, alpha=0.18, lw=0)
+        for run in found.longer_runs:
+            axes.plot(*run, color=ink, ls=style, lw=0.7)
     if are_rates:
         axes.set_ylim(-0.02, 1.02)
     if x == "frames" or x.endswith("decisions"):
@@ -128,44 +141,66 @@ def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
     return line_figure(_lines_of(groups, x, ys), x, ", ".join(measures), all(map(is_rate, ys)))
 
 
-def line_figure(lines: Sequence[Line], x: str, y: str, are_rates: bool = True) -> Figure:
+def line_figure(
+    lines: Sequence[Line], x: str, y: str, are_rates: bool = True, width: float = 5.0
+) -> Figure:
     """Plot learning curves. The legend stands under the plot, and the figure grows to hold it."""
     with styled():
-        figure = ShownFigure((5.0, 3.0), layout="constrained")
+        figure = ShownFigure((width, 3.0), layout="constrained")
         axes = figure.add_subplot(ylabel=y.replace("_", " "))
         drawn = _draw_lines(axes, lines, x, are_rates)
-        labels = [_wrapped(line.name, 56) for line in lines]
-        across = max(min(60 // (max(map(len, labels), default=0) + 6), len(labels)), 1)
+        labels = [_wrapped(line.name, int(12 * width) - 6) for line in lines]
+        across = max(min(int(12 * width) // (max(map(len, labels), default=0) + 6), len(labels)), 1)
         rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
-        figure.set_figheight(3.0 + 0.17 * rows)
-        figure.legend(drawn, labels, loc="outside lower center", ncols=across, fontsize=8)
+        figure.set_figheight(0.6 * width + 0.19 * rows)
+        figure.legend(drawn, labels, loc="outside lower center", ncols=across)
     return figure
 
 
 def _wrapped(label: str, width: int) -> str:
-    """Break a long label into lines, after a comma of a spec where there is one."""
-    lines = textwrap.wrap(label.replace(",", ",\0 "), width)
+    """Break a long label into lines, after a comma or colon of a spec where there is one."""
+    lines = textwrap.wrap(label.replace(",", ",\0 ").replace(":", ":\0 "), width)
     return "\n".join(line.replace("\0 ", "").replace("\0", "") for line in lines)
 
 
-def interval_figure(scores: Mapping[str, Sequence[float]], points: int, title: str) -> Figure:
-    """Plot some scores, best first: a dot for each seed, and a bar for the mean's interval."""
-    ranked = sorted(scores, key=lambda name: -np.mean(scores[name]))
-    labels = [_wrapped(name, 32) for name in ranked]
-    tallest = max(label.count("\n") for label in labels)
+class Estimate(NamedTuple):
+    rate: float
+    interval: Sequence[float] | None
+    colour: int = 0
+    seeds: Sequence[float] = ()
+
+
+def draw_intervals(axes: Axes, rows: Mapping[str, Estimate], title: str, letters: int) -> None:
+    """Give each rate a mark, a bar for its interval, and a dot for each of its seeds."""
+    for place, (rate, bounds, index, seeds) in enumerate(rows.values()):
+        ends, ink = 100 * np.array(bounds or [np.nan] * 2), colour(index)
+        axes.plot(ends, [place] * 2, color=ink, lw=7, alpha=0.35, solid_capstyle="butt")
+        axes.plot(100 * np.array(seeds), [place] * len(seeds), "o", color=ink, ms=3)
+        axes.plot(100 * rate, place, "|", color=ink, ms=12, mew=2)
+    axes.set_yticks(range(len(rows)), [_wrapped(name, letters) for name in rows])
+    axes.set(xlim=(-2, 102), ylim=(len(rows) - 0.5, -0.5), xlabel=_wrapped(title, letters + 6))
+    axes.secondary_yaxis("right").set_yticks(
+        range(len(rows)), [f"{100 * row.rate:.0f}" for row in rows.values()]
+    )
+    axes.grid(axis="x", alpha=0.25, lw=0.5)
+
+
+def interval_figure(
+    scores: Mapping[str, Sequence[float]], points: int, title: str, width: float = 6.0
+) -> Figure:
+    """Plot some scores, best first."""
+    rows = {
+        name: Estimate(
+            *mean_and_interval(scores[name], points), [*scores].index(name), scores[name]
+        )
+        for name in sorted(scores, key=lambda name: -np.mean(scores[name]))
+    }
+    letters = int(5.4 * width)
+    tallest = max(_wrapped(name, letters).count("\n") for name in rows)
     with styled():
-        height = 1.0 + (0.35 + 0.14 * tallest) * len(ranked)
-        figure = ShownFigure((6.0, height), layout="constrained")
-        axes = figure.add_subplot(xlim=(-2, 102), xlabel=_wrapped(title, 50))
-        for place, name in enumerate(ranked):
-            ink, own = colour([*scores].index(name)), 100 * np.array(scores[name])
-            bounds = 100 * np.array(mean_and_interval(scores[name], points)[1] or [np.nan] * 2)
-            axes.plot(bounds, [place] * 2, color=ink, lw=6, alpha=0.25, solid_capstyle="butt")
-            axes.plot(own, [place] * len(own), "o", color=ink, ms=3)
-            axes.plot(own.mean(), place, "|", color=ink, ms=13, mew=2)
-        axes.set_yticks(range(len(ranked)), labels)
-        axes.set_ylim(len(ranked) - 0.5, -0.5)
-        axes.grid(axis="x", alpha=0.25, lw=0.5)
+        height = 1.0 + (0.35 + 0.15 * tallest) * len(rows)
+        figure = ShownFigure((width, height), layout="constrained")
+        draw_intervals(figure.add_subplot(), rows, title, letters)
     return figure
 
 

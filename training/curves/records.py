@@ -18,7 +18,6 @@ from ...pong_env.variants.variant import saved_rules
 from ...utils.aids import Aids, aids_in_settings
 from ...utils.errors import UserError, unknown
 from ...utils.files.toml_file import read_toml
-from ...utils.settings import as_text
 from ...utils.statistics.intervals import mean_and_radius
 from ...utils.storage.metrics_log import read_metrics
 from ...utils.storage.run_folder import RunFolder, rivals_in, runs_under
@@ -185,14 +184,16 @@ class Curve(NamedTuple):
     x: np.ndarray
     mean: np.ndarray
     radius: np.ndarray  # half the width of the mean's 95% interval; NaN for one run
+    longer_runs: Sequence[tuple[np.ndarray, np.ndarray]] = ()  # those that go on past the mean
 
 
 def curve(records: Sequence[Record], x: str, y: str) -> Curve | None:
-    """Return the runs' mean, as far as all of them reach."""
+    """Return the runs' mean, as far as all of them reach, and each run that goes further."""
     if not (series := [found for record in records if (found := record.series(x, y))]):
         return None
     xs = min((xs for xs, _ in series), key=lambda xs: xs[-1])
-    return Curve(xs, *mean_and_radius(np.array([np.interp(xs, *one) for one in series])))
+    mean, radius = mean_and_radius(np.array([np.interp(xs, *one) for one in series]))
+    return Curve(xs, mean, radius, [one for one in series if one[0][-1] > 1.02 * xs[-1]])
 
 
 def find_runs(paths: Sequence[Path]) -> list[Record]:
@@ -249,8 +250,3 @@ def columns_for(records: Sequence[Record], names: str) -> list[str]:
         ]
         columns += both if column != name and both else [column]
     return columns or [check_column(records, names)]
-
-
-def settings_table(records: Sequence[Record]) -> list[tuple[str, list[str]]]:
-    names = dict.fromkeys(name for record in records for name in record.settings)
-    return [(name, [as_text(r.settings.get(name, "")) for r in records]) for name in names]

@@ -86,6 +86,8 @@ def head_to_head(shares: np.ndarray, points: int = EXACT) -> Estimate:
 
 def gap_in_words(row: Mapping[str, Any]) -> str:
     gap = f"{100 * row['difference']:.1f} percentage points"
+    if ends := row["interval"]:
+        gap += f" (95% interval {100 * ends[0]:.1f} to {100 * ends[1]:.1f})"
     if row["different"]:
         return f"{row['first']} scores higher than {row['second']}, by {gap}."
     if row["interval"] is None:

@@ -3,9 +3,10 @@
 import contextlib
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 
@@ -13,6 +14,7 @@ from ..errors import UserError
 from ..files.atomic import numbered_folder, sweep_partials
 from ..shell import command_line
 
+T = TypeVar("T")
 _EPOCH = re.compile(r"epoch_(\d{6,})")
 
 
@@ -42,10 +44,10 @@ def nearby_run(path: Path) -> Path | None:
     return None
 
 
-def spread(items: list[int], most: int) -> list[int]:
+def spread(items: Sequence[T], most: int) -> list[T]:
     """Return at most `most` evenly spaced items, with the first and last among them."""
     if len(items) <= most:
-        return items
+        return list(items)
     return [items[round(i * (len(items) - 1) / (most - 1))] for i in range(most)]
 
 

@@ -9,6 +9,7 @@ from ...engine.traces import Trace, court_for
 from ...players.core.policy import Policy, PolicyForEachSide
 from ...players.core.score_policy import ScoringPolicy
 from ...players.inputs.encoded_module import WithForesight
+from ...players.planner import PlannerPolicy
 from ...players.scripted import ScriptedPolicy
 from ...pong_env.observations.foresight import known_physics
 from ...pong_env.observations.transforms import HideOpponent
@@ -53,9 +54,9 @@ class Contents:
         way["sight"] = self._sight(policy.view)
         if type(own) is ScriptedPolicy:
             return way | {"script": list(SCRIPTS)[own.script or 0]}
-        if own.searches:
+        if own.searches or isinstance(own, PlannerPolicy):
             raise NotPortable("it searches with the rules")
-        if not isinstance(own, ScoringPolicy) or not _plays_by_its_module(own):
+        if not isinstance(own, ScoringPolicy) or not own.plays_by_its_scores:
             raise NotPortable("it does not play by a network alone")
         left = self._network(own, policy.view, 0)
         is_even = self.rules.seen_from(1) == self.rules
@@ -124,11 +125,3 @@ class Contents:
             "normals": self._normals,
             "arrays": self.arrays.packed(),
         }
-
-
-def _plays_by_its_module(policy: ScoringPolicy) -> bool:
-    """Return whether all that leads from an observation to an action is pongbox's own code."""
-    return all(
-        name not in vars(policy) and getattr(type(policy), name).__module__.startswith("pongbox.")
-        for name in ("decide", "scores", "scores_with", "plain_module")
-    )

@@ -41,15 +41,30 @@ def lower(program: Program, operator: Any, example: Any, args: tuple, kwargs: di
         return example
     if name in ("empty_like", "new_empty"):
         return torch.zeros_like(example)
+    if name in REARRANGING:
+        return _rearrange(program, example, operator, REARRANGING[name], args)
+    return _wrapped(program, _computed(program, name, example, args, kwargs))
+
+
+def _computed(program: Program, name: str, example: Any, args: tuple, kwargs: dict) -> Any:
     if name in ELEMENTWISE and not kwargs:
         return program.each(ELEMENTWISE[name], example.dtype, *args)
     if name.startswith("bitwise_") and example.dtype == torch.bool:
         return program.each(name.replace("bitwise", "logical"), torch.bool, *args)
-    if name in REARRANGING:
-        return _rearrange(program, example, operator, REARRANGING[name], args)
     if name not in LOWERINGS:
         raise NotPortable(f"its network uses the operator {name}, which the page lacks")
     return LOWERINGS[name](program, example, *args, **kwargs)
+
+
+def _wrapped(program: Program, value: Any) -> Any:
+    """Let a small kind of integer overflow, as it does in torch."""
+    if getattr(value, "dtype", None) not in (torch.uint8, torch.int8, torch.int16, torch.int32):
+        return value
+    dtype, limits = value.dtype, torch.iinfo(value.dtype)
+    value = program.each("sub", dtype, value, limits.min)
+    return program.each(
+        "add", dtype, program.each("remainder", dtype, value, 2**limits.bits), limits.min
+    )
 
 
 def _rearrange(
@@ -66,6 +81,22 @@ def _rearrange(
     if isinstance(moved, torch.Tensor):
         return Variable(moved, example.dtype)
     return [Variable(part, example[0].dtype) for part in moved]
+
+
+def _assign(
+    program: Program, example: Any, target: Any, places: list, values: Any, adds: bool = False
+) -> Variable:
+    """Lower `target[places] = values`, for fixed places or for one mask and one number."""
+    if not adds and not any(isinstance(one, Variable) for one in places):
+        olds, news = program.addresses(target), program.addresses(values)
+        return Variable(torch.ops.aten.index_put(olds, places, news), example.dtype)
+    *before, mask = places
+    is_masked = getattr(mask, "dtype", None) == torch.bool and all(one is None for one in before)
+    if adds or not is_masked or program.addresses(values).numel() > 1:
+        raise NotPortable("its network assigns to places that depend on its inputs")
+    chosen = program.addresses(mask)
+    chosen = chosen.reshape(*chosen.shape, *[1] * (example.ndim - len(before) - chosen.ndim))
+    return program.each("where", example.dtype, Variable(chosen, torch.bool), values, target)
 
 
 def _shaped(value: Variable, example: torch.Tensor) -> Variable:
@@ -200,11 +231,12 @@ def _convolution(program: Program, example: Any, value: Any, weight: Any, *rest:
 
 
 def _pool_windows(value: Variable, fill: torch.Tensor, example: Any, *geometry: Any) -> Any:
+    """Return addresses [..., places..., window]. With ceil_mode, windows overhang the far ends."""
     size, stride, pad, gap = geometry
-    windows = _windows(value.addresses, fill, 2, size, stride or size, pad, gap).flatten(-2)
-    if windows.shape[:-1] != example.shape:
-        raise NotPortable("its network pools with ceil_mode")
-    return windows
+    count = max(len(size), 2)
+    longer = functional.pad(value.addresses, [0, max(stride or size)] * count, value=int(fill))
+    windows = _windows(longer, fill, count, size, stride or size, pad, gap).flatten(-count)
+    return windows[tuple(map(slice, example.shape))]
 
 
 def _max_pool(program: Program, example: Any, value: Variable, size: Any, *rest: Any) -> Any:
@@ -219,18 +251,30 @@ def _average_pool(program: Program, example: Any, value: Variable, size: Any, *r
     fill = program.addresses(0)
     windows = _pool_windows(value, fill, example, size, stride, pad, [1])
     # Pooling ones shows what torch divides each window by, whatever the options.
-    ones = torch.ops.aten.avg_pool2d(torch.ones(value.addresses.shape), size, *rest)
-    divisors = (windows != fill).sum(dim=-1) / ones
+    pool = torch.ops.aten.avg_pool3d if len(size) == 3 else torch.ops.aten.avg_pool2d
+    divisors = (windows != fill).sum(dim=-1) / pool(torch.ones(value.addresses.shape), size, *rest)
     return program.each("div", value.dtype, program.reduce("sum", windows, value.dtype), divisors)
 
 
-def _adaptive_pool(program: Program, example: Any, value: Variable, size: Any) -> Variable:
-    """Each result is a fixed mean over one image, whose weights pooling a unit matrix shows."""
-    height, width = value.addresses.shape[-2:]
-    units = torch.eye(height * width).reshape(-1, height, width)
-    weights = functional.adaptive_avg_pool2d(units, size).flatten(1).T
-    images = value.addresses.reshape(1, -1, height * width)
-    return _shaped(program.dot(images, program.addresses(weights)[None], value.dtype), example)
+def _adaptive_pool(operator: str) -> Lowering:
+    def lowering(program: Program, _: Any, value: Variable, sizes: list[int]) -> Any:
+        """Pool one dimension at a time, in windows that may differ in length."""
+        fill = program.addresses(-torch.inf if operator == "amax" else 0)
+        for dim, size in enumerate(sizes, -len(sizes)):
+            rows = value.addresses.movedim(dim, -1)
+            edges = torch.arange(size + 1) * rows.shape[-1]
+            starts, ends = edges[:-1] // size, -(-edges[1:] // size)
+            places = starts[:, None] + torch.arange(int((ends - starts).max()))
+            windows = rows[..., places.clamp(max=rows.shape[-1] - 1)]
+            value = program.reduce(
+                operator, windows.where(places < ends[:, None], fill), value.dtype
+            )
+            if operator == "sum":
+                value = program.each("div", value.dtype, value, ends - starts)
+            value = Variable(value.addresses.movedim(-1, dim), value.dtype)
+        return [value] if operator == "amax" else value
+
+    return lowering
 
 
 def _gather(program: Program, example: Any, value: Any, dim: int, index: Any) -> Variable:
@@ -269,9 +313,11 @@ LOWERINGS: dict[str, Lowering] = {name: _reduction(step) for name, step in _REDU
     "addmm": _linear,
     "constant_pad_nd": _pad,
     "convolution": _convolution,
-    "max_pool2d_with_indices": _max_pool,
-    "avg_pool2d": _average_pool,
-    "_adaptive_avg_pool2d": _adaptive_pool,
+    **dict.fromkeys(("max_pool2d_with_indices", "max_pool3d_with_indices"), _max_pool),
+    **dict.fromkeys(("avg_pool2d", "avg_pool3d"), _average_pool),
+    **dict.fromkeys(("adaptive_max_pool2d", "adaptive_max_pool3d"), _adaptive_pool("amax")),
+    **dict.fromkeys(("_adaptive_avg_pool2d", "_adaptive_avg_pool3d"), _adaptive_pool("sum")),
+    "index_put": _assign,
     "gather": _gather,
     "embedding": _embedding,
 }

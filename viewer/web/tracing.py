@@ -10,6 +10,7 @@ from torch import fx, nn
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 
 from ...models.modules import memory_size_of
 from ...players.store.export import quietly
@@ -63,9 +64,24 @@ def _as_list(outputs: Any) -> list[torch.Tensor]:
     return list(outputs) if isinstance(outputs, tuple) else [outputs]
 
 
+class _PlainOneHot(TorchFunctionMode):
+    """torch's one_hot checks its values, which a tracer takes for a branch."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is nn.functional.one_hot and (count := [*args, *kwargs.values(), -1][1]) > 0:
+            return (args[0][..., None] == torch.arange(count)).long()
+        return func(*args, **kwargs)
+
+
 def _traced(module: nn.Module, inputs: list[torch.Tensor]) -> fx.GraphModule:
     """Return a graph of core operators, none of which works in place."""
-    graph: Any = lambda *given: _as_list(module(*given))  # noqa: E731
+
+    def forward(*given: torch.Tensor) -> list[torch.Tensor]:
+        with _PlainOneHot():
+            return _as_list(module(*given))
+
+    graph: Any = forward
     try:
         # Without their fused kernels, recurrent and attention layers are plain arithmetic.
         with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
@@ -112,6 +128,8 @@ class _Lowering(fx.Interpreter):
         examples, values = self._arguments(n, 0), self._arguments(n, 1)
         target: Any = n.target
         if target is operator.getitem:
+            if n.args[1] == len(values[0][0]):
+                raise NotPortable("its network asks a pooling layer where its maxima lie")
             return target(*examples[0]), target(*values[0])
         if torch.Tag.nondeterministic_seeded in target.tags:
             raise NotPortable("its network draws random numbers")

@@ -25,15 +25,20 @@ class Viewer {
       if (section instanceof HTMLElement) this.views[name] = new View(section, data);
     }
     this.tabs = [...root.querySelectorAll("button")].filter((button) => button.dataset.view);
-    const usual = data.players[0]?.stages.length || !this.views.review ? "play" : "review";
-    const asked = location.hash.slice(1);
-    this.name = Object.hasOwn(this.views, asked) ? asked : usual;
-    this.open(this.name);
+    const isLive = data.players.some((player) => !player.reason && !player.is_scripted);
+    /** @type {string} */
+    this.name = isLive || !this.views.review ? "play" : "review";
+    this.followAddress();
     this.listen();
   }
 
   get view() {
     return this.views[this.name];
+  }
+
+  followAddress() {
+    const asked = location.hash.slice(1);
+    this.open(Object.hasOwn(this.views, asked) ? asked : this.name);
   }
 
   /** @param {string} name */
@@ -50,22 +55,21 @@ class Viewer {
   listen() {
     const { root } = this;
     for (const tab of this.tabs) {
-      tab.addEventListener("click", () => this.open(tab.dataset.view ?? this.name));
+      tab.addEventListener("click", () => {
+        this.open(tab.dataset.view ?? this.name);
+        if (window === top) history.replaceState(null, "", `#${this.name}`); // a notebook has none
+      });
     }
+    addEventListener("hashchange", () => this.followAddress());
     root.querySelector("#fullscreen")?.addEventListener("click", () => this.toggleFullscreen());
     root.querySelector("#fullscreen")?.toggleAttribute("hidden", !document.fullscreenEnabled);
-    root.addEventListener("keydown", (event) => this.takeKey(event));
-    addEventListener("blur", () => this.view.leave());
-    document.addEventListener("visibilitychange", () => this.view.leave());
-    // After a click, the keys go back to the game. Someone on the keyboard keeps their place.
-    let usesPointer = false;
-    root.addEventListener("pointerdown", () => (usesPointer = true));
-    root.addEventListener("keydown", () => (usesPointer = false));
-    for (const type of ["change", "click"]) {
-      root.addEventListener(type, ({ target }) => {
-        const isDone = target instanceof (type === "click" ? HTMLButtonElement : HTMLSelectElement);
-        if (usesPointer && isDone) this.view.court.canvas.focus({ preventScroll: true });
-      });
+    addEventListener("keydown", (event) => this.takeKey(event));
+    // The game waits whenever the person is busy with something else.
+    const leave = () => this.view.leave();
+    for (const type of ["blur", "resize", "visibilitychange"]) addEventListener(type, leave);
+    root.addEventListener("scroll", leave, { capture: true });
+    for (const list of root.querySelectorAll("select")) {
+      for (const type of ["focus", "pointerdown", "change"]) list.addEventListener(type, leave);
     }
   }
 
@@ -74,14 +78,21 @@ class Viewer {
     else document.documentElement.requestFullscreen();
   }
 
-  /** @param {KeyboardEvent} event */
+  /**
+   * The keys that the page names work wherever the focus is, and Enter works any control.
+   * @param {KeyboardEvent} event
+   */
   takeKey(event) {
     const { target, code } = event;
-    const isPressable =
-      target instanceof Element && target.matches("button, summary, [type=checkbox]");
-    const isForControl = target instanceof HTMLSelectElement || (isPressable && code === "Space");
-    if (isForControl || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.repeat && code === "Space") event.preventDefault();
+    const { y, height } = this.view.court.canvas.getBoundingClientRect();
+    const isInSight = y + height / 2 > 0 && y + height / 2 < innerHeight;
+    if (!isInSight || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (code === "Enter" && target instanceof HTMLInputElement) target.click();
+    else if (code === "Enter" && target instanceof HTMLSelectElement && target.showPicker) {
+      this.view.leave();
+      target.showPicker();
+      event.preventDefault();
+    } else if (event.repeat && ["Space", "KeyR"].includes(code)) event.preventDefault();
     else if (this.view.takeKey(event)) event.preventDefault();
   }
 

@@ -47,10 +47,20 @@
  * @property {{ epoch: number | null, way: Way }[]} stages Its saved epochs, oldest first.
  * @property {Curve[]} curves
  * @property {string} [reason] Why it cannot play live. It then has no stages.
+ * @property {string} about A plain line on what it is.
+ * @property {number} strength The share of points that it wins against a stand-in for a person.
  * @property {boolean} [is_scripted]
  */
 
-/** @typedef {{ frame: number, kind: "attack" | "defence" }} Blunder */
+/**
+ * @typedef {object} Blunder
+ * @property {number} frame The frame of the decision.
+ * @property {"attack" | "defence"} kind
+ * @property {number} action What the player chose.
+ * @property {number[]} verdicts What each action would have led to, if held until the next decision.
+ * @property {string} cost What it cost, as a clause.
+ * @property {number} severity The higher, the sooner it is shown.
+ */
 
 /**
  * @typedef {object} Point A recorded point. Each pair has the reviewed player first.

@@ -1,6 +1,7 @@
 // Points one after another, with a score and a short rest around each.
 
 /** @import { Rules } from "../types.js" */
+/** @import { Seat } from "./seat.js" */
 import { DRAWN, Game, LEFT_WON, LIVE, WALL } from "./game.js";
 import { freshKey, mix } from "./random.js";
 
@@ -52,8 +53,30 @@ export class Match {
     this.score = [0, 0];
     this.rest = REST_BEFORE;
     this.game = new Game(rules, mix(this.stream, 0));
+    /** @type {number[][]} Both sides' moves in the present point. */
+    this.moves = [];
+    this.pointCounts = true;
     this.scene = sceneOf(this.game);
     this.sceneBefore = this.scene;
+  }
+
+  /**
+   * Show the present point to a player who joins it, as if it had been there from the serve.
+   * @param {Seat} seat
+   */
+  showPointTo(seat) {
+    const game = new Game(this.rules, this.game.key);
+    if (!this.moves.length) seat.move(game);
+    for (const moves of this.moves) {
+      seat.move(game);
+      game.step(moves);
+    }
+  }
+
+  /** Go back to 0 : 0. A point that is under way belongs to the old score. */
+  resetScore() {
+    this.score = [0, 0];
+    this.pointCounts = this.moves.length === 0;
   }
 
   /** Whether a point has ended, and its ball has had time to leave the court. */
@@ -69,11 +92,14 @@ export class Match {
       this.rest -= 1;
       if (game.status !== LIVE && game.status !== DRAWN) this.scene = flownOn(this.scene);
     } else if (game.status === LIVE) {
-      game.step(this.chooseMoves(game));
+      const moves = this.chooseMoves(game);
+      this.moves.push(moves);
+      game.step(moves);
       this.scene = sceneOf(game);
       if (game.status !== LIVE) this.endPoint();
     } else {
       this.serves += 1;
+      [this.moves, this.pointCounts] = [[], true];
       this.game = new Game(this.rules, mix(this.stream, this.serves));
       this.sceneBefore = this.scene = sceneOf(this.game);
       this.rest = REST_BEFORE;
@@ -81,7 +107,8 @@ export class Match {
   }
 
   endPoint() {
-    if (this.game.status !== DRAWN) this.score[this.game.status - LEFT_WON] += 1;
+    const { status } = this.game;
+    if (status !== DRAWN && this.pointCounts) this.score[status - LEFT_WON] += 1;
     this.rest = REST_AFTER;
   }
 }

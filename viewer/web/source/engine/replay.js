@@ -1,6 +1,6 @@
 // A recorded point, played again from its serve and its moves, with what is known of each frame.
 
-/** @import { Blunder, Data, Numbers, Point, Rules } from "../types.js" */
+/** @import { Data, Numbers, Point, Rules } from "../types.js" */
 /** @import { Scene } from "./match.js" */
 import { DOWN, Game, STAY, UP } from "./game.js";
 import { sceneOf } from "./match.js";
@@ -95,15 +95,6 @@ export class Replay {
     const against = (/** @type {number} */ reply) =>
       Math.max(...[STAY, UP, DOWN].map((move) => table[9 * frame + 3 * move + reply]));
     return Math.min(...[STAY, UP, DOWN].map(against), 0);
-  }
-
-  /**
-   * Return whether a move would have kept the win, or avoided the loss.
-   * @param {Blunder} blunder
-   * @param {number} move
-   */
-  holds({ frame, kind }, move) {
-    return this.sureOf(frame, move) >= (kind === "attack" ? 1 : 0);
   }
 
   /**

@@ -85,28 +85,15 @@ export class Seat {
    * @param {number} side
    */
   constructor(data, way, side) {
-    this.data = data;
     this.side = side;
     this.way = way;
     this.sight = new Sight(way.sight, side, data.normals === null ? [] : data.arrays[data.normals]);
-    /** @type {Network | undefined} */
-    this.network = undefined;
+    this.network = way.networks && new Network(data, way.networks[side]);
     /** @type {Float64Array | undefined} */
     this.memory = undefined;
     /** @type {Decision | null} */
     this.decision = null;
     this.lastMove = STAY;
-    this.playBy(way);
-  }
-
-  /**
-   * Go on as another epoch of the same player. What it has seen and remembered stays.
-   * @param {Way} way
-   */
-  playBy(way) {
-    this.way = way;
-    this.sight.vision = way.sight;
-    this.network = way.networks && new Network(this.data, way.networks[this.side]);
   }
 
   /**

@@ -4,7 +4,8 @@
 /** @import { Replay } from "../engine/replay.js" */
 import { addShape, percent } from "./elements.js";
 
-const PLOT = { left: 34, right: 312, top: 14, bottom: 84 };
+const FINGER = 14; // how near a pointer has to come to a mark, in the chart's own units
+const PLOT = { left: 44, right: 312, top: 18, bottom: 88 };
 
 class Chart {
   /**
@@ -16,14 +17,14 @@ class Chart {
     this.svg = svg;
     this.last = Math.max(last, 1);
     svg.replaceChildren();
-    svg.setAttribute("viewBox", "0 0 320 100");
+    svg.setAttribute("viewBox", "0 0 320 108");
     for (const share of [0, 0.5, 1]) {
       const y = this.yOf(share);
       addShape(svg, "line", { class: "grid", x1: PLOT.left, x2: PLOT.right, y1: y, y2: y });
-      addShape(svg, "text", { class: "end", x: PLOT.left - 4, y: y + 3 }, percent(share));
+      addShape(svg, "text", { class: "end", x: PLOT.left - 4, y: y + 5 }, percent(share));
     }
-    addShape(svg, "text", { x: PLOT.left, y: 97 }, `${unit} 0`);
-    addShape(svg, "text", { class: "end", x: PLOT.right, y: 97 }, String(last));
+    addShape(svg, "text", { x: PLOT.left, y: 105 }, `${unit} 0`);
+    addShape(svg, "text", { class: "end", x: PLOT.right, y: 105 }, String(last));
     this.cursor = addShape(svg, "line", { class: "cursor", y1: PLOT.top, y2: PLOT.bottom });
   }
 
@@ -53,13 +54,16 @@ class Chart {
   }
 
   /**
-   * Return the x that is under a pointer.
+   * Return the x that is under a pointer, or the nearest of some `marks` if it is close to that.
    * @param {PointerEvent} event
+   * @param {number[]} marks
    */
-  xUnder({ clientX }) {
+  xUnder({ clientX }, marks) {
     const box = this.svg.getBoundingClientRect();
     const x = (320 * (clientX - box.left)) / box.width;
-    return Math.round((this.last * (x - PLOT.left)) / (PLOT.right - PLOT.left));
+    const gap = (/** @type {number} */ mark) => Math.abs(this.xOf(mark) - x);
+    const [nearest] = marks.filter((mark) => gap(mark) < FINGER).sort((a, b) => gap(a) - gap(b));
+    return nearest ?? Math.round((this.last * (x - PLOT.left)) / (PLOT.right - PLOT.left));
   }
 }
 
@@ -91,7 +95,7 @@ export function pointChart(svg, replay) {
   }
   if (replay.chances) chart.addLine([...replay.chances.keys()], replay.chances, "solid");
   for (const { frame } of replay.blunders) {
-    addShape(svg, "text", { class: "mark", x: chart.xOf(frame), y: 9 }, "?");
+    addShape(svg, "text", { class: "mark", x: chart.xOf(frame), y: 12 }, "?");
   }
   return chart;
 }

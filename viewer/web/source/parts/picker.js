@@ -3,7 +3,7 @@
 /** @import { Data } from "../types.js" */
 import { Seat } from "../engine/seat.js";
 import { learningChart } from "./charts.js";
-import { addElement, part, setText } from "./elements.js";
+import { part, setText } from "./elements.js";
 
 export class Picker {
   /**
@@ -11,9 +11,9 @@ export class Picker {
    * @param {Data} data
    * @param {number} chosen The player to begin with, as a place in `data.players`.
    * @param {number | null} side Its side, or null for the side on which the player trained.
-   * @param {() => void} onNewPlayer
+   * @param {() => void} onChange Called when another player or epoch has been seated.
    */
-  constructor(root, data, chosen, side, onNewPlayer) {
+  constructor(root, data, chosen, side, onChange) {
     this.root = root;
     this.data = data;
     this.fixedSide = side;
@@ -24,15 +24,17 @@ export class Picker {
     this.player = data.players[chosen];
     /** @type {ReturnType<typeof learningChart> | null} */
     this.chart = null;
-    this.seat = this.seatPlayer();
+    this.showPlayer();
+    this.seat = this.seatEpoch();
     this.select.addEventListener("change", () => {
       this.player = data.players[Number(this.select.value)];
-      this.seat = this.seatPlayer();
-      onNewPlayer();
+      this.showPlayer();
+      this.seat = this.seatEpoch();
+      onChange();
     });
     this.slider.addEventListener("input", () => {
-      this.seat.playBy(this.stage.way);
-      this.showEpoch();
+      this.seat = this.seatEpoch();
+      onChange();
     });
   }
 
@@ -46,22 +48,19 @@ export class Picker {
     return isLatest ? this.player.label : `${this.player.label}, epoch ${this.stage.epoch}`;
   }
 
+  /** List those that play live, weakest first. */
   listPlayers() {
-    const [shared, scripted] = ["Shared", "Scripted"].map((label) =>
-      Object.assign(addElement(this.select, "optgroup"), { label }),
-    );
-    this.data.players.forEach(({ label, reason, is_scripted }, number) => {
-      const option = new Option(reason ? `${label} (recorded only)` : label, String(number));
-      option.disabled = Boolean(reason);
-      (is_scripted ? scripted : shared).append(option);
-    });
+    const live = [...this.data.players.entries()].filter(([, player]) => !player.reason);
+    live.sort(([, one], [, other]) => one.strength - other.strength);
+    this.select.append(...live.map(([number, { label }]) => new Option(label, String(number))));
   }
 
-  seatPlayer() {
+  showPlayer() {
     const { root, player } = this;
     const last = player.stages.length - 1;
     this.slider.max = String(last);
     this.slider.value = String(last);
+    setText(part(root, "about", HTMLElement), player.about);
     part(root, "epochs", HTMLElement).hidden = last === 0;
     part(root, "curve", HTMLElement).hidden = player.curves.length === 0;
     const svg = part(root, "chart", SVGSVGElement);
@@ -70,14 +69,13 @@ export class Picker {
       ({ title }, i) => `${i ? "Dashed" : "Solid"}: points ${title}.`,
     );
     setText(part(root, "legend", HTMLElement), legend.join(" "));
-    this.showEpoch();
-    return new Seat(this.data, this.stage.way, this.fixedSide ?? player.side);
   }
 
-  showEpoch() {
+  seatEpoch() {
     const text = `Epoch ${this.stage.epoch} of ${this.player.stages.at(-1)?.epoch}`;
     setText(part(this.root, "epoch-name", HTMLElement), text);
     this.slider.setAttribute("aria-valuetext", text);
     this.chart?.pointAt(this.stage.epoch ?? 0);
+    return new Seat(this.data, this.stage.way, this.fixedSide ?? this.player.side);
   }
 }

@@ -1,63 +1,85 @@
 // A blunder as a puzzle: the viewer tries moves, and learns whether each holds.
 
-/** @import { Blunder } from "../types.js" */
-/** @import { Replay } from "../engine/replay.js" */
+/** @import { Blunder, Point } from "../types.js" */
 import { DOWN, STAY, UP } from "../engine/game.js";
 import { verdictText } from "../engine/replay.js";
 import { onPress, part, setText } from "../parts/elements.js";
 import { MOVE_NAMES } from "../parts/inside.js";
 
+/**
+ * Return whether a move would have kept the win, or avoided the loss.
+ * @param {Blunder} blunder
+ * @param {number} move
+ */
+function holds({ verdicts, kind }, move) {
+  return verdicts[move] >= (kind === "attack" ? 1 : 0);
+}
+
 export class Puzzle {
-  /** @param {HTMLElement} root */
-  constructor(root) {
+  /**
+   * @param {HTMLElement} root
+   * @param {number} count How many blunders the page has.
+   */
+  constructor(root, count) {
     this.root = root;
-    this.question = part(root, "question", HTMLElement);
-    this.feedback = part(root, "feedback", HTMLElement);
-    /** @type {{ replay: Replay, blunder: Blunder } | null} */
-    this.asked = null;
+    this.count = count;
+    root.hidden = count === 0;
+    this.words = part(root, "words", HTMLElement);
+    /** @type {Blunder | undefined} */
+    this.asked = undefined;
     /** @type {number | null} The move to draw on the paddle. */
     this.shownMove = null;
-    MOVE_NAMES.forEach((name, move) => onPress(root, name, () => this.attempt(move)));
-    onPress(root, "answer", () => this.reveal());
+    this.buttons = [
+      ...MOVE_NAMES.map((name, move) => onPress(root, name, () => this.attempt(move))),
+      onPress(root, "answer", () => this.reveal()),
+    ];
   }
 
   /**
-   * Set the puzzle of a frame, or put it away if that frame has no blunder.
-   * @param {Replay} replay
-   * @param {number} frame
+   * Set the puzzle of a frame, if that frame has a blunder.
+   * @param {(Blunder & { point: number }) | undefined} blunder
+   * @param {number} place Its place among all the page's blunders.
+   * @param {Point} point
    */
-  show(replay, frame) {
-    const blunder = replay.blunders.find((one) => one.frame === frame);
-    this.asked = blunder ? { replay, blunder } : null;
-    this.root.hidden = !blunder;
+  show(blunder, place, { result }) {
+    this.asked = blunder;
     this.shownMove = null;
-    if (!blunder) return;
-    const aim = blunder.kind === "attack" ? "keeps its sure win" : "avoids a sure loss";
-    setText(this.question, `${replay.point.labels[0]} blundered here. Which move ${aim}?`);
-    setText(this.feedback, "");
+    for (const button of this.buttons) button.disabled = !blunder;
+    if (!blunder) {
+      const where = `These points have ${this.count}. Go to one, and find the better move.`;
+      return setText(this.words, `A blunder throws away a sure win or the point. ${where}`);
+    }
+    const ending = ["was lost", "was drawn", "was still won"][result + 1];
+    const title = `Blunder ${place + 1} of ${this.count}, in point ${blunder.point + 1}`;
+    const aim = blunder.kind === "attack" ? "keeps the win" : "saves it";
+    setText(this.words, `${title}: ${blunder.cost}. The point ${ending}. Which move ${aim}?`);
+  }
+
+  bringIntoView() {
+    if (!this.asked) return;
+    this.root.parentElement?.scrollTo(0, 0);
+    this.root.closest(".view")?.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {number} move */
   attempt(move) {
     if (!this.asked) return;
-    const { replay, blunder } = this.asked;
-    const sure = replay.sureOf(blunder.frame, move);
+    const sure = this.asked.verdicts[move];
     const verdict = sure ? verdictText(sure) : "open, with no proof for either side";
     const name = `“${MOVE_NAMES[move]}”`;
-    const text = replay.holds(blunder, move)
+    const text = holds(this.asked, move)
       ? `✓ ${name} holds. After the best reply, the point is ${verdict}.`
       : `✗ ${name} does not hold. After the best reply, the point is ${verdict}. Try again.`;
-    setText(this.feedback, text);
+    setText(this.words, text);
     this.shownMove = move;
   }
 
   reveal() {
-    if (!this.asked) return;
-    const { replay, blunder } = this.asked;
-    const good = [STAY, UP, DOWN].filter((move) => replay.holds(blunder, move));
+    const blunder = this.asked;
+    if (!blunder) return;
+    const good = [STAY, UP, DOWN].filter((move) => holds(blunder, move));
     const names = good.map((move) => `“${MOVE_NAMES[move]}”`).join(" or ");
-    const played = MOVE_NAMES[replay.moves[0][blunder.frame]];
-    setText(this.feedback, `It played “${played}”, and ${names} would have held.`);
+    setText(this.words, `It chose “${MOVE_NAMES[blunder.action]}”, and ${names} would have held.`);
     this.shownMove = good[0];
   }
 }

@@ -34,15 +34,17 @@ export class ReviewView {
     this.data = data;
     this.court = new Court(root);
     this.clock = new Clock(part(root, "speed", HTMLSelectElement));
-    this.puzzle = new Puzzle(part(root, "puzzle", HTMLElement));
     this.select = part(root, "point", HTMLSelectElement);
     this.slider = part(root, "frame", HTMLInputElement);
     this.svg = part(root, "chart", SVGSVGElement);
     this.select.append(...data.points.map((point, i) => new Option(pointTitle(point, i))));
-    /** Every blunder of every point, in order. */
-    this.blunders = data.points.flatMap(({ blunders = [] }, point) =>
-      blunders.map(({ frame }) => ({ point, frame })),
-    );
+    /** Every blunder of every point, worst first. */
+    this.blunders = data.points
+      .flatMap(({ blunders = [] }, point) => blunders.map((blunder) => ({ ...blunder, point })))
+      .sort((one, other) => other.severity - one.severity);
+    /** The place in that list of the blunder that was shown last. */
+    this.latest = -1;
+    this.puzzle = new Puzzle(part(root, "puzzle", HTMLElement), this.blunders.length);
     this.isPlaying = false;
     this.frame = 0;
     this.replay = new Replay(data, data.points[0]);
@@ -50,18 +52,22 @@ export class ReviewView {
     this.button = onPress(root, "pause", () => this.toggle());
     this.listen();
     this.open(0);
+    if (!data.players.length) this.goToBlunder(0); // an analysis starts with its example
   }
 
   listen() {
     const { root } = this;
     this.select.addEventListener("change", () => this.open(this.select.selectedIndex));
     this.slider.addEventListener("input", () => this.stopAt(Number(this.slider.value)));
+    // A puzzle is at the top of the panel, which may have been scrolled to reach the chart.
+    this.svg.addEventListener("click", () => this.puzzle.bringIntoView());
     onPress(root, "back", () => this.stopAt(this.frame - 1));
     onPress(root, "forward", () => this.stopAt(this.frame + 1));
     onPress(root, "previous-blunder", () => this.jump(-1)).disabled = !this.blunders.length;
     onPress(root, "next-blunder", () => this.jump(1)).disabled = !this.blunders.length;
     const scrub = (/** @type {PointerEvent} */ event) => {
-      if (event.buttons) this.stopAt(this.chart.xUnder(event));
+      const marks = this.replay.blunders.map(({ frame }) => frame);
+      if (event.buttons) this.stopAt(this.chart.xUnder(event, marks));
     };
     this.svg.addEventListener("pointerdown", scrub);
     this.svg.addEventListener("pointermove", scrub);
@@ -88,7 +94,11 @@ export class ReviewView {
     this.frame = clamp(frame, 0, replay.frames);
     this.slider.value = String(this.frame);
     this.chart.pointAt(this.frame);
-    this.puzzle.show(replay, this.frame);
+    const place = this.blunders.findIndex(
+      ({ point, frame }) => point === this.select.selectedIndex && frame === this.frame,
+    );
+    if (place >= 0) this.latest = place;
+    this.puzzle.show(this.blunders[place], place, replay.point);
     const verdict = replay.verdictAt(this.frame);
     const words =
       this.frame === replay.frames
@@ -107,17 +117,19 @@ export class ReviewView {
   }
 
   /**
-   * Go to the next blunder or the one before, in this point or another.
+   * Go to the next blunder of the list, or the one before.
    * @param {1 | -1} direction
    */
   jump(direction) {
-    const ordered = direction > 0 ? this.blunders : [...this.blunders].reverse();
-    const here = this.select.selectedIndex;
-    const isAhead = (/** @type {{ point: number, frame: number }} */ { point, frame }) =>
-      direction * (point - here || frame - this.frame) > 0;
-    const target = ordered.find(isAhead) ?? ordered[0];
+    this.goToBlunder(Math.max(this.latest + direction, -1) % this.blunders.length);
+    this.puzzle.bringIntoView();
+  }
+
+  /** @param {number} place */
+  goToBlunder(place) {
+    const target = this.blunders.at(place);
     if (!target) return;
-    if (target.point !== here) this.open(target.point);
+    if (target.point !== this.select.selectedIndex) this.open(target.point);
     this.stopAt(target.frame);
   }
 

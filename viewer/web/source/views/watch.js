@@ -40,7 +40,7 @@ export class WatchView {
     this.clock = new Clock(part(root, "speed", HTMLSelectElement));
     this.pickers = firstPair(data).map((chosen, side) => {
       const own = part(root, side ? "right" : "left", HTMLElement);
-      return new Picker(own, data, chosen, side, () => this.restart());
+      return new Picker(own, data, chosen, side, () => this.changePlayer(side));
     });
     this.inside = part(root, "inside", HTMLElement);
     this.insideSwitch = part(root, "show-inside", HTMLInputElement);
@@ -51,6 +51,7 @@ export class WatchView {
     this.takenUntil = [0, 0];
     this.match = this.newMatch();
     this.panels = this.newPanels();
+    this.restart();
     this.button = onPress(root, "pause", () => (this.isPaused = !this.isPaused));
     onPress(root, "restart", () => this.restart());
   }
@@ -67,7 +68,18 @@ export class WatchView {
 
   restart() {
     this.match = this.newMatch();
+    for (const { seat } of this.pickers) this.match.showPointTo(seat);
+  }
+
+  /**
+   * The new player takes over this position, and the score starts again.
+   * @param {number} side
+   */
+  changePlayer(side) {
+    this.match.showPointTo(this.pickers[side].seat);
+    this.match.resetScore();
     this.panels = this.newPanels();
+    this.insideDue = 0;
   }
 
   /**
