@@ -15,7 +15,7 @@ from pongbox.pong_env import PongEnv
 
 
 def speed(args: argparse.Namespace) -> None:
-    """Both play the same genomes on one core, and each member has its usual games against tracker."""
+    """Both play the same genomes against tracker, on one core and in as many games as usual."""
     run = bare_run("neat", frames=3e7, workers=1)
     player, tracker = run.left, load_policy("tracker")
     genomes, skip = player.breeder.members, player.settings.frameskip

@@ -21,11 +21,12 @@ from pongbox.training import match
 
 EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
 LEAGUE = "league:every=4"
+USUAL_PPO = "ppo:optimizer=adam,hidden=64x64,frameskip=4,gamma=0.98,gae_lambda=0.9,lr=4e-3"
 SCHEMES = {
     "fixed opponent, `tracker`": {"right": "tracker"},
     "bursts against `ppo`": {"right": "ppo", "burst": 4},
-    "self": {"right": "self"},
-    "self, `magnet=0.05`": {"left": "ppo:magnet=0.05", "right": "self"},
+    "self": {"left": USUAL_PPO, "right": "self"},
+    "self, `magnet=0.05`": {"left": f"{USUAL_PPO},magnet=0.05", "right": "self"},
     "league": {"right": LEAGUE},
     "league, `sampling=nash`": {"right": f"{LEAGUE},sampling=nash"},
     "league with an exploiter": {"right": "league:every=8", "rival": "ppo:exploiter=true"},

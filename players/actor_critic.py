@@ -53,6 +53,11 @@ class ActorCriticSettings(fields.NetworkSettings):
         "games": "128,256,512,1024",
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "lr_decay_every": 120}
+    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {
+        "gae_lambda": 0.93,
+        "games": 512,
+        "lr_decay_every": 150,
+    }
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
 
 

@@ -55,6 +55,7 @@ class PPOSettings(fields.NetworkSettings):
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
+    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {"gae_lambda": 0.93, "lr": 6e-3}
     foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}
 
 

@@ -125,7 +125,9 @@ class TablePolicy(ScoringPolicy):
         return self.q.take(cells, axis=0), flipped
 
     def plain_module(self) -> "nn.Module":
-        return self.index.encoder.around(self.index.grid.module(self.q, self.index.width))
+        q = self.q.copy()  # up wins a tie with down, and has to go on doing so after the flip
+        q[:, 2] -= (q[:, 1] == q[:, 2]) * (1e-6 * abs(q[:, 2]) + 1e-30)
+        return self.index.encoder.around(self.index.grid.module(q, self.index.width))
 
 
 def transitions_in(rollout: Rollout, index: Indexer) -> Transitions:

@@ -40,7 +40,8 @@ def shots_figures(analysis: Analysis) -> list[Figure]:
             ylabel="offset: −1 is the top tip",
             ylim=(1, -1),
         )
-        counts = court.hist2d(offsets, heights, (12, 16), ((-1, 1), (-wall, wall)), cmap="Blues")
+        reach = (-1, 1), (-wall, wall)
+        counts = court.hist2d(offsets, heights, (12, 16), range=reach, cmap="Blues")
         figures[1].colorbar(counts[-1], label="returns")
         court.set(title="By the ball's height", xlabel="offset", ylabel="y", ylim=(wall, -wall))
         bins, names = np.linspace(-wall, wall, 25).tolist(), ["returned", "won the point"]

@@ -121,14 +121,14 @@ def attention_of(player: Entrant, rules: Rules) -> Attention:
     points = trace(recorder, load_entrant("predictor").policy(), serves, rules)
     point = points[game := int(np.argmax([len(one.actions) for one in points]))]
     moments = spread([one for one in recorder.moments if one.game == game], MOST_MOMENTS)
-    shape = moments[0].obs.shape
+    shape = [*moments[0].obs.shape]
     if policy.view.kind == "pixels" and len(shape) > 1 and min(shape[-2:]) >= 4:
         shape, changes_of = shape[-2:], _changed_patches
     elif (width := PLAIN if policy.view.foresight else shape[-1]) <= MOST_VALUES:
         seen = np.array([*(one.obs for one in recorder.moments), *policy.view.samples(9)])
         levels, values = np.linspace(0, 1, OTHER_VALUES), seen.reshape(-1, shape[-1])[:, :width]
         usual = np.quantile(values, levels, axis=0, method="nearest")
-        shape, changes_of = (width,), functools.partial(_changed_values, usual=usual)
+        shape, changes_of = [width], functools.partial(_changed_values, usual=usual)
     else:
         raise UserError(f"Its transform gives {width} values, which are too many to show.")
     sums, counts = np.zeros((2, len(moments), *shape))

@@ -38,7 +38,8 @@ class Grid:
             columns += [(column, -1 if less is None else less)] * len(even)
             steps += [math.prod(bins[number + 1 :])] * len(even)
         # Each edge that a state lies beyond moves it on by that edge's step.
-        self.columns, self.edges = np.array(columns, np.int64).reshape(-1, 2), np.float32(edges)
+        self.columns = np.array(columns, np.int64).reshape(-1, 2)
+        self.edges = np.array(edges, np.float32)
         self.steps, self.size = np.array(steps, np.int32), math.prod(bins)
 
     def cells(self, states: np.ndarray) -> np.ndarray:

@@ -186,6 +186,11 @@ class AlgorithmSettings(LearningSettings):
         return self.gamma if self.gamma_per_frame is None else self.gamma_per_frame**self.frameskip
 
 
+# Self-play rewards aim, which needs depth, quick decisions and a long view. Narrow layers and SOAP
+# get the most of that from a minute.
+SELF_PLAY = {"optimizer": "soap", "hidden": (32, 32, 32, 32), "frameskip": 2, "gamma": 0.995}
+
+
 class NetworkSettings(AlgorithmSettings):
     """The settings from which a learner's network is built."""
 

@@ -36,7 +36,7 @@ def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
 
 def test_training_that_did_nothing_is_not_said_to_have_worked():
     run = train("ac:lr=0,lr_min=0", epochs=2, **QUICK | {"eval_every": 1})
-    assert "Training has not made ac measurably stronger" in words_of(pongbox.report(run))
+    assert "Training has not made ac (left) measurably stronger" in words_of(pongbox.report(run))
 
 
 def test_each_seed_is_drawn_to_its_end():
@@ -64,7 +64,7 @@ class Watcher(Player):
 
 
 def wavering(obs):
-    return int(np.random.randint(3))  # noqa: NPY002
+    return int(np.random.randint(3))
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ def test_each_kind_of_network_picks_the_engines_action(browser, spec):
 
 @pytest.mark.parametrize("spec", ["q-learning", "neat:population=8,trials=2,add_node=1,stack=2"])
 def test_a_table_and_a_grown_network_play_live(browser, spec):
-    run = pongbox.train(spec, frames=200_000, games=64, gifs=False, eval_every=0, quiet=True)
+    how = {"games": 64, "gifs": False, "eval_every": 0, "quiet": True}
+    run = pongbox.train(spec, epochs=1, frames_per_epoch=100_000, **how)
     shared = pongbox.share(run.left, points=0)
     with opened(browser, shared) as page:
         assert agreement(page, shared.live[0], load_policy(run), 30) >= 0.999

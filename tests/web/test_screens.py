@@ -76,7 +76,11 @@ def test_every_page_follows_dark_mode(browser, pages, shared):
     for path in (shared, *pages.values()):
         for scheme, is_dark in (("light", False), ("dark", True)):
             with opened(browser, path, DESKTOP | {"color_scheme": scheme}) as page:
-                asked = [("body", "backgroundColor"), ("h1", "color"), ("svg text", "fill")]
+                asked = [
+                    ("body", "backgroundColor"),
+                    ("h1", "color"),
+                    ("svg", "color" if path is shared else "fill"),
+                ]
                 assert page.evaluate(brightness, asked) == [not is_dark, is_dark, is_dark]
 
 

@@ -13,6 +13,7 @@ import neat
 import numpy as np
 from neat.genes import DefaultConnectionGene, DefaultNodeGene
 from neat.genome import DefaultGenomeConfig
+from neat.reporting import ReporterSet
 from neat.species import Species
 
 from ....models.graph import OUTPUTS, Graph
@@ -42,6 +43,8 @@ class Link(DefaultConnectionGene):
 
 
 class Genome(neat.DefaultGenome):
+    fitness: Any
+
     def configure_crossover(self, genome1: Any, genome2: Any, config: Any) -> None:
         """A child has the shape of one parent, so the slow search for cycles is left out."""
         super().configure_crossover(genome1, genome2, _AS_IT_IS)
@@ -155,7 +158,7 @@ class Breeder:
 
     def __init__(self, inputs: int, settings: Mapping[str, Any]) -> None:
         self.settings, self.threshold = settings, MOST_THRESHOLD
-        reporters = neat.reporting.ReporterSet()
+        reporters = ReporterSet()
         self.config = SimpleNamespace(
             genome_type=Genome, genome_config=genome_config(inputs, settings)
         )
