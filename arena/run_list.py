@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..pong_env.variants.variant import saved_rules
+from ..pong_env.variants.saved import saved_rules
 from ..utils.errors import UserError, note, reading
 from ..utils.files.text_tables import ShownAsTables, TextTable, percent
 from ..utils.settings import as_text

@@ -1,6 +1,7 @@
 """Self-play, leagues, and the packaged players.
 
-python benchmarks/self_play.py recipes [--seconds 600]  the two example recipes, on two seeds
+python benchmarks/self_play.py defaults                 a minute of self-play, with no other flag
+python benchmarks/self_play.py recipes [--seconds 600]  the example recipes
 python benchmarks/self_play.py rivals [--seconds 180]   four unlike learners in one league
 python benchmarks/self_play.py growth                   time and memory for 1 to 16 learners
 python benchmarks/self_play.py schemes [--frames 2e7]   the schemes at equal frames, three seeds
@@ -52,6 +53,14 @@ def recipes(args: argparse.Namespace) -> None:
         for seed in args.seeds:
             config = EXAMPLES / f"{name}.toml"
             run = bare_run(config=config, seconds=args.seconds, seed=seed, workers=args.workers)
+            report(f"{name}, seed {seed}", f"{run.frames:,} frames")
+            against(run.left, "  it wins", *LADDER[1:])
+
+
+def defaults(args: argparse.Namespace) -> None:
+    for name in ("ppo", "ac", "vpg"):
+        for seed in args.seeds:
+            run = bare_run(name, "self", seconds=60, seed=seed, workers=args.workers)
             report(f"{name}, seed {seed}", f"{run.frames:,} frames")
             against(run.left, "  it wins", *LADDER[1:])
 
@@ -135,7 +144,7 @@ def master(args: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {
-        one.__name__: one for one in (recipes, rivals, growth, schemes, planner, champion, master)
+        one.__name__: one for one in (defaults, recipes, rivals, growth, schemes, planner, champion, master)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))

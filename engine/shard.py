@@ -81,7 +81,8 @@ class Totals(NamedTuple):
         return self.left_wins + self.right_wins + self.draws
 
     def plus(self, other: "Totals") -> "Totals":
-        return Totals(*map(operator.add, self, other))
+        sums: list[Any] = [*map(operator.add, self, other)]
+        return Totals(*sums)
 
 
 class Shard:

@@ -55,8 +55,8 @@ class ActorCriticSettings(fields.NetworkSettings):
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "lr_decay_every": 120}
     self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {
         "gae_lambda": 0.93,
-        "games": 512,
-        "lr_decay_every": 150,
+        "hidden": (48, 48, 48, 48),
+        "lr_decay_every": 100,
     }
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
 

@@ -49,7 +49,7 @@ class NEATSettings(PopulationSettings):
     search_space: ClassVar = {
         "sigma": "0.02..0.5",
         "add_node": "0.01..0.5",
-        "species": "1,2,4,8",
+        "species": "1,3,6,12",
         "trials": "16,32,64,128",
     }
     self_defaults: ClassVar[dict[str, Any]] = {"opponents": "members", "steepness": 0.0}

@@ -51,7 +51,7 @@ class VPGSettings(fields.NetworkSettings):
         "games": "128,256,512,1024",
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
-    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {"gamma": 0.99}
+    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {"gamma": 0.99, "games": 1024}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 
 

@@ -14,8 +14,9 @@ import numpy as np
 
 from ...engine.traces import Trace
 from ...pong_env.court import DRAWN, LEFT_WON, LIVE, Court
-from ...pong_env.layout import DOWN, UP
-from ...pong_env.observations.state_vector import in_pixels, state_vectors
+from ...pong_env.observations.observer import Observer
+from ...pong_env.observations.state_vector import in_pixels
+from ...pong_env.observations.view import View
 from ...pong_env.solving.judge import AT_ONCE, Judge
 from ...utils.statistics.intervals import Z, wilson
 from .chances import Chances, chance_statistics, chances_of, has_estimate
@@ -99,7 +100,7 @@ def _verdicts_if_held(point: Trace, judge: Judge, start: int, frameskip: int) ->
     """
     steps = np.tri(frameskip, frameskip - 1, -1, int)
     played = np.pad(point.moves[start:, 1], (0, frameskip))[: frameskip - 1]
-    replies = np.vstack([played, UP * steps, DOWN * steps[1:]]).repeat(3, axis=0)
+    replies = np.vstack([played, steps, 2 * steps[1:]]).repeat(3, axis=0)  # 1 is up, and 2 down
     court = Court(len(replies), 0, judge.rules.seen_from(point.serve.side))
     games, seen = court.serve(), in_pixels(point.obs[[start]]).T
     court.ball[:], court.paddles[:], court.ages[:] = seen[:4], seen[4:], start
@@ -107,7 +108,7 @@ def _verdicts_if_held(point: Trace, judge: Judge, start: int, frameskip: int) ->
     for moves in replies.T:
         court.actions[1] = moves
         court.advance(1)
-    obs = state_vectors(court.state, 0, None)
+    obs = Observer(0).observe(court, View())
     table = judge.verdicts(obs, court.ages, np.zeros(len(obs), int), point.physics.speed_up)
     ends = [court.status == end for end in (LIVE, LEFT_WON, DRAWN)]
     verdicts = np.select(ends, [table[games, games % 3].min(axis=1), AT_ONCE, 0], -AT_ONCE)

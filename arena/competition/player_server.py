@@ -18,7 +18,7 @@ from ...pong_env.observations.handicaps import Handicaps
 from ...pong_env.observations.observer import Observer
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
-from ...pong_env.variants.variant import saved_rules
+from ...pong_env.variants.saved import saved_rules
 from ...utils.aids import Aids
 from ...utils.seeds import seeded_globals
 from ...utils.user_code.files import Sources, forget_user_code, import_for, imported_sources

@@ -29,9 +29,13 @@ def _table(policy: TablePolicy, bins: tuple[int, ...]) -> Picture:
         (one * visited).sum(axis=-1) / counts
         for one in (np.array([0, -1, 1])[q.argmax(axis=-1)], q.max(axis=-1))
     )
-    axes = {"xlabel": "ball x: bins from its paddle", "ylabel": "ball above … below its paddle"}
     draw = functools.partial(
-        draw_map, xticks=range(0, columns, columns // 8 + 1), yticks=[], **axes
+        draw_map,
+        xlabel="ball x: bins from its paddle",
+        xticks=range(0, columns, columns // 8 + 1),
+        ylabel="ball y, from its paddle",
+        yticks=np.linspace(-0.5, rows - 0.5, 3),
+        yticklabels=["above", "level", "below"],
     )
     most = max(abs(np.nan_to_num(values)).max(), 1e-6)
     about = (

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...pong_env.rules import RULES_VERSION, Rules
+from ...pong_env.variants.saved import saved_rules
 from ...pong_env.variants.traits import VariantInputs
-from ...pong_env.variants.variant import saved_rules
 from ...utils.aids import aids_in_save
 from ...utils.errors import UserError, reading
 from ...utils.settings import as_text

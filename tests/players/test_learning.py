@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from helpers import ROOT, SMALL, Given, experience, with_options
 
 from pongbox.players.store.loading import load_entrant
@@ -93,3 +94,17 @@ def test_self_play_improves_against_a_player_never_met():
 def test_evolution_maximises_reward_rather_than_wins():
     run = train("es", rules="win_reward=-1,loss_reward=1", frames=2e7, **SILENT)
     assert match(run.left, "random").win_rate < 0.4
+
+
+def test_ac_and_the_example_in_plain_torch_take_the_same_steps():
+    """Under gravity neither flips its inputs, so the same luck gives them the same games."""
+    how = SILENT | {
+        "rules": "variant=gravity",
+        "epochs": 4,
+        "games": 1024,
+        "frames_per_epoch": 60_000,
+    }
+    own, plain = (train(one, **how).left for one in ("ac", ROOT / "examples/actor_critic.py"))
+    obs = torch.tensor(own.view.samples(64))
+    assert own.updates == plain.updates == 4
+    torch.testing.assert_close(own.model(obs), plain.model(obs), atol=1e-3, rtol=0)

@@ -103,7 +103,7 @@ class Counting(Variant):
         game.returns += game.returned
         game.reward += 0.25 * game.returned
         game.end(game.returns.max(axis=0) >= 2, game.returns.argmax(axis=0))
-        game.end(game.frames == 149, None)
+        game.end((game.frames == 100) & (game.ball_y > 0), None)
 
 
 def test_it_gives_rewards_and_ends_points_and_every_count_agrees():
@@ -114,7 +114,7 @@ def test_it_gives_rewards_and_ends_points_and_every_count_agrees():
     returns = (totals - points.results) / 1.25
     assert set(returns.round(4)) == {0, 1, 2}
     assert (points.results[returns == 2] == 1).all()
-    assert set(points.lengths[points.results == 0]) == {149}
+    assert set(points.lengths[points.results == 0]) == {100}
 
     row = pongbox.train("tracker", rules=Counting(), epochs=1, **QUICK).metrics[0]
     won = row["left_win_rate"] - row["right_win_rate"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from browser import DESKTOP, FLAWS, IN_VIEW, LABEL, SCREENS, opened, part
+from firefox import firefox
 
 import pongbox
 
@@ -70,6 +71,28 @@ def test_each_report_can_be_read_and_starts_with_its_answer(browser, pages, scre
                 assert all(part(page, one).evaluate(IN_VIEW) for one in NEEDED["Review"])
 
 
+def test_the_pages_in_firefox(pages, shared, tmp_path):
+    def hidden(view):
+        found = (f"document.querySelector('#{view.lower()} [data-part={n}]')" for n in NEEDED[view])
+        return sum(not page.evaluate(f"({IN_VIEW})({one})") for one in found)
+
+    with firefox(tmp_path) as page:
+        for screen in SCREENS.values():
+            page.open(shared, screen["viewport"])
+            for view in reversed(NEEDED):
+                page.click(f"[data-view={view.lower()}]")
+                assert (hidden(view), page.evaluate(FLAWS)) == (0, []), (view, screen)
+            for state in ("playing", "paused"):
+                page.press(" ")
+                assert page.evaluate("pongbox.viewer.view.contest.state") == state
+            for name, path in pages.items():
+                page.open(path, screen["viewport"])
+                assert page.evaluate(FLAWS) == [], (name, screen)
+                if name == "analysis":
+                    page.click("[data-part=next-blunder]")
+                    assert hidden("Review") == 0
+
+
 def test_every_page_follows_dark_mode(browser, pages, shared):
     brightness = """(pairs) => pairs.map(([one, style]) =>
       +getComputedStyle(document.querySelector(one))[style].match(/\\d+/)[0] > 128)"""
@@ -79,7 +102,7 @@ def test_every_page_follows_dark_mode(browser, pages, shared):
                 asked = [
                     ("body", "backgroundColor"),
                     ("h1", "color"),
-                    ("svg", "color" if path is shared else "fill"),
+                    ("svg .grid", "color") if path is shared else (".charts svg", "fill"),
                 ]
                 assert page.evaluate(brightness, asked) == [not is_dark, is_dark, is_dark]
 

@@ -14,7 +14,7 @@ import numpy as np
 from ...players.store.registry import PLAYERS, player_class
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
-from ...pong_env.variants.variant import saved_rules
+from ...pong_env.variants.saved import saved_rules
 from ...utils.aids import Aids, aids_in_settings
 from ...utils.errors import UserError, unknown
 from ...utils.files.toml_file import read_toml

@@ -5,7 +5,7 @@
 import { addShape, percent } from "./elements.js";
 
 const FINGER = 14; // how near a pointer has to come to a mark, in the chart's own units
-const PLOT = { left: 44, right: 312, top: 18, bottom: 88 };
+const PLOT = { left: 48, right: 312, top: 18, bottom: 88 };
 
 class Chart {
   /**
