@@ -21,6 +21,7 @@ from pongbox.engine.matches import LADDER
 from pongbox.training import match
 
 EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
+RECIPES = ["self_play_foresight", "self_play", "self_play_pixels"]
 LEAGUE = "league:every=4"
 USUAL_PPO = "ppo:optimizer=adam,hidden=64x64,frameskip=4,gamma=0.98,gae_lambda=0.9,lr=4e-3"
 SCHEMES = {
@@ -144,7 +145,8 @@ def master(args: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {
-        one.__name__: one for one in (defaults, recipes, rivals, growth, schemes, planner, champion, master)
+        one.__name__: one
+        for one in (defaults, recipes, rivals, growth, schemes, planner, champion, master)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))
@@ -152,7 +154,7 @@ def main() -> None:
     parser.add_argument("--frames", type=float, default=2e7)
     parser.add_argument("--workers", type=int, default=0)
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
-    parser.add_argument("--recipes", nargs="+", default=["self_play_foresight", "self_play"])
+    parser.add_argument("--recipes", nargs="+", default=RECIPES)
     parser.add_argument(
         "--only", default="", help="for schemes: a word in the names of those to run"
     )

@@ -3,6 +3,7 @@
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
 from ...utils.errors import UserError, unknown
+from ...utils.user_code.files import blaming_user_files
 from .attention import attention_pictures
 from .maps import map_pictures
 from .picture import Picture
@@ -24,7 +25,8 @@ def pictures_of(player: Entrant, rules: Rules) -> list[Picture]:
     pictures = []
     for make, name in {make: name for name, make in MAKERS.items()}.items():
         try:
-            pictures += make(player, rules)
+            with blaming_user_files():
+                pictures += make(player, rules)
         except UserError as error:
             pictures.append(Picture(name, f"No picture of its {name}", str(error)))
     return pictures
