@@ -95,12 +95,8 @@ def main() -> None:
         first, later = first_and_later_run()
         report("a whole one-epoch run, from launch to exit", f"{later:.1f} s")
         report("the first time, compiling adds", f"{first - later:.1f} s")
-        default_run()
-
-        long = train(epochs=24, save_every=2, eval_every=0, workers=0, quiet=True).path
-        seconds = seconds_of(lambda: command("report", long))
-        size = (long / "report.html").stat().st_size / 1e6
-        report("a report of 12 epochs", f"{seconds:.1f} s, {size:.1f} MB")
+        run = default_run()
+        report("its report", f"{seconds_of(lambda: command('report', run)):.1f} s")
         many = bare_run(epochs=19, save_every=1, workers=0).path
         seconds = seconds_of(lambda: command("tournament", many))
         report("a tournament of 20 players", f"{seconds:.1f} s")
