@@ -23,6 +23,8 @@ def as_mathml(found: re.Match[str]) -> str:
     if found[1] is None:
         return found[0]
     mathml = convert(found[2], display="block" if found[1] == "$$" else "inline")
+    if found[1] != "$$":  # at the start of a line, a bare math tag would end its paragraph
+        mathml = f"<span>{mathml}</span>"
     return re.sub(r"[][*_|\\]", lambda mark: f"&#{ord(mark[0])};", mathml)
 
 
