@@ -28,7 +28,8 @@ from ...pong_env.turn import Turn
 from ...utils.errors import UserError
 from ...utils.machine.resources import one_thread
 from ...utils.storage.run_folder import spread
-from .picture import STATE_NAMES, Picture
+from ...viewer.panels import STATE_NAMES
+from .picture import Picture
 
 POINTS, MOST_FRAMES, MOST_MOMENTS, SHOWN_MOMENTS = 8, 400, 40, 6
 OTHER_VALUES, MOST_VALUES = 12, 24  # that each of a state's values is set to; that a state may have

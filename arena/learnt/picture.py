@@ -8,7 +8,6 @@ from matplotlib.figure import Figure, FigureBase
 from ...training.curves.figures import NARROW, styled
 
 Panel = Callable[[FigureBase], object]  # draws into the figure that it is given
-STATE_NAMES = "ball x", "ball y", "ball vx", "ball vy", "own y", "own vy", "other y", "other vy"
 
 
 class Picture(NamedTuple):

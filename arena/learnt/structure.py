@@ -12,8 +12,9 @@ from ...players.store.loading import Entrant
 from ...players.tabular import TablePolicy
 from ...pong_env.rules import Rules
 from ...training.curves.figures import colour
+from ...viewer.panels import STATE_NAMES
 from .maps import draw_map
-from .picture import STATE_NAMES, Picture
+from .picture import Picture
 
 FLIPPED = " It sees the court upside down while the ball rises, and then swaps up and down."
 

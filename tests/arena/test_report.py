@@ -7,13 +7,13 @@ from helpers import QUICK, QUICK_FLAGS
 
 import pongbox
 from pongbox.arena.learnt.attention import attention_of
-from pongbox.arena.learnt.picture import STATE_NAMES
 from pongbox.arena.learnt.robustness import results_of
 from pongbox.players import Player, Policy
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import Rules
 from pongbox.training import train
 from pongbox.training.curves.records import by_setting, curve, find_runs
+from pongbox.viewer.panels import STATE_NAMES
 
 
 def words_of(path):
