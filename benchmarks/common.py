@@ -9,8 +9,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from pongbox.training import Run, train
-from pongbox.utils.machine.resources import cores
+from pongbox.utils.machine.resources import cores, one_thread
 
 # Training time leaves these out anyway, so switching them off only shortens the wait.
 BARE = {"gifs": False, "eval_every": 0, "save_every": 10**9, "quiet": True}
@@ -59,3 +61,12 @@ def spread_of(rates: Sequence[float], digits: int = 0) -> str:
     """The median, and the range."""
     low, high = (f"{100 * rate:.{digits}f}" for rate in (min(rates), max(rates)))
     return f"{median(rates):.{digits}%} ({low}–{high})"
+
+
+def matrix_rate(library: object = np) -> float:
+    """Return the FLOP/s of numpy or torch on one thread, at the size of a network's layer."""
+    a, b, out = (
+        library.ones(shape, dtype=library.float32) for shape in ((4096, 64), (64, 64), (4096, 64))
+    )
+    with one_thread():
+        return rate(lambda: library.matmul(a, b, out=out), 2 * 4096 * 64 * 64, 0.3)

@@ -2,6 +2,7 @@
 
 python benchmarks/self_play.py defaults                 a minute of self-play, with no other flag
 python benchmarks/self_play.py recipes [--seconds 600]  the example recipes
+python benchmarks/self_play.py speed                    the first recipe against numpy's rate
 python benchmarks/self_play.py rivals [--seconds 180]   four unlike learners in one league
 python benchmarks/self_play.py growth                   time and memory for 1 to 16 learners
 python benchmarks/self_play.py schemes [--frames 2e7]   the schemes at equal frames, three seeds
@@ -12,18 +13,21 @@ python benchmarks/self_play.py master                   against the ladder and t
 
 import argparse
 import tracemalloc
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
-from common import bare_run, benchmark, report, seconds_of, spread_of
+from common import bare_run, benchmark, matrix_rate, report, seconds_of, spread_of
 
 from pongbox.arena import analyze, exploit
 from pongbox.engine.matches import LADDER
 from pongbox.training import match
 
 EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
-RECIPES = ["self_play_foresight", "self_play", "self_play_pixels"]
+RECIPES = ["self_play", "self_play_foresight", "self_play_pixels"]
 LEAGUE = "league:every=4"
-USUAL_PPO = "ppo:optimizer=adam,hidden=64x64,frameskip=4,gamma=0.98,gae_lambda=0.9,lr=4e-3"
+USUAL_PPO = "ppo:optimizer=adam,hidden=64x64,frameskip=4,gamma=0.98,gae_lambda=0.9"
+USUAL_PPO += ",value_weight=0.5,backprop_share=1,lr_decay_every=500"
 SCHEMES = {
     "fixed opponent, `tracker`": {"right": "tracker"},
     "bursts against `ppo`": {"right": "ppo", "burst": 4},
@@ -55,7 +59,27 @@ def recipes(args: argparse.Namespace) -> None:
             config = EXAMPLES / f"{name}.toml"
             run = bare_run(config=config, seconds=args.seconds, seed=seed, workers=args.workers)
             report(f"{name}, seed {seed}", f"{run.frames:,} frames")
-            against(run.left, "  it wins", *LADDER[1:])
+            against(run.left, "  it wins", *LADDER[1:], "master")
+
+
+def speed(args: argparse.Namespace) -> None:
+    """Count 2 FLOPs a weight for each decision, and 6 more for each that is backpropagated."""
+    recipe = {"config": EXAMPLES / "self_play.toml", "seconds": 4}
+    rows = defaultdict(list)
+    for _ in range(5):
+        for left in ("ac", "ac:backprop_share=1"):
+            before = matrix_rate()
+            alone = bare_run(left, workers=1, **recipe)
+            numpy_rate, player = (before + matrix_rate()) / 2, alone.left
+            per_frame = player.network.size * (2 + 6 * player.settings.backprop_share)
+            frames_per_s = alone.frames / alone.seconds  # both sides decide on every other frame
+            rows[f"{left}: M frames/s on one worker"].append(frames_per_s / 1e6)
+            rows[f"{left}: share of numpy's rate"].append(per_frame * frames_per_s / numpy_rate)
+            if left == "ac":
+                pair = bare_run(left, workers=2, **recipe)
+                rows["two workers against one"].append(pair.frames / pair.seconds / frames_per_s)
+    for name, values in rows.items():
+        report(name, f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
 
 
 def defaults(args: argparse.Namespace) -> None:
@@ -146,7 +170,7 @@ def master(args: argparse.Namespace) -> None:
 def main() -> None:
     parts = {
         one.__name__: one
-        for one in (defaults, recipes, rivals, growth, schemes, planner, champion, master)
+        for one in (defaults, recipes, speed, rivals, growth, schemes, planner, champion, master)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))

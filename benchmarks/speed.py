@@ -21,7 +21,7 @@ import gymnax
 import jax
 import numpy as np
 import torch
-from common import bare_run, benchmark, rate, report, seconds_of
+from common import bare_run, benchmark, matrix_rate, rate, report, seconds_of
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.env_util import make_vec_env
 
@@ -100,13 +100,6 @@ def our_decisions() -> float:
     return run.metrics[-1]["left_decisions"] / run.seconds
 
 
-def matrix_rate(library: object) -> Measure:
-    a, b, out = (
-        library.ones(shape, dtype=library.float32) for shape in ((4096, 64), (64, 64), (4096, 64))
-    )
-    return lambda: rate(lambda: library.matmul(a, b, out=out), 2 * 4096 * 64 * 64, 0.3)
-
-
 def gymnasium_decisions(games: int | None) -> Measure:
     env = gymnasium.make_vec(PONGBOX, games) if games else gymnasium.make(PONGBOX)
     env.reset(seed=0)
@@ -135,8 +128,8 @@ def main() -> None:
         "SB3 PPO decisions/s, CartPole": sb3_decisions(PPO, "CartPole-v1"),
         "SB3 A2C decisions/s, Pongbox": sb3_decisions(A2C, PONGBOX, frameskip=4),
         "SB3 PPO decisions/s, Pongbox": sb3_decisions(PPO, PONGBOX, frameskip=4),
-        "matrix FLOP/s, numpy": matrix_rate(np),
-        "matrix FLOP/s, torch": matrix_rate(torch),
+        "matrix FLOP/s, numpy": matrix_rate,
+        "matrix FLOP/s, torch": lambda: matrix_rate(torch),
         "Gymnasium decisions/s, 1,024 games": gymnasium_decisions(1024),
         "Gymnasium decisions/s, one game": gymnasium_decisions(None),
     }

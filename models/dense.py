@@ -25,7 +25,10 @@ INPUTS, OUTPUTS, MATRIX_AT, BIAS_AT, TAPE_AT, ACTIVATION = range(6)
 TANH, RELU, LINEAR = range(3)
 
 
-# Eight running totals keep a processor's multipliers busy.
+# A tile has as many running totals as there are registers for, since each weight that is loaded
+# then serves more multiplications. A processor with 16 lanes has twice the registers.
+WIDEST = LANES // 4
+_widest_tile, _widest_row = tile(4, WIDEST, ragged=False), tile(1, WIDEST, ragged=False)
 _wide_tile, _wide_row = tile(4, 2, ragged=False), tile(1, 2, ragged=False)
 _narrow_tile, _narrow_row = tile(8, 1, ragged=True), tile(1, 1, ragged=True)
 
@@ -34,8 +37,13 @@ _narrow_tile, _narrow_row = tile(8, 1, ragged=True), tile(1, 1, ragged=True)
 def _product(arrays: tuple, rows: int, sizes: tuple, floor: f32) -> None:
     """Work out the whole of the product that `tile` describes."""
     columns = sizes[4]
-    wide = columns - columns % (2 * LANES)
-    for column in range(0, wide, 2 * LANES):
+    widest, wide = columns - columns % (WIDEST * LANES), columns - columns % (2 * LANES)
+    for column in range(0, widest, WIDEST * LANES):
+        for row in range(0, rows - 3, 4):
+            _widest_tile(arrays, sizes, floor, row, column)
+        for row in range(rows - rows % 4, rows):
+            _widest_row(arrays, sizes, floor, row, column)
+    for column in range(widest, wide, 2 * LANES):
         for row in range(0, rows - 3, 4):
             _wide_tile(arrays, sizes, floor, row, column)
         for row in range(rows - rows % 4, rows):

@@ -38,6 +38,7 @@ class ActorCriticSettings(fields.NetworkSettings):
     magnet_every: fields.MagnetEvery = 40
     value_weight: fields.ValueWeight = 0.5
 
+    backprop_share: fields.BackpropShare = 1.0
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 8e-3
     lr_decay: fields.LrDecay = 0.96
@@ -53,10 +54,10 @@ class ActorCriticSettings(fields.NetworkSettings):
         "games": "128,256,512,1024",
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "lr_decay_every": 120}
-    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {
-        "gae_lambda": 0.93,
-        "hidden": (48, 48, 48, 48),
-        "lr_decay_every": 100,
+    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY_WITH_CRITIC | {
+        "hidden": (64, 64, 64, 64, 64),
+        "lr": 6e-3,
+        "lr_decay_every": 70,
     }
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
 
@@ -87,7 +88,11 @@ class ActorCritic(NetworkLearner):
         if not experience.live.any():
             return None
         forward = ForwardPass(
-            self, flat(experience.obs), everything(experience), self.magnet.weights
+            self,
+            flat(experience.obs),
+            everything(experience),
+            self.magnet.weights,
+            experience.recorded,
         )
         advantages, returns = estimate_advantages(
             experience, *forward.values(experience), self.settings

@@ -39,6 +39,7 @@ class PPOSettings(fields.NetworkSettings):
     minibatches: int = Field(4, ge=1, le=1024, description="gradient steps per pass")
     passes: int = Field(1, ge=1, le=100, description="times that each rollout is gone through")
 
+    backprop_share: fields.BackpropShare = 1.0
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 4e-3
     lr_decay: fields.LrDecay = 0.96
@@ -55,7 +56,10 @@ class PPOSettings(fields.NetworkSettings):
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
-    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {"gae_lambda": 0.93, "lr": 6e-3}
+    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY_WITH_CRITIC | {
+        "hidden": (48, 48, 48, 48),
+        "lr_decay_every": 250,
+    }
     foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}
 
 
@@ -79,7 +83,9 @@ class PPO(NetworkLearner):
     def prepare(self, rollout: Rollout) -> None:
         """Gather one shard's decisions into a batch, which stays there for all the steps."""
         experience = rollout.experience
-        forward = ForwardPass(self, flat(experience.obs), everything(experience))
+        forward = ForwardPass(
+            self, flat(experience.obs), everything(experience), recorded=experience.recorded
+        )
         advantages, returns = estimate_advantages(
             experience, *forward.values(experience), self.settings
         )

@@ -36,6 +36,7 @@ class VPGSettings(fields.NetworkSettings):
     magnet: fields.MagnetWeight = 0.0
     magnet_every: fields.MagnetEvery = 40
 
+    backprop_share: fields.BackpropShare = 1.0
     optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 4e-3
     lr_decay: fields.LrDecay = 0.96

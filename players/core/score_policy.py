@@ -29,8 +29,11 @@ def _softmax_pick(scores: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np
         odds = np.exp(scores[i, 0] - top), np.exp(scores[i, 1] - top), np.exp(scores[i, 2] - top)
         total = odds[0] + odds[1] + odds[2]
         draw = noise[i] * total
-        actions[i] = int(draw >= odds[0]) + int(draw >= odds[0] + odds[1])
-        probs[i] = odds[actions[i]] / total
+        moves, goes_down = draw >= odds[0], draw >= odds[0] + odds[1]
+        actions[i] = int(moves) + int(goes_down)
+        # Indexing `odds` by the action would be a jump that the processor cannot foresee.
+        drawn = odds[0] * (not moves) + odds[1] * (moves & (not goes_down)) + odds[2] * goes_down
+        probs[i] = drawn / total
     return actions, probs
 
 
@@ -51,6 +54,7 @@ class ScoringPolicy(Policy):
         self.exploration: Exploration = exploration
 
     scores_are_values = False
+    records_scores = False  # whether its learner gets them, and need not work them out again
 
     def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return scores [n, 3], or [n, 4] with a value, and which rows were flipped, bool [n]."""
@@ -86,6 +90,8 @@ class ScoringPolicy(Policy):
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         scores, flipped = self.scores_with(obs, turn.memory)
+        if self.records_scores and turn.recorded is not None:
+            turn.recorded.update(scores=scores, flipped=flipped)
         if self.exploration == "softmax":
             actions, probs = _softmax_pick(scores, turn.noise)
             turn.report_chances(probs)

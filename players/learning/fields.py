@@ -69,6 +69,10 @@ ValueHead = Annotated[
 ]
 
 # The optimizer.
+BackpropShare = Annotated[
+    float,
+    Field(ge=0.01, le=1, description="share of decisions backpropagated, drawn by their gradients"),
+]
 OptimizerName = Annotated[Literal["adam", "rmsprop", "soap"], Field(description="the update rule")]
 Lr = Annotated[float, Field(ge=0, description="learning rate at the start")]
 LrDecay = Annotated[float, Field(gt=0, le=1, description="each step down multiplies lr by this")]
@@ -165,6 +169,7 @@ class AlgorithmSettings(LearningSettings):
                 names_code(values.get("model")),
                 "on your own model",
             ),
+            (["backprop_share"], values.get("model") not in ("mlp", "cnn"), "with that model"),
             (["gamma"], values.get("gamma_per_frame") is not None, "with gamma_per_frame"),
             (["magnet_every"], not values.get("magnet"), "without magnet"),
             (["generation_frames"], values.get("trials"), "unless trials=0"),
@@ -188,7 +193,15 @@ class AlgorithmSettings(LearningSettings):
 
 # Self-play rewards aim, which needs depth, quick decisions and a long view. Narrow layers and SOAP
 # get the most of that from a minute.
-SELF_PLAY = {"optimizer": "soap", "hidden": (32, 32, 32, 32), "frameskip": 2, "gamma": 0.995}
+SELF_PLAY = {"optimizer": "soap", "hidden": (32, 32, 32, 32), "frameskip": 2}
+# A critic's loss teaches the shared layers much of what they know, and it marks the few decisions
+# that are worth backpropagating.
+SELF_PLAY_WITH_CRITIC = SELF_PLAY | {
+    "gamma": 0.998,
+    "gae_lambda": 0.95,
+    "value_weight": 1.0,
+    "backprop_share": 0.25,
+}
 
 
 class NetworkSettings(AlgorithmSettings):

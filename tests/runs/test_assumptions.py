@@ -205,3 +205,9 @@ def test_a_run_that_has_won_is_told_how_to_get_stronger(cli):
     done = cli(*words, "--left", "random", "--right", "champion:lr=0")
     advice = f"Improve: pongbox train --left {json.loads(done.out)['run']}:weights_only=true"
     assert (advice in done.err, "Resume:" in done.err) == (True, False)
+
+
+@pytest.mark.parametrize(("rules", "advice"), [("default", "ac "), ("speed_up=1.1", "saves/")])
+def test_a_plain_winner_is_told_to_start_anew_with_the_defaults_for_self_play(cli, rules, advice):
+    done = cli("train", "--right", "random", "--rules", rules, "--epochs", 6, "--no-gifs")
+    assert f"Improve: pongbox train --left {advice}" in done.err

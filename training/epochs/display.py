@@ -9,6 +9,7 @@ from ...players.learning.evolution.population_learner import PopulationLearner
 from ...players.store.checkpoint import identity
 from ...players.store.specs import Spec
 from ...pong_env.flight import MODELLED_RULES
+from ...pong_env.rules import Rules
 from ...utils.aids import CAVEAT
 from ...utils.progress import ProgressBar
 from ...utils.shell import command_line
@@ -120,7 +121,7 @@ class Display(ProgressBar):
         self.say(f"Report:  {command_line('pongbox', 'report', run.path, *code)}")
         self.say(f"Share:   {command_line('pongbox', 'share', run.path, *code)}")
         if self._has_beaten_its_opponent(run) and not run.interrupted:
-            anew = run.as_spec().with_options(weights_only=True)
+            anew = _for_self_play(run)
             self_play = "pongbox", "train", "--left", anew, "--right", "self", "--seconds", 60
             self.say("It has beaten this opponent, and will learn more by playing itself.")
             self.say(f"Improve: {command_line(*self_play, *code)}")
@@ -135,6 +136,15 @@ class Display(ProgressBar):
         is_rung = not opponent.player.settings.model_dump(exclude_defaults=True)
         columns = ["win_rate", *[f"vs_{opponent.kind}"] * is_rung]
         return any(self._known.get(f"{run.learner_name}_{one}", 0) >= BEATEN for one in columns)
+
+
+def _for_self_play(run: Run) -> Spec:
+    """A new player with the defaults for self-play soon passes one that began with the others."""
+    learner = run.learners[run.learner_name]
+    is_plain = learner.is_built_in() and not new_spec(learner).options and learner.rules == Rules()
+    if is_plain and getattr(learner.settings, "self_defaults", None):
+        return new_spec(learner)
+    return run.as_spec().with_options(weights_only=True)
 
 
 def new_spec(player: Player) -> Spec:

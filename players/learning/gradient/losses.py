@@ -8,7 +8,7 @@ is added to that gradient.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from ...core.score_policy import MASKED
 from ...inputs import flip
 from ...inputs.flip import swapped
 from ..networks.network_learner import NetworkLearner, has_own_loss
+from . import selective_backprop
 from .loss_parameters import loss_parameters, note_unknown_parameters
 from .minibatches import Selection
 
@@ -143,13 +144,25 @@ class ForwardPass:
         obs: np.ndarray,
         chosen: Selection | None = None,
         magnet: np.ndarray | None = None,
+        recorded: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        """`magnet` is the weights of another policy, for the loss to compare with."""
+        """`magnet` is the weights of another policy, for the loss to compare with.
+
+        `recorded` is what the policy noted as it played, if the pass covers a whole rollout.
+        """
         self._learner, self._chosen = learner, (chosen := chosen or Selection(slice(None)))
         obs = obs[chosen.rows] if isinstance(chosen.rows, slice) else obs.take(chosen.rows, axis=0)
+        network, self._magnet = learner.network, None
+        if learner.backprop_share < 1:
+            if magnet is not None:
+                self._magnet = network.forward(magnet, learner.encoder(obs)[0])
+            self._outputs, self._flipped = selective_backprop.outputs_for(
+                learner, obs, recorded or {}
+            )
+            self._backward = functools.partial(selective_backprop.backward, learner, obs)
+            return
         self._inputs, self._flipped = learner.encoder(obs)
         # The magnet goes first: a torch module must keep the learner's weights until `backward`.
-        network, self._magnet = learner.network, None
         if chosen.starts is None or not chosen.memory:
             if magnet is not None:
                 self._magnet = network.forward(magnet, self._inputs)

@@ -105,6 +105,12 @@ class NetworkLearner(EncodingLearner):
                 getattr(layer, "stop_flipping", bool)()
         return super().stop_flipping()
 
+    @property
+    def backprop_share(self) -> float:
+        """The share of a batch that is backpropagated. A module or a memory needs all of it."""
+        is_plain = not (self.live_network or self.network.memory_size)
+        return getattr(self.settings, "backprop_share", 1.0) if is_plain else 1.0
+
     def frozen_weights(self) -> np.ndarray:
         """Return the places in `weights` that learning must leave alone."""
         return self.link.frozen() if self.link else np.zeros(0, np.int64)
@@ -143,7 +149,9 @@ class NetworkLearner(EncodingLearner):
         return super().lineup(games)
 
     def policy(self, sample: bool = False) -> NetworkPolicy:
-        return self.policy_with("softmax" if sample else "greedy")
+        policy = self.policy_with("softmax" if sample else "greedy")
+        policy.records_scores = self.has_critic and self.backprop_share < 1
+        return policy
 
     def policy_with(self, exploration: Exploration, live: bool = False) -> NetworkPolicy:
         """Return a policy that never changes or, with `live`, a cheaper one to use at once."""
