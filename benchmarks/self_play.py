@@ -66,18 +66,16 @@ def speed(args: argparse.Namespace) -> None:
     """Count 2 FLOPs a weight for each decision, and 6 more for each that is backpropagated."""
     recipe = {"config": EXAMPLES / "self_play.toml", "seconds": 4}
     rows = defaultdict(list)
-    for _ in range(5):
-        for left in ("ac", "ac:backprop_share=1"):
-            before = matrix_rate()
-            alone = bare_run(left, workers=1, **recipe)
-            numpy_rate, player = (before + matrix_rate()) / 2, alone.left
-            per_frame = player.network.size * (2 + 6 * player.settings.backprop_share)
-            frames_per_s = alone.frames / alone.seconds  # both sides decide on every other frame
-            rows[f"{left}: M frames/s on one worker"].append(frames_per_s / 1e6)
-            rows[f"{left}: share of numpy's rate"].append(per_frame * frames_per_s / numpy_rate)
-            if left == "ac":
-                pair = bare_run(left, workers=2, **recipe)
-                rows["two workers against one"].append(pair.frames / pair.seconds / frames_per_s)
+    for _ in range(7):
+        before = matrix_rate()
+        alone = bare_run(workers=1, **recipe)
+        numpy_rate, pair = (before + matrix_rate()) / 2, bare_run(workers=2, **recipe)
+        player, frames_per_s = alone.left, alone.frames / alone.seconds
+        per_decision = player.network.size * (2 + 6 * player.settings.backprop_share)
+        flops = per_decision * player.decisions / alone.seconds
+        rows["M frames/s on one worker"].append(frames_per_s / 1e6)
+        rows["share of numpy's rate"].append(flops / numpy_rate)
+        rows["two workers against one"].append(pair.frames / pair.seconds / frames_per_s)
     for name, values in rows.items():
         report(name, f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
 

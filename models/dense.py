@@ -33,6 +33,13 @@ _wide_tile, _wide_row = tile(4, 2, ragged=False), tile(1, 2, ragged=False)
 _narrow_tile, _narrow_row = tile(8, 1, ragged=True), tile(1, 1, ragged=True)
 
 
+@kernel
+def _aligned(size: int) -> np.ndarray:
+    """Return room for floats that starts a cache line. A vector across two lines loads slowly."""
+    room = np.empty(size + 16, f32)
+    return room[-np.int64(room.ctypes.data) % 64 // 4 :][:size]
+
+
 @subkernel
 def _product(arrays: tuple, rows: int, sizes: tuple, floor: f32) -> None:
     """Work out the whole of the product that `tile` describes."""
@@ -145,6 +152,11 @@ def _forward(
     """
     width, count = layers[-1, TAPE_AT], len(outputs) // layers[-1, OUTPUTS]
     zeros, start = np.zeros(max(width, layers[-1, OUTPUTS]), f32), 0
+    if images is None and not len(members) and count > BLOCK:  # enough rows to repay a copy
+        copy = _aligned(population.size)
+        for i, weight in enumerate(population[0]):
+            copy[i] = weight
+        population = copy.reshape(population.shape)
     while start < count:
         member, rows = members[start] if len(members) else 0, 1
         while rows < min(BLOCK, count - start) and (
@@ -187,7 +199,7 @@ def _backward(
 ) -> None:
     """Add to `gradient`. `transposed` is the weights with each matrix as [outputs, inputs]."""
     width, count = layers[-1, TAPE_AT], len(deltas) // layers[-1, OUTPUTS]
-    scratch, zeros, one = np.empty(BLOCK * width, f32), np.zeros(width, f32), np.ones(1, f32)
+    scratch, zeros, one = _aligned(BLOCK * width), np.zeros(width, f32), np.ones(1, f32)
     no_floor = f32(-np.inf)
     for start in range(0, count, BLOCK):
         rows, delta = min(BLOCK, count - start), deltas[start * layers[-1, OUTPUTS] :]
@@ -258,7 +270,7 @@ class DenseNetwork(Network):
         self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray, keep: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         outputs = np.empty((len(inputs), self.outputs), f32)
-        tape = np.empty((len(inputs) if keep else BLOCK) * sum(self.sizes[1:-1]), f32)
+        tape = _aligned((len(inputs) if keep else BLOCK) * sum(self.sizes[1:-1]))
         given = _floats_or_images(inputs, self.sizes[0])
         _forward(population, members, self.layers, *given, outputs.reshape(-1), tape, keep)
         return outputs, tape
@@ -270,7 +282,8 @@ class DenseNetwork(Network):
         outputs, tape = self._run(weights[None], _NO_MEMBERS, inputs, keep=True)
 
         def backward(deltas: np.ndarray) -> np.ndarray:
-            transposed, gradient = np.empty_like(weights), np.zeros_like(weights)
+            transposed, gradient = _aligned(len(weights)), _aligned(len(weights))
+            gradient[:] = 0
             for size, units, start, *_ in self.layers[1:].tolist():
                 at = slice(start, start + size * units)
                 transposed[at] = weights[at].reshape(size, units).T.reshape(-1)
