@@ -1,6 +1,7 @@
 """Self-play, leagues, and the packaged players.
 
 python benchmarks/self_play.py defaults                 a minute of self-play, with no other flag
+python benchmarks/self_play.py worth                    those defaults, with one change undone
 python benchmarks/self_play.py recipes [--seconds 600]  the example recipes
 python benchmarks/self_play.py speed                    the first recipe against numpy's rate
 python benchmarks/self_play.py rivals [--seconds 180]   four unlike learners in one league
@@ -19,7 +20,7 @@ from statistics import median
 
 from common import bare_run, benchmark, matrix_rate, report, seconds_of, spread_of
 
-from pongbox.arena import analyze, exploit
+from pongbox.arena import analyze, compare, exploit
 from pongbox.engine.matches import LADDER
 from pongbox.training import match
 
@@ -28,6 +29,13 @@ RECIPES = ["self_play", "self_play_foresight", "self_play_pixels"]
 LEAGUE = "league:every=4"
 USUAL_PPO = "ppo:optimizer=adam,hidden=64x64,frameskip=4,gamma=0.98,gae_lambda=0.9"
 USUAL_PPO += ",value_weight=0.5,backprop_share=1,lr_decay_every=500"
+UNDONE = {
+    "Adam": "optimizer=adam,lr=3e-3",
+    "two layers": "hidden=64x64",
+    "frameskip 4": "frameskip=4,gamma=0.996",
+    "a short view": "gamma=0.99,gae_lambda=0.9",
+    "every decision": "backprop_share=1",
+}
 SCHEMES = {
     "fixed opponent, `tracker`": {"right": "tracker"},
     "bursts against `ppo`": {"right": "ppo", "burst": 4},
@@ -86,6 +94,12 @@ def defaults(args: argparse.Namespace) -> None:
             run = bare_run(name, "self", seconds=60, seed=seed, workers=args.workers)
             report(f"{name}, seed {seed}", f"{run.frames:,} frames")
             against(run.left, "  it wins", *LADDER[1:])
+
+
+def worth(args: argparse.Namespace) -> None:
+    learners = ["ac", *(f"ac:label={label},{options}" for label, options in UNDONE.items())]
+    scoring = {"against": ["predictor", "planner"], "trials": 0, "seeds": 3, "seed": 21}
+    print(compare(learners, right="self", seconds=60, workers=args.workers, **scoring))
 
 
 def rivals(args: argparse.Namespace) -> None:
@@ -166,10 +180,8 @@ def master(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {
-        one.__name__: one
-        for one in (defaults, recipes, speed, rivals, growth, schemes, planner, champion, master)
-    }
+    each = defaults, worth, recipes, speed, rivals, growth, schemes, planner, champion, master
+    parts = {one.__name__: one for one in each}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))
     parser.add_argument("--seconds", type=float)
