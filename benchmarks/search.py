@@ -114,9 +114,13 @@ def tools(args: argparse.Namespace) -> None:
     for frames in (1, 4):
         speed = rate(lambda frames=frames: simulate(obs, *moves, frames=frames), frames * len(obs))
         report(f"simulate, {frames} frame(s) a call", f"{speed / 1e6:.0f} M frames/s")
-    examples = ("ac", 5e6), (EXAMPLES / "actor_critic.py", 5e6), (EXAMPLES / "tree_search.py", 1e6)
-    for spec, frames in examples:
-        runs = [bare_run(str(spec), frames=frames, seed=seed) for seed in args.seeds]
+    many = range(1, 21)  # halfway through learning, one learner's seeds lie 30 points apart
+    for spec, frames, seeds in (
+        ("ac", 5e6, many),
+        (EXAMPLES / "actor_critic.py", 5e6, many),
+        (EXAMPLES / "tree_search.py", 1e6, args.seeds),
+    ):
+        runs = [bare_run(str(spec), frames=frames, seed=seed) for seed in seeds]
         rates = [match(run.left, "tracker", points=500, seed=1).win_rate for run in runs]
         report(f"{Path(spec).name} against tracker after {frames:,.0f} frames", spread_of(rates))
 

@@ -113,7 +113,7 @@ def as_text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Older:
-    """The value that a setting has in saves from before it existed, if that is not its default.
+    """The value that a setting has in saves from before it existed, if a default differs.
 
     Write it beside the type: `dropout: Annotated[float, Older(0.0)] = 0.1`.
     """

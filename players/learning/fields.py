@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ...utils.settings import Sizes, plain_name
+from ...utils.settings import Older, Sizes, plain_name
 from ...utils.user_code.files import names_code
 from ..core.settings import LearningSettings, SeeingSettings, is_true
 
@@ -72,6 +72,7 @@ ValueHead = Annotated[
 BackpropShare = Annotated[
     float,
     Field(ge=0.01, le=1, description="share of decisions backpropagated, drawn by their gradients"),
+    Older(1.0),
 ]
 OptimizerName = Annotated[Literal["adam", "rmsprop", "soap"], Field(description="the update rule")]
 Lr = Annotated[float, Field(ge=0, description="learning rate at the start")]

@@ -95,3 +95,11 @@ def test_a_network_with_a_memory_is_told_that_it_needs_the_whole_batch(capsys):
     )
     np.testing.assert_array_equal(whole.left.weights, told.left.weights)
     assert "backprop_share=0.5 has no effect" in capsys.readouterr().err
+
+
+def test_a_config_from_before_the_setting_still_repeats_its_self_play():
+    first = pongbox.train("ac:backprop_share=1,hidden=16", "self", epochs=1, **SHORT)
+    config = first.path / "config.toml"
+    assert "backprop_share = 1.0\n" in (text := config.read_text())
+    config.write_text(text.replace("backprop_share = 1.0\n", ""))
+    assert_same_run(first, pongbox.train(config=config, quiet=True))
