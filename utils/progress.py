@@ -42,6 +42,10 @@ class ProgressBar:
         if self.is_live:
             self._bar.stop()
 
+    def start_clock(self) -> None:
+        """Estimate from now, and not from the first result, which others may follow at once."""
+        self._bar.advance(self._task, 0)
+
     def say(self, text: str) -> None:
         """Print a line that stays."""
         self.console.print(text)

@@ -57,6 +57,7 @@ class Study:
                 self.bar.say(
                     f"{self.total} runs in {self.path}. If it stops, the same command goes on."
                 )
+                self.bar.start_clock()
                 yield
 
     def run(self, runs: Sequence[StudyRun], scoring: Scoring) -> list[Outcome]:

@@ -100,6 +100,6 @@ def test_a_network_with_a_memory_is_told_that_it_needs_the_whole_batch(capsys):
 def test_a_config_from_before_the_setting_still_repeats_its_self_play():
     first = pongbox.train("ac:backprop_share=1,hidden=16", "self", epochs=1, **SHORT)
     config = first.path / "config.toml"
-    assert "backprop_share = 1.0\n" in (text := config.read_text())
-    config.write_text(text.replace("backprop_share = 1.0\n", ""))
-    assert_same_run(first, pongbox.train(config=config, quiet=True))
+    config.write_text(config.read_text().replace("backprop_share = 1.0\n", ""))
+    assert "backprop_share" not in config.read_text()
+    assert_same_run(first, pongbox.train(config=config, quiet=True), 1)
