@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import forked_workers
 import pytest
-from helpers import QUICK
 from hypothesis import settings
+from setups import QUICK
 
 from pongbox.cli import main
 from pongbox.training import train

@@ -14,40 +14,6 @@ from pongbox.players import Experience, Statistics
 from pongbox.utils.storage.metrics_log import read_metrics
 from pongbox.utils.storage.tensor_file import sealed
 
-ROOT = Path(__file__).parent.parent
-QUICK = {"games": 16, "frames_per_epoch": 2000, "gifs": False, "eval_every": 0, "quiet": True}
-QUICK_FLAGS = ["--games", 16, "--frames-per-epoch", 2000, "--no-gifs", "--eval-every", 0]
-QUICK_FLAGS += ["--workers", 1]
-
-# Every learner, small enough to update many times within a few thousand frames.
-REPLAY = "replay_size=2000,warmup=64,batch=32,target_every=5"
-SMALL = {
-    "ac": "ac",
-    "vpg": "vpg:steps=8",
-    "ppo": "ppo:steps=8",
-    "es": "es:population=8,trials=2",
-    "ga": "ga:population=8,trials=2,selection=0.5",
-    "dqn": f"dqn:{REPLAY}",
-    "mfec": "mfec:steps=8,table_size=300,k=3",
-    "two-memory": f"two-memory:steps=8,table_size=300,k=3,{REPLAY}",
-}
-
-
-# These see only the state.
-SMALL_PLAIN = {
-    "neat": "neat:population=8,trials=2,start_nodes=2",
-    "q-learning": "q-learning:steps=8,bins=6x2x2x2",
-    "sarsa": "sarsa:steps=8,bins=6x2x2x2",
-}
-SMALL_OTHERS = {
-    "zero": "zero:depth=1,steps=16,rallies=1,minibatches=2,hidden=16",
-    "imitate": "imitate:steps=8,batch=64,reuse=1,hidden=8",
-}
-
-
-def with_options(spec, options):
-    return f"{spec}{',' if ':' in spec else ':'}{options}"
-
 
 def timeless(run):
     rows = read_metrics(Path(run) / "metrics.csv")

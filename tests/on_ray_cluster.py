@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, timeless
+from helpers import assert_same_run, timeless
+from setups import QUICK, QUICK_FLAGS, ROOT, SMALL
 
 from pongbox import cli
 from pongbox.arena import compare, tournament

@@ -5,7 +5,7 @@ import graphlib
 import re
 import runpy
 
-from helpers import ROOT
+from setups import ROOT
 
 from pongbox.players.store.registry import PLAYERS, player_class
 

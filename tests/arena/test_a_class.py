@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, command
+from helpers import command
+from setups import QUICK, ROOT
 
 import pongbox
 from pongbox.utils.seeds import derive

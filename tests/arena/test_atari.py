@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT
 from PIL import Image
+from setups import ROOT
 
 import pongbox
 from pongbox.arena.ale.bridge import Bridge

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from helpers import QUICK, ROOT
+from setups import QUICK, ROOT
 
 import pongbox
 

@@ -11,9 +11,10 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
-from helpers import ROOT, SMALL, SMALL_OTHERS, rows_of, spawn, wait_until
+from helpers import rows_of, spawn, wait_until
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
+from setups import ROOT, SMALL, SMALL_OTHERS
 
 import pongbox
 from pongbox.players import ActorCritic, Learner

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS
+from setups import QUICK, QUICK_FLAGS
 
 import pongbox
 from pongbox.arena.learnt.attention import attention_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS
+from setups import QUICK, QUICK_FLAGS
 
 from pongbox.arena import exploit, tournament
 from pongbox.engine import matches

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, assert_same_run
+from helpers import assert_same_run
 from PIL import Image
+from setups import QUICK
 
 from pongbox.arena import analyze, exploit
 from pongbox.arena.analysis.blunders import judge_point

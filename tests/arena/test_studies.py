@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, spawn, wait_until
+from helpers import spawn, wait_until
+from setups import QUICK, QUICK_FLAGS, ROOT
 
 import pongbox
 from pongbox.arena.studies.space import space_for

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, rows_of, timeless
+from helpers import assert_same_run, rows_of, timeless
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
+from setups import QUICK, QUICK_FLAGS, ROOT
 
 from pongbox.training import train
 from pongbox.training.curves.figures import curve_figure

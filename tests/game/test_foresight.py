@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, SMALL, with_options
+from setups import QUICK, ROOT, SMALL, with_options
 
 from pongbox.arena import tournament
 from pongbox.players import load_model, load_policy

@@ -3,8 +3,8 @@
 import gymnasium
 import numpy as np
 import pytest
-from helpers import QUICK
 from scalar_game import Game
+from setups import QUICK
 
 from pongbox.adapters.pettingzoo_env import parallel_env
 from pongbox.engine.matches import play_points

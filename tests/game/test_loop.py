@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import QUICK
+from setups import QUICK
 
 from pongbox.engine.loop import Loop
 from pongbox.engine.matches import play_points

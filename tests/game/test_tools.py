@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, assert_same_run
+from helpers import assert_same_run
+from setups import QUICK, ROOT
 
 import pongbox
 from pongbox.players import ActorCritic, Learner, Player, Policy, load_policy

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, assert_same_run
+from helpers import assert_same_run
+from setups import QUICK
 from torch import nn
 
 from pongbox.players import DQN, PPO, VPG, ActorCritic

@@ -5,8 +5,9 @@ import copy
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, assert_same_run
+from helpers import assert_same_run
 from safetensors.numpy import load_file
+from setups import QUICK, ROOT
 from torch import nn
 
 from pongbox.players import (

@@ -7,7 +7,8 @@ from collections import deque
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, assert_same_run
+from helpers import assert_same_run
+from setups import QUICK, ROOT
 from torch import nn
 
 from pongbox.players import Evolver, Learner, ModulePolicy, Player, Policy

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, assert_same_run, command
+from helpers import assert_same_run, command
+from setups import QUICK
 from torch import nn
 
 import pongbox

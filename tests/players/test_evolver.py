@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, assert_same_run
+from helpers import assert_same_run
+from setups import QUICK, ROOT
 
 from pongbox.arena import record
 from pongbox.players import Evolver, load_policy

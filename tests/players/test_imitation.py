@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, assert_same_run
+from helpers import assert_same_run
+from setups import QUICK
 
 import pongbox
 from pongbox.players import PPO, Player, Policy, load_policy

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, SMALL, Given, experience, with_options
+from helpers import Given, experience
+from setups import ROOT, SMALL, with_options
 
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import match, train

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, Given, assert_same_run
+from helpers import Given, assert_same_run
+from setups import QUICK
 
 from pongbox.engine.loop import Loop
 from pongbox.models import MLP

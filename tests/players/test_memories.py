@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import QUICK, SMALL, with_options
+from setups import QUICK, SMALL, with_options
 
 from pongbox.players import DQN, MFEC, TwoMemory
 from pongbox.players.learning.memories.episodic_table import EpisodicTable

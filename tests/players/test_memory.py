@@ -6,7 +6,8 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import QUICK, ROOT, Given, experience
+from helpers import Given, experience
+from setups import QUICK, ROOT
 
 from pongbox.arena import analyze, exploit
 from pongbox.engine.loop import Loop

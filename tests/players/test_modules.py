@@ -6,7 +6,8 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, command, run_ok, timeless
+from helpers import assert_same_run, command, run_ok, timeless
+from setups import QUICK, QUICK_FLAGS, ROOT
 from torch import nn
 from torch.nn.utils.parametrizations import weight_norm
 

@@ -6,7 +6,8 @@ import neat
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, SMALL, assert_same_run, with_options
+from helpers import assert_same_run
+from setups import QUICK, ROOT, SMALL, with_options
 
 import pongbox
 from pongbox.players import Evolver

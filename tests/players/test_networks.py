@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, SMALL, with_options
+from setups import QUICK, SMALL, with_options
 from torch import nn
 
 from pongbox.engine.parallel.ray_cluster import gpu_share

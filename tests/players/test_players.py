@@ -5,16 +5,8 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import (
-    QUICK,
-    QUICK_FLAGS,
-    ROOT,
-    SMALL,
-    SMALL_OTHERS,
-    SMALL_PLAIN,
-    assert_same_run,
-    with_options,
-)
+from helpers import assert_same_run
+from setups import QUICK, QUICK_FLAGS, ROOT, SMALL, SMALL_OTHERS, SMALL_PLAIN, with_options
 
 from pongbox.players import DQN, VPG, ActorCritic, EvolutionStrategies, Learner, Policy, load_policy
 from pongbox.players.store.loading import load_entrant

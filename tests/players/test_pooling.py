@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, SMALL, with_options
+from setups import QUICK, SMALL, with_options
 
 from pongbox.players import load_model, load_policy
 from pongbox.players.inputs.profiles import Normalisation, column_profiles

@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import QUICK, SMALL_OTHERS, assert_same_run
+from helpers import assert_same_run
 from scipy.optimize import linprog
+from setups import QUICK, SMALL_OTHERS
 
 import pongbox
 from pongbox.players import load_policy

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import QUICK, assert_same_run
+from helpers import assert_same_run
+from setups import QUICK
 
 import pongbox
 from pongbox.players import PPO, ActorCritic

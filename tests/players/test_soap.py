@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, SMALL, SMALL_OTHERS, assert_same_run, with_options
+from helpers import assert_same_run
+from setups import QUICK, ROOT, SMALL, SMALL_OTHERS, with_options
 
 import pongbox
 from pongbox.models.dense import DenseNetwork

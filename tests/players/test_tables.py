@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, Given, experience
+from helpers import Given, experience
+from setups import QUICK, QUICK_FLAGS
 
 import pongbox
 from pongbox.players import QLearning, Sarsa

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, SMALL, SMALL_OTHERS, with_options
+from setups import QUICK, QUICK_FLAGS, SMALL, SMALL_OTHERS, with_options
 
 import pongbox
 from pongbox.players import ActorCritic, Evolver

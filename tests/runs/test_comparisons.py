@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, QUICK_FLAGS, SMALL
+from setups import QUICK, QUICK_FLAGS, SMALL
 
 from pongbox.players import ActorCritic
 from pongbox.players.store.registry import player_class

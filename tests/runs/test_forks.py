@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT
+from setups import QUICK, ROOT
 
 from pongbox.players import load_policy
 from pongbox.training import train

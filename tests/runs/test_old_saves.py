@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, timeless
+from helpers import timeless
+from setups import ROOT
 
 from pongbox.players import load_policy
 from pongbox.pong_env import PongEnv
 from pongbox.training import match, train
-from pongbox.training.launch import make_plan
+from pongbox.utils.storage.tensor_file import read_tree, write_tree
 
 FIXTURES = ROOT / "tests/fixtures"
 CODE = sorted(FIXTURES.glob("format_*/*.py"))
@@ -32,8 +33,8 @@ def digest(*arrays):
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def moves(policy):
-    env, games = PongEnv(60, seed=1, size=policy.view.size), np.arange(60)
+def moves(policy, rules=None):
+    env, games = PongEnv(60, seed=1, rules=rules, size=policy.view.size), np.arange(60)
     for frame in range(30):
         env.observe("left", "pixels")
         env.step((games + frame // 9) % 3, games // 3 % 3)
@@ -48,7 +49,8 @@ def moves(policy):
 def plays(spec):
     result = match(spec, "tracker", points=40, code=CODE)
     played = [result.wins, result.losses, result.frames]
-    return {"moves": moves(load_policy(spec, code=CODE)), "match": played}
+    variant = result.rules if result.rules.variant else None
+    return {"moves": moves(load_policy(spec, code=CODE), variant), "match": played}
 
 
 def holds(player):
@@ -59,7 +61,7 @@ def holds(player):
     if hasattr(player, "dqn"):
         scores = [list(scores) for scores in player.scores]
         return found | {"dqn": holds(player.dqn), "mfec": holds(player.mfec), "scores": scores}
-    for name in ("weights", "target", "parents"):
+    for name in ("weights", "target", "parents", "q"):
         if hasattr(player, name):
             found[name] = digest(getattr(player, name))
     if optimizer := getattr(player, "optimizer", None):
@@ -76,23 +78,13 @@ def holds(player):
     return found
 
 
-def pool_of(pool):
-    def played(key):
-        return moves(pool.policies[key]) if key in pool.policies else 0
-
-    left = pool.members[0]
-    return [
-        [key, one.role, one.weight, *left.against(key), played(key)]
-        for key, one in pool.members.items()
-    ]
-
-
 def players_of(run):
-    scheme = make_plan({"resume": run, "code": CODE}).scheme
-    entrants = dict(zip(("left", "right"), scheme.sides, strict=True)) | scheme.entrants
+    """A run that is resumed at its limit gives its players as they were saved."""
+    opened = train(resume=shutil.copytree(run, "opened"), epochs=2, code=CODE, quiet=True)
+    players = {"left": opened.left, "right": opened.right} | opened.learners
     return {
-        name: plays(f"{run}:name={name}") | {"holds": holds(entrant.player)}
-        for name, entrant in entrants.items()
+        name: plays(f"{run}:name={name}") | {"holds": holds(player)}
+        for name, player in players.items()
     }
 
 
@@ -105,8 +97,23 @@ def test_its_players_hold_and_play_what_they_did(run):
 
 @pytest.mark.parametrize("run", [run for run in RUNS if "pool" in pinned(run)], ids=str)
 def test_its_pool_is_whole(run):
-    pool = pool_of(make_plan({"resume": run, "code": CODE}).scheme.pool)
-    assert pool == [[*entry[:-1], entry[-1] or 0] for entry in pinned(run)["pool"]]
+    """A fork that does not train writes the pool again, in today's format."""
+    fork = train(fork=run, epochs=2, code=CODE, quiet=True).path / "epoch_000002"
+    members = read_tree(fork / "trainer.safetensors", "trainer")["scheme"]["pool"]
+    results = {key: result for key, *result in members[0]["results"]}
+    header = read_tree(fork / "left.safetensors", "player")
+
+    def played(member):
+        if member["role"] in ("live", "exploiter"):
+            return 0
+        file = Path(f"{member['key']}.safetensors")
+        write_tree(file, "player", header | member["player"])
+        return moves(load_policy(f"{file}:sample=true,weights_only=true", code=CODE))
+
+    assert [
+        [one["key"], one["role"], one["weight"], *results.get(one["key"], (0, 0)), played(one)]
+        for one in members
+    ] == [[*entry[:-1], entry[-1] or 0] for entry in pinned(run)["pool"]]
 
 
 @each_run

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, assert_same_run, timeless, with_options
+from helpers import assert_same_run, timeless
+from setups import QUICK, QUICK_FLAGS, ROOT, SMALL, with_options
 
 from pongbox.arena import tournament
 from pongbox.players import VPG, load_policy

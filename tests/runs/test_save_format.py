@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT, SMALL, SMALL_PLAIN, assert_same_run, edit_header
+from helpers import assert_same_run, edit_header
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+from setups import QUICK, ROOT, SMALL, SMALL_PLAIN
 from torch import nn
 
 from pongbox.players import PPO, Learner, ModulePolicy, load_policy

@@ -11,17 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import (
-    QUICK,
-    QUICK_FLAGS,
-    SMALL,
-    assert_same_run,
-    edit_header,
-    spawn,
-    timeless,
-    wait_until,
-)
+from helpers import assert_same_run, edit_header, spawn, timeless, wait_until
 from safetensors.numpy import load_file, save_file
+from setups import QUICK, QUICK_FLAGS, SMALL
 
 from pongbox.training import train
 from pongbox.utils.errors import RunFailed

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import QUICK, SMALL
+from setups import QUICK, SMALL
 
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import train

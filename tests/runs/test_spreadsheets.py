@@ -4,7 +4,8 @@ import csv
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, timeless
+from helpers import timeless
+from setups import QUICK
 
 from pongbox.training import train
 from pongbox.utils.storage.metrics_log import read_metrics

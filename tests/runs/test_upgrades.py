@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
-from helpers import QUICK, ROOT, run_ok
+from helpers import run_ok
+from setups import QUICK, ROOT
 
 from pongbox.players import PPO, load_policy
 from pongbox.players.store.loading import load_entrant

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, QUICK_FLAGS, timeless
+from helpers import timeless
+from setups import QUICK, QUICK_FLAGS
 
 from pongbox.training import train
 

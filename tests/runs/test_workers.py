@@ -8,17 +8,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import (
-    QUICK,
-    QUICK_FLAGS,
-    ROOT,
-    SMALL,
-    assert_same_run,
-    run_ok,
-    spawn,
-    timeless,
-    wait_until,
-)
+from helpers import assert_same_run, run_ok, spawn, timeless, wait_until
+from setups import QUICK, QUICK_FLAGS, ROOT, SMALL
 
 from pongbox.engine.parallel import crew
 from pongbox.engine.parallel.calls import request, result

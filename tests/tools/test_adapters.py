@@ -8,8 +8,9 @@ import supersuit
 from gymnasium.spaces import flatdim, flatten, flatten_space, unflatten
 from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers import vector
-from helpers import ROOT, run_ok
+from helpers import run_ok
 from pettingzoo import test as zoo
+from setups import ROOT
 
 from pongbox.adapters import pettingzoo_env
 from pongbox.adapters.pettingzoo_env import env as aec_env

@@ -3,7 +3,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, assert_same_run, command, run_ok
+from helpers import assert_same_run, command, run_ok
+from setups import QUICK, QUICK_FLAGS, ROOT
 
 from pongbox.players.store.registry import PLAYERS
 from pongbox.training import train

@@ -9,7 +9,8 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT, run_ok
+from helpers import run_ok
+from setups import QUICK, QUICK_FLAGS, ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pongbox.training import train

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import QUICK, QUICK_FLAGS, ROOT, SMALL, run_ok
+from helpers import run_ok
 from PIL import Image
+from setups import QUICK, QUICK_FLAGS, ROOT, SMALL
 
 import pongbox
 from pongbox.engine.matches import contestants

@@ -8,8 +8,9 @@ import numpy as np
 import psutil
 import pygame
 import pytest
-from helpers import QUICK, QUICK_FLAGS, run_ok, spawn, timeless, wait_until
+from helpers import run_ok, spawn, timeless, wait_until
 from PIL import ImageGrab
+from setups import QUICK, QUICK_FLAGS
 
 from pongbox.engine.matches import contestants
 from pongbox.pong_env.drawing import COLOURS, HEADER, LEFT, RIGHT

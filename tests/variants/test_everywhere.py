@@ -7,18 +7,9 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from helpers import (
-    QUICK,
-    QUICK_FLAGS,
-    ROOT,
-    SMALL,
-    SMALL_OTHERS,
-    SMALL_PLAIN,
-    assert_same_run,
-    rows_of,
-    with_options,
-)
+from helpers import assert_same_run, rows_of
 from PIL import Image
+from setups import QUICK, QUICK_FLAGS, ROOT, SMALL, SMALL_OTHERS, SMALL_PLAIN, with_options
 
 import pongbox
 from pongbox.adapters.pettingzoo_env import parallel_env

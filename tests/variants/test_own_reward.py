@@ -4,16 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import (
-    QUICK,
-    QUICK_FLAGS,
-    ROOT,
-    SMALL,
-    SMALL_PLAIN,
-    assert_same_run,
-    timeless,
-    with_options,
-)
+from helpers import assert_same_run, timeless
+from setups import QUICK, QUICK_FLAGS, ROOT, SMALL, SMALL_PLAIN, with_options
 
 import pongbox
 from pongbox.players import Learner, Policy

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_FLAGS, ROOT
+from setups import QUICK, QUICK_FLAGS, ROOT
 
 import pongbox
 from pongbox.pong_env import PongEnv, Rules, Variant, mirrored, simulate
