@@ -46,6 +46,7 @@ class NEATSettings(PopulationSettings):
     species: int = Field(3, ge=1, le=256, description="the number of species that it aims for")
     stagnation: int = Field(30, ge=1, description="generations without gain that end a species")
 
+    fixed = (*PopulationSettings.fixed, "start_nodes")
     search_space: ClassVar = {
         "sigma": "0.02..0.5",
         "add_node": "0.01..0.5",

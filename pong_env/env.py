@@ -38,10 +38,9 @@ class PongEnv:
         stack: int = 2,
     ) -> None:
         """`size` and `stack` shape the pixel observation."""
-        self.games, self.rules = games, Rules.of(rules)
+        self._court = Court(games, seed, Rules.of(rules))
         self._views = {kind: View(kind).under(self.rules) for kind in ("state", "dict")}
         self._views["pixels"] = View("pixels", size, stack)
-        self._court = Court(games, seed, self.rules)
         self._court.serve()
         self._observers = Observer(0), Observer(1)
         self._observers_before = Observer(0), Observer(1)
@@ -49,6 +48,15 @@ class PongEnv:
         self._ends = 0
         self._ended = np.empty(games, np.int64)
         self._finals = np.empty((games, len(self._court.state)), np.float32)
+
+    @property
+    def games(self) -> int:
+        return self._court.games
+
+    @property
+    def rules(self) -> Rules:
+        """The rules that it plays by. For others, make a new environment."""
+        return self._court.rules
 
     def observe(self, side: str, obs: str = "state") -> Any:
         """Return a new array for `side`: float32 [games, 8], or uint8 [games, stack, size, size].

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ... import players
-from ...utils.files.text_file import read_text
+from ...utils.files.text_file import read_source
 
 _NOT_PLAYERS = {"Experience", "ModulePolicy", "Policy", "Turn"}
 _PLAYER_CLASSES = {name for name in dir(players) if name[0].isupper()} - _NOT_PLAYERS
@@ -29,7 +29,7 @@ class Script:
     def read(cls, path: Path) -> "Script":
         script, text = cls(path), ""
         try:
-            tree = ast.parse(text := read_text(path))
+            tree = ast.parse(text := read_source(path))
         except (SyntaxError, ValueError, OSError, RecursionError):
             script.is_broken_entry = not text or bool(_LOOKS_LIKE_AN_ENTRY.search(text))
             return script

@@ -46,6 +46,22 @@ def best_actions(scores: np.ndarray) -> np.ndarray:
     return actions
 
 
+@kernel
+def _draw_among_best(scores: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Return the best action of each row, and draw one where several are equally good.
+
+    The draw uses the low bits of `noise`, whose high bits decide whether to explore.
+    """
+    actions = best_actions(scores)
+    for i in range(len(scores)):
+        best = scores[i, actions[i]]
+        ties = (scores[i, 0] == best) + (scores[i, 1] == best) + (scores[i, 2] == best)
+        if ties > 1:
+            skipped = int(noise[i] * 4096 % 1 * ties)
+            actions[i] += skipped + (skipped == 1 and scores[i, 1] != best)
+    return actions
+
+
 class ScoringPolicy(Policy):
     """Gives each action a score, a logit or a value, and picks among them."""
 
@@ -99,12 +115,13 @@ class ScoringPolicy(Policy):
         return flip_actions(self._nearly_best(scores, lambda: turn.noise), flipped)
 
     def _nearly_best(self, scores: np.ndarray, draw: Callable[[], np.ndarray]) -> np.ndarray:
-        actions = best_actions(scores)
-        if not isinstance(epsilon := self.exploration, str):
-            explore = (noise := draw()) < epsilon
-            drawn = np.minimum(3 * noise[explore] / epsilon, 2).astype(np.int64)
-            is_masked = scores[explore, drawn] <= MASKED
-            actions[explore] = np.where(is_masked, actions[explore], drawn)
+        if isinstance(epsilon := self.exploration, str):
+            return best_actions(scores)
+        actions = _draw_among_best(scores, noise := draw())
+        explore = noise < epsilon
+        drawn = np.minimum(3 * noise[explore] / epsilon, 2).astype(np.int64)
+        is_masked = scores[explore, drawn] <= MASKED
+        actions[explore] = np.where(is_masked, actions[explore], drawn)
         return actions
 
     def explain(self, obs: np.ndarray) -> tuple[np.ndarray, float | None]:

@@ -16,7 +16,7 @@ from typing import Any
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
 from ...utils.files.atomic import write_text
-from ...utils.files.text_file import read_text
+from ...utils.files.text_file import read_source
 from ...utils.machine.resources import processor
 from ...utils.settings import as_text
 from ...utils.storage.run_folder import RunFolder
@@ -81,7 +81,7 @@ def _with_neighbours(path: Path, text: str, found: dict[Path, str]) -> None:
                 place = home.joinpath(*name.split("."))
                 for file in (place.with_name(f"{place.name}.py"), place / "__init__.py"):
                     if file not in found and file.is_file():
-                        _with_neighbours(file, read_text(file), found)
+                        _with_neighbours(file, read_source(file), found)
 
 
 def _words(entrants: Sequence[Entrant], tables: dict[str, Any]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import RunFailed, UserError, one_line, unknown
-from ..files.text_file import read_text
+from ..files.text_file import read_source
 from .neighbours import PREFIX, Neighbours, compiled, name_for
 
 _imported: dict["Source", types.ModuleType] = {}
@@ -58,7 +58,7 @@ def import_file(path: str | Path) -> types.ModuleType:
         raise UserError(f"There is no file '{path}'.")
     try:
         with only_importing(None):  # what a named file imports is its own affair
-            return import_source(Source(str(file), read_text(file)))
+            return import_source(Source(str(file), read_source(file)))
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f" at line {frame.lineno}" for frame in frames if frame.filename == str(file)]

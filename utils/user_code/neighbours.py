@@ -19,7 +19,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from ..files.text_file import read_text
+from ..files.text_file import read_source
 
 PREFIX = "pongbox_user_"
 # A neighbour with one of these names would break the libraries, so it is passed over.
@@ -146,7 +146,7 @@ class _HelperLoader(SourceFileLoader):
         own = _by_package[module.__name__.partition(".")[0]]
         own.names.append(module.__name__)
         vars(module)["__builtins__"] = own.builtins
-        exec(compiled(read_text(Path(self.path)), self.path), vars(module))
+        exec(compiled(read_source(Path(self.path)), self.path), vars(module))
 
 
 class _FirstFinder(MetaPathFinder):

@@ -17,6 +17,7 @@ from neat.reporting import ReporterSet
 from neat.species import Species
 
 from ....models.graph import OUTPUTS, Graph
+from ....utils.seeds import seeded_globals
 from ....utils.storage.saved_parts import Tree, check_keys
 
 MOST_THRESHOLD = 2.0  # of the genetic distance beyond which a genome founds a new species
@@ -185,6 +186,16 @@ class Breeder:
         for genome in first.values():
             genome.mutate(config)
         self._speciate(first, 0)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A copy goes by the saved form, since the library's counters cannot be copied."""
+        return self.config.genome_config.num_inputs, self.settings, self.to_tree()
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        inputs, settings, tree = state
+        with seeded_globals(0, with_torch=False):
+            self.__init__(inputs, settings)
+        self.from_tree(tree)
 
     def elite(self, fitness: np.ndarray) -> Genome:
         """Return the mean of the fittest species' parents. The best member is mostly lucky."""
