@@ -65,7 +65,7 @@ class RecordedPoints(ShownAsTables):
 def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPoints:
     """Play `points` points, and return every frame of them.
 
-    Half are on each side, unless the first player is saved and its rules differ by side.
+    Half are on each side, unless the first player is saved and its rules may differ by side.
     """
     s = RecordSettings.parse(settings, "record")
     require_ram(s.points * BYTES_PER_POINT, "That recording", "Record fewer points at a time.")
@@ -74,7 +74,7 @@ def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPo
     (own, other), rules = contestants([first, second], s.rules, s.seed, s.code)
     if s.rules is None:  # a match takes only the physics from a save, and this needs the rewards
         rules = own.rules or other.rules or rules
-    is_one_sided = own.rules is not None and rules.seen_from(1) != rules
+    is_one_sided = own.rules is not None and (rules.favour_a_side or rules.seen_from(1) != rules)
     home = own.player.assumed_rules[1] if is_one_sided else None
     with one_thread():
         batches = batches_of(serves_for(s.points, s.seed, home))

@@ -132,6 +132,11 @@ def call(name: str, function: Any) -> str:
     return f"`{name}{inspect.Signature(plain)}`"
 
 
+def source_with_bases(owner: type) -> str:
+    bases = (base for base in owner.__mro__ if base.__module__.startswith("pongbox."))
+    return "".join(map(inspect.getsource, bases))
+
+
 def member_row(owner: type, name: str) -> tuple[str, str]:
     """Return a member and its docstring or, for a field, the comment beside or above it."""
     member = getattr(owner, name, None)
@@ -140,7 +145,7 @@ def member_row(owner: type, name: str) -> tuple[str, str]:
         text = member.__doc__
     else:
         field = rf"(?:^ +# (.+)\n)?^ +(?:self\.)?{name}\b(?::| =)(?:.*  # (.+))?"
-        found = re.search(field, inspect.getsource(owner), re.MULTILINE)
+        found = re.search(field, source_with_bases(owner), re.MULTILINE)
         label, text = f"`{name}`", found and (found[2] or found[1])
     if not text:
         raise SystemExit(f"{owner.__name__}.{name} needs a docstring or a comment.")

@@ -209,9 +209,15 @@ def match(
     """Play two specs or players against each other. Neither is changed."""
     check_points(points)
     entrants, agreed = contestants([first, second], rules, seed, code)
+    own, other = entrants
+    # The two players of one run are no strangers, so they stay on the sides that they trained on.
+    are_partners = own.file and other.file and own.file.parent == other.file.parent
+    home = own.home_side(agreed)
+    if not are_partners or home == other.home_side(agreed):
+        home = None
     with one_thread():
-        result = play_match(entrants[0].policy(), entrants[1].policy(), points, seed, agreed)
-    return result.between(*entrants)
+        result = play_match(own.policy(), other.policy(), points, seed, agreed, home)
+    return result.between(own, other)
 
 
 def _one_point_each(
@@ -232,9 +238,16 @@ def _one_point_each(
     return Points(np.concatenate(logs))
 
 
-def round_robin(policies: Sequence[Policy], points: int, rules: Rules) -> np.ndarray:
-    """Play a small, even number of points for each pair, all at once. Return `wins[i, j]`."""
+def round_robin(
+    policies: Sequence[Policy], points: int, rules: Rules, homes: Sequence[int | None]
+) -> np.ndarray:
+    """Play a small, even number of points for each pair, all at once. Return `wins[i, j]`.
+
+    A player stays on its side in `homes`, unless that is None or its opponent's too.
+    """
     owners = np.array(np.nonzero(1 - np.eye(len(policies)))).repeat(points // 2, axis=1)
+    left, right = np.array([0.5 if home is None else home for home in homes])[owners]
+    owners = np.where(left > right, owners[::-1], owners)
     played = _one_point_each((policies, policies), owners, 0, rules)
     wins = np.zeros((len(policies), len(policies)))
     for side in (0, 1):

@@ -254,6 +254,11 @@ class DenseNetwork(Network):
         rows[-1][ACTIVATION] = LINEAR
         self.layers = np.array(rows, np.int64)
 
+    def shapes(self) -> list[tuple[int, ...]]:
+        layers = itertools.pairwise(self.sizes)
+        pairs = ([(outputs, inputs), (outputs,)][: 1 + self.bias] for inputs, outputs in layers)
+        return [*itertools.chain(*pairs)]
+
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
         """Draw weights with He's scaling.
 

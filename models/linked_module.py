@@ -4,9 +4,7 @@ The module holds the values, and the vector is read from it. So whatever a user 
 such as loading a `state_dict` or freezing a layer, is what the learner goes on from.
 """
 
-import math
 import weakref
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,10 +14,7 @@ from torch.nn.utils import parametrize
 
 from .flat import flatten, parameters_named, trainable_names
 from .module_calls import ModuleFailed, copy_of
-
-# Carries flat arrays [..., size] over to another list of parameters. New entries are zero or, if
-# the second argument is true, the parameters' present values.
-Relayout = Callable[[np.ndarray, bool], np.ndarray]
+from .network import Relayout, relayout
 
 _links: "weakref.WeakSet[LinkedModule]" = weakref.WeakSet()
 
@@ -112,24 +107,17 @@ class LinkedModule:
         named = self.module.named_parameters()
         return [name for name, one in named if one.requires_grad and id(one) not in listed]
 
+    def grow_to(self, larger: nn.Module) -> None:
+        """Give the parameters the shapes and values that they have in a larger twin."""
+        for own, other in zip(self.parameters, larger.parameters(), strict=True):
+            own.data, own.grad = other.data, None
+        self._list(list(self.shapes))
+
     def relist(self, names: list[str]) -> Relayout:
         """Make these parameters the vector. Return a function that converts the old vectors."""
-        sizes = [math.prod(shape) for shape in self.shapes.values()]
-        starts, old_size = dict(zip(self.shapes, np.cumsum([0, *sizes]), strict=False)), self.size
+        before = self.shapes
         self._list(names)
-        sources = np.concatenate(
-            [
-                starts[name] + np.arange(size) if name in starts else np.full(size, -1)
-                for name, size in zip(names, map(math.prod, self.shapes.values()), strict=True)
-            ]
-        )
-        present = self.agreed
-
-        def convert(old: np.ndarray, as_weights: bool) -> np.ndarray:
-            own = np.where(sources < 0, present if as_weights else np.float32(0), old[..., sources])
-            return np.ascontiguousarray(np.concatenate([own, old[..., old_size:]], axis=-1))
-
-        return convert
+        return relayout(before, self.shapes, self.agreed)
 
 
 def _identical(first: np.ndarray, second: np.ndarray) -> bool:

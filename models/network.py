@@ -1,6 +1,7 @@
 """A network as a pure function of one flat weight vector."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,37 @@ if TYPE_CHECKING:
     from torch import nn
 
 Backward = Callable[[np.ndarray], np.ndarray]
+Shapes = Mapping[Any, tuple[int, ...]]  # each parameter's shape as torch has it, in order
+# Carries flat arrays [..., size] over to other parameters. A new entry is zero or, if the second
+# argument is true, the new parameter's present value.
+Relayout = Callable[[np.ndarray, bool], np.ndarray]
+
+
+def relayout(before: Shapes, after: Shapes, present: np.ndarray | float = 0.0) -> Relayout:
+    """Return the conversion to parameters that were added or have grown.
+
+    Whatever follows the parameters in an array stays at its end.
+    """
+    places, size, pieces = {}, 0, []
+    for name, shape in before.items():
+        places[name] = size + np.arange(math.prod(shape)).reshape(_as_stored(shape))
+        size += math.prod(shape)
+    for name, shape in after.items():
+        pieces.append(piece := np.full(_as_stored(shape), -1))
+        if name in places:
+            piece[tuple(map(slice, places[name].shape))] = places[name]
+    sources = np.concatenate(pieces, axis=None)
+
+    def convert(old: np.ndarray, as_weights: bool) -> np.ndarray:
+        own = np.where(sources < 0, present if as_weights else 0, old[..., sources])
+        return np.ascontiguousarray(np.concatenate([own, old[..., size:]], axis=-1))
+
+    return convert
+
+
+def _as_stored(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The flat weights hold a matrix as [inputs, outputs]."""
+    return shape[::-1] if len(shape) == 2 else shape
 
 
 class Unrolled(NamedTuple):

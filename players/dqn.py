@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from ..models.network import Relayout
 from ..utils.lazy import torch
 from ..utils.machine.resources import require_ram
 from ..utils.seeds import seeded_globals
@@ -23,9 +24,6 @@ from .learning.networks.network_learner import NetworkLearner
 from .learning.networks.network_policy import NetworkPolicy
 from .learning.networks.optimizer import Optimizer
 from .learning.returns import epsilon_at
-
-if TYPE_CHECKING:
-    from ..models.linked_module import Relayout
 
 
 class DQNSettings(fields.NetworkSettings):

@@ -1,10 +1,11 @@
 """A genetic algorithm: keep the best, and mutate them."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from ..models.network import Relayout
 from ..utils.settings import Older
 from ..utils.storage.saved_parts import saved
 from .core.learner import Metrics
@@ -13,9 +14,6 @@ from .learning import fields
 from .learning.evolution.evolver import Evolver, EvolverSettings
 from .learning.evolution.population import NOISE_STARTS, Generation
 from .learning.returns import decayed
-
-if TYPE_CHECKING:
-    from ..models.linked_module import Relayout
 
 
 class GeneticSettings(EvolverSettings):
@@ -73,7 +71,7 @@ class Genetic(Evolver):
         super().build()
         self.parents = self.weights[None]
 
-    def relayout(self, convert: "Relayout") -> None:
+    def relayout(self, convert: Relayout) -> None:
         super().relayout(convert)
         self.parents = convert(self.parents, True)
 

@@ -22,13 +22,12 @@ from ..utils.storage.saved_parts import TO_PLAY, Tree, check_keys, saved
 from .core.experience import Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .core.lineup import Lineup
-from .core.player import Player, policy_of, with_rules
+from .core.player import Player, policy_of
 from .core.policy import Policy
 from .core.settings import Frameskip, Steps, as_spec_text
 from .learning import fields
 from .learning.gradient.losses import ForwardPass, Loss, Outputs
 from .learning.gradient.steps import descend, loss_seed
-from .learning.gradient.teachers import MOST_LOPSIDED, lopsidedness
 from .learning.memories.replay import Replay
 from .learning.networks.network_learner import NetworkLearner
 from .learning.networks.optimizer import Optimizer
@@ -123,11 +122,8 @@ class Imitate(NetworkLearner):
             )
         if self.seed is None and not self.settings.init:
             self.adopt_defaults({"frameskip": teacher.settings.frameskip})
-            if self.settings.symmetry and "symmetry" not in self._given:
-                rules, side = self.assumed_rules
-                policy = policy_of(with_rules(teacher, rules, side))
-                policy.check_rules(rules)
-                self.adopt_defaults({"symmetry": lopsidedness(policy, rules, side) < MOST_LOPSIDED})
+            if not teacher.is_symmetric:
+                self._flip = "told"
         copy_network = super().load_dependencies(load)
 
         def afterwards() -> None:
@@ -135,6 +131,8 @@ class Imitate(NetworkLearner):
             self.take_code([teacher, *teacher.code.values()])
             if copy_network:
                 copy_network()
+            if self._flip == "untold" and not teacher.is_symmetric:
+                self.add_sign_input()
 
         return afterwards
 

@@ -19,6 +19,9 @@ from .learning.encoding_learner import EncodingLearner
 from .learning.memories.episodic_table import EpisodicTable
 from .learning.returns import epsilon_at, rewards_to_go
 
+# A player that is told of the flip has one more value in each key. This is its value if flipped.
+FLIPPED = np.float32(float(__import__("os").environ.get("FL", 1e6)))
+
 
 class MFECSettings(fields.AlgorithmSettings):
     steps: Steps = 64
@@ -53,12 +56,14 @@ class EpisodicPolicy(ScoringPolicy):
             EpisodicTable(*pair) for pair in zip(learner.keys, learner.values, strict=True)
         ]
         self.k, self.slack = learner.settings.k, learner.settings.slack
+        self.has_sign = learner.has_sign
 
     def keys_of(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inputs, flipped = self.encoder(obs)
         rows = inputs.reshape(len(inputs), np.prod(inputs.shape[1:])).astype(np.float32, copy=False)
         # A projection holds whole numbers, so that an image has exactly one key in any batch.
-        return rows if self.projection is None else rows @ self.projection, flipped
+        keys = rows if self.projection is None else rows @ self.projection
+        return np.column_stack([keys, FLIPPED * flipped]) if self.has_sign else keys, flipped
 
     def scores(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         keys, flipped = self.keys_of(obs)
@@ -95,10 +100,19 @@ class MFEC(EncodingLearner):
             shape = self.key_size, self.settings.key_size
             self.projection = np.round(4 * self.rng.standard_normal(shape, np.float32))
             self.key_size = shape[1]
-        self.forget()
+        self.forget_returns()
 
-    def forget(self) -> None:
-        self.keys = [np.zeros((0, self.key_size), np.float32) for _ in range(3)]
+    def add_sign_input(self) -> None:
+        """Have each entry twice, once for each half."""
+        super().add_sign_input()
+        for action, keys in enumerate(self.keys if self.has_sign else []):
+            halves = np.tile(FLIPPED * np.array([False, True]), len(keys))
+            self.keys[action] = np.column_stack([keys.repeat(2, axis=0), halves])
+            self.values[action] = self.values[action].repeat(2)
+
+    def forget_returns(self) -> None:
+        """A table keeps the highest return that it has seen, so it cannot follow other rewards."""
+        self.keys = [np.zeros((0, self.key_size + self.has_sign), np.float32) for _ in range(3)]
         self.values = [np.zeros(0, np.float32) for _ in range(3)]
 
     def policy(self, sample: bool = False) -> EpisodicPolicy:

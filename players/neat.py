@@ -1,5 +1,6 @@
 """NEAT (Stanley and Miikkulainen 2002): evolve a network's shape along with its weights."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -113,6 +114,15 @@ class NEAT(PopulationLearner):
             self.breeder = Breeder(self.inputs, s.model_dump())
         self.elite, self.past_elites = Genomes(self.breeder.members[:1]), Genomes()
         self.next_generation()
+        if self.has_sign:
+            self.add_sign_input()
+
+    def add_sign_input(self) -> None:
+        """The new inputs have no links at first. Mutation may give them some."""
+        super().add_sign_input()
+        self.encoder = dataclasses.replace(self.encoder, has_sign=self.has_sign)
+        self.inputs = self.encoder.example(self.view)[0].size
+        self.breeder.set_inputs(self.inputs)
 
     def _builds_with_torch(self) -> bool:
         return not self.is_built_in()

@@ -105,7 +105,7 @@ class Indexer(NamedTuple):
 
     encoder: Encoder
     grid: Grid
-    width: int  # the values in one state
+    width: int  # the values that the encoder gives for the newest state
 
     def __call__(self, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         states, flipped = self.encoder(obs)
@@ -145,11 +145,10 @@ def transitions_in(rollout: Rollout, index: Indexer) -> Transitions:
 class TableLearner(EncodingLearner):
     Settings = TableSettings
     settings: TableSettings  # pyright: ignore[reportIncompatibleVariableOverride]
-    rebuilt = ("pooling",)
     shard_games, learns_with_torch = 2048, False
     epoch_frames: ClassVar = {"state": 4_000_000}
 
-    q: np.ndarray = saved("q")  # float32 [cells, 3]
+    q: np.ndarray = saved("q")  # float32 [cells, 3]; with `has_sign`, for each half in turn
     rule: ClassVar  # one of the two functions above
 
     def build_for(self, rules: Rules) -> None:
@@ -162,12 +161,19 @@ class TableLearner(EncodingLearner):
     def build(self) -> None:
         if self.view.layout().shape[-1:] != (self.view.width,):
             raise UserError(f"A table needs a transform to keep the state's {PLAIN} values.")
-        self.encoder, self.pooling = Encoder.of(self.view, self.settings.symmetry, False), None
-        self.q = np.zeros((math.prod(self.settings.bins), 3), np.float32)
+        self.q = np.zeros(((1 + self.has_sign) * math.prod(self.settings.bins), 3), np.float32)
+
+    def add_sign_input(self) -> None:
+        super().add_sign_input()
+        self.q = np.tile(self.q, (1 + self.has_sign, 1))
 
     @property
     def index(self) -> Indexer:
-        return Indexer(self.encoder, Grid(self.settings.bins), self.view.width)
+        s, width = self.settings, self.view.width
+        encoder = Encoder.of(self.view, s.symmetry, False, has_sign=self.has_sign)
+        if not self.has_sign:
+            return Indexer(encoder, Grid(s.bins), width)
+        return Indexer(encoder, Grid(s.bins, width), width + 1 + len(encoder.input_signs))
 
     def policy(self, sample: bool = False) -> TablePolicy:
         return TablePolicy(self, epsilon_at(self.settings, self.decisions) if sample else "greedy")
@@ -178,6 +184,10 @@ class TableLearner(EncodingLearner):
         epsilon = epsilon_at(s, self.decisions)
         for transitions in rollouts.map(transitions_in, self.index):
             type(self).rule(self.q, transitions, alpha, s.gamma, epsilon)
+        if self.has_sign:
+            self.q += float(__import__("os").environ.get("KAPPA", 0)) * np.roll(
+                self.q - before, len(before) // 2, axis=0
+            )
         self.updates += 1
         change = float(abs(self.q - before).mean())
         return {"alpha": alpha, "epsilon": epsilon, "change": change}

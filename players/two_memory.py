@@ -90,6 +90,7 @@ class TwoMemory(Learner):
         self.dqn, self.mfec = DQN(**self._settings_of(DQN)), MFEC(**self._settings_of(MFEC))
         for half in (self.dqn, self.mfec):
             half.see_inputs(self.view.inputs)
+            half._flip = self._flip
             half.start(int(self.rng.integers(2**63)), self.device, self.assumed_rules)
             self.notices += half.notices
         self.settings = self.settings.model_copy(update={"model": self.dqn.settings.model})
@@ -163,13 +164,16 @@ class TwoMemory(Learner):
         remarks = super().examine_for_training() + self.dqn.examine_for_training()
         return list(dict.fromkeys(remarks))
 
-    def stop_flipping(self) -> bool:
-        self.settings = self.settings.model_copy(update={"symmetry": False})
-        return self.dqn.stop_flipping() | self.mfec.stop_flipping()
+    def add_sign_input(self) -> None:
+        super().add_sign_input()
+        self.dqn.add_sign_input()
+        self.mfec.add_sign_input()
 
     def forget(self) -> None:
         self.dqn.forget()
-        self.mfec.forget()
+
+    def forget_returns(self) -> None:
+        self.mfec.forget_returns()
 
     def bytes_needed(self) -> int:
         return self.dqn.bytes_needed() + self.mfec.bytes_needed()

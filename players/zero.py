@@ -110,6 +110,10 @@ class Zero(NetworkLearner):
         super().build()
         self.optimizer, self.learnt_under = Optimizer(self.settings, self.network), ""
 
+    @property
+    def is_symmetric(self) -> bool:
+        return self.is_built_in()
+
     def _build_network(self) -> Network:
         s = self.settings
         network = DenseNetwork([INPUTS, *s.hidden, POSITIONS], s.activation, s.bias)

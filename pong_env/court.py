@@ -1,6 +1,6 @@
 """The arrays of a batch of games, and the operations on them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,9 +14,8 @@ from .physics import Physics, own_first, physics_from, ranges_table, rules_table
 from .points import Points
 from .rules import DRAWN_RULES, Rules
 from .streams import keys_of, uniforms
-
-if TYPE_CHECKING:
-    from .variants.hooks import Hooks
+from .variants.code import VariantCode
+from .variants.hooks import Hooks
 
 MAX_GAMES = 2**22
 # A game's status. Add a side to LEFT_WON for that side's win.
@@ -101,14 +100,16 @@ class Court:
     serve_keys: np.ndarray = _rows("keys", at.SERVE_KEY)
 
     def __init__(
-        self, games: int, seed: int, rules: Rules, first: int = 0, hooks: "Hooks | None" = None
+        self, games: int, seed: int, rules: Rules, first: int = 0, hooks: Hooks | None = None
     ) -> None:
         """`hooks` run a variant's code. By default they are its own, once it has been examined."""
         if not isinstance(games, int | np.integer) or not 1 <= games <= MAX_GAMES:
             raise UserError(f"games should be a whole number from 1 to {MAX_GAMES:,}, not {games}.")
         self.games, self.first, self.rules = games, first, rules
         self.table, self.ranges = rules_table(rules), ranges_table(rules)
-        self.hooks = hooks or rules.hooks()
+        self.hooks = hooks
+        if rules.variant and not hooks:
+            self.hooks = Hooks(cast(VariantCode, rules), rules.traits)
         self.state = np.zeros((self.hooks.rows if self.hooks else at.STATE_ROWS, games), np.float32)
         self.counts = np.zeros((at.COUNT_ROWS, games), np.int32)
         self.keys = np.zeros((3, games), np.uint64)
@@ -208,6 +209,11 @@ class Court:
             logged = self._tally[at.LOGGED]
             kernels.advance(*arrays, self._scripts, self._stickies, self.past, 1, *results)
             self.hooks.frame(*arrays, *results, logged)
+
+    def follow_clumsily(self, rng: np.random.Generator) -> None:
+        """Set both paddles' actions, so that they follow the ball and now and then miss it."""
+        gaps = self.ball[1] - self.paddles + rng.normal(0, 20, (2, self.games))
+        self.actions[:] = np.where(abs(gaps) < 8, 0, 1 + (gaps > 0))
 
     def shapes(self) -> np.ndarray:
         """Return what a variant draws in each game, float32 [games, shapes, 4]."""

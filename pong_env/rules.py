@@ -4,7 +4,7 @@ import functools
 import importlib
 import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -12,9 +12,6 @@ from ..utils.errors import UserError, unknown
 from ..utils.settings import Settings, as_text, parse_pairs, plain_name
 from ..utils.user_code.files import class_of, file_name, find_class, names_code, split_reference
 from .variants.traits import Traits
-
-if TYPE_CHECKING:
-    from .variants.hooks import Hooks
 
 RULES_VERSION = 1
 FRAMES_PER_SECOND = 50
@@ -165,10 +162,6 @@ class Rules(Settings):
         )
         return kind.parse(_changed(kept, changes), "rules")
 
-    def hooks(self) -> "Hooks | None":
-        """Return what runs a variant's code in a court."""
-        return None
-
     @property
     def traits(self) -> Traits:
         return Traits()
@@ -221,8 +214,8 @@ class Rules(Settings):
 
     @property
     def favour_a_side(self) -> bool:
-        """Whether the sides differ. Their rewards do not count, since those decide no point."""
-        return self.physics().seen_from(1) != self.physics()
+        """Whether one side may win more easily, as it may under any variant."""
+        return bool(self.variant) or self.physics().seen_from(1) != self.physics()
 
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
         """Return the rules in force that are not `modelled`, and are not rewards.
@@ -298,9 +291,9 @@ def one_of(saved: Iterable[Rules]) -> Rules:
 @functools.lru_cache
 def _swapped(rules: Rules) -> Rules:
     swapped = with_paddles_swapped(rules)
-    if not rules.is_playable or rules.traits.sides_are_alike:
+    if rules.variant in (None, *VARIANTS):  # the built-in variants treat both sides alike
         return swapped
-    return swapped.model_copy(update={"swap_sides": not vars(rules)["swap_sides"]})
+    return swapped.model_copy(update={"swap_sides": not dict(rules)["swap_sides"]})
 
 
 def with_paddles_swapped(rules: AnyRules) -> AnyRules:

@@ -41,7 +41,7 @@ def test_the_readme_and_the_site_list_every_page():
             assert page.relative_to(ROOT).as_posix() in contents.read_text(encoding="utf-8")
 
 
-def imports(for_annotations=True):
+def imports():
     """Each module's path, as a tuple, and the modules that it imports anywhere in its text."""
     files = {
         file.relative_to(ROOT).with_suffix("").parts: file
@@ -51,8 +51,6 @@ def imports(for_annotations=True):
     graph = {module: set() for module in files}
     for module, file in files.items():
         tree = ast.parse(file.read_text(encoding="utf-8"))
-        if not for_annotations:  # what is under `if TYPE_CHECKING` never runs
-            tree.body = [n for n in tree.body if not ast.unparse(n).startswith("if TYPE_CHECKING")]
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 targets = [
@@ -85,7 +83,7 @@ def test_imports_point_one_way():
 
 
 def test_no_modules_import_each_other():
-    graph = imports(for_annotations=False)
+    graph = imports()
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
 
 

@@ -17,7 +17,7 @@ from ...training.curves.records import Record
 from ...training.run_files.saving import SavedEpoch
 from ...training.schemes.pool import Pool
 from ...utils.machine.resources import one_thread
-from ...utils.statistics.ratings import elo_radii
+from ...utils.statistics.ratings import elo, elo_radii
 from ...utils.storage.run_folder import spread
 from ..competition.table import Tournament
 
@@ -55,16 +55,21 @@ def history(record: Record, code: Code) -> History:
     }
     entrants, rules = contestants([*specs.values(), *ANCHORS], None, 0, code)
     policies = dict(zip([*specs, *ANCHORS], (one.policy() for one in entrants), strict=True))
-    whole = _played(policies, rules, record, anchor=len(specs))
-    radii = dict(zip(whole.names, elo_radii(whole.scores, len(specs)).tolist(), strict=True))
+    is_self_play = record.settings.get("right.player") == "self"
+    homes = [None if is_self_play else one.home_side(rules) for one in entrants]
+    whole = _played(policies, rules, record, homes)
+    # Two saves from one side cannot both stay on it, so their meeting counts toward no rating.
+    scores = whole.scores * [[own is None or own != other for other in homes] for own in homes]
+    ratings = dict(zip(whole.names, elo(scores, len(specs)).tolist(), strict=True))
+    radii = dict(zip(whole.names, elo_radii(scores, len(specs)).tolist(), strict=True))
 
     def rating(name: str, epoch: int) -> Rating:
-        return Rating(epoch, whole.ratings[save_name(name, epoch)], radii[save_name(name, epoch)])
+        return Rating(epoch, ratings[save_name(name, epoch)], radii[save_name(name, epoch)])
 
     return History(
         whole.among(list(specs)),
         {name: [rating(name, epoch) for epoch in epochs] for name in learners},
-        {name: whole.ratings[name] for name in ANCHORS},
+        {name: ratings[name] for name in ANCHORS},
     )
 
 
@@ -87,11 +92,11 @@ def league_table(record: Record, code: Code) -> Tournament:
         member = pool.members[key]
         name = save_name(str(member.learner), member.epoch)
         policies[name if name not in policies else f"{name} ({key})"] = pool.policies[key]
-    return _played(policies, rules, record)
+    return _played(policies, rules, record, [None] * len(policies))
 
 
 def _played(
-    policies: Mapping[str, Policy], rules: Rules, record: Record, anchor: int | None = None
+    policies: Mapping[str, Policy], rules: Rules, record: Record, homes: list[int | None]
 ) -> Tournament:
     """Play a round robin.
 
@@ -101,8 +106,8 @@ def _played(
     points = POINTS_PER_PAIR * min(FULL_PAIRS / pairs, 1) / _slowness(record)
     points = 2 * max(round(points / 2), 4)
     with one_thread():
-        wins = round_robin(list(policies.values()), points, rules)
-    return Tournament(list(policies), wins.astype(np.int64), points, rules, anchor)
+        wins = round_robin(list(policies.values()), points, rules, homes)
+    return Tournament(list(policies), wins.astype(np.int64), points, rules)
 
 
 def _slowness(record: Record) -> float:

@@ -15,8 +15,8 @@ from .experience import Experience, Rollouts, experience_of, one_after_another, 
 from .lineup import Lineup
 from .own_reward import Reward, UnnamedReward, check_repeats, reward_in
 from .player import Player, own_attributes, policy_of
-from .settings import LearnerSettings, LearningSettings, is_true
-from .steps_in_play import example_step, is_the_same_upside_down
+from .settings import LearnerSettings, LearningSettings
+from .steps_in_play import example_step
 
 if TYPE_CHECKING:
     from torch import nn
@@ -105,26 +105,25 @@ class Learner(Player):
             )
         if self.settings.variant_inputs and not self.view.foresight:
             self.see_inputs(self.view.under(rules).inputs)
-        if not self.flip_holds():
-            self._may_flip = False
-            self.adopt_defaults({"symmetry": False})
+        if self.needs_sign_input:
+            self._flip = "told"
 
-    def flip_holds(self) -> bool:
-        """Return whether the game, and its own reward, treat up and down alike."""
-        if isinstance(self.own_reward, UnnamedReward):
-            self.own_reward()
-        holds = self.rules.traits.up_and_down_are_alike
-        if self.own_reward is None:
-            return holds
-        check_repeats(self.own_reward, step := example_step(*self.assumed_rules))
-        return holds and is_the_same_upside_down(self.own_reward, step)
+    @property
+    def is_symmetric(self) -> bool:
+        return False
 
-    def stop_flipping(self) -> bool:
-        """Do without the up-down flip from now on. Return whether it was in use."""
-        self._may_flip = False
-        parts = (one for _, one in contents(own_attributes(self), skip=[self]))
-        had_flip = [one.stop_flipping() for one in parts if hasattr(type(one), "stop_flipping")]
-        return any(had_flip)
+    @property
+    def needs_sign_input(self) -> bool:
+        """Whether up and down may differ in what it learns, so that it must be told of the flip."""
+        return bool(self.rules.variant or self.own_reward)
+
+    def add_sign_input(self) -> None:
+        """Tell a learner that has been built of the flip from now on. It plays as it did."""
+        self._flip = "told"
+        if own := own_attributes(self):
+            from ..inputs.default_model import add_sign_input
+
+            add_sign_input([part for _, part in contents(own, skip=[self])])
 
     def learn(self, experience: Experience) -> Metrics:
         """Improve the player, and return numbers for metrics.csv."""
@@ -138,7 +137,7 @@ class Learner(Player):
         """
         from ..inputs.default_model import default_model
 
-        game = *self.assumed_rules, self._may_flip
+        game = *self.assumed_rules, self._flip
         return default_model(self.view, self.settings.frameskip, *game, outputs, hidden, self.rng)
 
     def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
@@ -150,6 +149,7 @@ class Learner(Player):
         if self.seed is None:
             self.adopt_defaults(shape_of(source))
             self.see_inputs(source.view.inputs)
+            self._flip = source._flip
             taken = (name for name in source.code if name not in (*self._given, "reward"))
             self.code |= {name: source.code[name] for name in taken}
         return lambda: copy_network(source, self, init)
@@ -163,13 +163,6 @@ class Learner(Player):
         is_blind = self.view.kind == "pixels" or not self.settings.variant_inputs
         if traits.inputs and not is_blind and not self.view.inputs:
             remarks.append("its network was made without this variant's inputs, and gets none.")
-        holds = self.flip_holds() and (
-            not self.view.inputs or traits.inputs in (None, self._inputs)
-        )
-        if not holds and is_true(self._given.get("symmetry", False)):
-            remarks.append("up and down differ here, and symmetry=true hides that from it.")
-        elif not holds and self.stop_flipping():
-            remarks.append("up and down differ here, so it goes on without the up-down flip.")
         return remarks
 
     def lineup(self, games: int) -> Lineup:
@@ -204,6 +197,8 @@ class Learner(Player):
         cls = type(self)
         if isinstance(self.own_reward, UnnamedReward):
             self.own_reward()
+        elif self.own_reward:
+            check_repeats(self.own_reward, example_step(*self.assumed_rules))
         for policy in self.lineup(self.settings.games).policies.values():
             if self.settings.frameskip % policy.frameskip:
                 raise UserError(
@@ -228,7 +223,10 @@ class Learner(Player):
         return remarks
 
     def forget(self) -> None:
-        """Drop what is known of rewards that no longer hold: replay, tables, past scores."""
+        """Drop what was gathered under a reward or a variant that no longer holds, as replay is."""
+
+    def forget_returns(self) -> None:
+        """Drop any skill that could never be unlearnt, since the rewards have changed."""
 
     def bytes_needed(self) -> int:
         """Estimate the bytes that the learner will need, apart from the games and rollouts."""

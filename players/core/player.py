@@ -28,6 +28,7 @@ from ...utils.user_code.files import (
     split_reference,
     working_folder_of,
 )
+from ..inputs.flip import Flip
 from .policy import Policy, PolicyForEachSide
 from .settings import CODE_SETTINGS, PLAYER_SETTINGS, PlayerSettings, SeeingSettings
 
@@ -55,7 +56,7 @@ class Player:
         "_earlier_aids",
         "_has_dependencies",
         "_inputs",
-        "_may_flip",
+        "_flip",
     )
     # A built-in player has this name in specs and saves. A subclass does not inherit it.
     built_in_name: ClassVar[str]
@@ -68,9 +69,9 @@ class Player:
     _defaults: Mapping[str, Any] = {}  # those that it has adopted
     _earlier_aids: Mapping[str, str] = {}  # those in the save that it comes from
     # What was decided by the game that it was built for: the inputs that a variant adds to its
-    # state, and whether `default_model` may use the up-down flip.
+    # state, and whether its network is told of the up-down flip.
     _inputs: VariantInputs | None = None
-    _may_flip = True
+    _flip: Flip = "untold"
 
     def __init__(self, **settings: Any) -> None:
         self.code: dict[str, Any] = {
@@ -116,6 +117,11 @@ class Player:
     def works_from_flights(self) -> bool:
         """Whether it works out the ball's flight by the rules that `flight.py` models."""
         return bool(self.view.foresight)
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether it is known to play the same upside down. That is never known of a user's."""
+        return self.is_built_in()
 
     def aids(self) -> Aids:
         """Return what it gets, or got in training, beyond its observations and the game's reward.

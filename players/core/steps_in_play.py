@@ -6,9 +6,7 @@ from ...pong_env.court import LIVE, Court, end_flags
 from ...pong_env.observations.state_vector import state_vectors
 from ...pong_env.rules import Rules
 from ...utils.storage.saved_parts import saved
-from ..inputs.flip import STATE_SIGNS
-from ..inputs.symmetry import FRAMES, GAMES, play_clumsily
-from .own_reward import Reward, Step, rewards_for
+from .own_reward import Step
 
 
 class StepsInPlay:
@@ -51,19 +49,12 @@ class StepsInPlay:
 
 def example_step(rules: Rules, side: int) -> Step:
     """Return some thousand decisions from games in which both paddles follow the ball clumsily."""
-    court, rng, steps = Court(GAMES, 0, rules), np.random.default_rng(0), []
+    court, rng, steps = Court(32, 0, rules), np.random.default_rng(0), []
     following = StepsInPlay(court, side)
-    for _ in range(FRAMES):
+    for _ in range(160):
         court.serve()
         following.open()
-        play_clumsily(court, rng)
+        court.follow_clumsily(rng)
         court.advance(4)
         steps.append(vars(following.close()[1]).values())
     return Step(*map(np.concatenate, zip(*steps, strict=True)))
-
-
-def is_the_same_upside_down(function: Reward, step: Step) -> bool:
-    upright, flipped = step.rows(slice(None)), step.rows(slice(None))
-    flipped.before[:] *= STATE_SIGNS
-    flipped.after[:] *= STATE_SIGNS
-    return np.allclose(rewards_for(function, upright), rewards_for(function, flipped), 1e-4, 1e-6)

@@ -11,7 +11,7 @@ from ...pong_env.observations.foresight import MOVES, arrival_of, general_inputs
 from ...pong_env.observations.view import View
 from ...pong_env.physics import Physics
 from ...utils.errors import UserError
-from .flip import flip_output_tensor, flip_tensor, tensors_to_flip
+from .flip import flip_output_tensor, flip_tensor, tensor_with_sign, tensors_to_flip
 from .pooling import Pooling
 from .profiles import Normalisation, tensor_balance, tensor_profiles
 
@@ -27,6 +27,8 @@ class EncodedModule(nn.Module):
     signs: torch.Tensor | None
     matrix: torch.Tensor | None
     order: torch.Tensor
+    has_sign = False  # whether the network is told of the flip
+    variant_inputs = 0  # how many there are, at the end of a state
     older_attributes: ClassVar = {"normalisation": Normalisation()}  # for a save that lacks them
 
     def __init__(
@@ -64,6 +66,8 @@ class EncodedModule(nn.Module):
         if memory is not None:
             flipped = (memory[:, -1] > 0) | ((memory[:, -1] == 0) & flipped)
         inputs = self._scaled(flip_tensor(inputs, flipped, self.order, self.signs))
+        if self.has_sign:
+            inputs = tensor_with_sign(inputs, flipped, self.variant_inputs)
         outputs, after = (
             (self.network(inputs), None) if memory is None else self.network(inputs, memory[:, :-1])
         )
@@ -73,12 +77,6 @@ class EncodedModule(nn.Module):
             if after is None
             else (outputs, torch.cat([after, 2 * flipped[:, None].float() - 1], dim=1))
         )
-
-    def stop_flipping(self) -> bool:
-        """Take every observation as it is from now on. Return whether any was flipped before."""
-        had_signs, self.signs = self.signs is not None, None
-        self.memory_size = memory_size_of(self.network)
-        return had_signs
 
     def _scaled(self, inputs: torch.Tensor) -> torch.Tensor:
         if self.pooling:

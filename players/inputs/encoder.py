@@ -1,6 +1,5 @@
 """Turning observations into a built-in network's inputs."""
 
-import copy
 import dataclasses
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -53,18 +52,20 @@ class Encoder:
     has_foresight: bool = False
     pooling: Pooling | None = None  # the fixed layer that pools images, if any
     input_signs: tuple[float, ...] = ()  # those of a variant's inputs
+    has_sign: bool = False  # whether the network is told of the flip
 
     @classmethod
     def of(
-        cls, view: View, symmetry: bool, scale: bool, pooling: Pooling | None = None
+        cls,
+        view: View,
+        symmetry: bool,
+        scale: bool,
+        pooling: Pooling | None = None,
+        has_sign: bool = False,
     ) -> "Encoder":
         column, signs = flip.deciding_column(view), view.inputs.signs if view.inputs else ()
-        return cls(symmetry, scale, column, bool(view.foresight), pooling, signs)
-
-    def without_flip(self) -> "Encoder":
-        if pooling := copy.copy(self.pooling):  # a policy may still hold the old one
-            pooling.symmetry = False
-        return dataclasses.replace(self, symmetry=False, pooling=pooling)
+        has_foresight = bool(view.foresight)
+        return cls(symmetry, scale, column, has_foresight, pooling, signs, symmetry and has_sign)
 
     def __call__(
         self, obs: np.ndarray, flipped: np.ndarray | None = None
@@ -73,6 +74,14 @@ class Encoder:
 
         Unless `flipped` is given, it follows from the newest observation in each stack.
         """
+        inputs, flipped = self._flipped_and_scaled(obs, flipped)
+        if self.has_sign:
+            inputs = flip.with_sign(inputs, flipped, len(self.input_signs))
+        return inputs, flipped
+
+    def _flipped_and_scaled(
+        self, obs: np.ndarray, flipped: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         if self.pooling:
             return self.pooling(obs, flipped)
         if obs.ndim == 4 and self.symmetry:
@@ -100,7 +109,9 @@ class Encoder:
         from .encoded_module import EncodedModule
 
         order, signs = flip.state_flip(self.has_foresight, self.input_signs)
-        scaler = dataclasses.replace(self, symmetry=False, pooling=None)
+        scaler = dataclasses.replace(self, symmetry=False, pooling=None, has_sign=False)
         linear = scaler(np.eye(len(order), dtype=f32))[0] if self.scale else None
         signs = signs if self.symmetry else None
-        return EncodedModule(network, signs, linear, self.deciding_column, order, self.pooling)
+        module = EncodedModule(network, signs, linear, self.deciding_column, order, self.pooling)
+        module.has_sign, module.variant_inputs = self.has_sign, len(self.input_signs)
+        return module

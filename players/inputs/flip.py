@@ -1,7 +1,10 @@
 """The up-down flip. The game is the same upside down, so a network need learn only half of it.
 
 An observation in the other half is flipped before the network sees it, and the network's up and
-down are then swapped. All that says when and how to flip is here, for arrays and for torch.
+down are then swapped. Outside the standard game up and down may differ, so there the network is
+also told whether it was flipped, and then the flip loses nothing.
+
+All that says when and how to flip is here, for arrays and for torch.
 """
 
 from __future__ import annotations
@@ -9,7 +12,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +21,8 @@ from ...pong_env.observations.view import View
 from ...utils.lazy import torch
 from ...utils.machine.jit import kernel, subkernel
 
+# Whether a player's network is told of the flip. Only an older save's default model has it off.
+Flip = Literal["untold", "told", "off"]
 BALL_Y, BALL_VY = 1, 3  # columns of a state observation
 STATE_SIGNS = (1, -1, 1, -1, -1, -1, -1, -1)  # what flipping multiplies each column by
 # A recurrent player flips a whole point or none of it, so that its memory stays true. Under this
@@ -159,6 +164,20 @@ def flip_images(obs: np.ndarray, given: np.ndarray | None) -> tuple[np.ndarray, 
     return inputs.view(np.uint8).reshape(obs.shape), flipped
 
 
+def with_sign(inputs: np.ndarray, flipped: np.ndarray, repeated: int) -> np.ndarray:
+    """Add the input that tells a network of the flip: -1 if it was flipped, and otherwise 1.
+
+    The last `repeated` inputs, which are a variant's, follow again times that sign, since nobody
+    knows which of them turn over. Images gain a black one, with a pixel lit if they were flipped.
+    """
+    if inputs.ndim == 4:
+        marks = np.zeros_like(inputs[:, :1])
+        marks[flipped, 0, 1, 1] = 255
+        return np.concatenate([inputs, marks], axis=1)
+    signs = np.where(flipped, np.float32(-1), np.float32(1))[:, None]
+    return np.concatenate([inputs, signs, signs * inputs[:, inputs.shape[1] - repeated :]], axis=1)
+
+
 # Flipping actions and scores back.
 
 
@@ -185,6 +204,15 @@ def flip_tensor(
     """Flip some rows of a batch of images or, by `state_flip`'s arrays, of states."""
     upside_down = inputs.flip(2) if inputs.ndim == 4 else inputs[..., order] * signs
     return torch.where(flipped.reshape(-1, *[1] * (inputs.ndim - 1)), upside_down, inputs)
+
+
+def tensor_with_sign(inputs: torch.Tensor, flipped: torch.Tensor, repeated: int) -> torch.Tensor:
+    if inputs.ndim == 4:
+        is_mark = torch.arange(inputs.shape[2], device=inputs.device) == 1
+        marks = flipped.reshape(-1, 1, 1, 1).float() * (is_mark[:, None] & is_mark).float()
+        return torch.cat([inputs, marks], dim=1)
+    inputs, signs = inputs.flatten(1), 1 - 2 * flipped[:, None].float()
+    return torch.cat([inputs, signs, signs * inputs[:, inputs.shape[1] - repeated :]], dim=1)
 
 
 def tensors_to_flip(inputs: torch.Tensor, column: int, balance: torch.Tensor | None) -> Any:

@@ -26,7 +26,8 @@ FEATURES = {
 
 
 class Grid:
-    def __init__(self, bins: Sequence[int]) -> None:
+    def __init__(self, bins: Sequence[int], sign_column: int | None = None) -> None:
+        """With a `sign_column`, there is one such grid for each of its two signs."""
         inputs = [(PLAIN + number, None, 0.0, 1.0, 1.0) for number in range(len(bins))]
         columns, edges, steps = [], [], []
         for number, (count, feature) in enumerate(
@@ -37,10 +38,16 @@ class Grid:
             edges += (centre + reach * np.sign(even) * abs(even) ** power).tolist()
             columns += [(column, -1 if less is None else less)] * len(even)
             steps += [math.prod(bins[number + 1 :])] * len(even)
+        if sign_column is not None:
+            columns, edges, steps = (
+                [*columns, (sign_column, -1)],
+                [*edges, 0],
+                [*steps, math.prod(bins)],
+            )
         # Each edge that a state lies beyond moves it on by that edge's step.
         self.columns = np.array(columns, np.int64).reshape(-1, 2)
         self.edges = np.array(edges, np.float32)
-        self.steps, self.size = np.array(steps, np.int32), math.prod(bins)
+        self.steps = np.array(steps, np.int32)
 
     def cells(self, states: np.ndarray) -> np.ndarray:
         """Return the cell, int32 [n], of each of the states, float32 [n, values]."""

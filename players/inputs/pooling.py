@@ -17,7 +17,6 @@ from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
 from ...utils.storage.saved_parts import Tree, check_keys, like
 from .profiles import Normalisation, column_profiles
-from .symmetry import play_clumsily
 
 GAMES, FRAMES = 64, 600  # the size of the batch of play that inputs are whitened over
 # Whitening takes each input to vary by at least this much, so that it cannot blow up what hardly
@@ -118,7 +117,7 @@ def _reference_play(
         seen.append(profiles.reshape(GAMES, -1))
         draw_shapes(alone := np.zeros_like(images[:, 0]), court.shapes())
         drawn += alone.sum(axis=(0, 1))[:: 1 - 2 * side] / 255
-        play_clumsily(court, rng)
+        court.follow_clumsily(rng)
         court.advance(frameskip)
     drawn[: normalisation.edge] = drawn[-normalisation.edge :] = 0
     heights_vary = bool(np.ptp(court.paddle_heights, axis=1).any())

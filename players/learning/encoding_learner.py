@@ -21,8 +21,11 @@ class EncodingLearner(Learner):
             pooled = (name for name in ("bands", "key_bands") if getattr(self.settings, name, 0))
             self.adopt_defaults(dict.fromkeys(pooled, BANDS_WITH_SHAPES))
 
-    def stop_flipping(self) -> bool:
-        had_flip, self.encoder = self.settings.symmetry, self.encoder.without_flip()
-        self.pooling = self.encoder.pooling
-        self.settings = self.settings.model_copy(update={"symmetry": False})
-        return super().stop_flipping() or had_flip
+    @property
+    def has_sign(self) -> bool:
+        """Whether it flips its observations, and is told when it has."""
+        return self.settings.symmetry and self._flip == "told"
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self.is_built_in() and self.settings.symmetry and self._flip == "untold"

@@ -52,9 +52,9 @@ def pack(player: Player, roles: Collection[Role] = EVERYTHING) -> Tree:
         state = player_state(player, roles)
     except TypeError as error:
         raise UserError(f"{player.name()}: {error}.") from None
-    inputs, may_flip = player.view.inputs, player._may_flip
-    built_for = {"inputs": inputs and [inputs.source, [*inputs.signs]], "may_flip": may_flip}
-    return ({"built_for": built_for} if inputs or not may_flip else {}) | {
+    inputs, flip = player.view.inputs, player._flip
+    built_for = {"inputs": inputs and [inputs.source, [*inputs.signs]], "flip": flip}
+    return ({"built_for": built_for} if inputs or flip != "untold" else {}) | {
         "format": FORMAT,
         "player": identity(player),
         "settings": player.settings.model_dump(mode="json"),
@@ -149,7 +149,7 @@ def _construct(
         owner, signs = built_for["inputs"] or (None, ())
         for one in (before, player):
             one.see_inputs(VariantInputs(str(owner), tuple(map(float, signs))) if signs else None)
-            one._may_flip = bool(built_for["may_flip"])
+            one._flip = built_for.get("flip") or ("untold" if built_for["may_flip"] else "off")
     for name, value in player.settings.changes_from(before.settings).items():
         if (name, value) == ("transform", "hide_opponent"):
             raise UserError(

@@ -1,6 +1,6 @@
 """Running a variant's four methods on a court's arrays, and checking what they give."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +10,9 @@ from .. import layout as at
 from ..rules import with_paddles_swapped
 from ..streams import VARIANT_STREAMS
 from . import kernels
+from .code import VariantCode
 from .game import ROWS, Game
 from .traits import Traits
-
-if TYPE_CHECKING:
-    from .variant import Variant
 
 MOST_GIVEN = 256  # inputs, or shapes, for one game
 _BY_SIDE = (
@@ -36,7 +34,7 @@ def sides_swapped(state: np.ndarray) -> np.ndarray:
 class Hooks:
     """A variant's code, as a court runs it. Each `state` is float32 [rows, n]."""
 
-    def __init__(self, variant: "Variant", traits: Traits | None = None) -> None:
+    def __init__(self, variant: VariantCode, traits: Traits | None = None) -> None:
         """`traits` are not known while the variant is being examined."""
         self.swaps_sides, self.traits = variant.swap_sides, traits or Traits()
         # Code that sees the court in a mirror has to see its own settings there too.

@@ -29,9 +29,6 @@ class UnnamedVariant(Rules):
     def playable(self) -> NoReturn:
         raise not_named(str(self.variant), "This save's game")
 
-    def hooks(self) -> NoReturn:
-        self.playable()
-
     @property
     def traits(self) -> NoReturn:
         self.playable()

@@ -7,12 +7,11 @@ class VariantInputs(NamedTuple):
     """The numbers that a variant adds to a state observation."""
 
     source: str  # the name of the class whose `inputs` gives them
-    signs: tuple[float, ...]  # the factor of each when the court is turned upside down
+    # The factor of each in an observation that is flipped. Only older saves have any but 1.
+    signs: tuple[float, ...]
 
 
 class Traits(NamedTuple):
-    up_and_down_are_alike: bool = True
-    sides_are_alike: bool = True  # whether its code treats them so
     inputs: VariantInputs | None = None
     shapes: int = 0
     own_state: str | None = None  # something that it depends on and an observation does not hold

@@ -1,26 +1,21 @@
 """A variant of the game: rules with code."""
 
 import inspect
-from collections.abc import Mapping
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
-from pydantic import ConfigDict, Field, PydanticUserError
+from pydantic import ConfigDict, PydanticUserError
 
 from ...utils.errors import UserError
-from ...utils.user_code.files import (
-    reference,
-)
-from ..rules import PER_SIDE, Rules
+from ...utils.user_code.files import reference
+from ..rules import PER_SIDE
+from .code import METHODS, VariantCode
 from .examination import INSTEAD, examine
 from .game import ROWS, Game
-from .hooks import Hooks
 from .traits import Traits
 
-METHODS = ("serve", "frame", "inputs", "shapes")
 
-
-class Variant(Rules):
+class Variant(VariantCode):
     """Rules with code, which is plain numpy on many games at once. Every method is optional.
 
     An annotated attribute, such as `gravity: float = 0.15`, is a rule like any other.
@@ -28,22 +23,6 @@ class Variant(Rules):
 
     # An attribute without an annotation is a constant.
     model_config = ConfigDict(ignored_types=(int, float, str, tuple, list, dict, np.ndarray))
-
-    swap_sides: bool = Field(False, description="the variant's code sees the court in a mirror")
-    # More state for each game, by name, with its value at the serve. A list gives [k, games].
-    values: ClassVar[Mapping[str, Any]] = {}
-
-    def serve(self, game: Game) -> None:
-        """Change the games that have just been served."""
-
-    def frame(self, game: Game) -> None:
-        """Change the live games after each ordinary frame."""
-
-    def inputs(self, game: Game, side: int) -> Any:
-        """Return [games, k] more numbers for the state of a player that trains on the variant."""
-
-    def shapes(self, game: Game) -> Any:
-        """Return rectangles to draw, [games, k, 4], each as its centre's x and y, width, height."""
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise UserError(f"it keeps state on self, as self.{name}. {INSTEAD}")
@@ -85,17 +64,9 @@ class Variant(Rules):
             raise UserError("A variant's own rules should be numbers, flags or text.") from None
 
     @classmethod
-    def methods(cls) -> set[str]:
-        """Return those of the four that it has."""
-        return {name for name in METHODS if getattr(cls, name) is not getattr(Variant, name)}
-
-    @classmethod
     def variant_name(cls) -> str:
         is_built_in = cls.__module__.startswith(f"{__package__}.built_in.")
         return cls.__name__.lower() if is_built_in else reference(cls)
-
-    def hooks(self) -> Hooks:
-        return Hooks(self, examine(self))
 
     @property
     def traits(self) -> Traits:

@@ -155,6 +155,7 @@ def new_plan(config: TrainConfig) -> Plan:
         learner = entrant.learner
         if learner and (learner.has_new_reward or not same_rewards(entrant.rules, rules)):
             learner.forget()
+            learner.forget_returns()
     return completed(plan)
 
 
@@ -167,6 +168,8 @@ def _fit_learners(plan: Plan, games: Games) -> None:
             is_at_home = entrant.rules == plan.rules and not learner.has_new_reward
             is_at_home = is_at_home or bool(plan.config.resume)
             remarks = [] if is_at_home else learner.fit_to_rules()
+            if learner.needs_sign_input and learner._flip == "untold" and not plan.config.resume:
+                learner.add_sign_input()
             remarks += learner.fit_to_games(games.count, others, is_new=entrant.rules is None)
             plan.notices += [f"{entrant.label}: {remark}" for remark in remarks]
 

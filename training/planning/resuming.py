@@ -295,6 +295,7 @@ def _restore_replay(plan: Plan, saved: SavedEpoch, emptied: bool) -> None:
         entrant = plan.scheme.entrants[name]
         if emptied or learner.has_new_reward:
             learner.forget()
+            learner.forget_returns()
         elif entrant.rules is None or entrant.file or entrant.options.weights_only:
             continue  # the player is new to the run, or starts afresh
         elif not load_replay(player_file(saved.path, name), learner):

@@ -162,6 +162,8 @@ class League(SelfPlay):
         how = {"device": self.pool.device, "assumed": (self.rules, 0)}
         entrant.player = unpack(beginning, "the exploiter", code_of(old, True), **how)
         entrant.player.assume_rules(self.rules, 0)
+        if entrant.learner and entrant.player._flip != old._flip:
+            entrant.learner.add_sign_input()
         member.results = {}
         self.restarts[name] += 1
 

@@ -1,24 +1,23 @@
 """The base of the players that evolve weights: ask for a population, and tell how it did."""
 
 import inspect
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ....utils.errors import Diverged, UserError
+from ....models.network import Relayout
+from ....utils.errors import Diverged, UserError, note
 from ....utils.seeds import seeded_globals
 from ....utils.storage.saved_parts import Tree, check_keys, like, saved
 from ...core.learner import Metrics
 from ...core.lineup import Lineup
 from ...core.member_statistics import Statistics
+from ...core.player import own_attributes
 from .. import fields
 from ..networks.network_learner import NetworkLearner
 from ..networks.network_policy import NetworkPolicy
 from .population import Generation, PopulationPolicy
 from .population_learner import PopulationLearner, PopulationSettings
-
-if TYPE_CHECKING:
-    from ....models.linked_module import Relayout
 
 
 class EvolverSettings(PopulationSettings, fields.NetworkSettings):
@@ -120,9 +119,14 @@ class Evolver(PopulationLearner, NetworkLearner):
             : self.settings.past_elites
         ]
 
-    def relayout(self, convert: "Relayout") -> None:
+    def relayout(self, convert: Relayout) -> None:
         super().relayout(convert)
-        self._past_elites = self._weights[None][:0]
+        size, self._past_elites = self._past_elites.shape[1], convert(self._past_elites, True)
+        for name, array in own_attributes(self).items():
+            if isinstance(array, np.ndarray) and array.shape[-1:] == (size,):
+                note(f"its network has grown, and self.{name} has grown in the same places.")
+                setattr(self, name, convert(array, True))
+        self.take_up_settings()
 
     @property
     def wants_statistics(self) -> bool:

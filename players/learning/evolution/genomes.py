@@ -197,6 +197,10 @@ class Breeder:
             self.__init__(inputs, settings)
         self.from_tree(tree)
 
+    def set_inputs(self, inputs: int) -> None:
+        config = self.config.genome_config
+        config.num_inputs, config.input_keys = inputs, [-1 - number for number in range(inputs)]
+
     def elite(self, fitness: np.ndarray) -> Genome:
         """Return the mean of the fittest species' parents. The best member is mostly lucky."""
         scores = dict(zip((one.key for one in self.members), fitness.tolist(), strict=True))

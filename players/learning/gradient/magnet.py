@@ -1,15 +1,12 @@
 """A recent copy of a policy, toward which its loss pulls it, so that self-play does not cycle."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from ....models.network import Network
+from ....models.network import Network, Relayout
 from ....utils.storage.saved_parts import Tree, check_keys, like
 from ..networks.network_learner import PerWeight
-
-if TYPE_CHECKING:
-    from ....models.linked_module import Relayout
 
 
 class MagnetSettings(Protocol):
@@ -30,7 +27,7 @@ class Magnet(PerWeight):
         elif self.weights is None or updates - self.copied_at >= self.settings.magnet_every:
             self.weights, self.copied_at = weights, updates
 
-    def relayout(self, convert: "Relayout", network: Network) -> None:
+    def relayout(self, convert: Relayout, network: Network) -> None:
         self.size = network.size
         self.weights = None if self.weights is None else convert(self.weights, True)
 

@@ -1,15 +1,17 @@
 """The base of the learners that have a network: building it, and holding its weights."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ....models.network import Network, Pair
+from ....models.network import Network, Pair, Relayout, relayout
 from ....models.placement import on_device
 from ....pong_env.rules import Rules
 from ....utils.errors import UserError
 from ....utils.lazy import torch
+from ....utils.seeds import seeded_globals
 from ....utils.storage.saved_parts import saved
 from ....utils.user_code.files import names_code
 from ...core.learner import Learner
@@ -26,7 +28,7 @@ from .network_policy import NetworkPolicy, RecurrentPolicy
 if TYPE_CHECKING:
     from torch import nn
 
-    from ....models.linked_module import LinkedModule, Relayout
+    from ....models.linked_module import LinkedModule
     from ....models.live_network import LiveNetwork
 
 
@@ -56,7 +58,33 @@ class NetworkLearner(EncodingLearner):
                 "ppo can. Any player can see its recent past with stack=4."
             )
         self._weights = self._cpu_network.initial_weights(self.rng)
+        if self.has_sign:
+            self._widen_network()
         self.move_to(self.device)
+
+    def add_sign_input(self) -> None:
+        if self.encoder.symmetry:
+            convert = self._widen_network()
+            self.move_to(self.device)
+            self.relayout(convert)
+        super().add_sign_input()
+
+    def _widen_network(self) -> Relayout:
+        """Give the built-in network the input that tells of the flip, with weights of zero."""
+        weights, before = self.weights, dict(enumerate(self._cpu_network.shapes()))
+        self.encoder = dataclasses.replace(self.encoder, has_sign=True)
+        with seeded_globals(0, with_torch=False):  # a CNN draws weights, which are then replaced
+            self._cpu_network = self._build_network()
+        convert = relayout(before, dict(enumerate(self._cpu_network.shapes())))
+        self._weights = convert(weights, True)
+        if self.link:  # the user holds `model`, so that very module has to grow
+            from ...inputs.encoded_module import EncodedModule
+
+            self.link.grow_to(self._cpu_network.module(self._weights))
+            for layer in self.link.module.modules():
+                if isinstance(layer, EncodedModule):
+                    layer.has_sign = True
+        return convert
 
     def move_to(self, device: str) -> None:
         self.device = device
@@ -99,12 +127,6 @@ class NetworkLearner(EncodingLearner):
 
         return copy_and_unlink
 
-    def stop_flipping(self) -> bool:
-        if self.link and not self.live_network:
-            for layer in self.link.module.modules():
-                getattr(layer, "stop_flipping", bool)()
-        return super().stop_flipping()
-
     @property
     def backprop_share(self) -> float:
         """The share of a batch that is backpropagated. A module or a memory needs all of it."""
@@ -138,7 +160,7 @@ class NetworkLearner(EncodingLearner):
         self.move_to(self.device)
         self.relayout(convert)
 
-    def relayout(self, convert: "Relayout") -> None:
+    def relayout(self, convert: Relayout) -> None:
         """Convert every other array that has an entry for each weight."""
         for part in vars(self).values():
             if isinstance(part, PerWeight):
@@ -164,7 +186,7 @@ class NetworkLearner(EncodingLearner):
         # Once `model` has been handed out, its fixed first layer stays as it is.
         is_new = not self.epochs and not self.link and not self.settings.init
         if self.pooling and is_new and rules.is_playable:
-            self._make_encoder(rules, side)
+            self._make_encoder(rules, side, self.encoder.has_sign)
 
     def examine_for_training(self) -> list[str]:
         remarks = super().examine_for_training()
@@ -187,11 +209,11 @@ class NetworkLearner(EncodingLearner):
     def bytes_needed(self) -> int:
         return 40 * self.network.size
 
-    def _make_encoder(self, rules: Rules, side: int) -> None:
+    def _make_encoder(self, rules: Rules, side: int, has_sign: bool = False) -> None:
         s, self.pooling = self.settings, None
         if s.bands and "bands" not in s.unused():
             self.pooling = Pooling(self.view, s.bands, s.frameskip, s.symmetry, rules, side)
-        self.encoder = Encoder.of(self.view, s.symmetry, s.scale_inputs, self.pooling)
+        self.encoder = Encoder.of(self.view, s.symmetry, s.scale_inputs, self.pooling, has_sign)
 
     def _build_network(self) -> Network:
         s, example = self.settings, self.encoder.example(self.view)
@@ -231,7 +253,7 @@ class NetworkLearner(EncodingLearner):
 class PerWeight:
     """A part of a learner, such as its optimizer, that has arrays with an entry for each weight."""
 
-    def relayout(self, convert: "Relayout", network: Network) -> None:
+    def relayout(self, convert: Relayout, network: Network) -> None:
         raise NotImplementedError
 
 

@@ -1,20 +1,17 @@
 """Adam, RMSprop and SOAP on one flat vector, where torch's cost per call would outweigh them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from ....models.network import Network
+from ....models.network import Network, Relayout
 from ....utils.machine.jit import kernel
 from ....utils.storage.saved_parts import Tree, from_tree, saved, to_tree
 from ..fields import OptimizerName
 from ..returns import staircase
 from .network_learner import PerWeight
 from .soap import BETA, REFRESH_EVERY, Rotations
-
-if TYPE_CHECKING:
-    from ....models.linked_module import Relayout
 
 f32 = np.float32
 
@@ -77,7 +74,7 @@ class Optimizer(Moments, PerWeight):
         self.settings, self.others = settings, NamedMoments()
         self.rotations = Rotations(network.shapes() if settings.optimizer == "soap" else ())
 
-    def relayout(self, convert: "Relayout", network: Network) -> None:
+    def relayout(self, convert: Relayout, network: Network) -> None:
         self.mean, self.square = convert(self.mean, False), convert(self.square, False)
         if self.settings.optimizer == "soap":
             self.rotations = Rotations(network.shapes())
