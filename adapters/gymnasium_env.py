@@ -10,8 +10,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ..engine.matches import contestants
-from ..players.store.loading import PlayerLike
 from ..players.store.named_code import Code
+from ..players.store.player_spec import PlayerLike
 from ..pong_env.court import DRAWN, LEFT_WON, LIVE, RIGHT_WON, checked_actions, end_flags
 from ..pong_env.observations.transforms import Transform
 from ..pong_env.rules import FRAMES_PER_SECOND, RulesLike, side_index

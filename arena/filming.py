@@ -8,7 +8,7 @@ from typing import Any
 
 from ..engine.matches import contestants
 from ..players.core.player import Player
-from ..players.store.loading import PlayerLike
+from ..players.store.player_spec import PlayerLike
 from ..players.store.run_specs import epochs_of, with_opponent
 from ..players.store.specs import Spec
 from ..pong_env.drawing import Painter

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..engine.matches import contestants
 from ..engine.traces import batches_of, serves_for, trace
-from ..players.store.loading import PlayerLike
+from ..players.store.player_spec import PlayerLike
 from ..pong_env.rules import Rules
 from ..utils.files.atomic import check_output, output
 from ..utils.files.text_tables import ShownAsTables, TextTable

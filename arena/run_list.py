@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ..pong_env.variants.saved import saved_rules
-from ..utils.errors import UserError, note, reading
+from ..utils.errors import UserError, reading
 from ..utils.files.text_tables import ShownAsTables, TextTable, percent
+from ..utils.notes import note
 from ..utils.settings import as_text
 from ..utils.storage.run_folder import RunFolder, epoch_number, runs_under
-from ..utils.storage.saved_seats import Seat, seats_in, stored_config, study_scores
+from ..utils.storage.saved_players import SavedPlayer, saved_players_in, stored_config, study_scores
 from ..utils.storage.tensor_file import read_tree
 
 MEANINGS = {
@@ -102,15 +103,15 @@ def runs(folder: str | os.PathLike[str] = "saves") -> RunList:
     return found
 
 
-def newest_seats(run: RunFolder, config: dict[str, Any]) -> tuple[int, list[Seat]]:
+def newest_seats(run: RunFolder, config: dict[str, Any]) -> tuple[int, list[SavedPlayer]]:
     """Return the newest epoch whose players can be read, and those players."""
     *earlier, newest = run.epochs()
     try:
-        return newest, seats_in(run.epoch(newest), config)
+        return newest, saved_players_in(run.epoch(newest), config)
     except UserError as error:
         for epoch in reversed(earlier):
             with contextlib.suppress(UserError):
-                seats = seats_in(run.epoch(epoch), config)
+                seats = saved_players_in(run.epoch(epoch), config)
                 note(f"{error} That run is shown at epoch {epoch}.")
                 return epoch, seats
         raise
@@ -162,7 +163,7 @@ def _frames_at(epoch: Path) -> int | None:
 
 def _save_at(run: RunFolder, epoch: int, config: dict[str, Any]) -> dict[str, Any]:
     try:
-        seats = seats_in(run.epoch(epoch), config)
+        seats = saved_players_in(run.epoch(epoch), config)
     except UserError:
         return {"epoch": epoch, "strengths": {}, "problem": "damaged"}
     return {

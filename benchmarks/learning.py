@@ -11,8 +11,8 @@ from common import absolute, bare_run, benchmark
 from matplotlib.ticker import EngFormatter
 
 from pongbox.training import Run, match
+from pongbox.training.curves.curves import find_runs
 from pongbox.training.curves.figures import curve_figure, save_figure, use_log_x
-from pongbox.training.curves.records import find_runs
 
 SECONDS = {
     "ac": 3,

@@ -27,8 +27,6 @@ from pongbox.training import match
 EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
 RECIPES = ["self_play", "self_play_foresight", "self_play_pixels"]
 LEAGUE = "league:every=4"
-USUAL_PPO = "ppo:optimizer=adam,hidden=64x64,frameskip=4,gamma=0.98,gae_lambda=0.9"
-USUAL_PPO += ",value_weight=0.5,backprop_share=1,lr_decay_every=500"
 UNDONE = {
     "Adam": "optimizer=adam,lr=3e-3",
     "two layers": "hidden=64x64",
@@ -36,15 +34,22 @@ UNDONE = {
     "a short view": "gamma=0.99,gae_lambda=0.9",
     "every decision": "backprop_share=1",
 }
+
+
+def plain(*names: str) -> list[str]:
+    return [f"{name}:preset=plain" for name in names]
+
+
+PLAIN = "ppo:preset=plain"
 SCHEMES = {
     "fixed opponent, `tracker`": {"right": "tracker"},
     "bursts against `ppo`": {"right": "ppo", "burst": 4},
-    "self": {"left": USUAL_PPO, "right": "self"},
-    "self, `magnet=0.05`": {"left": f"{USUAL_PPO},magnet=0.05", "right": "self"},
+    "self": {"right": "self"},
+    "self, `magnet=0.05`": {"left": f"{PLAIN},magnet=0.05", "right": "self"},
     "league": {"right": LEAGUE},
     "league, `sampling=nash`": {"right": f"{LEAGUE},sampling=nash"},
-    "league with an exploiter": {"right": "league:every=8", "rival": "ppo:exploiter=true"},
-    "league with rivals `vpg` and `es`": {"right": "league:every=12", "rival": ["vpg", "es"]},
+    "league with an exploiter": {"right": "league:every=8", "rival": f"{PLAIN},exploiter=true"},
+    "league with rivals `vpg` and `es`": {"right": "league:every=12", "rival": plain("vpg", "es")},
     "self, `foresight=true`": {"left": "ppo:foresight=true", "right": "self"},
 }
 
@@ -103,9 +108,9 @@ def worth(args: argparse.Namespace) -> None:
 
 
 def rivals(args: argparse.Namespace) -> None:
-    settings = {"rival": ["vpg", "es", "ga"], "seconds": args.seconds, "workers": args.workers}
+    settings = {"rival": plain("vpg", "es", "ga"), "seconds": args.seconds, "workers": args.workers}
     for seed in args.seeds:
-        run = bare_run("ppo", "league", seed=seed, **settings)
+        run = bare_run(PLAIN, "league", seed=seed, **settings)
         for name, learner in run.learners.items():
             against(
                 learner,
@@ -117,8 +122,8 @@ def rivals(args: argparse.Namespace) -> None:
 def growth(args: argparse.Namespace) -> None:
     """With full pools, in one process."""
     for learners in (1, 2, 4, 8, 16):
-        settings = {"rival": ["ac"] * (learners - 1), "frames_per_epoch": 64_000 * learners}
-        run = bare_run("ac", "league:every=1", epochs=10, **settings)
+        settings = {"rival": plain("ac") * (learners - 1), "frames_per_epoch": 64_000 * learners}
+        run = bare_run("ac:preset=plain", "league:every=1", epochs=10, **settings)
         tracemalloc.start()
         bare_run(resume=run.path, epochs=11)
         peak = tracemalloc.get_traced_memory()[1]
@@ -137,7 +142,7 @@ def schemes(args: argparse.Namespace) -> None:
         rows = []
         for seed in (1, 2, 3):
             limits = {"epochs": 10**6, "on_epoch": has_frames_left, "workers": args.workers}
-            player = bare_run(**{"left": "ppo"} | settings, seed=seed, **limits).left
+            player = bare_run(**{"left": PLAIN} | settings, seed=seed, **limits).left
             opponents = "tracker", "predictor", "planner", "solver:depth=2", "solver"
             rates = [match(player, one, points=400, seed=seed).win_rate for one in opponents]
             rows.append([*rates, error_rate(player, "planner", points=300, seed=seed)])

@@ -10,9 +10,10 @@ from statistics import median
 from common import BARE, bare_run, benchmark, report, seconds_of
 
 from pongbox import sweep
-from pongbox.engine.parallel.crew import crew_of
+from pongbox.engine.parallel.worker_pool import worker_pool_for
 from pongbox.training.epochs.trainer import Trainer, make_shards
-from pongbox.training.launch import make_plan
+from pongbox.training.planning.building import build
+from pongbox.training.planning.resolving import resolve
 from pongbox.utils.machine.resources import one_thread
 
 
@@ -37,19 +38,19 @@ def sweep_speed_up() -> float:
 
 def traffic(spec: str) -> str:
     """For one worker with one shard, per time that the learner is due."""
-    plan = make_plan({"left": spec})
-    shards = make_shards(plan)
-    with one_thread(), crew_of(shards, 2, None) as crew:
-        trainer, learnt = Trainer(plan, crew), []
+    scheme = build(resolve({"left": spec}))
+    shards = make_shards(scheme.spec)
+    with one_thread(), worker_pool_for(shards, 2, None) as workers:
+        trainer, learnt = Trainer(scheme, workers), []
         plain = trainer.rounds["left"]._learn
         trainer.rounds["left"]._learn = lambda name: learnt.append(plain(name))
         for _ in range(2):  # the second is past compiling and warming up
             learnt.clear()
-            crew.bytes_sent = crew.bytes_received = 0
-            calls = crew.calls
+            workers.bytes_sent = workers.bytes_received = 0
+            calls = workers.calls
             seconds = seconds_of(trainer.play_epoch)
-    out, back = (size / len(learnt) / 1e3 for size in (crew.bytes_sent, crew.bytes_received))
-    calls, milliseconds = (crew.calls - calls) / len(learnt), 1e3 * seconds / len(learnt)
+    out, back = (size / len(learnt) / 1e3 for size in (workers.bytes_sent, workers.bytes_received))
+    calls, milliseconds = (workers.calls - calls) / len(learnt), 1e3 * seconds / len(learnt)
     return f"{out:,.0f} kB out, {back:,.0f} kB back, {calls:.0f} calls, {milliseconds:.0f} ms"
 
 

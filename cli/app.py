@@ -29,7 +29,6 @@ from . import (
     tune,
     watch,
 )
-from .guesses import check_guesses
 from .options import only_json_on_stdout
 
 
@@ -67,7 +66,6 @@ def run(args: Sequence[str] | None = None) -> None:
         words = list(sys.argv[1:] if args is None else args)
         is_json = "--json" in words and not {"-h", "--help"} & {*words}
         with blaming_user_files(), only_json_on_stdout() if is_json else contextlib.nullcontext():
-            check_guesses(words)
             app(args, prog_name="pongbox")
     except (UserError, RunFailed) as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..utils.errors import note
+from ..utils.notes import note
 from .options import Code, say
 
 

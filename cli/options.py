@@ -36,13 +36,13 @@ _METAVARS = {
 
 
 def with_flags(
-    settings: type[Settings], skip: Collection[str] = ()
+    *classes: type[Settings], skip: Collection[str] = ()
 ) -> Callable[[Command], Command]:
     """Give a command's `**flags` one flag per setting. They stay text for the settings to parse."""
 
     def decorate(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()
-        for name, field in settings.model_fields.items():
+        for name, field in (item for cls in classes for item in cls.model_fields.items()):
             if name in skip:
                 continue
             flag, meaning = "--" + name.replace("_", "-"), field.description or ""

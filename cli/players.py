@@ -62,12 +62,12 @@ def _saved_entries(spec: "Spec") -> dict[str, dict]:
     """Describe a run's players, or one saved player, with the settings that each really has."""
     from ..players.store.registry import player_class
     from ..players.store.saved_files import saved_file
-    from ..utils.storage.saved_seats import read_seat, seats_in
+    from ..utils.storage.saved_players import read_header, saved_players_in
 
     options, entries = spec.split()[0], {}
     file = saved_file(spec, options)
     is_one = Path(spec.head).expanduser().is_file() or options.model_fields_set & {"side", "name"}
-    for seat in [read_seat(file)] if is_one else seats_in(file.parent):
+    for seat in [read_header(file)] if is_one else saved_players_in(file.parent):
         cls = player_class(seat.kind)
         known = {row[0]: row[1:] for row in cls.Settings.describe()} if cls else {}
         values = {name: as_text(value) for name, value in seat.header["settings"].items()}
@@ -97,7 +97,7 @@ def command(
     json: Json = False,
 ) -> None:
     """List the players, or explain the settings of one."""
-    from ..players.store.loading import new_player_class
+    from ..players.store.player_spec import new_player_class
     from ..players.store.specs import Spec
     from ..pong_env.rules import VARIANTS
 

@@ -7,7 +7,6 @@ from ..training.config import TrainConfig
 from .options import Json, given, print_json, print_tables, say, with_flags
 from .train import Config
 
-_SCORING = ScoringSettings.model_fields
 Axes = Annotated[
     list[str] | None,
     typer.Option(
@@ -18,20 +17,10 @@ Axes = Annotated[
 Seeds = Annotated[str | None, typer.Option(metavar="N", help="how many (default: 3), or a list")]
 
 
-@with_flags(TrainConfig, skip=("resume", "watch", "quiet", "processor_time"))
+@with_flags(ScoringSettings, TrainConfig, skip=("resume", "watch", "quiet", "processor_time"))
 def command(
     grid: Axes = None,
     seeds: Seeds = None,
-    against: Annotated[
-        list[str] | None, typer.Option(metavar="SPEC", help=_SCORING["against"].description)
-    ] = None,
-    points: Annotated[
-        str | None, typer.Option(metavar="N", help=_SCORING["points"].description)
-    ] = None,
-    test_rules: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE,…", help=_SCORING["test_rules"].description),
-    ] = None,
     y: Annotated[
         str | None,
         typer.Option(help="a metric to plot and compare (default: the score)"),
@@ -43,8 +32,7 @@ def command(
     """Train a grid of settings and seeds. Run the same command again to resume it."""
     from ..arena.studies.sweep import sweep
 
-    own = {"grid": grid, "seeds": seeds, "against": against, "points": points, "y": y}
-    result = sweep(config=config, **given(own | {"test_rules": test_rules} | flags))
+    result = sweep(config=config, **given({"grid": grid, "seeds": seeds, "y": y} | flags))
     if json:
         print_json(result.as_json())
     else:

@@ -60,17 +60,17 @@ def command(
         # A KeyboardInterrupt can be lost inside compiled code. Saves are atomic, so just exit.
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, _exit_at_once))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # a user's player may print
-        from ..training.launch import run_training
+        from ..training.launch import open_session
 
-        run = run_training(settings)
-    if json:
-        names = "epochs", "frames", "seconds", "gif", "interrupted"
-        updates = {side: getattr(getattr(run, side), "updates", 0) for side in ("left", "right")}
-        updates |= {name: learner.updates for name, learner in run.learners.items()}
-        print_json(
-            {"run": run.path, "updates": updates}
-            | {name: getattr(run, name) for name in names}
-            | aids_json({name: learner.aids() for name, learner in run.learners.items()})
-        )
-    if run.interrupted:
-        raise typer.Exit(130)
+        run = stack.enter_context(open_session(settings)).run()
+        if json:
+            names = "epochs", "frames", "seconds", "gif", "interrupted"
+            everyone = {"left": run.left, "right": run.right} | run.learners
+            updates = {name: getattr(player, "updates", 0) for name, player in everyone.items()}
+            print_json(
+                {"run": run.path, "updates": updates}
+                | {name: getattr(run, name) for name in names}
+                | aids_json({name: learner.aids() for name, learner in run.learners.items()})
+            )
+        if run.interrupted:
+            raise typer.Exit(130)

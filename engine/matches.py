@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from ..players.core.learner import Learner
 from ..players.core.lineup import Lineup
 from ..players.core.plain_act import OutOfOrder
 from ..players.core.policy import MatchPolicy, OrderedPolicy, Policy
 from ..players.human import Human
 from ..players.store.labels import tell_apart
-from ..players.store.loading import Entrant, PlayerLike, load_entrant
+from ..players.store.loading import Entrant, load_entrant
 from ..players.store.named_code import Code
+from ..players.store.player_spec import PlayerLike, PlayerSpec
 from ..pong_env.court import Court
 from ..pong_env.points import Points
 from ..pong_env.rules import SIDES, Rules, RulesLike, one_of
 from ..utils.aids import Aids, aids_json, in_words
-from ..utils.errors import UserError, note
+from ..utils.errors import UserError
 from ..utils.files.text_tables import ShownAsTables, TextTable
 from ..utils.machine.resources import one_thread
+from ..utils.notes import note
 from ..utils.seeds import derive
 from ..utils.statistics.intervals import wilson
 from ..utils.user_code.files import blaming_user_files
@@ -45,15 +46,6 @@ class MatchResult(ShownAsTables):
     rules: Rules
     labels: tuple[str, str] = dataclasses.field(default=("first", "second"), compare=False)
     aids: dict[str, Aids] = dataclasses.field(default_factory=dict, compare=False)  # first, second
-
-    @property
-    def foresight(self) -> tuple[str, ...]:
-        """Which of "first" and "second" had it."""
-        return tuple(name for name, own in self.aids.items() if "foresight" in own)
-
-    @property
-    def search(self) -> tuple[str, ...]:
-        return tuple(name for name, own in self.aids.items() if "search" in own)
 
     def between(self, first: Entrant, second: Entrant) -> "MatchResult":
         """Return the result with its players' labels and aids."""
@@ -160,7 +152,7 @@ def _play_sides(
 
 
 def contestants(
-    specs: Sequence[PlayerLike | Entrant],
+    specs: Sequence[PlayerLike | PlayerSpec],
     rules: RulesLike,
     seed: int,
     code: Code = (),
@@ -176,19 +168,10 @@ def contestants(
     tell_apart(entrants, SIDES if len(entrants) == 2 else ())
     agreed = given or one_of(entrant.rules.physics() for entrant in entrants if entrant.rules)
     for entrant in entrants:
-        for remark in remarks_on(entrant, agreed):
-            note(f"{entrant.label}: {remark}")
+        entrant.enter_match(agreed, entrant.label)
     for sentence in in_words({one.options.label or one.kind: one.aids for one in entrants}):
         note(sentence)
     return entrants, agreed
-
-
-def remarks_on(entrant: Entrant, rules: Rules) -> list[str]:
-    """Tell a player the rules of its match, which it may refuse. Return any remarks."""
-    entrant.match_rules = rules
-    entrant.check_rules(rules)
-    unused = [] if isinstance(entrant.player, Learner) else entrant.player.settings.remarks()
-    return unused + entrant.policy().remarks_on_rules(rules)
 
 
 def refuse_humans(entrants: Sequence[Entrant]) -> None:

@@ -7,13 +7,14 @@ import torch
 from torch import nn
 
 from ..utils.errors import one_line
+from ..utils.notes import note
 from ..utils.seeds import seeded_globals
 from ..utils.user_code.contents import attributes_of, contents
 from .module_calls import ModuleFailed, RunningModule, described, to_numpy
 
 
-def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool) -> list[str]:
-    """Raise ModuleFailed if a module cannot be trained, or return remarks on it.
+def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool) -> None:
+    """Raise ModuleFailed if a module cannot be trained, and note any doubts.
 
     The module is not changed.
 
@@ -36,11 +37,10 @@ def examine(running: RunningModule, inputs: np.ndarray, *, needs_gradient: bool)
             _check_gradient(trial, inputs)
     scores = outputs[:, :3]
     if (scores >= 0).all() and np.allclose(scores.sum(axis=1), 1, atol=1e-4):
-        return [
+        note(
             f"the model {described(module)} seems to give probabilities, and pongbox reads its "
             "outputs as logits or values. Take away its last softmax."
-        ]
-    return []
+        )
 
 
 def changes_itself(running: RunningModule, inputs: np.ndarray) -> bool:

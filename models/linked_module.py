@@ -32,7 +32,7 @@ class LinkedModule:
             if own & {id(parameter) for parameter in other.module.parameters()}:
                 other.module = copy_of(other.module)
         _links.add(self)
-        self.module = module.cpu().float().eval()
+        self.module = module.cpu().eval()
         if not (names := trainable_names(module)):
             raise ModuleFailed(module, "has no parameters to learn.")
         self._list(names)

@@ -10,23 +10,20 @@ from pydantic import Field
 from ..models.network import Relayout
 from ..utils.lazy import torch
 from ..utils.machine.resources import require_ram
-from ..utils.seeds import seeded_globals
 from ..utils.storage.saved_parts import saved
 from .core.experience import Experience, Rollouts
-from .core.learner import Metrics, mean_metrics
+from .core.learner import Metrics
 from .core.score_policy import best_actions
 from .core.settings import Games, Steps
 from .learning import fields
+from .learning.gradient.gradient_learner import ReplayLearner
 from .learning.gradient.losses import ForwardPass, Loss, Outputs
-from .learning.gradient.steps import descend, loss_seed
 from .learning.memories.replay import Replay, Transitions, plan_replay, transition_bytes
-from .learning.networks.network_learner import NetworkLearner
 from .learning.networks.network_policy import NetworkPolicy
-from .learning.networks.optimizer import Optimizer
 from .learning.returns import epsilon_at
 
 
-class DQNSettings(fields.NetworkSettings):
+class DQNSettings(fields.GradientSettings):
     games: Games = 512
     steps: Steps = 16
     gamma: fields.Gamma = 0.97
@@ -36,13 +33,8 @@ class DQNSettings(fields.NetworkSettings):
     epsilon_end: fields.EpsilonEnd = 0.02
     epsilon_decay: fields.EpsilonDecay = 5e5
 
-    optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 2e-3
-    lr_decay: fields.LrDecay = 0.96
     lr_decay_every: fields.LrDecayEvery = 1000
-    lr_min: fields.LrMin = 1e-4
-    max_grad_norm: fields.MaxGradNorm = 0.5
-    weight_decay: fields.WeightDecay = 0.0
 
     replay_size: int = Field(1_000_000, ge=1, description="most transitions that replay holds")
     replay_mb: float = Field(256, gt=0, description="most megabytes that replay takes")
@@ -82,7 +74,7 @@ class QBatch(NamedTuple):
     next_values: torch.Tensor  # what the next observation is worth
 
 
-class DQN(NetworkLearner):
+class DQN(ReplayLearner):
     """Learns each action's worth from a store of past moves (a deep Q-network).
 
     It is double DQN, with a Huber loss, a target network and uniform replay.
@@ -91,25 +83,19 @@ class DQN(NetworkLearner):
     built_in_name = "dqn"
     Settings = DQNSettings
     settings: DQNSettings
-    rebuilt = ("plan", "replay")  # replay has a file of its own
+    rebuilt = ("plan",)
     epoch_frames: ClassVar = {"state": 500_000, "pixels": 100_000}
 
-    optimizer: Optimizer = saved("optimizer", "optimizer")
     target: np.ndarray = saved("target_weights")
-    # steps that gathering has earned, and that have not been taken yet
-    updates_owed: float = saved("updates_owed", "progress")
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network)
         layout = self.view.layout()
         self.plan = plan_replay(self.settings, layout)
-        self.notices += self.plan.notices
         size = self.plan.capacity * transition_bytes(layout)
         require_ram(size, "That replay", "Lower replay_mb.")
         self.replay = Replay(self.plan.capacity, layout)
         self.target = self.weights
-        self.updates_owed = 0.0
 
     def relayout(self, convert: Relayout) -> None:
         super().relayout(convert)
@@ -122,9 +108,6 @@ class DQN(NetworkLearner):
 
     def forget(self) -> None:
         self.replay.clear()
-
-    def bytes_needed(self) -> int:
-        return super().bytes_needed() + sum(array.nbytes for array in self.replay.store)
 
     def remember(self, experience: Experience, keep: np.ndarray) -> int:
         """Add the decisions where `keep`, bool [time, games], to replay. Return how many."""
@@ -153,23 +136,21 @@ class DQN(NetworkLearner):
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         if (experience := self.gather(rollouts)) is None:
             return {}
-        return self.practise(self.remember(experience, experience.live))
+        return self.learn_from_replay(self.remember(experience, experience.live))
 
-    def practise(self, gathered: int, episodic: float | None = None) -> Metrics:
+    def learn_from_replay(self, gathered: int, episodic: float | None = None) -> Metrics:
         """Take the steps that `gathered` more transitions have earned."""
-        s, steps = self.settings, []
+        s = self.settings
+
+        def step() -> Metrics:
+            sample = self.replay.sample(s.batch, self.rng, episodic)
+            batch = self.batch_of(sample)  # first: no other weights may run during a pass
+            metrics = self.take_step([ForwardPass(self, sample.obs).gradient(self.loss, batch)])
+            if self.updates % self.plan.target_every == 0:
+                self.target = self.weights
+            return metrics
+
         if not self.updates:
             self.target = self.weights  # the user may have loaded others since `build`
-        if len(self.replay) >= self.plan.warmup:
-            self.updates_owed += gathered * s.reuse / s.batch
-        with seeded_globals(loss_seed(self)):
-            while self.updates_owed >= 1:
-                self.updates_owed -= 1
-                sample = self.replay.sample(s.batch, self.rng, episodic)
-                batch = self.batch_of(sample)  # first: no other weights may run during a pass
-                gradient = ForwardPass(self, sample.obs).gradient(self.loss, batch)
-                steps.append(descend(self, self.optimizer, [gradient]))
-                if self.updates % self.plan.target_every == 0:
-                    self.target = self.weights
-        sizes = {"epsilon": epsilon_at(s, self.decisions), "replay_size": len(self.replay)}
-        return mean_metrics(steps) | sizes
+        earned = gathered * s.reuse / s.batch if len(self.replay) >= self.plan.warmup else 0
+        return self.take_steps(earned, step) | {"epsilon": epsilon_at(s, self.decisions)}

@@ -16,16 +16,14 @@ from .learning.networks.optimizer import Optimizer
 from .learning.returns import centred_ranks
 
 
-class ESSettings(EvolverSettings):
+class ESSettings(fields.OptimizerSettings, EvolverSettings):
     games: Games = 4096
     trials: fields.TrialCount = 16
     shaping: Annotated[fields.Shaping, Older(0.0)] = 0.6
     steepness: Annotated[fields.Steepness, Older(0.0)] = 1.3
     variety: Annotated[fields.Variety, Older(0.0)] = 1.0
 
-    optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 0.03
-    lr_decay: fields.LrDecay = 0.96
     lr_decay_every: fields.LrDecayEvery = 16
     lr_min: fields.LrMin = 0.003
     max_grad_norm: fields.MaxGradNorm = 0.0
@@ -37,23 +35,25 @@ class ESSettings(EvolverSettings):
         "population": "64,128,256,512",
         "trials": "0,4,8,16,32",
     }
-    race_defaults: ClassVar[dict[str, Any]] = {
-        "trials": 0,
-        "steepness": 0.5,
-        "variety": 0.0,
-        "sigma": 0.17,
-        "lr": 0.035,
-        "lr_decay_every": 50,
-    }
-    self_defaults: ClassVar[dict[str, Any]] = {
-        "opponents": "members",
-        "games": 8192,
-        "trials": 32,
-        "shaping": 0.9,
-        "steepness": 0.0,
-        "lr": 0.025,
-        "lr_decay_every": 25,
-        "weight_decay": 0.005,
+    presets: ClassVar = {
+        "race": {
+            "trials": 0,
+            "steepness": 0.5,
+            "variety": 0.0,
+            "sigma": 0.17,
+            "lr": 0.035,
+            "lr_decay_every": 50,
+        },
+        "self-play": {
+            "opponents": "members",
+            "games": 8192,
+            "trials": 32,
+            "shaping": 0.9,
+            "steepness": 0.0,
+            "lr": 0.025,
+            "lr_decay_every": 25,
+            "weight_decay": 0.005,
+        },
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {
         "bands": 4,
@@ -85,10 +85,6 @@ class EvolutionStrategies(Evolver):
     def build(self) -> None:
         super().build()
         self.optimizer = Optimizer(self.settings, self.network)
-
-    def take_up_settings(self) -> None:
-        super().take_up_settings()
-        self.optimizer.settings = self.settings
 
     def ask(self, rng: np.random.Generator) -> Generation:
         """Members 2i and 2i + 1 are θ + σε and θ − σε."""

@@ -38,19 +38,21 @@ class GeneticSettings(EvolverSettings):
         "population": "64,128,256,512",
         "trials": "0,4,8,16,32",
     }
-    race_defaults: ClassVar[dict[str, Any]] = {
-        "trials": 0,
-        "shaping": 0.6,
-        "steepness": 0.8,
-        "variety": 0.0,
-        "sigma_end": 0.06,
-        "selection": 0.4,
-    }
-    self_defaults: ClassVar[dict[str, Any]] = {
-        "opponents": "members",
-        "games": 8192,
-        "trials": 32,
-        "steepness": 0.0,
+    presets: ClassVar = {
+        "race": {
+            "trials": 0,
+            "shaping": 0.6,
+            "steepness": 0.8,
+            "variety": 0.0,
+            "sigma_end": 0.06,
+            "selection": 0.4,
+        },
+        "self-play": {
+            "opponents": "members",
+            "games": 8192,
+            "trials": 32,
+            "steepness": 0.0,
+        },
     }
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "shaping": 0.6, "variety": 0.0}
 

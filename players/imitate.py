@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,25 +17,22 @@ from pydantic import BeforeValidator, Field
 from ..pong_env.observations.view import Layout
 from ..utils.errors import UserError
 from ..utils.lazy import torch
-from ..utils.seeds import seeded_globals
 from ..utils.storage.saved_parts import TO_PLAY, Tree, check_keys, saved
 from .core.experience import Rollouts, flat
-from .core.learner import Metrics, mean_metrics
+from .core.learner import Metrics
 from .core.lineup import Lineup
 from .core.player import Player, policy_of
 from .core.policy import Policy
 from .core.settings import Frameskip, Steps, as_spec_text
 from .learning import fields
+from .learning.gradient.gradient_learner import ReplayLearner
 from .learning.gradient.losses import ForwardPass, Loss, Outputs
-from .learning.gradient.steps import descend, loss_seed
 from .learning.memories.replay import Replay
-from .learning.networks.network_learner import NetworkLearner
-from .learning.networks.optimizer import Optimizer
 from .store.checkpoint import pack, unpack
 from .store.named_code import NamedCode
 
 
-class ImitateSettings(fields.NetworkSettings):
+class ImitateSettings(fields.GradientSettings):
     teacher: Annotated[str, BeforeValidator(as_spec_text)] = Field(
         "planner", description="the player to copy, as a spec with ; between its own settings"
     )
@@ -48,17 +45,18 @@ class ImitateSettings(fields.NetworkSettings):
     reuse: float = Field(
         12, gt=0, le=1000, description="times that a label is trained on, on average"
     )
-    optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 6e-3
-    lr_decay: fields.LrDecay = 0.96
     lr_decay_every: fields.LrDecayEvery = 150
-    lr_min: fields.LrMin = 1e-4
     max_grad_norm: fields.MaxGradNorm = 1.0
     weight_decay: fields.WeightDecay = 0.05
 
     fixed = (*fields.NetworkSettings.fixed, "teacher")
     search_space: ClassVar = {"lr": "3e-4..2e-2", "reuse": "2..32", "batch": "256,512,1024,2048"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
+
+    @classmethod
+    def reserved(cls) -> frozenset[str]:
+        return super().reserved() | {"teacher"}
 
 
 class Labelled(NamedTuple):
@@ -91,63 +89,47 @@ class Teacher:
         self.packed = tree["player"]
 
 
-class Imitate(NetworkLearner):
+class Imitate(ReplayLearner):
     """Copies a teacher, which tells it what to do in the positions that it reaches (DAgger)."""
 
     built_in_name = "imitate"
     Settings = ImitateSettings
     settings: ImitateSettings
-    rebuilt = ("replay",)  # replay has a file of its own
     shard_games, uses_rewards = 128, False
-    _aid_settings = (*NetworkLearner._aid_settings, "teacher")
     epoch_frames: ClassVar = {"state": 50_000, "pixels": 50_000}
 
-    optimizer: Optimizer = saved("optimizer", "optimizer")
     teacher: Teacher = saved("teacher")
-    updates_owed: float = saved("updates_owed", "progress")
 
     def build(self) -> None:
         super().build()
         s, layout = self.settings, self.view.layout()
-        self.optimizer = Optimizer(s, self.network)
         capacity = max(min(s.replay_size, int(s.replay_mb * 1e6 / (layout.nbytes + 12))), 1)
         self.replay = Replay(capacity, layout, Labelled)
-        self.teacher, self.updates_owed = Teacher(), 0.0
+        self.teacher = Teacher()
 
-    def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None]:
-        teacher = load(self.named_player("teacher"))
-        if teacher.name() == "human":
+    def start_anew(
+        self, settings: Any, others: Mapping[str, Player], seed: int, device: str | None
+    ) -> None:
+        if (teacher := others["teacher"]).name() == "human":
             raise UserError(
                 "A human cannot be a teacher, since a teacher labels millions of frames."
             )
-        if self.seed is None and not self.settings.init:
-            self.adopt_defaults({"frameskip": teacher.settings.frameskip})
-            if not teacher.is_symmetric:
-                self._flip = "told"
-        copy_network = super().load_dependencies(load)
-
-        def afterwards() -> None:
-            self.teacher.packed = copy.deepcopy(pack(teacher, TO_PLAY))
-            self.take_code([teacher, *teacher.code.values()])
-            if copy_network:
-                copy_network()
-            if self._flip == "untold" and not teacher.is_symmetric:
-                self.add_sign_input()
-
-        return afterwards
+        super().start_anew(settings, others, seed, device)
+        self.teacher.packed = copy.deepcopy(pack(teacher, TO_PLAY))
+        self.take_code([teacher, *teacher.code.values()])
 
     def take_code(self, code: list[Any]) -> None:
         self.teacher.code = code
 
     def teacher_policy(self) -> Policy:
         if not self.teacher.policy:
-            assert self.teacher.packed, "load_entrant has given it a teacher"
-            how = {"roles": TO_PLAY, "assumed": self.assumed_rules}
-            player = unpack(self.teacher.packed, "the teacher", NamedCode(self.teacher.code), **how)
+            assert self.teacher.packed, "start_anew has given it a teacher"
+            code = NamedCode(self.teacher.code)
+            player = unpack(self.teacher.packed, "the teacher", code, self.assumed_rules, TO_PLAY)
             self.teacher.policy = policy_of(player)
         return self.teacher.policy
 
-    def check_can_learn(self) -> None:
+    def check_can_learn(self, games: int) -> None:
         self.teacher.policy = None  # so that it is made for this run's rules
         teacher, frameskip = self.teacher_policy(), self.settings.frameskip
         teacher.check_rules(self.assumed_rules[0])
@@ -156,13 +138,10 @@ class Imitate(NetworkLearner):
                 f"The teacher goes by its past decisions, so it has to be asked at its own "
                 f"frameskip. Give imitate frameskip={teacher.frameskip}."
             )
-        super().check_can_learn()
+        super().check_can_learn(games)
 
     def lineup(self, games: int) -> Lineup:
         return dataclasses.replace(super().lineup(games), teacher=self.teacher_policy())
-
-    def bytes_needed(self) -> int:
-        return super().bytes_needed() + sum(array.nbytes for array in self.replay.store)
 
     def loss(self, outputs: Outputs, batch: Labelled) -> Loss:
         cross_entropy = -(batch.advice.T * outputs.log_probs.T).sum(0).mean()
@@ -171,16 +150,15 @@ class Imitate(NetworkLearner):
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         if (experience := self.gather(rollouts)) is None:
             return {}
-        s, steps, live = self.settings, [], flat(experience.live)
+        s, live = self.settings, flat(experience.live)
         new = Labelled(flat(experience.obs)[live], flat(experience.recorded["teacher"])[live])
         self.replay.add(new)
-        self.updates_owed += len(new.obs) * s.reuse / s.batch
-        with seeded_globals(loss_seed(self)):
-            while self.updates_owed >= 1:
-                self.updates_owed -= 1
-                sample = self.replay.sample(s.batch, self.rng)
-                batch = Labelled(*map(torch.from_numpy, sample))
-                gradient = ForwardPass(self, sample.obs).gradient(self.loss, batch)
-                steps.append(descend(self, self.optimizer, [gradient]))
+
+        def step() -> Metrics:
+            sample = self.replay.sample(s.batch, self.rng)
+            batch = Labelled(*map(torch.from_numpy, sample))
+            return self.take_step([ForwardPass(self, sample.obs).gradient(self.loss, batch)])
+
         agreed = flat(experience.actions)[live] == new.advice.argmax(axis=1)
-        return mean_metrics(steps) | {"agreement": agreed.mean(), "replay_size": len(self.replay)}
+        metrics = self.take_steps(len(new.obs) * s.reuse / s.batch, step)
+        return metrics | {"agreement": agreed.mean()}

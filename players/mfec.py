@@ -19,8 +19,9 @@ from .learning.encoding_learner import EncodingLearner
 from .learning.memories.episodic_table import EpisodicTable
 from .learning.returns import epsilon_at, rewards_to_go
 
-# A player that is told of the flip has one more value in each key. This is its value if flipped.
-FLIPPED = np.float32(float(__import__("os").environ.get("FL", 1e6)))
+# A player that is told of the flip has one more value in each key, which is this if it was flipped.
+# It is small, so that the two halves share neighbours for as long as entries are few.
+FLIPPED = np.float32(0.1)
 
 
 class MFECSettings(fields.AlgorithmSettings):
@@ -103,12 +104,8 @@ class MFEC(EncodingLearner):
         self.forget_returns()
 
     def add_sign_input(self) -> None:
-        """Have each entry twice, once for each half."""
         super().add_sign_input()
-        for action, keys in enumerate(self.keys if self.has_sign else []):
-            halves = np.tile(FLIPPED * np.array([False, True]), len(keys))
-            self.keys[action] = np.column_stack([keys.repeat(2, axis=0), halves])
-            self.values[action] = self.values[action].repeat(2)
+        self.keys = [np.pad(keys, [(0, 0), (0, int(self.has_sign))]) for keys in self.keys]
 
     def forget_returns(self) -> None:
         """A table keeps the highest return that it has seen, so it cannot follow other rewards."""

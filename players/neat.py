@@ -54,8 +54,10 @@ class NEATSettings(PopulationSettings):
         "species": "1,3,6,12",
         "trials": "16,32,64,128",
     }
-    self_defaults: ClassVar[dict[str, Any]] = {"opponents": "members", "steepness": 0.0}
-    race_defaults: ClassVar[dict[str, Any]] = {"trials": 0, "generation_frames": 256}
+    presets: ClassVar = {
+        "race": {"trials": 0, "generation_frames": 256},
+        "self-play": {"opponents": "members", "steepness": 0.0},
+    }
 
     @model_validator(mode="after")
     def _sees_the_state(self) -> "NEATSettings":

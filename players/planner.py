@@ -14,6 +14,7 @@ from ..pong_env.physics import DOWN, STAY, UP, Paddle, Physics, middle_rules, ph
 from ..pong_env.rules import Rules
 from ..pong_env.turn import Turn
 from ..utils.machine.jit import kernel, subkernel
+from ..utils.notes import note
 from .core.player import Player
 from .core.policy import Policy
 from .core.settings import PlayerSettings
@@ -153,9 +154,9 @@ class PlannerPolicy(Policy):
         super().__init__(frameskip)
         self.rules, self.side = rules, side
 
-    def remarks_on_rules(self, rules: Rules) -> list[str]:
-        others = rules.changed_beyond(MODELLED_RULES)
-        return [f"its plans do not take {', '.join(others)} into account."] if others else []
+    def note_unknown_rules(self, rules: Rules) -> None:
+        if others := rules.changed_beyond(MODELLED_RULES):
+            note(f"its plans do not take {', '.join(others)} into account.")
 
     def act(self, obs: Any) -> np.ndarray:
         batch = self.checked(obs)

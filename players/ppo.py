@@ -8,77 +8,50 @@ import numpy as np
 from pydantic import Field
 
 from ..utils.lazy import torch
-from ..utils.storage.saved_parts import saved
 from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
-from .core.settings import Games, Steps
 from .learning import fields
+from .learning.gradient.gradient_learner import Piece
 from .learning.gradient.losses import ForwardPass, Gradient, Loss, Outputs
-from .learning.gradient.magnet import Magnet
 from .learning.gradient.minibatches import everything, minibatches
-from .learning.gradient.policy_gradient import Batch, estimate_advantages, explained_variance
-from .learning.gradient.steps import Piece, batches, descend, for_learner
-from .learning.networks.network_learner import NetworkLearner
-from .learning.networks.optimizer import Optimizer
+from .learning.gradient.policy_gradient import (
+    Batch,
+    CriticSettings,
+    PolicyGradient,
+    estimate_advantages,
+    explained_variance,
+)
 
 
-class PPOSettings(fields.NetworkSettings):
-    value_head: fields.ValueHead = "shared"
-
-    games: Games = 1024
-    steps: Steps = 16
-    gamma: fields.Gamma = 0.98
-    gamma_per_frame: fields.GammaPerFrame = None
-    gae_lambda: fields.GaeLambda = 0.9
-
-    entropy: fields.Entropy = 0.01
-    magnet: fields.MagnetWeight = 0.0
+class PPOSettings(CriticSettings):
     magnet_every: fields.MagnetEvery = 160
-    value_weight: fields.ValueWeight = 0.5
     clip: float = Field(0.2, gt=0, description="how far a probability ratio may move from 1")
     minibatches: int = Field(4, ge=1, le=1024, description="gradient steps per pass")
     passes: int = Field(1, ge=1, le=100, description="times that each rollout is gone through")
 
-    backprop_share: fields.BackpropShare = 1.0
-    optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 4e-3
-    lr_decay: fields.LrDecay = 0.96
     lr_decay_every: fields.LrDecayEvery = 500
     lr_min: fields.LrMin = 2e-4
-    max_grad_norm: fields.MaxGradNorm = 0.5
-    weight_decay: fields.WeightDecay = 0.0
 
-    search_space: ClassVar = {
-        "lr": "3e-4..3e-2",
-        "gamma": "0.9..0.995",
-        "entropy": "1e-3..1e-1",
-        "games": "128,256,512,1024",
-    }
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
-    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY_WITH_CRITIC | {
-        "hidden": (48, 48, 48, 48),
-        "lr_decay_every": 250,
+    presets: ClassVar = {
+        "self-play": fields.SELF_PLAY_WITH_CRITIC
+        | {
+            "hidden": (48, 48, 48, 48),
+            "lr_decay_every": 250,
+        }
     }
     foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}
 
 
-class PPO(NetworkLearner):
+class PPO(PolicyGradient):
     """Like ac, but takes several careful steps on each batch (proximal policy optimisation)."""
 
     built_in_name = "ppo"
     Settings = PPOSettings
     settings: PPOSettings
-    has_critic = learns_sequences = True
+    has_critic = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 500_000}
-
-    optimizer: Optimizer = saved("optimizer", "optimizer")
-    magnet: Magnet = saved("magnet", "optimizer")
-
-    def build(self) -> None:
-        super().build()
-        self.optimizer = Optimizer(self.settings, self.network)
-        self.magnet = Magnet(self.settings, self.network.size)
 
     def prepare(self, rollout: Rollout) -> None:
         """Gather one shard's decisions into a batch, which stays there for all the steps."""
@@ -130,10 +103,10 @@ class PPO(NetworkLearner):
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         s, steps = self.settings, []
         self.magnet.follow(self.weights, self.updates)
-        rollouts = for_learner(self, rollouts)
-        rollouts.map(self.prepare)
+        shards = self.at_shards(rollouts)
+        shards.call(self.prepare)
         for _ in range(s.passes):
             seed = int(self.rng.integers(2**63))
-            for shards, piece in batches(self, rollouts, games, s.minibatches):
-                steps.append(descend(self, self.optimizer, shards.map(self.gradient, piece, seed)))
+            for some, piece in self.batches(shards, games, s.minibatches):
+                steps.append(self.take_step(some.call(self.gradient, piece, seed)))
         return mean_metrics(steps)

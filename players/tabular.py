@@ -5,7 +5,8 @@ decision, Q(s, a) moves toward r + γ Q(s', a'). The two differ only in which a'
 """
 
 import math
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
     from torch import nn
 
 MOST_CELLS = 2_000_000
+# A table with a half for each sign passes this share of each change on to the other half. The
+# halves are mostly alike, and where they are not, each one's own errors still have the last word.
+SHARED = 0.5
 
 
 class TableSettings(LearnerSettings):
@@ -63,6 +67,9 @@ class TableSettings(LearnerSettings):
         if self.foresight or self.init:
             raise ValueError("A table has no place for foresight, and no network for init=.")
         return self
+
+    def defaults_under(self, rules: Rules, given: Collection[str]) -> dict[str, Any]:
+        return {"variant_inputs": len(self.bins) > len(FEATURES)}
 
     def unused(self) -> dict[str, str]:
         return super().unused() | {"stack": "on a table, which goes by the present frame alone"}
@@ -151,14 +158,9 @@ class TableLearner(EncodingLearner):
     q: np.ndarray = saved("q")  # float32 [cells, 3]; with `has_sign`, for each half in turn
     rule: ClassVar  # one of the two functions above
 
-    def build_for(self, rules: Rules) -> None:
-        wanted = max(len(self.settings.bins) - len(FEATURES), 0)
-        if wanted > rules.traits.input_count * self.settings.variant_inputs:
-            raise UserError(f"bins cuts {', '.join(FEATURES)}, and then only a variant's inputs.")
-        self.adopt_defaults({"variant_inputs": wanted > 0})
-        super().build_for(rules)
-
     def build(self) -> None:
+        if len(self.settings.bins) - len(FEATURES) > self.view.width - PLAIN:
+            raise UserError(f"bins cuts {', '.join(FEATURES)}, and then only a variant's inputs.")
         if self.view.layout().shape[-1:] != (self.view.width,):
             raise UserError(f"A table needs a transform to keep the state's {PLAIN} values.")
         self.q = np.zeros(((1 + self.has_sign) * math.prod(self.settings.bins), 3), np.float32)
@@ -185,9 +187,7 @@ class TableLearner(EncodingLearner):
         for transitions in rollouts.map(transitions_in, self.index):
             type(self).rule(self.q, transitions, alpha, s.gamma, epsilon)
         if self.has_sign:
-            self.q += float(__import__("os").environ.get("KAPPA", 0)) * np.roll(
-                self.q - before, len(before) // 2, axis=0
-            )
+            self.q += SHARED * np.roll(self.q - before, len(before) // 2, axis=0)
         self.updates += 1
         change = float(abs(self.q - before).mean())
         return {"alpha": alpha, "epsilon": epsilon, "change": change}

@@ -90,10 +90,8 @@ class TwoMemory(Learner):
         self.dqn, self.mfec = DQN(**self._settings_of(DQN)), MFEC(**self._settings_of(MFEC))
         for half in (self.dqn, self.mfec):
             half.see_inputs(self.view.inputs)
-            half._flip = self._flip
+            half._flip, half.is_from_save = self._flip, self.is_from_save
             half.start(int(self.rng.integers(2**63)), self.device, self.assumed_rules)
-            self.notices += half.notices
-        self.settings = self.settings.model_copy(update={"model": self.dqn.settings.model})
         self.scores = [deque(maxlen=50), deque(maxlen=50)]
 
     def _settings_of(self, half: type[Learner]) -> dict[str, Any]:
@@ -146,7 +144,9 @@ class TwoMemory(Learner):
         dqn, mfec = self._halves()
         episodic, shared = points.owners == EC, self.settings.data_sharing
         metrics = mfec.remember(points, episodic | shared)
-        metrics |= dqn.practise(dqn.remember(points, ~episodic | shared), self.sampling_weight)
+        metrics |= dqn.learn_from_replay(
+            dqn.remember(points, ~episodic | shared), self.sampling_weight
+        )
         self.updates += 1
 
         score = points.won + 0.5 * points.truncated  # never negative, or a ratio would mislead
@@ -160,9 +160,9 @@ class TwoMemory(Learner):
             "ec_replay_share": dqn.replay.episodic_share(),
         }
 
-    def examine_for_training(self) -> list[str]:
-        remarks = super().examine_for_training() + self.dqn.examine_for_training()
-        return list(dict.fromkeys(remarks))
+    def examine_for_training(self) -> None:
+        super().examine_for_training()
+        self.dqn.examine_for_training()
 
     def add_sign_input(self) -> None:
         super().add_sign_input()

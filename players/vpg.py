@@ -13,67 +13,49 @@ from .core.experience import Rollout, Rollouts, flat
 from .core.learner import Metrics, mean_metrics
 from .core.settings import Games, Steps
 from .learning import fields
+from .learning.gradient.gradient_learner import Piece
 from .learning.gradient.losses import ForwardPass, Gradient, Loss, Outputs
-from .learning.gradient.magnet import Magnet
 from .learning.gradient.minibatches import share_of_points
-from .learning.gradient.policy_gradient import Batch, staleness_weight
-from .learning.gradient.steps import Piece, batches, descend, for_learner
-from .learning.networks.network_learner import NetworkLearner
+from .learning.gradient.policy_gradient import (
+    Batch,
+    PolicyGradient,
+    PolicyGradientSettings,
+    staleness_weight,
+)
 from .learning.networks.network_policy import NetworkPolicy
-from .learning.networks.optimizer import Optimizer
 from .learning.returns import rewards_to_go
 
 
-class VPGSettings(fields.NetworkSettings):
+class VPGSettings(PolicyGradientSettings):
     games: Games = 512
     steps: Steps = 32
     gamma: fields.Gamma = 0.93
-    gamma_per_frame: fields.GammaPerFrame = None
     baseline: Literal["none", "avg", "best"] = Field(
         "avg", description="subtracted from returns: their running mean, or greedy play's return"
     )
-    entropy: fields.Entropy = 0.01
-    magnet: fields.MagnetWeight = 0.0
-    magnet_every: fields.MagnetEvery = 40
 
-    backprop_share: fields.BackpropShare = 1.0
-    optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 4e-3
-    lr_decay: fields.LrDecay = 0.96
-    lr_decay_every: fields.LrDecayEvery = 100
     lr_min: fields.LrMin = 5e-4
-    max_grad_norm: fields.MaxGradNorm = 0.5
-    weight_decay: fields.WeightDecay = 0.0
 
-    search_space: ClassVar = {
-        "lr": "3e-4..3e-2",
-        "gamma": "0.85..0.99",
-        "entropy": "1e-3..1e-1",
-        "games": "128,256,512,1024",
-    }
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
-    self_defaults: ClassVar[dict[str, Any]] = fields.SELF_PLAY | {"gamma": 0.99, "games": 1024}
+    search_space: ClassVar = PolicyGradientSettings.search_space | {"gamma": "0.85..0.99"}
+    presets: ClassVar = {"self-play": fields.SELF_PLAY | {"gamma": 0.99, "games": 1024}}
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 
 
-class VPG(NetworkLearner):
+class VPG(PolicyGradient):
     """Does more of whatever it did in the points that it won (REINFORCE, a policy gradient)."""
 
     built_in_name = "vpg"
     Settings = VPGSettings
     settings: VPGSettings
-    whole_points = learns_sequences = True
+    whole_points = True
     epoch_frames: ClassVar = {"state": 1_000_000, "pixels": 250_000}
 
     mean_return: float = saved("mean_return")
     returns_seen: int = saved("returns_seen")
-    optimizer: Optimizer = saved("optimizer", "optimizer")
-    magnet: Magnet = saved("magnet", "optimizer")
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network)
-        self.magnet = Magnet(self.settings, self.network.size)
         self.forget()
 
     def forget(self) -> None:
@@ -123,10 +105,10 @@ class VPG(NetworkLearner):
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """Take one step, or one a batch if the run has more games than the learner prefers."""
         self.magnet.follow(self.weights, self.updates)
-        rollouts, steps = for_learner(self, rollouts), []
-        for shards, piece in batches(self, rollouts, games):
-            gradients = [found for found in shards.map(self.gradient, piece) if found]
-            steps.append(descend(self, self.optimizer, gradients))
+        steps = []
+        for shards, piece in self.batches(self.at_shards(rollouts), games):
+            gradients = [found for found in shards.call(self.gradient, piece) if found]
+            steps.append(self.take_step(gradients))
             for found in gradients:
                 self.returns_seen += found.decisions
                 share = found.decisions / self.returns_seen

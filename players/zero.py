@@ -6,7 +6,7 @@ toward it. The flights to learn from are those that can follow from the player's
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -19,18 +19,17 @@ from ..pong_env.solving.flights import POSITIONS, Flights
 from ..pong_env.solving.judge import MAX_DEPTH
 from ..utils.errors import UserError
 from ..utils.lazy import torch
+from ..utils.notes import note
 from ..utils.storage.saved_parts import saved
 from .core.experience import Experience, Rollout, Rollouts
-from .core.learner import Learner, Metrics, mean_metrics
+from .core.learner import Metrics, mean_metrics
 from .core.lineup import Lineup
 from .core.settings import Games, Steps
 from .inputs.flight_inputs import INPUTS, as_targets
 from .learning import fields
+from .learning.gradient.gradient_learner import GradientLearner, Piece
 from .learning.gradient.losses import ForwardPass, Gradient, Loss, Outputs
 from .learning.gradient.minibatches import Selection
-from .learning.gradient.steps import Piece, descend, for_learner
-from .learning.networks.network_learner import NetworkLearner
-from .learning.networks.optimizer import Optimizer
 from .learning.search.search_policy import SearchPolicy, physics_text
 from .learning.search.value_search import ValueSearch, arriving
 
@@ -42,7 +41,7 @@ _NOT_OFFERED = (
 )
 
 
-class ZeroSettings(fields.NetworkSettings):
+class ZeroSettings(fields.GradientSettings):
     depth: int = Field(3, ge=1, le=5, description="returns that it searches ahead in play")
     learning_depth: int = Field(
         1, ge=1, le=5, description="the most that it searches in the games that it learns from"
@@ -63,13 +62,9 @@ class ZeroSettings(fields.NetworkSettings):
     rally_length: int = Field(8, ge=1, le=100, description="returns in each of those rallies")
     target_depth: int = Field(1, ge=1, le=3, description="returns searched for a training target")
     minibatches: int = Field(32, ge=1, le=1024, description="gradient steps on each rollout")
-    optimizer: fields.OptimizerName = "adam"
     lr: fields.Lr = 4e-3
-    lr_decay: fields.LrDecay = 0.96
     lr_decay_every: fields.LrDecayEvery = 110
-    lr_min: fields.LrMin = 1e-4
     max_grad_norm: fields.MaxGradNorm = 0.0
-    weight_decay: fields.WeightDecay = 0.0
     symmetry: fields.Symmetry = False
     scale_inputs: fields.ScaleInputs = False
 
@@ -94,7 +89,7 @@ class Targets(NamedTuple):
     within_reach: torch.Tensor  # 1 where the receiver can get to the ball; the rest needs no value
 
 
-class Zero(NetworkLearner):
+class Zero(GradientLearner):
     """Searches ahead with the rules, and teaches itself which positions are good."""
 
     built_in_name = "zero"
@@ -103,12 +98,11 @@ class Zero(NetworkLearner):
     shard_games, uses_rewards = 32, False
     epoch_frames: ClassVar = {"state": 20_000}
 
-    optimizer: Optimizer = saved("optimizer", "optimizer")
     learnt_under: str = saved("learnt_under")  # the rules, or nothing before it has learnt
 
     def build(self) -> None:
         super().build()
-        self.optimizer, self.learnt_under = Optimizer(self.settings, self.network), ""
+        self.learnt_under = ""
 
     @property
     def is_symmetric(self) -> bool:
@@ -121,8 +115,6 @@ class Zero(NetworkLearner):
         return network
 
     def move_to(self, device: str) -> None:
-        if device != "cpu":
-            self.notices.append(f"its search runs on the CPU, and not on {device}.")
         self.device, self.network = device, self._cpu_network
 
     def policy(self, sample: bool = False) -> Any:
@@ -137,7 +129,9 @@ class Zero(NetworkLearner):
                 policy.depth = min(policy.depth, self.settings.learning_depth)
         return lineup
 
-    def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
+    def check_can_learn(self, games: int) -> None:
+        if self.device != "cpu":
+            note(f"its search runs on the CPU, and not on {self.device}.")
         s = self.settings
         flights = games * (s.steps // 30 + 1) * s.rallies * s.rally_length  # one in each 30 frames
         if flights > MOST_FLIGHTS:
@@ -145,16 +139,13 @@ class Zero(NetworkLearner):
                 f"zero would search {flights:,} flights for each update, and the limit is "
                 f"{MOST_FLIGHTS:,}. Use fewer games, steps, rallies or rally_length."
             )
-        return []
-
-    def check_can_learn(self) -> None:
         win, loss, hit = self.rules.rewards(0)
         if hit or not win == -loss > 0:
             raise UserError(
                 "zero learns to win points, so it cannot follow other rewards. Leave its rewards "
                 "as they are, or give it frozen=true."
             )
-        super().check_can_learn()
+        super().check_can_learn(games)
 
     def flights_from(self, search: ValueSearch, experience: Experience, side: int) -> Flights:
         """Return the flights of some random rallies that start from each flight that was played."""
@@ -199,9 +190,7 @@ class Zero(NetworkLearner):
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         self.learnt_under, count = physics_text(self.assumed_rules[0]), self.settings.minibatches
-        rollouts, steps = for_learner(self, rollouts), []
-        rollouts.map(self.prepare)
-        for number in range(count):
-            gradients = rollouts.map(self.gradient, Piece(number, count))
-            steps.append(descend(self, self.optimizer, gradients))
-        return mean_metrics(steps)
+        shards = self.at_shards(rollouts)
+        shards.call(self.prepare)
+        pieces = (Piece(number, count) for number in range(count))
+        return mean_metrics([self.take_step(shards.call(self.gradient, one)) for one in pieces])

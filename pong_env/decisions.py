@@ -29,7 +29,7 @@ from .streams import uniform
 
 
 @subkernel
-def luck(keys: np.ndarray, counts: np.ndarray, side: int, game: int) -> np.float32:
+def frame_uniform(keys: np.ndarray, counts: np.ndarray, side: int, game: int) -> np.float32:
     """Return a side's random number for this frame of this point.
 
     A serve uses the stream's first few.
@@ -41,7 +41,7 @@ def luck(keys: np.ndarray, counts: np.ndarray, side: int, game: int) -> np.float
 def noise(keys: np.ndarray, counts: np.ndarray, side: int, games: np.ndarray) -> np.ndarray:
     out = np.empty(len(games), f32)
     for i, game in enumerate(games):
-        out[i] = luck(keys, counts, side, game)
+        out[i] = frame_uniform(keys, counts, side, game)
     return out
 
 
@@ -103,7 +103,7 @@ def run_script(state: np.ndarray, counts: np.ndarray, keys: np.ndarray, row: np.
     if script == RANDOM:
         for game in range(len(mask)):
             if mask[game]:
-                actions[game] = int(3 * luck(keys, counts, side, game))
+                actions[game] = int(3 * frame_uniform(keys, counts, side, game))
     else:
         targets = _targets(script, f32(1 - 2 * side), state[X], state[Y], state[VX], state[VY])
         paddle = state[PADDLE + side]

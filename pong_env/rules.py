@@ -217,6 +217,12 @@ class Rules(Settings):
         """Whether one side may win more easily, as it may under any variant."""
         return bool(self.variant) or self.physics().seen_from(1) != self.physics()
 
+    @property
+    def are_about_winning(self) -> bool:
+        """Whether the left player is paid for winning alone. A user's variant may pay for more."""
+        win, loss, hit = self.rewards(0)
+        return win > max(loss, 0) and not hit and self.variant in (None, *VARIANTS)
+
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
         """Return the rules in force that are not `modelled`, and are not rewards.
 

@@ -44,7 +44,7 @@ def uniforms(keys: np.ndarray, number: int) -> np.ndarray:
 
 @subkernel
 def frame_key(point_key: np.uint64, purpose: int, side: int, age: int) -> np.uint64:
-    """Return the start of a stream for one frame of a point, far from those that `luck` uses."""
+    """Return the start of a stream for one frame of a point, far from `frame_uniform`'s."""
     return mix(point_key, (2 * purpose + side + 1 << 32) + age)
 
 

@@ -72,7 +72,7 @@ def imports():
 
 def test_imports_point_one_way():
     graph = imports()
-    assert ("engine", "shard") in graph["engine", "parallel", "crew"]
+    assert ("engine", "shard") in graph["engine", "parallel", "worker_pool"]
     for module, targets in graph.items():
         for target in targets:
             if target[0] != module[0]:

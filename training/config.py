@@ -1,5 +1,6 @@
 """A run's settings. The flags, config.toml, `train()` and the docs all come from this class."""
 
+import inspect
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,10 +8,12 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..pong_env.rules import RULES_VERSION, Rules
+from ..players.store.specs import Spec
+from ..pong_env.rules import RULES_VERSION, SIDES, Rules, kind_in
 from ..utils.errors import UserError
 from ..utils.files.toml_file import read_toml
 from ..utils.settings import OneOrMany, Settings, plain_name
+from ..utils.user_code.files import file_in_spec
 
 CONFIG_FORMAT = 2
 DEFAULT_EPOCHS = 200
@@ -100,6 +103,17 @@ class TrainConfig(Settings):
             return epoch % SAVE_EVERY == 0 or epoch in EARLY_SAVES
         return epoch % self.save_every == 0
 
+    def named_code(self) -> list[Any]:
+        """Return the user's code that these settings name, which a save of the run may need."""
+        given = (self.left, self.right, *self.pool, *self.rival)
+        specs = [
+            Spec.parse(one) for one in given if isinstance(one, Spec | str | Path | dict | type)
+        ]
+        words = [word for spec in specs for word in (spec.head, *spec.options.values())]
+        own = [thing for spec in specs for thing in spec.code]
+        own += filter(None, [*filter(inspect.isfunction, words), kind_in(self.rules)])
+        return [*self.code, *own, *filter(None, map(file_in_spec, words))]
+
     @field_validator("out", "resume", "fork")
     @classmethod
     def _expand_home(cls, path: Path | None) -> Path | None:
@@ -126,10 +140,29 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def overlay(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def scheme_named(right: Any) -> Spec | None:
+    """Return the spec, if it is `self` or `league` rather than a player."""
+    if not isinstance(right, Spec | str | Mapping):
+        return None
+    spec = Spec.parse(right)
+    if spec.name == "self" and spec.options:
+        raise UserError("'self' takes no settings. Give them to the left player.")
+    return spec if spec.name in ("self", "league") else None
+
+
+def players_in(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the sides and rivals in a run's own config.toml, by name."""
+    rivals = table["rival"] if isinstance(table.get("rival"), list) else []
+    named = {str(one["name"]): one for one in rivals if isinstance(one, dict) and "name" in one}
+    return {side: table[side] for side in SIDES if side in table} | named
+
+
+def overlay(
+    stored: Mapping[str, Any], given: Mapping[str, Any], base: Rules | None = None
+) -> dict[str, Any]:
     """Lay `given` settings over `stored` ones.
 
-    One limit replaces all limits, and rules are changed key by key.
+    One limit replaces all limits, and rules are changed key by key, starting from `base`.
     """
     replaced = {name for group in (LIMITS, EPOCH_SIZES) if given.keys() & group for name in group}
     if "games" in given and str(given["games"]) != str(stored.get("games")):
@@ -138,7 +171,7 @@ def overlay(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, An
         replaced.add("fork")
     merged = {key: value for key, value in stored.items() if key not in replaced} | dict(given)
     if "rules" in stored and "rules" in given:
-        merged["rules"] = Rules.of(given["rules"], Rules.of(stored["rules"]))
+        merged["rules"] = Rules.of(given["rules"], Rules.of(stored["rules"], base))
     return merged
 
 

@@ -12,7 +12,8 @@ from ..players.core.learner import Learner
 from ..players.core.player import Player
 from ..players.core.policy import Policy
 from ..players.store.checkpoint import pack
-from ..players.store.loading import load_entrant, load_policy, new_player_class
+from ..players.store.loading import load_entrant, load_policy
+from ..players.store.player_spec import new_player_class
 from ..players.store.specs import Spec
 from ..pong_env.court import checked_actions
 from ..pong_env.physics import SCRIPTS

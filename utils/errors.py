@@ -2,9 +2,7 @@
 
 import contextlib
 import difflib
-import functools
 import importlib
-import sys
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 
@@ -27,16 +25,6 @@ class Diverged(RunFailed):
 
 class MissingExtra(UserError, ImportError):
     """An optional dependency is not installed."""
-
-
-def note(text: str) -> None:
-    """Tell the user something that changes how a result should be read."""
-    print(f"Note: {text}", file=sys.stderr, flush=True)
-
-
-@functools.cache
-def note_once(text: str) -> None:
-    note(text)
 
 
 def one_line(error: BaseException) -> str:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic.fields import FieldInfo
 
 from .errors import UserError, unknown
+from .notes import note
 
 
 def plain_name(name: str) -> str:
@@ -77,8 +78,9 @@ def _as_typed(value: Any, field: FieldInfo) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip()
-    if plain_name(text) in kinds:
-        return plain_name(text)
+    for choice in kinds:
+        if isinstance(choice, str) and plain_name(choice) == plain_name(text):
+            return choice
     if type(None) in kinds and text.lower() == "none":
         return None
     if int in kinds:
@@ -119,6 +121,11 @@ class Older:
     """
 
     value: Any
+
+
+# This marks a setting that pongbox itself acts on, such as `noise`. A user's class may declare one
+# of the same name for a purpose of its own, and that one then lacks the mark.
+RESERVED = "reserved"
 
 
 class Settings(BaseModel):
@@ -200,21 +207,28 @@ class Settings(BaseModel):
         """Return the settings that the others' values leave without effect, with the reasons."""
         return {}
 
-    def remarks(self) -> list[str]:
-        """Return a remark on each setting that was changed from its default to no effect."""
+    def note_unused(self) -> None:
+        """Tell the user of each setting that was changed from its default to no effect."""
         fields, others = type(self).model_fields, self.defaults_with(dict(self))
-        return [
-            f"{name}={as_text(getattr(self, name))} has no effect {reason}."
-            for name, reason in self.unused().items()
-            if name in fields
-            and getattr(self, name)
-            not in (fields[name].default, others.get(name, fields[name].default))
-        ]
+        for name, reason in self.unused().items():
+            if name in fields:
+                value, default = getattr(self, name), fields[name].default
+                if value not in (default, others.get(name, default)):
+                    note(f"{name}={as_text(value)} has no effect {reason}.")
 
     def changes_from(self, other: "Settings") -> dict[str, Any]:
         """Return the settings whose values differ from `other`'s."""
         before = other.model_dump()
         return {key: value for key, value in self.model_dump().items() if before.get(key) != value}
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return nested tables as one, with keys such as `left.lr`."""
+    flat = {}
+    for key, value in table.items():
+        is_table = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{key}.") if is_table else {prefix + key: value}
+    return flat
 
 
 def setting(owner: type[Settings], name: str, default: Any) -> Any:

@@ -12,12 +12,14 @@ from PIL import Image
 from ...engine.matches import contestants
 from ...engine.parallel.jobs import run_jobs
 from ...players.core.policy import Policy
-from ...players.store.loading import Entrant, PlayerLike, load_entrant
+from ...players.store.loading import Entrant, load_entrant
+from ...players.store.player_spec import PlayerLike
 from ...pong_env.rules import Rules
 from ...utils.aids import aids_json
-from ...utils.errors import import_extra, note
+from ...utils.errors import import_extra
 from ...utils.files.text_tables import ShownAsTables, TextTable
 from ...utils.machine.resources import one_thread
+from ...utils.notes import note
 from ...utils.progress import ProgressBar
 from ...utils.seeds import derive, seeded_globals
 from ...utils.statistics.intervals import mean_and_radius
@@ -160,7 +162,7 @@ def atari(player: PlayerLike, *, quiet: bool = False, **settings: Any) -> AtariR
         check_video_path(s.gif)
     entrant = load_entrant(player, seed=derive(s.seed, "player", 0), code=s.code)
     known = (entrant.rules or Rules()).without_variant().physics()  # Atari's game has no variant
-    (entrant,), rules = contestants([entrant], known, s.seed)
+    (entrant,), rules = contestants([entrant.spec], known, s.seed)
     policy, side = entrant.policy(), entrant.player.assumed_rules[1]
     if (own := policy.view.handicaps.sticky) > s.sticky:
         note(f"{entrant.label}'s own sticky={own:g} takes the place of the emulator's.")

@@ -6,7 +6,7 @@ from typing import Any
 from ...engine.matches import contestants
 from ...engine.traces import batches_of, serves_for, trace
 from ...players.core.player import Player
-from ...players.store.loading import PlayerLike
+from ...players.store.player_spec import PlayerLike
 from ...players.store.run_specs import epochs_of
 from ...players.store.specs import Spec
 from ...pong_env.solving.judge import Judge

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 from ...players.core.function_player import FunctionPlayer, as_player_if_function
 from ...players.core.player import Player
-from ...players.store.loading import Entrant, PlayerLike
+from ...players.store.loading import Entrant
+from ...players.store.player_spec import PlayerLike, PlayerSpec
 from ...players.store.registry import PACKAGED, player_class
 from ...players.store.run_specs import epochs_of, learners_of
 from ...players.store.saved_files import is_epoch, saved_file
 from ...players.store.specs import Spec
-from ...utils.errors import UserError, note
+from ...utils.errors import UserError
+from ...utils.notes import note
 from ...utils.storage.run_folder import RunFolder
-from ...utils.storage.saved_seats import read_seat
+from ...utils.storage.saved_players import read_header
 from ...utils.user_code.files import names_code, split_reference
 from .hosting import Hosted
 from .scripts import scripts_in
@@ -49,7 +51,9 @@ class Entry(NamedTuple):
         spec, stand_in = Spec(_absolute("player", spec.head), options, own), None
         if len(files) == 1 and _is_plain_act(spec):
             usage, settings = spec.split()
-            stand_in = Entrant(FunctionPlayer(int, **settings), files[0].stem, usage)
+            player = FunctionPlayer(int, **settings)
+            stand_in = Entrant(PlayerSpec(player, player.settings, usage))
+            stand_in.kind = files[0].stem
             spec = Spec(str(files[0]))
         folder, as_act = (files or named)[0].parent, stand_in and stand_in.policy()
         return Hosted(name, spec, folder, [*map(str, named)], seed, as_act), stand_in
@@ -84,7 +88,7 @@ def _absolute(key: str, value: Any) -> Any:
 def _needs_code(spec: Spec) -> bool:
     if player_class(spec.head) or spec.name in PACKAGED:
         return False
-    header = read_seat(saved_file(spec, spec.split()[0])).header
+    header = read_header(saved_file(spec, spec.split()[0])).header
     return any(map(names_code, [header["player"], *header["settings"].values()]))
 
 

@@ -11,7 +11,7 @@ from ...players.store.saved_files import is_epoch
 from ...players.store.specs import Spec
 from ...utils.errors import UserError, one_line
 from ...utils.storage.run_folder import RunFolder, epoch_number
-from ...utils.storage.saved_seats import Seat, read_seat, seats_in, stored_config
+from ...utils.storage.saved_players import SavedPlayer, read_header, saved_players_in, stored_config
 from ...utils.user_code.files import names_code, split_reference
 from ..run_list import newest_seats
 from .scripts import Script, scripts_in
@@ -137,9 +137,13 @@ class Submissions:
         source, scripts = self._unzipped.get(path, path), list(scripts)
         run = RunFolder(source)
         if source.is_file():
-            seats = [read_seat(source)._replace(is_main=True)]
+            seats = [read_header(source)._replace(is_main=True)]
         else:
-            seats = newest_seats(run, stored_config(run))[1] if run.epochs() else seats_in(source)
+            seats = (
+                newest_seats(run, stored_config(run))[1]
+                if run.epochs()
+                else saved_players_in(source)
+            )
         for seat in [seat for seat in seats if seat.learns] or seats[:1]:
             code = _code_for(seat, scripts)
             for script in code:
@@ -214,7 +218,7 @@ def _may_be_another_entry(path: Path, is_beside_an_entry: bool) -> bool:
     return bool(suffixes & {".py", ".ipynb", ".zip", ".safetensors"}) and not is_test
 
 
-def _code_for(seat: Seat, scripts: list[Script]) -> list[Script]:
+def _code_for(seat: SavedPlayer, scripts: list[Script]) -> list[Script]:
     """Return those of the files that were handed in beside a save which it refers to."""
     words = [seat.header["player"], *seat.header["settings"].values()]
     code = []

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...engine.matches import MatchResult, refuse_humans, remarks_on
+from ...engine.matches import MatchResult, refuse_humans
 from ...engine.parallel.jobs import JobPool
 from ...players.core.function_player import FunctionPlayer
 from ...players.store.checkpoint import pack
-from ...players.store.loading import Entrant, PlayerLike, load_entrant
+from ...players.store.loading import Entrant, load_entrant
+from ...players.store.player_spec import PlayerLike
 from ...pong_env.rules import Rules, one_of
 from ...training.config import with_default_workers
-from ...utils.errors import UserError, note
+from ...utils.errors import UserError
+from ...utils.notes import note
 from ...utils.progress import ProgressBar
 from ...utils.seeds import derive
 from ...utils.storage.saved_parts import TO_PLAY, same
@@ -146,8 +148,8 @@ def _agreed_rules(field: Field, contestants: dict[str, Contestant], s: Tournamen
     rules = one_of(named) if s.rules is None else Rules.of(s.rules)
     for name, (_, entrant, _) in list(contestants.items()):
         try:
-            for remark in remarks_on(entrant, rules) if entrant else ():
-                note(f"{name}: {remark}")
+            if entrant:
+                entrant.enter_match(rules, name)
         except UserError as error:
             if not field.entries[name].was_found:
                 raise

@@ -103,7 +103,7 @@ def _changed_patches(obs: np.ndarray) -> Changes:
 def _changes_move(
     policy: Policy, rules: Rules, point: Trace, moment: Moment, changed: np.ndarray
 ) -> np.ndarray:
-    """Return which of some observations get another move, with the same memory and luck."""
+    """Return which of some observations get another move, with the same memory and noise."""
     side, count, moves = point.serve.side, len(changed), []
     if policy.view.foresight:
         changed = with_foresight(changed[..., :PLAIN].copy(), known_physics(rules, side))

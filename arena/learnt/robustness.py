@@ -53,7 +53,8 @@ def results_of(player: Entrant, rules: Rules) -> tuple[str, dict[str, MatchResul
     def played(
         opponent: str, game: Rules, handicap: tuple[str, float] | None = None
     ) -> MatchResult:
-        own = dataclasses.replace(player, match_rules=game)
+        own = copy.copy(player)
+        own.match_rules = game
         (policy := own.policy()).check_rules(game)
         policy = _handicapped(policy, *handicap) if handicap else policy
         result = play_match(policy, load_entrant(opponent).policy(), points, 0, game, home)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.matches import contestants
-from ...players.store.loading import new_player_class
 from ...players.store.named_code import Code
+from ...players.store.player_spec import new_player_class
 from ...players.store.registry import PACKAGED
 from ...players.store.specs import Spec
+from ...training.curves.curves import check_column, find_runs
 from ...training.curves.figures import FIGURE_SUFFIXES, plot_runs, save_figure
-from ...training.curves.records import check_column, find_runs
 from ...utils.errors import UserError
 from ...utils.files.atomic import check_output, free_name
 from ...utils.user_code.files import blaming_user_files

@@ -12,11 +12,13 @@ from matplotlib.ticker import EngFormatter
 from ...engine.matches import contestants
 from ...players.store.named_code import Code
 from ...pong_env.rules import SIDES
+from ...training.curves.curves import by_setting, series_of, title_of
 from ...training.curves.figures import COLOURS, DASHES, NARROW, Groups, colour, small_curves, styled
-from ...training.curves.records import Record, by_setting
+from ...training.run_files.saved_run import SavedRun
 from ...utils.aids import in_words
-from ...utils.errors import UserError, note
+from ...utils.errors import UserError
 from ...utils.files.text_tables import TextTable
+from ...utils.notes import note
 from ...utils.settings import as_text
 from ...utils.statistics.ratings import cycling
 from ...utils.storage.run_folder import spread
@@ -41,22 +43,22 @@ CURVES = {
 
 def _charts(groups: Groups, x: str, side: str, titles: dict[str, str]) -> list[Figure]:
     """Draw a side's metrics, leaving out those that no run has."""
-    records = [record for group in groups.values() for record in group]
+    runs = [run for group in groups.values() for run in group]
     return [
         small_curves(groups, x, f"{side}_{metric}", title)
         for metric, title in titles.items()
-        if any(record.series(x, f"{side}_{metric}") for record in records)
+        if any(series_of(run, x, f"{side}_{metric}") for run in runs)
     ]
 
 
-def _gifs(record: Record, epochs: list[int]) -> dict[int, str]:
-    paths = {epoch: path for epoch in epochs if (path := record.folder.gif(epoch)).is_file()}
+def _gifs(run: SavedRun, epochs: list[int]) -> dict[int, str]:
+    paths = {epoch: path for epoch in epochs if (path := run.folder.gif(epoch)).is_file()}
     small = {e: p for e, p in paths.items() if p.stat().st_size <= MOST_GIF_BYTES / len(paths)}
     return {epoch: base64.b64encode(path.read_bytes()).decode() for epoch, path in small.items()}
 
 
-def _ratings_figure(record: Record, found: History, x: str) -> Figure:
-    places = dict(zip(record.columns.get("epoch", []), record.columns.get(x, []), strict=False))
+def _ratings_figure(run: SavedRun, found: History, x: str) -> Figure:
+    places = dict(zip(run.columns.get("epoch", []), run.columns.get(x, []), strict=False))
     epochs = [one.epoch for one in next(iter(found.ratings.values()))]
     if (
         not places.keys() >= set(epochs) - {0}
@@ -77,7 +79,7 @@ def _ratings_figure(record: Record, found: History, x: str) -> Figure:
             axes.fill_between(xs, elos - radii, elos + radii, color=colour(index), alpha=0.2, lw=0)
         if x == "frames":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        titles = [record.title(name)[:32] for name in found.ratings]
+        titles = [title_of(run, name)[:32] for name in found.ratings]
         figure.legend(lines, titles, loc="outside lower center")
     return figure
 
@@ -91,42 +93,42 @@ def _standing(table: Tournament) -> dict[str, Any]:
     }
 
 
-def _over_time(record: Record, x: str, code: Code) -> dict[str, Any]:
-    if len(record.folder.epochs()) < 2:
+def _over_time(run: SavedRun, x: str, code: Code) -> dict[str, Any]:
+    if len(run.folder.epochs()) < 2:
         return {"problem": "It needs two saved epochs."}
     try:
-        found = history(record, code)
+        found = history(run, code)
     except UserError as error:
         return {"problem": str(error)}
     first, ratings = next(iter(found.ratings.items()))
     own = found.table.among([save_name(first, one.epoch) for one in ratings])
     return _standing(found.table) | {
-        "learner": record.title(first),
+        "learner": title_of(run, first),
         "epochs": [str(one.epoch) for one in ratings],
         "win_rates": own.win_rates,
-        "ratings": _ratings_figure(record, found, x),
-        "latest": [(record.title(name), *rated[-2:]) for name, rated in found.ratings.items()],
+        "ratings": _ratings_figure(run, found, x),
+        "latest": [(title_of(run, name), *rated[-2:]) for name, rated in found.ratings.items()],
     }
 
 
-def _league(record: Record, code: Code) -> dict[str, Any] | None:
-    if record.settings.get("right.player") != "league":
+def _league(run: SavedRun, code: Code) -> dict[str, Any] | None:
+    if run.settings.get("right.player") != "league":
         return None
     try:
-        table = league_table(record, code)
+        table = league_table(run, code)
     except UserError as error:
         return {"problem": str(error)}
     return _standing(table) | {"names": table.names, "win_rates": table.win_rates}
 
 
-def ranked(records: Sequence[Record]) -> RunList:
+def ranked(runs: Sequence[SavedRun]) -> RunList:
     """Return the runs that can be read, best first."""
     ranking = RunList()
-    for record in records:
+    for run in runs:
         try:
-            ranking.append(summary_of(record.folder))
+            ranking.append(summary_of(run.folder))
         except UserError as error:
-            note(f"'{record.folder.path}' is left out of the ranking. {error}")
+            note(f"'{run.folder.path}' is left out of the ranking. {error}")
     ranking.rank()
     return ranking
 
@@ -162,25 +164,25 @@ def _settings(groups: Groups) -> tuple[TextTable, TextTable]:
 
 
 def write_report(
-    records: Sequence[Record], path: Path, x: str, code: Code = (), folder: str | None = None
+    runs: Sequence[SavedRun], path: Path, x: str, code: Code = (), folder: str | None = None
 ) -> None:
     """Write the page. Curves overlay all the runs, and all else is the best run's."""
-    ranking = ranked(records)
-    order = [run["run"] for run in ranking] + [str(one.folder.path) for one in records]
-    records = sorted(records, key=lambda one: order.index(str(one.folder.path)))
-    best, groups = records[0], by_setting(records)
-    names = dict.fromkeys([*SIDES, *(name for record in records for name in record.rivals)])
-    titles = {name: best.title(name) if len(groups) == 1 else name for name in names}
-    learners = [name for name in names if any(name in one.learners for one in records)]
+    ranking = ranked(runs)
+    order = [one["run"] for one in ranking] + [str(one.folder.path) for one in runs]
+    runs = sorted(runs, key=lambda one: order.index(str(one.folder.path)))
+    best, groups = runs[0], by_setting(runs)
+    names = dict.fromkeys([*SIDES, *(name for run in runs for name in run.learner_names)])
+    titles = {name: title_of(best, name) if len(groups) == 1 else name for name in names}
+    learners = [name for name in names if any(name in one.learner_names for one in runs)]
     render_page(
         "reports/page.html",
         path,
-        title=folder or best.folder.name + f" and {len(records) - 1} more" * (len(records) > 1),
+        title=folder or best.folder.name + f" and {len(runs) - 1} more" * (len(runs) > 1),
         x=x,
         ranking=ranking,
         best=best,
-        runs=len(records),
-        progress=[one for name in best.learners if (one := progress_of(best, name))],
+        runs=len(runs),
+        progress=[one for name in best.learner_names if (one := progress_of(best, name))],
         rungs=RUNGS,
         aids=in_words({label: group[0].aids for label, group in groups.items()}),
         legend=[

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.matches import LADDER
-from ...training.curves.records import Record
+from ...training.curves.curves import series_of, title_of
+from ...training.run_files.saved_run import SavedRun
 from ...utils.statistics.intervals import Z
 
 RUNGS = {
@@ -30,14 +31,14 @@ def _change(before: np.ndarray, after: np.ndarray, points: int) -> int:
     return int(np.sign(gain)) if abs(gain) > Z * error else 0
 
 
-def progress_of(record: Record, name: str) -> Progress | None:
+def progress_of(run: SavedRun, name: str) -> Progress | None:
     """Return None for a learner that has climbed the ladder fewer than two times."""
-    found = [record.series("epoch", f"{name}_vs_{rung}") for rung in LADDER]
+    found = [series_of(run, "epoch", f"{name}_vs_{rung}") for rung in LADDER]
     series = [one for one in found if one and len(one[0]) > 1]
     if len(series) < len(LADDER):
         return None
     epochs, rates = series[0][0], np.array([one[1] for one in series]).T
-    points, title = record.settings.get("eval_points", 1), record.title(name)
+    points, title = run.settings.get("eval_points", 1), title_of(run, name)
     verdict = {
         1: f"Training worked: {title} has become stronger",
         0: f"Training has not made {title} measurably stronger",

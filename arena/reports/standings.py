@@ -13,8 +13,8 @@ from ...players.store.loading import load_entrant
 from ...players.store.named_code import Code, NamedCode
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
-from ...training.curves.records import Record
-from ...training.run_files.saving import SavedEpoch
+from ...training.run_files.checkpoint import Checkpoint
+from ...training.run_files.saved_run import SavedRun
 from ...training.schemes.pool import Pool
 from ...utils.machine.resources import one_thread
 from ...utils.statistics.ratings import elo, elo_radii
@@ -44,20 +44,20 @@ def save_name(learner: str, epoch: int | None) -> str:
     return f"{learner} @ {'?' if epoch is None else epoch}"
 
 
-def history(record: Record, code: Code) -> History:
+def history(run: SavedRun, code: Code) -> History:
     """Put every learner's saves and the anchors on one scale, by playing one round robin."""
-    learners = record.learners or ["left"]
-    epochs = spread(record.folder.epochs(), min(MOST_EPOCHS, MOST_SAVES // len(learners)))
+    learners = run.learner_names or ["left"]
+    epochs = spread(run.folder.epochs(), min(MOST_EPOCHS, MOST_SAVES // len(learners)))
     specs = {
-        save_name(name, epoch): Spec(str(record.folder.epoch(epoch)), {"name": name})
+        save_name(name, epoch): Spec(str(run.folder.epoch(epoch)), {"name": name})
         for name in learners
         for epoch in epochs
     }
     entrants, rules = contestants([*specs.values(), *ANCHORS], None, 0, code)
     policies = dict(zip([*specs, *ANCHORS], (one.policy() for one in entrants), strict=True))
-    is_self_play = record.settings.get("right.player") == "self"
+    is_self_play = run.settings.get("right.player") == "self"
     homes = [None if is_self_play else one.home_side(rules) for one in entrants]
-    whole = _played(policies, rules, record, homes)
+    whole = _played(policies, rules, run, homes)
     # Two saves from one side cannot both stay on it, so their meeting counts toward no rating.
     scores = whole.scores * [[own is None or own != other for other in homes] for own in homes]
     ratings = dict(zip(whole.names, elo(scores, len(specs)).tolist(), strict=True))
@@ -73,16 +73,16 @@ def history(record: Record, code: Code) -> History:
     )
 
 
-def league_table(record: Record, code: Code) -> Tournament:
+def league_table(run: SavedRun, code: Code) -> Tournament:
     """Play the league of the run's last save, as in training. Snapshots may be thinned out."""
-    saved = SavedEpoch.read(record.folder.epoch(record.folder.epochs()[-1]))
+    saved = Checkpoint.read(run.folder.epoch(run.epochs))
     pool = Pool(rules := saved.rules.with_code(code))
     pool.load(saved.scheme["pool"], lambda learner: NamedCode(code))
     policies = {
         name: load_entrant(Spec(str(saved.path), {"name": name}), code=code).frozen_policy()
         for name in ("left", *saved.rivals)
     }
-    guests = zip(pool.keys("guest"), saved.scheme["guests"], strict=True)
+    guests = zip(pool.keys("guest"), saved.guests, strict=True)
     for number, (key, guest) in enumerate(list(guests)[: MOST_MEMBERS // 2], 1):
         policies[f"guest {number}: {guest.get('name') or Path(guest['player']).stem}"] = (
             pool.policies[key]
@@ -92,25 +92,25 @@ def league_table(record: Record, code: Code) -> Tournament:
         member = pool.members[key]
         name = save_name(str(member.learner), member.epoch)
         policies[name if name not in policies else f"{name} ({key})"] = pool.policies[key]
-    return _played(policies, rules, record, [None] * len(policies))
+    return _played(policies, rules, run, [None] * len(policies))
 
 
 def _played(
-    policies: Mapping[str, Policy], rules: Rules, record: Record, homes: list[int | None]
+    policies: Mapping[str, Policy], rules: Rules, run: SavedRun, homes: list[int | None]
 ) -> Tournament:
     """Play a round robin.
 
     Many players, or slow ones, get fewer points, so that any report takes seconds.
     """
     pairs = len(policies) * (len(policies) - 1) / 2
-    points = POINTS_PER_PAIR * min(FULL_PAIRS / pairs, 1) / _slowness(record)
+    points = POINTS_PER_PAIR * min(FULL_PAIRS / pairs, 1) / _slowness(run)
     points = 2 * max(round(points / 2), 4)
     with one_thread():
         wins = round_robin(list(policies.values()), points, rules, homes)
     return Tournament(list(policies), wins.astype(np.int64), points, rules)
 
 
-def _slowness(record: Record) -> float:
+def _slowness(run: SavedRun) -> float:
     """Estimate how many times longer a run's learners take for a point than an MLP does."""
 
     def of(settings: Mapping[str, object]) -> float:
@@ -119,4 +119,4 @@ def _slowness(record: Record) -> float:
         is_slow = settings.get("model", "table") != "mlp" or "table_size" in settings
         return 12 if is_slow else 4 if settings.get("obs") == "pixels" else 1
 
-    return float(np.mean([of(record.player(name)) for name in record.learners or ["left"]]))
+    return float(np.mean([of(run.table_of(name)) for name in run.learner_names or ["left"]]))

@@ -9,13 +9,15 @@ from typing import Any
 from ...engine.matches import contestants, play_match, refuse_humans
 from ...engine.traces import batches_of, serves_for, trace
 from ...players.scripted import STAND_IN
-from ...players.store.loading import Entrant, PlayerLike, load_entrant
+from ...players.store.loading import Entrant, load_entrant
+from ...players.store.player_spec import PlayerLike
 from ...pong_env.rules import Rules
 from ...pong_env.solving.judge import Judge
 from ...utils.aids import in_words
-from ...utils.errors import UserError, note
+from ...utils.errors import UserError
 from ...utils.files.atomic import check_output, free_name
 from ...utils.machine.resources import one_thread
+from ...utils.notes import note
 from ...utils.seeds import derive
 from ...utils.user_code.files import blaming_user_files
 from ...viewer.web.contents import NO_PYTHON, Contents

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from ...players.core.player import Player
-from ...players.store.loading import PlayerLike
+from ...players.store.player_spec import PlayerLike
 from ...players.store.run_specs import is_saved_folder, with_opponent
 from ...players.store.saved_files import is_epoch, saved_file
 from ...players.store.specs import Spec
-from ...training.curves.records import Record
+from ...training.curves.curves import series_of
+from ...training.run_files.saved_run import SavedRun
 from ...utils.storage.run_folder import RunFolder, spread
-from ...utils.storage.saved_seats import Seat, seats_in
+from ...utils.storage.saved_players import SavedPlayer, saved_players_in
 
 SCRIPTED = ("easy", "medium", "hard", "random", "tracker", "predictor")
 
@@ -38,7 +39,7 @@ def guests_of(given: PlayerLike, most_epochs: int) -> list[Guest]:
         options = {key: value for key, value in spec.options.items() if key != "epoch"}
         spec = Spec(spec.head, options, spec.code)
     file = saved_file(spec, spec.split()[0])
-    seats = sorted(seats_in(file.parent), key=lambda seat: not seat.learns)
+    seats = sorted(saved_players_in(file.parent), key=lambda seat: not seat.learns)
     if spec.options.keys() & {"side", "name"}:
         seat = next((seat for seat in seats if seat.file == file), seats[0])
         return [_seated(spec, seat, most_epochs)]
@@ -54,25 +55,25 @@ def guests_of(given: PlayerLike, most_epochs: int) -> list[Guest]:
     return guests
 
 
-def _choice(seat: Seat) -> dict[str, str]:
+def _choice(seat: SavedPlayer) -> dict[str, str]:
     return {"side" if seat.name in ("left", "right") else "name": seat.name}
 
 
-def _seated(spec: Spec, seat: Seat, most_epochs: int) -> Guest:
+def _seated(spec: Spec, seat: SavedPlayer, most_epochs: int) -> Guest:
     guest, folder = Guest(spec, with_opponent(spec, None)[1]), Path(spec.head).expanduser()
     if not seat.learns or "epoch" in spec.options or is_epoch(folder):
         return guest
     run = RunFolder.open(folder)
     epochs = spread(run.epochs(), most_epochs) if most_epochs > 1 else run.epochs()[-1:]
     *guest.earlier, guest.latest = (spec.with_options(epoch=epoch) for epoch in epochs)
-    guest.curves = _curves(Record(run, epochs[-1]), seat.name)
+    guest.curves = _curves(SavedRun(run.path, last_epoch=epochs[-1]), seat.name)
     return guest
 
 
-def _curves(record: Record, name: str) -> list[dict[str, Any]]:
+def _curves(run: SavedRun, name: str) -> list[dict[str, Any]]:
     """Return a learner's curves by epoch. Against itself it always wins half, which is left out."""
     titles = {"strength": "won against four scripted players"}
-    if record.settings.get("right.player") not in ("self", "league"):
+    if run.settings.get("right.player") not in ("self", "league"):
         titles["win_rate"] = "won in training"
     return [
         {
@@ -81,5 +82,5 @@ def _curves(record: Record, name: str) -> list[dict[str, Any]]:
             "rates": series[1].round(4).tolist(),
         }
         for column, title in titles.items()
-        if (series := record.series("epoch", f"{name}_{column}"))
+        if (series := series_of(run, "epoch", f"{name}_{column}"))
     ]

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from ...engine.matches import play_match
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
+from ...training.config import TrainConfig
 from ...training.curves.figures import NARROW, heat_map, save_figure
 from ...utils.errors import UserError
 from ...utils.files.csv_file import write_csv
@@ -28,7 +29,7 @@ from ..settings import CompareSettings
 from .model_selection import ModelSelection
 from .protocol import against_in_words, listed
 from .results import Group, Results, flat_tests
-from .scoring import code_in, entrant_under
+from .scoring import entrant_under
 from .terms import YARDSTICKS, scoring_for
 
 MOST_LEARNERS = 20
@@ -81,7 +82,11 @@ def _meetings(search: ModelSelection, groups: Sequence[Group], points: int) -> M
             ]
             for g in pair
         ]
-        code = [one for group in pair for one in code_in(group.runs[0].settings)]
+        code = [
+            one
+            for group in pair
+            for one in TrainConfig.parse(group.runs[0].settings, "train").named_code()
+        ]
         seed = derive(search.s.seed, "meeting", pair[0].name, pair[1].name)
         jobs.append((*runs, points, seed, search.rules, code))
     for index, shares in search.pool.run(_meet, jobs):
@@ -161,7 +166,7 @@ class Comparison(Results):
     @property
     def beats(self) -> dict[str, dict[str, float]]:
         """The probability that a run of one learner scores higher than a run of another."""
-        return self.chances({one.name: one.scores for one in self._ranked})
+        return self.probabilities_of_beating({one.name: one.scores for one in self._ranked})
 
     @cached_property
     def head_to_head(self) -> list[dict[str, Any]]:

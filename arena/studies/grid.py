@@ -6,14 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...players.store.loading import new_player_class
+from ...players.store.player_spec import new_player_class
 from ...players.store.specs import Spec, SpecOptions
 from ...pong_env.rules import PER_SIDE, kind_of_rules
 from ...training.config import TrainConfig, overlay
-from ...training.run_files.provenance import flattened
 from ...training.schemes.sampling import LeagueSettings
 from ...utils.errors import UserError, unknown
-from ...utils.settings import as_text, plain_name
+from ...utils.settings import as_text, flattened, plain_name
 
 MAX_RUNS = 10_000
 # No number starts with 0 and another digit, so `1,05` must have a decimal comma.

@@ -9,7 +9,8 @@ from ...engine.parallel.jobs import JobPool
 from ...players.store.specs import Spec
 from ...pong_env.rules import one_of
 from ...training.run_files.code_digests import digest
-from ...utils.errors import UserError, import_extra, note
+from ...utils.errors import UserError, import_extra
+from ...utils.notes import note
 from ..settings import StudySettings
 from .results import Group, groups_of
 from .sampler import Trial, Tuner
@@ -35,11 +36,11 @@ class ModelSelection:
         settings = [shared | {"left": spec} for spec in learners.values()]
         plans = [plan_for(one, self.pool) for one in settings]
         for name, plan in zip(learners, plans, strict=True):
-            if not plan.scheme.entrants["left"].learner:
+            if not plan.entrants["left"].learner:
                 raise UserError(
                     f"{name} does not learn. To score against it, give it as --against."
                 )
-        self.plans, self.rules = plans, one_of(plan.rules for plan in plans)
+        self.plans, self.rules = plans, one_of(plan.spec.rules for plan in plans)
         settings = at_one_budget(on_equal_terms(settings, plans, command == "compare"), plans)
         self.settings = dict(zip(learners, settings, strict=True))
         self.trials = self._trials() if s.trials > 1 else {}
@@ -56,7 +57,7 @@ class ModelSelection:
         ranges, used, trials = given_ranges(self.s.space), set(), {}
         for name, given in self.settings.items():
             spec, own = given["left"], {}
-            settings = plan_for(given, self.pool).scheme.entrants["left"].player.settings
+            settings = plan_for(given, self.pool).entrants["left"].player.settings
             for key, text in ranges.items():  # `KEY`, `left.KEY` or `LEARNER.KEY`
                 owner, _, setting = key.rpartition(".")
                 has_it = setting in type(settings).model_fields or len(self.settings) == 1

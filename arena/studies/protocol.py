@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
+from ...players.store.registry import player_class
 from ...players.store.specs import Spec
 from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.rules import SIDES, Rules
-from ...training.curves.records import Record
-from ...training.run_files.provenance import read_record
+from ...training.run_files.saved_run import SavedRun
 from ...utils.aids import CAVEAT, in_words
 from .sampler import Tuner
 
-Groups = Mapping[str, Sequence[Record]]
+Groups = Mapping[str, Sequence[SavedRun]]
 
 
 def protocol_of(groups: Groups, tunings: Mapping[str, Tuner]) -> str:
@@ -50,12 +50,23 @@ def _by_group(groups: Groups, words: Mapping[str, str]) -> str:
     )
 
 
-def _all(groups: Groups) -> list[Record]:
-    return [record for own in groups.values() for record in own]
+def _all(groups: Groups) -> list[SavedRun]:
+    return [run for own in groups.values() for run in own]
+
+
+def _opponent_of(run: SavedRun) -> str:
+    """Return whom a run's first learner trained against, as a spec or in words."""
+    table = dict(run.table_of("right" if run.learner_name == "left" else "left"))
+    if (name := str(table.pop("player"))) in ("self", "league"):
+        return {"self": "themselves", "league": "a league"}[name]
+    cls = player_class(name)
+    usual = cls.Settings().model_dump(mode="json") if cls else {}
+    spec = Spec(name, {k: v for k, v in table.items() if cls and v != usual.get(k)})
+    return f"{spec}{', which learnt too' if len(run.learner_names) > 1 else ''}"
 
 
 def _training(groups: Groups) -> list[str]:
-    opponents = {name: own[0].opponent for name, own in groups.items()}
+    opponents = {name: _opponent_of(own[0]) for name, own in groups.items()}
     rules = {
         name: "the default rules" if own[0].rules == Rules() else f"the rules {own[0].rules}"
         for name, own in groups.items()
@@ -67,8 +78,8 @@ def _training(groups: Groups) -> list[str]:
 
 
 def _budget(groups: Groups) -> list[str]:
-    def limits(record: Record) -> str:
-        asked = record.scored.get("budget", {})
+    def limits(run: SavedRun) -> str:
+        asked = run.scored.get("budget", {})
         units = {
             "epochs": "{:,} epochs",
             "frames": "{:,} frames",
@@ -76,8 +87,8 @@ def _budget(groups: Groups) -> list[str]:
         }
         return " or ".join(text.format(asked[key]) for key, text in units.items() if key in asked)
 
-    def spent(own: Sequence[Record]) -> str:
-        ends = [one.rows[-1] for one in own if one.rows and not one.scored.get("problem")]
+    def spent(own: Sequence[SavedRun]) -> str:
+        ends = [rows[-1] for one in own if (rows := one.metrics) and not one.scored.get("problem")]
         if not ends:
             return "no finished run"
         frames = sorted(end["frames"] for end in ends)
@@ -105,7 +116,7 @@ def _aids(groups: Groups) -> list[str]:
         )
     encodings = {}
     for name, own in groups.items():
-        settings = own[0].player(own[0].scored_player)
+        settings = own[0].table_of(own[0].learner_name)
         uses = {"symmetry": "the up-down flip", "scale_inputs": "rescaled or pooled inputs"}
         uses |= {"bins": "a grid over the state"}
         used = [words for key, words in uses.items() if settings.get(key)]
@@ -159,7 +170,7 @@ def _failures(groups: Groups) -> list[str]:
 
 
 def _seeds(groups: Groups) -> list[str]:
-    seeds = sorted({record.settings["seed"] for record in _all(groups)})
+    seeds = sorted({run.settings["seed"] for run in _all(groups)})
     is_run = len(seeds) > 2 and seeds == list(range(seeds[0], seeds[-1] + 1))
     named = f"{seeds[0]} to {seeds[-1]}" if is_run else listed(seeds)
     if len(seeds) == 1:
@@ -195,10 +206,10 @@ def _tuning(tunings: Mapping[str, Tuner]) -> list[str]:
 
 
 def _software(groups: Groups) -> list[str]:
-    stages = [stage for record in _all(groups) for stage in read_record(record.folder)]
+    stages = [stage for run in _all(groups) for stage in run.made_from]
     versions = (f"{name} {number}" for one in stages for name, number in one["versions"].items())
     processors = sorted({stage["processor"] for stage in stages})
-    devices = {record.settings["device"] for record in _all(groups)} - {"cpu"}
+    devices = {run.settings["device"] for run in _all(groups)} - {"cpu"}
     return [
         f"Each run had one core of {listed(processors)}"
         + "".join(f" and the device {device}" for device in sorted(devices))

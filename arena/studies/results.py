@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...training.curves.curves import Curve, title_of
 from ...training.curves.figures import Line, interval_figure, line_figure
-from ...training.curves.records import Curve, Record
+from ...training.run_files.saved_run import SavedRun
 from ...utils.aids import Aids, aids_json, in_words
-from ...utils.errors import note
 from ...utils.files.atomic import write_text
 from ...utils.files.csv_file import write_csv
 from ...utils.files.text_tables import ShownAsTables, TextTable, as_markdown
+from ...utils.notes import note
 from ...utils.statistics.intervals import (
     as_percent,
     mean_and_interval,
     mean_and_radius,
     probability_of_improvement,
 )
-from ...utils.storage.run_folder import RunFolder
 from .protocol import Tuner, against_in_words, listed, protocol_of
 from .scoring import CURVE_STEPS, Outcome, Scoring, StudyRun
 
@@ -62,10 +62,10 @@ class Group:
         return sum(bool(outcome.problem) for outcome in self.outcomes)
 
     @cached_property
-    def records(self) -> list[Record]:
+    def records(self) -> list[SavedRun]:
         """What the runs' folders hold, as far as the budget."""
         return [
-            Record(RunFolder(run.path), outcome.curve[-1]["epoch"] if outcome.curve else None)
+            SavedRun(run.path, last_epoch=outcome.curve[-1]["epoch"] if outcome.curve else None)
             for run, outcome in zip(self.runs, self.outcomes, strict=True)
         ]
 
@@ -159,7 +159,9 @@ class Results(ShownAsTables):
             tests[name] = {"score": score, "interval": bounds, "scores": scores}
         return tests
 
-    def chances(self, values: dict[str, list[float]]) -> dict[str, dict[str, float]]:
+    def probabilities_of_beating(
+        self, values: dict[str, list[float]]
+    ) -> dict[str, dict[str, float]]:
         """Return the probability that a run of one setting ends higher than a run of another."""
         return {
             name: {
@@ -210,7 +212,7 @@ class Results(ShownAsTables):
         curves = {}
         for group in self.groups:
             for learner in group.learners:
-                title = f": {group.records[0].title(learner)}" * (len(group.learners) > 1)
+                title = f": {title_of(group.records[0], learner)}" * (len(group.learners) > 1)
                 curves[group.label + title] = group.curve(self.budget, learner, self.points)
         return curves
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import inspect
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,19 +14,22 @@ from ...players.core.policy import Policy
 from ...players.store.loading import Entrant, load_entrant
 from ...players.store.named_code import Code
 from ...players.store.specs import Spec
-from ...pong_env.rules import Rules, kind_in
+from ...pong_env.rules import Rules
 from ...training.config import LIMITS, RECORD_KEEPING, TrainConfig, overlay, read_config
-from ...training.launch import make_plan, run_training
-from ...training.planning.plan import Plan
+from ...training.launch import open_session
+from ...training.planning.building import build
+from ...training.planning.resolving import resolve
 from ...training.run_files.provenance import Conditions, conditions_of, differences
+from ...training.run_files.saved_run import SavedRun
+from ...training.schemes.scheme import Scheme
 from ...utils.errors import Diverged, RunFailed, UserError
 from ...utils.files.atomic import write_text
 from ...utils.machine.resources import one_thread
+from ...utils.notes import no_notes, notes_to
 from ...utils.seeds import derive
 from ...utils.storage.metrics_log import Row, read_metrics
 from ...utils.storage.run_folder import RunFolder, spread
-from ...utils.storage.saved_seats import seats_in
-from ...utils.user_code.files import blaming_user_files, names_code, split_reference
+from ...utils.user_code.files import blaming_user_files
 
 FREE = (*LIMITS, *RECORD_KEEPING, "device", "code")  # what may change when a study is run again
 CURVE_STEPS, CURVE_POINTS = 10, 400  # saves along a run's budget, and the most points at each
@@ -81,18 +83,6 @@ class Outcome(NamedTuple):
         return next((rates[opponent] for rates in self.rates.values()), 0.0)
 
 
-def code_in(settings: Mapping[str, Any]) -> list[Any]:
-    """Return the user's code among a run's own specs, which opening its saves has to be told."""
-    config = TrainConfig.parse(settings, "train")
-    specs = [Spec.parse(one) for one in (config.left, config.right, *config.pool, *config.rival)]
-    words = [word for spec in specs for word in (spec.head, *spec.options.values())]
-    files = [split_reference(word)[0] for word in words if names_code(word)]
-    own = [thing for spec in specs for thing in spec.code]
-    own += [word for word in words if inspect.isfunction(word)]
-    own += filter(None, [kind_in(config.rules)])
-    return [*config.code, *own, *(file for file in files if file != "<python>")]
-
-
 def entrant_under(spec: Spec, rules: Rules, code: Code) -> Entrant:
     entrant = load_entrant(spec, code=code, assumed=(rules, 0))
     entrant.match_rules = rules
@@ -137,7 +127,9 @@ def train_and_score(run: StudyRun, scoring: Scoring, expected: Conditions) -> Ou
     """Start a run or take it up where it stopped, and score it."""
     settings = run.settings | {"workers": 1, "processor_time": True, "quiet": True}
     folder, notes = RunFolder(run.path), []
-    if changes := differences(expected, conditions_of(plan := make_plan(settings))):
+    with no_notes():  # training gives them
+        plan = build(resolve(settings))
+    if changes := differences(expected, conditions_of(plan.spec)):
         raise ConditionsChanged(f"{'; '.join(changes)} since this began. Undo that, and go on.")
     try:
         rows = _train(settings, folder, scoring, notes)
@@ -150,16 +142,20 @@ def train_and_score(run: StudyRun, scoring: Scoring, expected: Conditions) -> Ou
             again = {"epochs": rows[-1]["epoch"], "gifs": False, "tensorboard": False}
             again |= {"frames_per_epoch": length} if length else {}
             _train(overlay(settings, again), folder := RunFolder(Path(scratch)), scoring, [])
-        outcome = _scored(folder, rows, plan, scoring, code_in(settings))
+        outcome = _scored(folder, rows, plan, scoring, plan.spec.config.named_code())
     return outcome._replace(notes=tuple(notes))
 
 
-def _could_end_at(folder: RunFolder, epoch: int, plan: Plan) -> bool:
+def _could_end_at(folder: RunFolder, epoch: int, plan: Scheme) -> bool:
     """Return whether an epoch is saved as a run's last one is, which is with its evaluation."""
     if epoch not in folder.epochs():
         return False
-    is_evaluated = plan.config.eval_every and plan.scheme.learners
-    return not is_evaluated or bool(_ladder_at(folder.epoch(epoch))) or epoch == folder.epochs()[-1]
+    is_evaluated = plan.spec.config.eval_every and plan.learners
+    return (
+        not is_evaluated
+        or bool(SavedRun(folder.path).ladder_at(epoch))
+        or epoch == folder.epochs()[-1]
+    )
 
 
 def _share_of_budget(row: Row, config: TrainConfig) -> float:
@@ -196,13 +192,14 @@ def _train(
         return rows
     else:
         given = {key: value for key, value in settings.items() if key in FREE}
-        given |= {"workers": 1, "processor_time": True, "quiet": True, "code": code_in(settings)}
+        given |= {"workers": 1, "processor_time": True, "quiet": True, "code": config.named_code()}
         given |= {"resume": folder.path}
         for row in read_metrics(folder.metrics):
             if row["epoch"] == folder.epochs()[-1]:
                 is_on_curve(row)
                 given |= {"seconds": config.seconds - row["seconds"]} if config.seconds else {}
-    result = run_training(given, notify=notes.append, reuse_folder=True, also_saves=is_on_curve)
+    with notes_to(notes.append), open_session(given, reuse_folder=True) as session:
+        result = session.run(also_saves=is_on_curve)
     if result.interrupted:
         raise KeyboardInterrupt
     if (rows := _rows_to_budget(folder, config)) is None:
@@ -212,35 +209,21 @@ def _train(
     return rows
 
 
-def _ladder_at(epoch: Path) -> Row:
-    """Return a save's ladder columns, which a resume may have cleared from the run's metrics."""
-    columns = {}
-    for seat in seats_in(epoch):
-        ladder = seat.header.get("ladder") or {"strength": seat.strength}
-        for owner in filter(None, (seat.name, seat.header.get("name"))):
-            columns |= {
-                f"{owner}_{key}": float(f"{rate:.9g}")
-                for key, rate in ladder.items()
-                if rate is not None
-            }
-    return columns
-
-
-def _home_sides(plan: Plan, rules: Rules) -> dict[str, int | None]:
+def _home_sides(plan: Scheme, rules: Rules) -> dict[str, int | None]:
     """Return the side on which each learner is scored: its own, if these rules favour a side."""
-    scheme, homes = plan.scheme, {}
+    scheme, homes = plan, {}
     for name in scheme.learners or ["left"]:
         learner, sides = scheme.learners.get(name), [0]
         if learner and rules.favour_a_side:
-            sides = scheme.sides_of(name, learner.lineup(plan.games[0].count))
+            sides = scheme.sides_of(name, learner.lineup(plan.spec.games[0].count))
         homes[name] = sides[0] if rules.favour_a_side and len(sides) == 1 else None
     return homes
 
 
 def _scored(
-    folder: RunFolder, rows: list[Row], plan: Plan, scoring: Scoring, code: Code
+    folder: RunFolder, rows: list[Row], plan: Scheme, scoring: Scoring, code: Code
 ) -> Outcome:
-    sides, seed = _home_sides(plan, plan.rules), derive(plan.config.seed, "fresh points")
+    sides, seed = _home_sides(plan, plan.spec.rules), derive(plan.spec.config.seed, "fresh points")
 
     @functools.cache
     def opponent(name: str, rules: Rules) -> Policy:
@@ -250,7 +233,7 @@ def _scored(
         return entrant_under(Spec(str(folder.epoch(epoch)), {"name": learner}), rules, code)
 
     def rates_of(own: Entrant, side: int | None, names: Sequence[str], points: int) -> Any:
-        policy, rules = own.policy(), own.match_rules or plan.rules
+        policy, rules = own.policy(), own.match_rules or plan.spec.rules
         with one_thread():
             return {
                 name: play_match(policy, opponent(name, rules), points, seed, rules, side).win_rate
@@ -259,7 +242,7 @@ def _scored(
 
     def rates_at(epoch: int, names: Sequence[str], points: int) -> Rates:
         return {
-            learner: rates_of(player(learner, epoch, plan.rules), side, names, points)
+            learner: rates_of(player(learner, epoch, plan.spec.rules), side, names, points)
             for learner, side in sides.items()
         }
 
@@ -285,6 +268,6 @@ def _scored(
         for epoch in spread(earlier, CURVE_STEPS + 2)
     ]
     curve.append(step(last, rates := rates_at(last, list(scoring.opponents), scoring.points)))
-    row = rows[-1] | _ladder_at(folder.epoch(last)) if rows else None
+    row = rows[-1] | SavedRun(folder.path).ladder_at(last) if rows else None
     tests = {name: test_under(rules) for name, rules in scoring.test_rules.items()}
     return Outcome(row, rates, curve[-1]["scores"], curve, sides, tests=tests)

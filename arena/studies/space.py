@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...players.core.settings import PlayerSettings
 from ...utils.errors import UserError, unknown
 from ...utils.settings import as_text, plain_name
+from ...utils.user_code.files import is_ours
 
 
 class Range(NamedTuple):
@@ -99,7 +100,7 @@ def space_for(settings: PlayerSettings, fixed: Sequence[str], given: Mapping[str
 def _guessed_ranges(settings: PlayerSettings) -> dict[str, str]:
     """Guess a range for each fractional setting of a user's class that declares no ranges."""
     cls, ranges = type(settings), {}
-    for base in (base for base in cls.__mro__ if not base.__module__.startswith("pongbox.")):
+    for base in (base for base in cls.__mro__ if not is_ours(base)):
         for name in () if "search_space" in vars(base) else inspect.get_annotations(base):
             if (
                 name not in cls.model_fields

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...engine.parallel.jobs import JobPool
-from ...training.run_files.provenance import Conditions, conditions_of, differences, read_record
-from ...utils.errors import RunFailed, UserError, note, one_line
+from ...training.run_files.provenance import Conditions, conditions_of, differences
+from ...training.run_files.saved_run import SavedRun
+from ...utils.errors import RunFailed, UserError, one_line
 from ...utils.files.toml_file import read_toml, write_toml
+from ...utils.notes import note
 from ...utils.progress import ProgressBar
 from ...utils.storage.run_folder import RunFolder, only_writer
 from .scoring import (
@@ -96,7 +98,7 @@ class Study:
         """Return a run's conditions. Raise if its folder holds a run that had others."""
         key = str(sorted((k, str(v)) for k, v in run.settings.items() if k != "seed"))
         if key not in self._conditions:
-            self._conditions[key] = now = conditions_of(plan_for(run.settings, self.pool))
+            self._conditions[key] = now = conditions_of(plan_for(run.settings, self.pool).spec)
             if changes := self._changes_in_code(now, is_earlier=False):
                 raise ConditionsChanged(
                     f"{'; '.join(changes)} since this began. Undo that, and go on."
@@ -105,9 +107,9 @@ class Study:
             self._code["pongbox"] |= now["pongbox"]
             self._code["versions"] = now["versions"]
         folder = RunFolder(run.path)
-        if folder.epochs() and not read_record(folder):
+        if folder.epochs() and not SavedRun(folder.path).made_from:
             raise UserError(f"'{run.path}' does not say what it was made from. Give another --out.")
-        for stage in read_record(folder) if folder.epochs() else ():
+        for stage in SavedRun(folder.path).made_from if folder.epochs() else ():
             _refuse(folder, differences(stage, self._conditions[key]))
         return self._conditions[key]
 
@@ -124,7 +126,7 @@ class Study:
     def _refuse_other_code(self) -> None:
         """Raise if any run in the folder was made from other versions of the runs' code."""
         for folder in (RunFolder(record.parent) for record in self.path.rglob("made_from.json")):
-            for stage in read_record(folder) if folder.epochs() else ():
+            for stage in SavedRun(folder.path).made_from if folder.epochs() else ():
                 _refuse(folder, self._changes_in_code(stage, is_earlier=True))
 
     def _show(self, run: StudyRun, outcome: Outcome) -> None:

@@ -12,8 +12,8 @@ from ...engine.parallel.jobs import JobPool
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
 from ...training.config import TrainConfig, given_settings
+from ...training.curves.curves import columns_for
 from ...training.curves.figures import curve_figure, save_figure
-from ...training.curves.records import columns_for
 from ...training.run_files.code_digests import digest
 from ...utils.errors import UserError
 from ...utils.files.csv_file import write_csv
@@ -174,7 +174,7 @@ class Sweep(Results):
         """
         values = {group.name: self._values(group, self.compared) for group in self.groups}
         values = {name: found for name, found in values.items() if len(found) > 1}
-        return self.chances(values) if len(values) > 1 else {}
+        return self.probabilities_of_beating(values) if len(values) > 1 else {}
 
     def tables(self) -> list[TextTable]:
         summary = self.summary()
@@ -223,7 +223,7 @@ class Sweep(Results):
         records = (record for group in self.groups for record in group.records)
         for cell, record in zip(self.cells, records, strict=True):
             choices = {key: _cell_value(value) for key, value in cell.choices.items()}
-            for row in record.rows:
+            for row in record.metrics:
                 row = (
                     final if (final := self.finals[cell.name]).get("epoch") == row["epoch"] else row
                 )

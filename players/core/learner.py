@@ -2,20 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...pong_env.rules import Rules
 from ...utils.errors import UserError
+from ...utils.notes import note
 from ...utils.seeds import seeded_globals
 from ...utils.storage.saved_parts import saved
 from ...utils.user_code.contents import contents
-from ...utils.user_code.files import reference
+from ...utils.user_code.files import is_ours, reference
 from .experience import Experience, Rollouts, experience_of, one_after_another, side_by_side
 from .lineup import Lineup
 from .own_reward import Reward, UnnamedReward, check_repeats, reward_in
 from .player import Player, own_attributes, policy_of
-from .settings import LearnerSettings, LearningSettings
+from .settings import CODE_SETTINGS, LearnerSettings, LearningSettings
 from .steps_in_play import example_step
 
 if TYPE_CHECKING:
@@ -69,18 +69,16 @@ class Learner(Player):
     learns_with_torch: ClassVar[bool] = True  # if not, a run does not wait for torch's import
     shard_games: ClassVar[int] = 512  # enough games to make one Python call worth its cost
     epoch_frames: ClassVar[Mapping[str, int]] = {"state": 250_000, "pixels": 100_000}
-    _aid_settings = (*Player._aid_settings, "reward")
-    rebuilt = ("own_reward", "has_new_reward", "plays_itself")
+    rebuilt = ("own_reward", "plays_itself")
 
     own_reward: Reward | None = None
     plays_itself = False  # whether its run has `--right self`
-    has_new_reward = False  # whether its save learnt from another
     epochs: int = saved("epochs")
     decisions: int = saved("decisions", "progress")
     updates: int = saved("updates", "progress")
 
     def __init__(self, **settings: Any) -> None:
-        given = None if "reward" in self.Settings.taken_names() else settings.get("reward")
+        given = settings.get("reward") if "reward" in self.Settings.reserved() else None
         super().__init__(**settings | ({"reward": None} if callable(given) else {}))
         self.epochs = self.decisions = self.updates = 0
         if callable(given) or (given and self.settings.reward):
@@ -91,22 +89,38 @@ class Learner(Player):
             raise UserError(f"{self.name()} does not learn from rewards, so it takes no reward=.")
         self.own_reward = function
         if isinstance(function, UnnamedReward):
-            self._given["reward"] = function.wanted
+            text = function.wanted
         else:
-            self._given["reward"], self.code["reward"] = reference(function), function
-        self.settings = self.settings.model_copy(update={"reward": self._given["reward"]})
+            text, self.code["reward"] = reference(function), function
+        self.settings = self.settings.model_copy(update={"reward": text})
 
-    def build_for(self, rules: Rules) -> None:
-        s = self.settings
-        is_usual = not (s.defaults_with(dict(s)) or s.init) and getattr(s, "model", "mlp") == "mlp"
-        if self.plays_itself and is_usual:
-            self.adopt_defaults(
-                {k: v for k, v in s.self_defaults.items() if k not in s.own_names()}
-            )
-        if self.settings.variant_inputs and not self.view.foresight:
-            self.see_inputs(self.view.under(rules).inputs)
-        if self.needs_sign_input:
-            self._flip = "told"
+    def start_anew(
+        self, settings: Any, others: Mapping[str, Player], seed: int, device: str | None
+    ) -> None:
+        source, teacher = others.get("init"), others.get("teacher")
+        needs_sign = self.needs_sign_input or (teacher and not teacher.is_symmetric)
+        if self.seed is None and source:
+            self.see_inputs(source.view.inputs)
+            self._flip = source._flip
+            self.code |= {
+                name: thing
+                for name, thing in source.code.items()
+                if name in {*CODE_SETTINGS} - self.given
+            }
+        elif self.seed is None:
+            self._flip = "told" if needs_sign else "untold"
+            if settings.variant_inputs and not self.view.foresight:
+                self.see_inputs(self.view.under(self.rules).inputs)
+        super().start_anew(settings, others, seed, device)
+        if source:
+            self.copy_network(source)
+        if needs_sign and self._flip == "untold":
+            self.add_sign_input()
+
+    def copy_network(self, source: Player) -> None:
+        from .warm_start import copy_network
+
+        copy_network(source, self)
 
     @property
     def is_symmetric(self) -> bool:
@@ -140,43 +154,11 @@ class Learner(Player):
         game = *self.assumed_rules, self._flip
         return default_model(self.view, self.settings.frameskip, *game, outputs, hidden, self.rng)
 
-    def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
-        if not (init := self.settings.init) or "init" in self.settings.taken_names():
-            return None
-        from .warm_start import copy_network, shape_of
-
-        source = load(self.named_player("init"))
-        if self.seed is None:
-            self.adopt_defaults(shape_of(source))
-            self.see_inputs(source.view.inputs)
-            self._flip = source._flip
-            taken = (name for name in source.code if name not in (*self._given, "reward"))
-            self.code |= {name: source.code[name] for name in taken}
-        return lambda: copy_network(source, self, init)
-
-    def fit_to_rules(self) -> list[str]:
-        """Drop the defaults that do not hold under `self.rules`, and return any remarks.
-
-        This is called before training under rules, or with a reward, that are new to the player.
-        """
-        traits, remarks = self.rules.traits, []
-        is_blind = self.view.kind == "pixels" or not self.settings.variant_inputs
-        if traits.inputs and not is_blind and not self.view.inputs:
-            remarks.append("its network was made without this variant's inputs, and gets none.")
-        return remarks
-
     def lineup(self, games: int) -> Lineup:
         """Return who plays the learner's `games` games while it learns, and what is recorded."""
         record = "points" if self.whole_points else "decisions"
         policies = {0: policy_of(self, sample=True)}
         return Lineup(policies, record=record, record_opponent=self.wants_opponent_actions)
-
-    def fit_to_games(self, games: int, others: Sequence["Learner"], is_new: bool) -> list[str]:
-        """Learn how many games there are and who else learns in them. Return any remarks.
-
-        A player that `is_new`, and so not from a save, may still choose its defaults.
-        """
-        return []
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """Fetch the experience and `learn` from it. Override this to work where the shards are."""
@@ -192,14 +174,14 @@ class Learner(Player):
             return None
         return one_after_another(parts) if self.whole_points else side_by_side(parts)
 
-    def check_can_learn(self) -> None:
-        """Refuse a policy that is out of step, or a `learn` that would never be called."""
+    def check_can_learn(self, games: int) -> None:
+        """Refuse what cannot learn in so many games, such as a `learn` that is never called."""
         cls = type(self)
         if isinstance(self.own_reward, UnnamedReward):
             self.own_reward()
         elif self.own_reward:
             check_repeats(self.own_reward, example_step(*self.assumed_rules))
-        for policy in self.lineup(self.settings.games).policies.values():
+        for policy in self.lineup(games).policies.values():
             if self.settings.frameskip % policy.frameskip:
                 raise UserError(
                     f"{self.name()} has frameskip {self.settings.frameskip}, and its policy has "
@@ -208,19 +190,19 @@ class Learner(Player):
         updater = next(base for base in cls.__mro__ if "update" in vars(base))
         if updater is Learner and cls.learn is Learner.learn:
             raise UserError(f"{self.name()} has no learn(). Write one, or give it frozen=true.")
-        is_built_in = updater is not Learner and updater.__module__.startswith("pongbox.")
-        if is_built_in and cls.learn is not Learner.learn:
+        if updater is not Learner and is_ours(updater) and cls.learn is not Learner.learn:
             instead = "loss(outputs, batch)" if hasattr(cls, "loss") else "update(rollouts, games)"
             raise UserError(
                 f"{self.name()} has a learn(), which {updater.__name__} never calls. "
                 f"Override {instead} instead, or subclass Learner."
             )
 
-    def examine_for_training(self) -> list[str]:
-        remarks, own = super().examine_for_training(), self.settings.frameskip
-        if (frameskip := policy_of(self, sample=True).frameskip) != own:
-            remarks.append(f"it plays at its policy's frameskip, {frameskip}, and not at {own}.")
-        return remarks
+    def examine_for_training(self) -> None:
+        super().examine_for_training()
+        if (frameskip := policy_of(self, sample=True).frameskip) != (
+            own := self.settings.frameskip
+        ):
+            note(f"it plays at its policy's frameskip, {frameskip}, and not at {own}.")
 
     def forget(self) -> None:
         """Drop what was gathered under a reward or a variant that no longer holds, as replay is."""
@@ -232,6 +214,7 @@ class Learner(Player):
         """Estimate the bytes that the learner will need, apart from the games and rollouts."""
         return 0
 
-    def frames_per_epoch(self) -> int:
-        """Return an epoch's length that takes well under a second, if its rhythm allows."""
-        return self.epoch_frames["pixels" if self.view.kind == "pixels" else "state"]
+    @classmethod
+    def frames_per_epoch(cls, settings: Any) -> int:
+        """Return an epoch's length that takes well under a second, if its updates allow."""
+        return cls.epoch_frames["pixels" if settings.obs == "pixels" else "state"]

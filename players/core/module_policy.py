@@ -50,8 +50,8 @@ class ModulePolicy(ScoringPolicy):
         scores, memory["state"] = self.running.outputs_and_memory(obs, memory["state"])
         return self._checked_scores(scores)
 
-    def examine_for_training(self) -> list[str]:
-        return examine(self.running, self.view.samples(16), needs_gradient=False)
+    def examine_for_training(self) -> None:
+        examine(self.running, self.view.samples(16), needs_gradient=False)
 
     def plain_module(self) -> nn.Module:
         return EncodedModule(Joined(copy_of(self.module), self.running.by_shape))

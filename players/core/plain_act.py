@@ -37,8 +37,8 @@ class Form:
 
 
 @contextlib.contextmanager
-def _unheard() -> Iterator[None]:
-    """Whatever a copy prints, the user has seen already."""
+def _silenced() -> Iterator[None]:
+    """Discard what a copy of the user's function prints."""
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         yield
 
@@ -78,7 +78,7 @@ class Act:
         return self._before_match or _copier_of(source)
 
     def fresh(self) -> Function:
-        with seeded_globals(0, with_torch=False), _unheard():
+        with seeded_globals(0, with_torch=False), _silenced():
             return self.copier()()
 
     @property
@@ -121,12 +121,12 @@ class Act:
         self.form.remembers = self.form.needs_order = in_order is None or in_order != shuffled
         if self.form.takes_one and not self.form.remembers:
             as_batch = Act(self.origin, self.parts, Form(takes_batch=True))
-            with contextlib.suppress(Exception), seeded_globals(0, with_torch=False), _unheard():
+            with contextlib.suppress(Exception), seeded_globals(0, with_torch=False), _silenced():
                 self.form.takes_batch = as_batch.answers(function, obs).tolist() == in_order
 
     def _problem_with(self, function: Function, rows: np.ndarray) -> str | None:
         try:
-            with seeded_globals(0, with_torch=False), _unheard():
+            with seeded_globals(0, with_torch=False), _silenced():
                 found = self.answers(function, rows)
         except (Exception, SystemExit) as error:
             return f"failed at {place_in_user_code(error) or 'its call'}: {one_line(error)}"
@@ -136,9 +136,9 @@ class Act:
         return f"returned {' '.join(repr(np.asarray(shown).tolist()).split())[:60]}"
 
     def _one_by_one(self, function: Function, obs: np.ndarray, order: np.ndarray) -> list | None:
-        """Return each row's action, when each has its own luck. Real play reports any error."""
+        """Return each row's action, when each has its own seed. Real play reports any error."""
         actions = [None] * len(obs)
-        with contextlib.suppress(Exception, SystemExit), _unheard():
+        with contextlib.suppress(Exception, SystemExit), _silenced():
             for row in order.tolist():
                 with seeded_globals(row, with_torch=False):
                     actions[row] = self.answers(function, obs[row : row + 1]).item()
@@ -157,7 +157,7 @@ class ActInMatch:
         self._stack, self._copier = contextlib.ExitStack(), act.copier()
         self._stack.enter_context(seeded_globals(0, with_torch=False))
         is_as_given = self.is_direct and not in_order and not isinstance(act.origin, Source)
-        with _unheard():
+        with _silenced():
             self.function = act.shared if is_as_given else self._copier()
 
     def close(self) -> None:
@@ -181,7 +181,7 @@ class ActInMatch:
             return
         points, obs, actions = map(np.concatenate, zip(*self._seen, strict=True))
         order, self._seen = np.argsort(points, kind="stable"), []
-        with self._or_else_in_order(), _unheard():
+        with self._or_else_in_order(), _silenced():
             for rows in np.array_split(order, len(order) // 1000 + 1):
                 if not np.array_equal(self.act.answers(self.function, obs[rows]), actions[rows]):
                     raise OutOfOrder

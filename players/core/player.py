@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +16,8 @@ from ...pong_env.rules import Rules
 from ...pong_env.variants.traits import VariantInputs
 from ...utils.aids import SEARCH, Aids, aids_in_settings
 from ...utils.errors import UserError, unknown
+from ...utils.lazy import torch
+from ...utils.notes import note
 from ...utils.seeds import seeded_globals
 from ...utils.settings import plain_name
 from ...utils.storage.saved_parts import declared_parts, saved
@@ -23,6 +25,7 @@ from ...utils.user_code.contents import contents
 from ...utils.user_code.files import (
     class_of,
     find_class,
+    is_ours,
     names_code,
     reference,
     split_reference,
@@ -48,25 +51,21 @@ class Player:
         "code",
         "seed",
         "device",
-        "notices",
+        "given",
+        "named_players",
+        "is_from_save",
         "_assumed",
-        "_given",
-        "_given_players",
-        "_defaults",
         "_earlier_aids",
-        "_has_dependencies",
         "_inputs",
         "_flip",
     )
     # A built-in player has this name in specs and saves. A subclass does not inherit it.
     built_in_name: ClassVar[str]
-    _aid_settings: ClassVar[tuple[str, ...]] = ("foresight", "init")
 
     settings: PlayerSettings  # a subclass declares its own class here, for the type checker
     rng: np.random.Generator = saved("rng", "progress")
     _assumed: tuple[Rules, int] = Rules(), 0
-    _has_dependencies = False
-    _defaults: Mapping[str, Any] = {}  # those that it has adopted
+    is_from_save = False
     _earlier_aids: Mapping[str, str] = {}  # those in the save that it comes from
     # What was decided by the game that it was built for: the inputs that a variant adds to its
     # state, and whether its network is told of the up-down flip.
@@ -74,25 +73,33 @@ class Player:
     _flip: Flip = "untold"
 
     def __init__(self, **settings: Any) -> None:
+        # The objects behind its settings, such as a module or a reward function, by setting.
         self.code: dict[str, Any] = {
             name: settings[name]
             for name in CODE_SETTINGS
             if not isinstance(settings.get(name), str | None)
         }
-        self._given_players = {
+        naming = [name for name in PLAYER_SETTINGS if name in self.Settings.reserved()]
+        objects = {
             name: settings[name]
-            for name in PLAYER_SETTINGS
-            if name in self._aid_settings
-            and (callable(one := settings.get(name)) or isinstance(one, Player))
+            for name in naming
+            if callable(one := settings.get(name)) or isinstance(one, Player)
         }
         settings |= {name: reference(thing) for name, thing in self.code.items()}
-        settings |= {name: _name_of(thing) for name, thing in self._given_players.items()}
-        self._given: dict[str, Any] = {plain_name(name): value for name, value in settings.items()}
+        settings |= {name: _name_of(thing) for name, thing in objects.items()}
         self.settings = self.Settings.parse(settings, self.name())
+        self.given = {plain_name(name) for name in settings}  # no default may replace these
+        # The players that it still has to be given, such as a teacher, by setting.
+        self.named_players: dict[str, Any] = {
+            name: objects.get(name, text)
+            for name in naming
+            if (text := getattr(self.settings, name))
+        }
+        for name in self.Settings.code_settings:
+            self._find_code(name)
         self.view = self._make_view()
         self.seed: int | None = None
         self.device = "cpu"
-        self.notices: list[str] = []  # things to tell the user once, before training
 
     def __repr__(self) -> str:
         changes = self.settings.model_dump(exclude_defaults=True)
@@ -105,13 +112,6 @@ class Player:
     @classmethod
     def is_built_in(cls) -> bool:
         return "built_in_name" in vars(cls)
-
-    def adopt_defaults(self, defaults: Mapping[str, Any]) -> None:
-        """Take these values for the settings that the user has not given, before `start`."""
-        own = {name: one for name, one in defaults.items() if name in self.Settings.model_fields}
-        self._defaults = {**self._defaults, **own}
-        self.settings = self.Settings.parse(self._defaults | self._given, self.name())
-        self.view = self._make_view()
 
     @property
     def works_from_flights(self) -> bool:
@@ -128,9 +128,7 @@ class Player:
 
         Labels, tables, pages and protocols all read this. A subclass may add its own.
         """
-        own = self.settings.taken_names()
-        ours = {name: getattr(self.settings, name, None) for name in self._aid_settings}
-        aids = aids_in_settings({name: value for name, value in ours.items() if name not in own})
+        aids = aids_in_settings(self.settings.model_dump(include={*self.Settings.reserved()}))
         return {**self._earlier_aids, **aids, **(SEARCH if policy_of(self).searches else {})}
 
     def start(
@@ -140,16 +138,11 @@ class Player:
 
         `assumed` is the rules and the side, if they are known already.
         """
-        if "notices" not in vars(self):
-            raise UserError(
-                f"{self.name()}'s __init__ should take **settings, and pass them to "
-                "super().__init__(**settings). Or leave it out, and make the state in build()."
-            )
         if self.seed is None:
             self.seed, self.device = seed, device or "cpu"
             self.rng = np.random.default_rng(seed)
             if assumed:
-                Player.assume_rules(self, *assumed)
+                self.assume_rules(*assumed)
             if type(self).build is not Player.build:
                 with (
                     seeded_globals(seed, with_torch=self._builds_with_torch()),
@@ -161,26 +154,21 @@ class Player:
         elif device not in (None, self.device):
             self.move_to(device)
 
-    def start_as_new(
+    def start_anew(
         self,
-        load: Callable[[Any], "Player"],
+        settings: PlayerSettings,
+        others: Mapping[str, "Player"],
         seed: int,
         device: str | None,
-        assumed: tuple[Rules, int] | None,
     ) -> None:
-        """Do as `start` does, and `load` any players that the settings name, if not yet done."""
-        is_due = "notices" in vars(self) and not self._has_dependencies
-        if is_due and assumed and self.seed is None:
-            self._assumed = assumed
-            self.build_for(self.rules)
-        afterwards = self.load_dependencies(load) if is_due else None
-        self.start(seed, device, assumed)
-        if afterwards:
-            afterwards()
-        self._has_dependencies = True
+        """Build a player that is not from a save, with all its defaults filled in as `settings`.
 
-    def build_for(self, rules: Rules) -> None:
-        """Called before `build` with a new player's rules, and never for a player from a save."""
+        `others` are its `named_players`, which have been built.
+        """
+        if settings != self.settings:
+            self.settings = settings
+            self.view = self._make_view()
+        self.start(seed, device, self._assumed)
 
     def see_inputs(self, inputs: VariantInputs | None) -> None:
         self._inputs, self.view = inputs, dataclasses.replace(self.view, inputs=inputs)
@@ -193,17 +181,6 @@ class Player:
     def move_to(self, device: str) -> None:
         """Take up another device after `build`. Override this if `build` uses `self.device`."""
         self.device = device
-
-    def load_dependencies(self, load: Callable[[Any], "Player"]) -> Callable[[], None] | None:
-        """Load the players that a new player's settings name, such as a teacher.
-
-        This is called before `build`, and never for a player from a save. It may return a function
-        to be called after `build`.
-        """
-
-    def named_player(self, setting: str) -> Any:
-        """Return what one of PLAYER_SETTINGS names: a spec, or what was given from Python."""
-        return self._given_players.get(setting) or getattr(self.settings, setting)
 
     def take_code(self, code: list[Any]) -> None:
         """Called after a save has been loaded, with the code that the user named for it."""
@@ -221,17 +198,17 @@ class Player:
         """
         raise NotImplementedError
 
-    def examine_for_training(self) -> list[str]:
-        """Raise a UserError if the player is unfit for its first training, or return remarks."""
+    def examine_for_training(self) -> None:
+        """Raise a UserError if the player is unfit for its first training, and note any doubts."""
         policy = policy_of(self, sample=True)
-        remarks = self.settings.remarks()
+        self.settings.note_unused()
         if (policy.view.kind, policy.view.stack) != (self.view.kind, self.view.stack):
-            remarks.append("its policy was not given self.view, so obs and stack have no effect.")
+            note("its policy was not given self.view, so obs and stack have no effect.")
         if self.view.foresight and not policy.view.foresight:
-            remarks.append("its policy was not given self.view, so foresight has no effect.")
+            note("its policy was not given self.view, so foresight has no effect.")
         if self.view.foresight and "velocities" in self.view.handicaps.hidden:
-            remarks.append("foresight has no effect with hide=velocities.")
-        return remarks + policy.examine_for_training()
+            note("foresight has no effect with hide=velocities.")
+        policy.examine_for_training()
 
     def assume_rules(self, rules: Rules, side: int) -> None:
         """Tell the player the rules in force, and its side: 0 for left, 1 for right."""
@@ -250,36 +227,32 @@ class Player:
         """The rules and the side that `assume_rules` last gave."""
         return self._assumed
 
-    def user_code(self, name: str, base: type) -> Any:
-        """Return the class or object behind a setting such as `model=file.py:Net`."""
+    def _find_code(self, name: str) -> None:
+        """Find and check the class or object behind a setting such as `model=file.py:Net`."""
+        if not names_code(text := getattr(self.settings, name)):
+            return
+        base = Transform if name == "transform" else torch.nn.Module
         if name not in self.code:
-            path, class_name = split_reference(getattr(self.settings, name))
+            path, class_name = split_reference(text)
             if path == "<python>":
                 raise UserError(f"The {name} {class_name} came from Python. Pass it as {name}=.")
-            found = find_class(path, class_name, lambda cls: issubclass(cls, base), name)
-            self.code[name] = found
-            self.settings = self.settings.model_copy(update={name: reference(found)})
-        thing = self.code[name]
-        if not issubclass(class_of(thing), base):
-            raise UserError(f"A {name} should be a {base.__name__}, not {thing!r}.")
-        return thing
+            self.code[name] = find_class(path, class_name, lambda cls: issubclass(cls, base), name)
+            self.settings = self.settings.model_copy(update={name: reference(self.code[name])})
+        if not issubclass(class_of(self.code[name]), base):
+            raise UserError(f"A {name} should be a {base.__name__}, not {self.code[name]!r}.")
 
     def _make_view(self) -> View:
         settings = self.settings
-        names = Handicaps.model_fields.keys() - settings.taken_names()
+        names = Handicaps.model_fields.keys() & settings.reserved()
         handicaps = Handicaps(**{name: getattr(settings, name) for name in names})
         if not isinstance(settings, SeeingSettings):
             return View(handicaps=handicaps)
         name = settings.transform
-        if name is None:
-            transform = None
-        elif names_code(name):
-            transform = self.user_code("transform", Transform)
-        elif (transform := TRANSFORMS.get(plain_name(name))) is None:
+        transform = self.code.get("transform") or TRANSFORMS.get(plain_name(name or ""))
+        if name and not transform:
             raise unknown("transform", name, [*TRANSFORMS, "FILE.py:CLASS"])
         made = transform() if isinstance(transform, type) else transform
-        foresees = settings.foresight and "foresight" not in settings.taken_names()
-        physics = known_physics(Rules(), 0) if foresees else None
+        physics = known_physics(*self._assumed) if settings.if_reserved("foresight") else None
         return View(
             settings.obs, settings.size, settings.stack, made, handicaps, physics, self._inputs
         )
@@ -310,14 +283,14 @@ def with_handicaps(policy: Policy, player: Player) -> Policy:
 def with_rules(player: Player, rules: Rules, side: int) -> Player:
     """Return a shallow copy of a player that assumes other rules, to make a policy from."""
     twin = copy.copy(player)
-    Player.assume_rules(twin, rules, side)
+    twin.assume_rules(rules, side)
     return twin
 
 
 def policy_of(player: Player, sample: bool = False) -> Policy:
     """Return a player's policy, complete with the player's handicaps."""
     policy, (rules, side) = _policy_of(player, sample), player.assumed_rules
-    if type(policy).__module__.startswith("pongbox."):
+    if is_ours(type(policy)):
         return policy  # these read the rules and their side from the game
     vars(policy).setdefault("assumed_rules", rules.seen_from(side))
     if rules.seen_from(1) == rules:

@@ -15,6 +15,7 @@ from ...pong_env.observations.view import View, as_array
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...utils.errors import UserError
+from ...utils.notes import note
 
 if TYPE_CHECKING:
     from torch import nn
@@ -76,15 +77,13 @@ class Policy:
     def check_rules(self, rules: Rules) -> None:
         """Raise a UserError if the policy cannot play by these rules."""
 
-    def remarks_on_rules(self, rules: Rules) -> list[str]:
-        """Return a remark for any of these rules that the policy works from without knowing."""
+    def note_unknown_rules(self, rules: Rules) -> None:
+        """Tell the user of any of these rules that the policy works from without knowing."""
         if self.view.foresight and (others := rules.changed_beyond(MODELLED_RULES)):
-            return [f"its foresight does not take {', '.join(others)} into account."]
-        return []
+            note(f"its foresight does not take {', '.join(others)} into account.")
 
-    def examine_for_training(self) -> list[str]:
-        """Raise a UserError if the policy is unfit for training, or return remarks on it."""
-        return []
+    def examine_for_training(self) -> None:
+        """Raise a UserError if the policy is unfit for training, and note any doubts."""
 
     def plain_module(self) -> "nn.Module | None":
         """Return a new torch module from observations to action scores, if there is a network."""
@@ -157,16 +156,16 @@ def decide_with(
     obs: np.ndarray,
     turn: Turn,
     memory: GameMemory,
-    note: Callable[[Memory], None] | None = None,
+    on_recall: Callable[[Memory], None] | None = None,
     advises: bool = False,
 ) -> np.ndarray:
-    """Hand a policy its games' memory, which `note` sees first, and keep what it makes of it."""
+    """Hand a policy its games' memory, which `on_recall` sees first, and keep the new one."""
     ask = policy.advise if advises else policy.decide
     if not (initial := policy.initial_memory()):
         return ask(obs, turn)
     recalled = memory.recall(initial, turn.rows, turn.new_point)
-    if note:
-        note(recalled)
+    if on_recall:
+        on_recall(recalled)
     answer = ask(obs, turn._replace(memory=recalled))
     memory.store(initial, turn.rows, recalled)
     return answer
@@ -192,5 +191,5 @@ class PolicyForEachSide(Policy):
 
 _SAME_ON_BOTH_SIDES = (
     *("act", "initial_memory", "with_memory", "explain", "explain_with", "plain_module"),
-    *("check_rules", "remarks_on_rules", "examine_for_training"),
+    *("check_rules", "note_unknown_rules", "examine_for_training"),
 )

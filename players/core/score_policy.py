@@ -11,6 +11,7 @@ from ...pong_env.observations.view import View
 from ...pong_env.turn import Turn
 from ...utils.errors import UserError
 from ...utils.machine.jit import kernel
+from ...utils.user_code.files import is_ours
 from ..inputs.flip import flip_actions
 from .policy import Policy
 
@@ -84,7 +85,7 @@ class ScoringPolicy(Policy):
     def plays_by_its_scores(self) -> bool:
         """Whether all that leads from an observation to an action is pongbox's own code."""
         return all(
-            name not in vars(self) and getattr(type(self), name).__module__.startswith("pongbox.")
+            name not in vars(self) and is_ours(getattr(type(self), name))
             for name in ("decide", "scores", "scores_with", "plain_module")
         )
 

@@ -4,16 +4,19 @@ Each type here carries a range and a help text, for a field such as `games: Game
 """
 
 import contextlib
+import functools
 import inspect
+import itertools
 import os
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
-from ...pong_env.observations.handicaps import Delay, Flicker, Handicaps, Hide, Noise, Sticky
-from ...utils.aids import HINTS
-from ...utils.settings import Settings, plain_name
+from ...pong_env.observations.handicaps import Delay, Flicker, Hide, Noise, Sticky
+from ...pong_env.rules import Rules
+from ...utils.notes import note
+from ...utils.settings import RESERVED, Older, Settings, plain_name
 
 _FLAG = TypeAdapter(bool, config={"defer_build": True})
 
@@ -27,7 +30,9 @@ Stack = Annotated[
     int, Field(ge=1, le=8, description="observations seen at once, oldest first (pixels: 2)")
 ]
 Foresight = Annotated[
-    bool, Field(description="add inputs worked out from the rules, such as where shots will land")
+    bool,
+    Field(description="add inputs worked out from the rules, such as where shots will land"),
+    RESERVED,
 ]
 TransformName = Annotated[
     str | None, Field(description="changes what it sees: hide_opponent, or FILE.py:CLASS")
@@ -35,7 +40,7 @@ TransformName = Annotated[
 Games = Annotated[int, Field(ge=1, le=2**22, description="games that it prefers to play at once")]
 Update = Annotated[
     Literal["rollout", "epoch"],
-    Field(description="learn in its own rhythm, or once per epoch from whole points"),
+    Field(description="learn after each rollout, or once per epoch from whole points"),
 ]
 Steps = Annotated[int, Field(ge=1, le=4096, description="decisions per game between updates")]
 
@@ -63,38 +68,40 @@ class PlayerSettings(Settings):
     flicker: Flicker = 0.0
     sticky: Sticky = 0.0
 
-    # What a saved player cannot change, because its weights depend on it.
+    # What a saved player cannot change, because it was built from it.
     fixed: ClassVar[tuple[str, ...]] = ()
+    # The settings that may name a class in a user's file.
+    code_settings: ClassVar[tuple[str, ...]] = ()
     # The ranges that `pongbox tune` searches, by setting: "low..high", or a list "a,b,c".
     search_space: ClassVar[dict[str, str]] = {}
 
     @classmethod
-    def own_names(cls) -> set[str]:
-        """Return the settings that a user's class declares."""
-        own = (base for base in cls.__mro__ if not base.__module__.startswith("pongbox."))
-        return {name for base in own for name in inspect.get_annotations(base)}
+    @functools.cache
+    def reserved(cls) -> frozenset[str]:
+        """Return the handicaps, aids and the like that have pongbox's meaning in this class."""
+        return frozenset(name for name, one in cls.model_fields.items() if RESERVED in one.metadata)
 
-    @classmethod
-    def taken_names(cls) -> set[str]:
-        """Return the names of handicaps and aids that a user's class has taken for itself."""
-        return cls.own_names() & {
-            *Handicaps.model_fields,
-            "foresight",
-            "init",
-            "reward",
-            "opponents",
-            *HINTS,
-        }
+    def if_reserved(self, name: str) -> Any:
+        """Return a setting, or None if the class lacks it or uses its name for something else."""
+        return getattr(self, name) if name in self.reserved() else None
+
+    def network_shape(self) -> dict[str, Any]:
+        """Return the settings that a player takes over when it starts from this one's network."""
+        names = {*self.fixed, "frameskip"} - {"init", "preset", "value_head", "teacher"}
+        return self.model_dump(include=names)
+
+    def defaults_under(self, rules: Rules, given: Collection[str]) -> dict[str, Any]:
+        """Return the defaults that follow from the rules, as the player's side sees them."""
+        return {}
 
     def unused(self) -> dict[str, str]:
         return {"stack": "on a player that goes by the present frame alone"}
 
-    def remarks(self) -> list[str]:
-        taken = [
-            f"{name} is a setting of its own class, so pongbox's {name} is off."
-            for name in sorted(self.taken_names())
-        ]
-        return super().remarks() + taken
+    def note_unused(self) -> None:
+        super().note_unused()
+        bases = [base for base in type(self).__mro__ if issubclass(base, PlayerSettings)]
+        for name in sorted({name for base in bases for name in base.reserved()} - self.reserved()):
+            note(f"{name} is a setting of its own class, so pongbox's {name} is off.")
 
 
 class SeeingSettings(PlayerSettings):
@@ -103,31 +110,36 @@ class SeeingSettings(PlayerSettings):
     transform: TransformName = None
     foresight: Foresight = False
 
-    fixed = ("obs", "size", "stack", "transform", "foresight", "init", "variant_inputs")
+    fixed = ("obs", "size", "stack", "transform", "foresight", "init", "variant_inputs", "preset")
+    code_settings = ("transform",)
 
     # A player's other defaults: with obs=pixels, then with model=cnn too, and with foresight=true.
     pixel_defaults: ClassVar[dict[str, Any]] = {}
     cnn_defaults: ClassVar[dict[str, Any]] = {}
     foresight_defaults: ClassVar[dict[str, Any]] = {}
-    race_defaults: ClassVar[dict[str, Any]] = {}  # a population's, against another kind of learner
-    self_defaults: ClassVar[dict[str, Any]] = {}  # with --right self, from the plain state
+    # The defaults of each preset that it has beside `plain`.
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
 
     @classmethod
     def other_defaults(cls) -> dict[str, dict[str, Any]]:
-        return {
-            "pixels": cls.pixel_defaults,
-            "cnn": cls.cnn_defaults,
-            "foresight": cls.foresight_defaults,
-            "race": cls.race_defaults,
-            "self": cls.self_defaults,
-        }
+        cases = {"pixels": cls.pixel_defaults, "cnn": cls.cnn_defaults}
+        return cases | {"foresight": cls.foresight_defaults} | cls.presets
 
     @classmethod
     def defaults_with(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = cls.foresight_defaults if is_true(values.get("foresight", False)) else {}
         if values.get("obs") == "pixels":
             is_cnn = plain_name(str(values.get("model"))) == "cnn"
-            return cls.pixel_defaults | (cls.cnn_defaults if is_cnn else {})
-        return cls.foresight_defaults if is_true(values.get("foresight", False)) else {}
+            defaults = cls.pixel_defaults | (cls.cnn_defaults if is_cnn else {})
+        return defaults | cls.preset_values(values.get("preset"))
+
+    @classmethod
+    def preset_values(cls, preset: Any) -> dict[str, Any]:
+        """Return a preset's defaults. A subclass that declares a setting keeps its own default."""
+        subclasses = itertools.takewhile(lambda base: "presets" not in vars(base), cls.__mro__)
+        own = {name for base in subclasses for name in inspect.get_annotations(base)}
+        values = cls.presets.get(str(preset), {}) if "preset" in cls.reserved() else {}
+        return {name: value for name, value in values.items() if name not in own}
 
     @model_validator(mode="before")
     @classmethod
@@ -145,16 +157,37 @@ class SeeingSettings(PlayerSettings):
 class LearningSettings(SeeingSettings):
     """What the trainer needs to know of any learner."""
 
+    preset: Annotated[Literal["plain", "self-play", "race"] | None, Older(None), RESERVED] = Field(
+        None, description="a set of defaults; without one, a run chooses by the opponent"
+    )
     frameskip: Frameskip = 4
     games: Games = 256
     update: Update = "rollout"
-    init: Annotated[str | None, BeforeValidator(as_spec_text)] = Field(
+    init: Annotated[str | None, BeforeValidator(as_spec_text), RESERVED] = Field(
         None, description="a saved player whose network this one starts from"
     )
-    reward: str | None = Field(
+    reward: Annotated[str | None, RESERVED] = Field(
         None, description="FILE.py with a reward(step) that it learns from in place of the game's"
     )
     variant_inputs: bool = Field(True, description="add a variant's own inputs to the state")
+
+    @model_validator(mode="after")
+    def _has_the_preset(self) -> Self:
+        if (preset := self.if_reserved("preset")) not in (
+            None,
+            *(known := ["plain", *self.presets]),
+        ):
+            raise ValueError(f"This player has no preset={preset}. It has: {', '.join(known)}.")
+        return self
+
+    def suits_self_play(self, rules: Rules) -> bool:
+        """Return whether `self-play` was tuned for it: for a new MLP that plays to win."""
+        is_usual = not (self.defaults_with(dict(self)) or self.init or self.reward)
+        return is_usual and rules.are_about_winning
+
+    def suits_a_race(self, games: int, others: Collection["LearningSettings"]) -> bool:
+        """Return whether `race` was tuned for it, beside these learners in so many games."""
+        return False
 
     @property
     def rollout_steps(self) -> int | None:

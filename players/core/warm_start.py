@@ -1,7 +1,6 @@
 """Starting a new learner from another player's network: the setting `init`."""
 
 import copy
-from typing import Any
 
 import torch
 from torch import nn
@@ -15,16 +14,10 @@ from .player import Player
 PROBES = 64
 
 
-def shape_of(source: Player) -> dict[str, Any]:
-    """Return the settings on which a player's network depends, and its frameskip."""
-    settings = source.settings.model_dump()
-    names = {*source.settings.fixed, "frameskip"} - {"init", "value_head", "teacher"}
-    return {name: value for name, value in settings.items() if name in names}
-
-
-def copy_network(source: Player, learner: Player, named: str) -> None:
+def copy_network(source: Player, learner: Player) -> None:
     """Give a learner's network the source's weights. A value that only one has is left alone."""
     theirs, own = _module_of(source), _module_of(learner)
+    named = learner.settings.if_reserved("init")
     if theirs is None or own is None:
         who = f"'{named}'" if theirs is None else learner.name()
         raise UserError(f"init= copies a network, and {who} has none.")
@@ -42,7 +35,7 @@ def copy_network(source: Player, learner: Player, named: str) -> None:
     if not _act_alike(source, learner, all(a.shape == b.shape for a, b in pairs)):
         changes = [
             f"{name}={'your own' if names_code(value) else as_text(value)}"
-            for name, value in shape_of(source).items()
+            for name, value in source.settings.network_shape().items()
             if name != "frameskip" and getattr(learner.settings, name, value) != value
         ]
         raise UserError(

@@ -3,13 +3,17 @@
 An algorithm lists its own settings and defaults in its own file, as in `lr: Lr = 4e-3`.
 """
 
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ...utils.settings import Older, Sizes, plain_name
+from ...pong_env.rules import Rules
+from ...utils.notes import note
+from ...utils.settings import RESERVED, Settings, Sizes, plain_name
 from ...utils.user_code.files import names_code
 from ..core.settings import LearningSettings, SeeingSettings, is_true
+from ..inputs.pooling import BANDS_WITH_SHAPES
 
 ENCODING = ("symmetry", "scale_inputs")  # the settings of the built-in input encoding
 
@@ -56,27 +60,10 @@ GammaPerFrame = Annotated[
 ]
 
 # Policy gradients.
-Entropy = Annotated[float, Field(ge=0, description="weight of the entropy bonus")]
-GaeLambda = Annotated[float, Field(ge=0, le=1, description="λ of generalised advantage estimation")]
-MagnetWeight = Annotated[
-    float, Field(ge=0, description="weight of the KL divergence from a recent copy of the policy")
-]
 MagnetEvery = Annotated[int, Field(ge=1, description="updates between those copies")]
-ValueWeight = Annotated[float, Field(ge=0, description="weight of the critic's loss")]
-ValueHead = Annotated[
-    Literal["shared", "separate"],
-    Field(description="the critic is one more output of the actor, or its own network"),
-]
 
 # The optimizer.
-BackpropShare = Annotated[
-    float,
-    Field(ge=0.01, le=1, description="share of decisions backpropagated, drawn by their gradients"),
-    Older(1.0),
-]
-OptimizerName = Annotated[Literal["adam", "rmsprop", "soap"], Field(description="the update rule")]
 Lr = Annotated[float, Field(ge=0, description="learning rate at the start")]
-LrDecay = Annotated[float, Field(gt=0, le=1, description="each step down multiplies lr by this")]
 LrDecayEvery = Annotated[int, Field(ge=1, description="updates between steps down")]
 LrMin = Annotated[float, Field(ge=0, description="the decay stops here")]
 MaxGradNorm = Annotated[float, Field(ge=0, description="gradients are clipped to this; 0 is off")]
@@ -100,13 +87,17 @@ GenerationFrames = Annotated[
     Field(ge=32, le=10**6, description="with trials=0, the frames of each game in a generation"),
 ]
 Shaping = Annotated[
-    float, Field(ge=0, lt=1, description="how much less a near miss costs than a wide one")
+    float,
+    Field(ge=0, lt=1, description="how much less a near miss costs than a wide one"),
+    RESERVED,
 ]
 Steepness = Annotated[
-    float, Field(ge=0, le=10, description="fitness for each unit of its returns' mean slope")
+    float,
+    Field(ge=0, le=10, description="fitness for each unit of its returns' mean slope"),
+    RESERVED,
 ]
 Variety = Annotated[
-    float, Field(ge=0, le=10, description="fitness for keeping all three actions in use")
+    float, Field(ge=0, le=10, description="fitness for keeping all three actions in use"), RESERVED
 ]
 Sigma = Annotated[float, Field(ge=0, description="standard deviation of the noise on weights")]
 
@@ -179,12 +170,18 @@ class AlgorithmSettings(LearningSettings):
             reasons |= dict.fromkeys(names if applies else [], reason)
         return reasons
 
-    def remarks(self) -> list[str]:
-        own = [name for name in self.encoding_needs if names_code(getattr(self, name, None))]
-        return super().remarks() + [
-            f"with your own {name}, symmetry and scale_inputs are off, which slows learning."
-            for name in own[:1]
-        ]
+    def note_unused(self) -> None:
+        super().note_unused()
+        for name in self.encoding_needs:
+            if names_code(getattr(self, name, None)):
+                note(
+                    f"with your own {name}, symmetry and scale_inputs are off, "
+                    "which slows learning."
+                )
+
+    def defaults_under(self, rules: Rules, given: Collection[str]) -> dict[str, Any]:
+        pooled = [name for name, value in self if name in ("bands", "key_bands") and value]
+        return dict.fromkeys(pooled, BANDS_WITH_SHAPES) if pooled and rules.traits.shapes else {}
 
     @property
     def discount(self: Any) -> float:
@@ -214,3 +211,24 @@ class NetworkSettings(AlgorithmSettings):
     channels: Channels = (8, 16)
     activation: Activation = "relu"
     bias: Bias = True
+
+    code_settings = ("transform", "model")
+
+    def suits_self_play(self, rules: Rules) -> bool:
+        return self.model == "mlp" and super().suits_self_play(rules)
+
+
+class OptimizerSettings(Settings):
+    """An algorithm gives these its own defaults, as in `lr: fields.Lr = 4e-3`."""
+
+    optimizer: Literal["adam", "rmsprop", "soap"] = Field("adam", description="the update rule")
+    lr: Lr = 4e-3
+    lr_decay: float = Field(0.96, gt=0, le=1, description="each step down multiplies lr by this")
+    lr_decay_every: LrDecayEvery = 100
+    lr_min: LrMin = 1e-4
+    max_grad_norm: MaxGradNorm = 0.5
+    weight_decay: WeightDecay = 0.0
+
+
+class GradientSettings(OptimizerSettings, NetworkSettings):
+    """The base of the settings of a learner that descends a loss's gradient."""

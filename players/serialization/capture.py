@@ -21,7 +21,7 @@ from pydantic import BaseModel
 from torch import nn
 
 from ...models.module_calls import to_numpy
-from ...utils.errors import note_once
+from ...utils.notes import note_once
 from ...utils.settings import Settings
 from ...utils.storage.saved_parts import Role, Tree
 from ...utils.user_code.contents import MOST_ITEMS, attributes_of, contents

@@ -7,13 +7,14 @@ with the new. Wherever those two differ, a setting is at work.
 
 from typing import Any
 
+from ...utils.notes import note
 from ...utils.storage.saved_parts import same
 
 
-def with_new_settings(saved: Any, old: Any, new: Any, kept: list[str], place: str = "") -> Any:
+def with_new_settings(saved: Any, old: Any, new: Any, place: str = "") -> Any:
     """Return the `saved` tree, changed wherever the trees built with `old` and `new` differ.
 
-    What has been learnt since it was built keeps its saved value, and `kept` gets its place.
+    What has been learnt since it was built keeps its saved value, with a note.
     """
     if same(old, new):
         return saved
@@ -21,7 +22,7 @@ def with_new_settings(saved: Any, old: Any, new: Any, kept: list[str], place: st
         return new
     if all(isinstance(one, dict) for one in (saved, old, new)) and "$generator" not in saved:
         return {
-            key: with_new_settings(part, old[key], new[key], kept, place or key)
+            key: with_new_settings(part, old[key], new[key], place or key)
             if key in old and key in new
             else part
             for key, part in saved.items()
@@ -30,6 +31,9 @@ def with_new_settings(saved: Any, old: Any, new: Any, kept: list[str], place: st
         if same(saved[:1], ["lr"]) and isinstance(old[1], float) and old[1]:
             return ["lr", saved[1] / old[1] * new[1]]  # a scheduler keeps its place in the decay
         known = zip(saved, old, new, strict=False)
-        return [with_new_settings(*three, kept, place) for three in known] + saved[len(old) :]
-    kept.append(place)
+        return [with_new_settings(*three, place) for three in known] + saved[len(old) :]
+    note(
+        f"self.{place} has been learnt, so it keeps its saved value. The new settings would have "
+        "built it otherwise."
+    )
     return saved

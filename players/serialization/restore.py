@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ...utils.notes import note
 from ...utils.storage.saved_parts import Role, Tree, generator_from
 from ...utils.user_code.contents import attributes_of
 from ..core.player import Player
@@ -119,7 +120,11 @@ class Restore:
         return self._long_lists[owner][int(index)]
 
     def _unfilled(self, fresh: Any) -> Any:
-        """Return `fresh`, or a copy if another place has filled it: the two have parted since."""
+        """Return an object from `build` to load into.
+
+        Two attributes that shared an object in `build` may have been saved apart. Copy it for the
+        second, so that loading does not overwrite the first.
+        """
         if id(fresh) in self._filled:
             return copy.deepcopy(fresh)
         self._filled.add(id(fresh))
@@ -171,7 +176,7 @@ class Restore:
             return
         tensor.requires_grad_(was_trainable)
         state = "learns" if was_trainable else "is frozen"
-        self.player.notices.append(f"{place.removeprefix('self.')} {state}, as it was when saved.")
+        note(f"{place.removeprefix('self.')} {state}, as it was when saved.")
 
     def _tensor(self, fresh: Any, array: np.ndarray, grad: bool | None, place: str) -> torch.Tensor:
         tensor = torch.tensor(array)

@@ -3,14 +3,14 @@
 import copy
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...pong_env.rules import RULES_VERSION, Rules
 from ...pong_env.variants.saved import saved_rules
 from ...pong_env.variants.traits import VariantInputs
 from ...utils.aids import aids_in_save
 from ...utils.errors import UserError, reading
-from ...utils.settings import as_text
+from ...utils.notes import no_notes
 from ...utils.storage.saved_parts import EVERYTHING, Role, Tree, check_keys
 from ...utils.storage.tensor_file import FORMAT, read_tree, write_tree
 from ...utils.user_code.files import (
@@ -19,10 +19,8 @@ from ...utils.user_code.files import (
     names_code,
     only_importing,
     reference,
-    split_reference,
 )
 from ..core.function_player import FunctionPlayer
-from ..core.learner import Learner
 from ..core.own_reward import saved_reward
 from ..core.player import Player
 from ..core.settings import CODE_SETTINGS
@@ -36,6 +34,15 @@ from .registry import player_class
 _PACKED = ("format", "player", "settings", "seed", "layers", "state")
 _ABOUT = ("rules_version", "rules", "epoch", "strength", "name")
 _ABOUT_SINCE_FORMAT_3 = ("label", "ladder", "searches", "aids", "built_for")
+
+
+class Placing(NamedTuple):
+    """Where a player is built."""
+
+    seed: int  # for whatever a save does not hold
+    device: str | None
+    assumed: tuple[Rules, int]  # the rules, and its side
+    is_exact: bool = False  # if not, a layer that the user's code now freezes stays frozen
 
 
 def identity(player: Player) -> str:
@@ -68,100 +75,84 @@ def unpack(
     tree: Tree,
     source: object,
     code: NamedCode,
-    overrides: Mapping[str, Any] | None = None,
-    *,
+    assumed: tuple[Rules, int],
     roles: Collection[Role] = EVERYTHING,
-    seed: int = 0,
     device: str = "cpu",
-    exact: bool = False,
-    assumed: tuple[Rules, int] | None = None,
 ) -> Player:
-    """The player that `pack` saw, with `overrides` to its settings. `source` is for messages.
+    """Return the player that `pack` saw. `source` is for messages."""
+    player = construct(tree, source, code)
+    with no_notes():
+        restore(player, player, tree, source, code, Placing(0, device, assumed), roles)
+    return player
 
-    Parts with other roles stay as new, and draw from `seed`. Unless `exact`, a layer that the
-    user's code now freezes stays frozen.
-    """
-    overrides = overrides or {}
-    given = [overrides[name] for name in (*CODE_SETTINGS, "reward") if overrides.get(name)]
-    given = [one for one in given if names_code(one) or not isinstance(one, str)]
-    code = code.with_first(
-        *(split_reference(one)[0] if isinstance(one, str) else one for one in given)
-    )
+
+def construct(tree: Tree, source: object, code: NamedCode) -> Player:
+    """Return a saved player with its saved settings. It is not built, and has learnt nothing."""
     with reading(source), blaming_user_files(), only_importing(code.files):
         check_keys(tree := lift_player(tree), _PACKED, [*_ABOUT, *_ABOUT_SINCE_FORMAT_3])
-        as_saved, player = _construct(tree, source, code, overrides)
+        found = player_class(tree["player"]) or code.find(tree["player"], None, source)
+        if not issubclass(cls := class_of(found), Player):
+            raise UserError(f"{cls.__name__} is not a Player.")
+        saved = completed_settings(cls.Settings, tree["settings"], tree["format"], source)
+        for name in CODE_SETTINGS:
+            if names_code(saved.get(name)):
+                layers = tree["layers"] if name == "model" else None
+                saved[name] = code.find(saved[name], layers, source)
+        if "reward" in cls.Settings.reserved() and names_code(saved["reward"]):
+            saved["reward"] = saved_reward(saved["reward"], code.items)
+        return made_like(found, saved)
+
+
+def made_like(example: Any, settings: Mapping[str, Any]) -> Player:
+    """Make a player of an example's class, or of that class itself."""
+    arguments = [example.function] if isinstance(example, FunctionPlayer) else []
+    return class_of(example)(*arguments, **settings)
+
+
+def restore(
+    player: Player,
+    as_saved: Player,
+    tree: Tree,
+    source: object,
+    code: NamedCode,
+    placing: Placing,
+    roles: Collection[Role],
+) -> None:
+    """Build a player, and give it a save's state.
+
+    `as_saved` is what `construct` gave, and `player` may have other settings. Parts with other
+    `roles` stay as new.
+    """
+    with reading(source), blaming_user_files(), only_importing(code.files):
+        tree, is_changed, built = lift_player(tree), player.settings != as_saved.settings, None
+        for one in (as_saved, player):
+            _take_encoding(one, tree.get("built_for"))
+            one.is_from_save, one.named_players, one._earlier_aids = True, {}, aids_in_save(tree)
         # From the same seed as before, whatever `build` draws and does not save is the same.
-        first_seed = seed if tree["seed"] is None else tree["seed"]
-        is_changed, built = bool(player.settings.changes_from(as_saved.settings)), None
+        first_seed = placing.seed if tree["seed"] is None else tree["seed"]
         if is_changed and not player.is_built_in():
-            as_saved.start(first_seed, None, assumed)
+            as_saved.start(first_seed, None, placing.assumed)
             built = copy.deepcopy(player_state(as_saved, roles).get("attributes"))
-        player.start(first_seed, device, assumed)
-        player._has_dependencies = True  # a save holds all that it took from them
-        player._given, player._earlier_aids = dict(overrides), aids_in_save(tree)
+        player.start(first_seed, placing.device, placing.assumed)
         state = lift_state(tree["state"], tree["format"], player, roles)
         if built:
-            state = state | {"attributes": _with_new_settings(state, built, player, roles)}
-        load_player_state(player, state, roles, exact)
+            new = copy.deepcopy(player_state(player, roles).get("attributes", {}))
+            state = state | {
+                "attributes": with_new_settings(state.get("attributes", {}), built, new)
+            }
+        load_player_state(player, state, roles, placing.is_exact)
         player.take_code(code.items)
         if is_changed:
             player.take_up_settings()
-        if isinstance(player, Learner) and isinstance(as_saved, Learner):
-            player.has_new_reward = player.own_reward != as_saved.own_reward
         if "progress" not in roles:
-            player.rng.bit_generator.state = type(player.rng.bit_generator)(seed).state
-        return player
+            player.rng.bit_generator.state = type(player.rng.bit_generator)(placing.seed).state
 
 
-def _with_new_settings(state: Tree, built: Tree, player: Player, roles: Collection[Role]) -> Tree:
-    """`built` is the player's own attributes as its saved settings would have made them."""
-    kept: list[str] = []
-    new = copy.deepcopy(player_state(player, roles).get("attributes", {}))
-    attributes = with_new_settings(state.get("attributes", {}), built, new, kept)
-    player.notices += [
-        f"self.{name} has been learnt, so it keeps its saved value. The new settings would have "
-        "built it otherwise."
-        for name in kept
-    ]
-    return attributes
-
-
-def _construct(
-    tree: Tree, source: object, code: NamedCode, overrides: Mapping[str, Any]
-) -> tuple[Player, Player]:
-    """Return the player with its saved settings, and with the overrides. Neither is built."""
-    found = player_class(tree["player"]) or code.find(tree["player"], None, source)
-    if not issubclass(cls := class_of(found), Player):
-        raise UserError(f"{cls.__name__} is not a Player.")
-    saved = completed_settings(cls.Settings, tree["settings"], tree["format"], source)
-    for name in CODE_SETTINGS:
-        if names_code(saved.get(name)):
-            saved[name] = code.find(
-                saved[name], tree["layers"] if name == "model" else None, source
-            )
-            overrides = {key: value for key, value in overrides.items() if key != name}
-    if issubclass(cls, Learner) and names_code(saved.get("reward")):
-        is_ours = "reward" not in cls.Settings.taken_names()
-        saved |= {"reward": saved_reward(saved["reward"], code.items)} if is_ours else {}
-    arguments = [found.function] if isinstance(found, FunctionPlayer) else []
-    before, player = cls(*arguments, **saved), cls(*arguments, **{**saved, **overrides})
-    if built_for := tree.get("built_for"):
+def _take_encoding(player: Player, built_for: Tree | None) -> None:
+    if built_for:
         owner, signs = built_for["inputs"] or (None, ())
-        for one in (before, player):
-            one.see_inputs(VariantInputs(str(owner), tuple(map(float, signs))) if signs else None)
-            one._flip = built_for.get("flip") or ("untold" if built_for["may_flip"] else "off")
-    for name, value in player.settings.changes_from(before.settings).items():
-        if (name, value) == ("transform", "hide_opponent"):
-            raise UserError(
-                f"'{source}' was trained without a transform, and cannot be given one. To hide the "
-                "other paddle from a saved player, use hide=opponent."
-            )
-        if name in player.settings.fixed:
-            raise UserError(
-                f"'{source}' was trained with {name}={as_text(getattr(before.settings, name))}, "
-                f"and its weights do not fit {name}={as_text(value)}. Start a new player instead."
-            )
-    return before, player
+        player.see_inputs(VariantInputs(str(owner), tuple(map(float, signs))) if signs else None)
+        player._flip = built_for.get("flip") or ("untold" if built_for["may_flip"] else "off")
 
 
 def saved_settings(tree: Tree) -> Tree:
@@ -207,16 +198,16 @@ def replay_file(player_file: Path) -> Path:
     return player_file.with_suffix(".replay.safetensors")
 
 
-def _replays(player: Player) -> Iterator[Replay]:
+def replays_of(player: Player) -> Iterator[Replay]:
     for part in vars(player).values():
         if isinstance(part, Replay):
             yield part
         elif isinstance(part, Player):
-            yield from _replays(part)
+            yield from replays_of(part)
 
 
 def save_replay(player_file: Path, player: Player) -> None:
-    if buffers := [replay.contents() for replay in _replays(player)]:
+    if buffers := [replay.contents() for replay in replays_of(player)]:
         write_tree(replay_file(player_file), "replay", {"buffers": buffers})
 
 
@@ -225,7 +216,7 @@ def load_replay(player_file: Path, player: Player) -> bool:
 
     Return False if the replay's file is no longer kept.
     """
-    path, buffers = replay_file(player_file), list(_replays(player))
+    path, buffers = replay_file(player_file), list(replays_of(player))
     if buffers and not path.exists():
         return False
     if buffers:

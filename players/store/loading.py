@@ -1,55 +1,41 @@
-"""From a spec to a player that is ready to play."""
+"""Building a player from its spec, so that it is ready to play."""
 
-import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...pong_env.flight import MODELLED_RULES
-from ...pong_env.rules import SIDES, Rules, RulesLike, side_index
+from ...pong_env.rules import Rules, RulesLike, side_index
 from ...utils.aids import CAVEAT, NO_INPUTS, Aids
-from ...utils.errors import UserError, note, unknown
+from ...utils.errors import UserError
+from ...utils.notes import no_notes, notes_about
 from ...utils.seeds import derive
-from ...utils.storage.run_folder import RunFolder
 from ...utils.storage.saved_parts import EVERYTHING, SKILL
-from ...utils.storage.saved_seats import saved_label
 from ...utils.user_code.files import (
     blaming_user_files,
-    find_class,
-    import_file,
-    reference,
-    split_reference,
 )
-from ..core.function_player import act_in, as_player_if_function
 from ..core.learner import Learner
-from ..core.player import Player, policy_of, with_rules
+from ..core.player import policy_of, with_rules
 from ..core.policy import Policy
-from ..core.settings import CODE_SETTINGS
-from .checkpoint import identity, load_replay, read_player, recorded_rules, unpack
+from .checkpoint import Placing, restore
 from .named_code import Code, NamedCode
-from .registry import PACKAGED, player_class
-from .saved_files import saved_file
-from .specs import Spec, SpecOptions
+from .player_spec import PlayerLike, PlayerSpec, find_player
 
 if TYPE_CHECKING:
     from torch import nn
 
-PlayerLike = str | os.PathLike[str] | dict[str, Any] | Spec | Player
 
-
-@dataclass
 class Entrant:
-    """A player, and how it was asked to take part."""
+    """A player that has been built, and how it was asked to take part."""
 
-    player: Player
-    kind: str
-    options: SpecOptions = field(default_factory=SpecOptions)
-    file: Path | None = None  # where it was loaded from
-    rules: Rules | None = None  # the rules that it was trained under
-    epoch: int | None = None
-    distinction: str = ""  # what tells it from the other players of its kind that it is with
-    others: list["Entrant"] = field(default_factory=list)  # those that its settings name
-    match_rules: Rules | None = None  # the rules of a match, which only its policy is told
+    def __init__(self, spec: PlayerSpec, others: Sequence["Entrant"] = ()) -> None:
+        self.spec, self.others = spec, others  # `others` are those that its settings name
+        self.player, self.kind, self.options = spec.player, spec.kind, spec.options
+        self.file = spec.save and spec.save.file
+        self.rules = spec.save and spec.save.rules  # the rules that it was trained under
+        self.epoch: int | None = spec.save and spec.save.tree["epoch"]
+        self.distinction = ""  # what tells it from the other players of its kind that it is with
+        self.match_rules: Rules | None = None  # the rules of a match, which only its policy is told
 
     @property
     def aids(self) -> Aids:
@@ -77,8 +63,9 @@ class Entrant:
         return CAVEAT if is_misled else ""
 
     def home_side(self, rules: Rules) -> int | None:
-        """Return the side on which it trained, if it is saved and these rules favour a side."""
-        return self.player.assumed_rules[1] if self.rules and rules.favour_a_side else None
+        """Return the side on which it trained, if it has and these rules may favour a side."""
+        trained_in = self.spec.trained_in
+        return trained_in[1] if trained_in and rules.favour_a_side else None
 
     def check_rules(self, rules: Rules, learns: bool = False, teaches: bool = False) -> None:
         """Refuse rules that the player, or its teacher, would have to model and does not.
@@ -102,6 +89,15 @@ class Entrant:
         for other in self.others:
             other.check_rules(rules, teaches=learns and "teacher" in self.aids)
 
+    def enter_match(self, rules: Rules, name: str) -> None:
+        """Tell the player the rules of a match, which it may refuse. Notes call it `name`."""
+        self.match_rules = rules
+        self.check_rules(rules)
+        with notes_about(name):
+            if not isinstance(self.player, Learner):
+                self.player.settings.note_unused()
+            self.policy().note_unknown_rules(rules)
+
     @property
     def learner(self) -> Learner | None:
         """The player, if it is to learn in training."""
@@ -121,12 +117,6 @@ class Entrant:
         """
         return policy_of(self.player, self.options.sample is not False)
 
-    def as_table(self) -> dict[str, Any]:
-        """Return a spec, as a TOML table, that gives this entrant again."""
-        table = {"player": str(self.file.resolve()) if self.file else identity(self.player)}
-        options = self.options.model_dump(exclude_defaults=True, exclude={"side", "epoch"})
-        return table | options | self.player.settings.model_dump(mode="json")
-
 
 def load_policy(
     spec: PlayerLike, *, code: Code = (), rules: RulesLike = None, side: str | None = None
@@ -142,11 +132,8 @@ def load_policy(
         return entrant.policy()
     known = entrant.player.assumed_rules[0] if rules is None else Rules.of(rules)
     player = with_rules(entrant.player, known, side_index(side or "left"))
-    entrant.match_rules, policy = known, policy_of(player, bool(entrant.options.sample))
-    entrant.check_rules(known)
-    for remark in policy.remarks_on_rules(known):
-        note(f"{entrant.label}: {remark}")
-    return policy
+    entrant.enter_match(known, entrant.label)
+    return policy_of(player, bool(entrant.options.sample))
 
 
 def load_model(spec: PlayerLike, *, code: Code = ()) -> "nn.Module":
@@ -168,115 +155,42 @@ def model_of(entrant: Entrant) -> "nn.Module":
 
 @blaming_user_files()
 def load_entrant(
-    given: PlayerLike | Entrant,
+    given: PlayerLike | PlayerSpec,
     *,
     seed: int = 0,
     device: str | None = None,
     code: Code = (),
-    learn: bool = False,
     assumed: tuple[Rules, int] | None = None,
-    plays_itself: bool = False,
 ) -> Entrant:
-    """With `learn`, a saved player gets its replay back, and trains a module that is in `code`.
+    """Find and build a player that is to play, and not to train.
 
     `assumed` is the rules and the side to tell the player before it is built, if they are known.
     """
-
-    others: list[Entrant] = []
-    code = [code] if isinstance(code, str | Path) else code
-
-    def load_other(named: Any) -> Player:
-        given = Spec.within_spec(named) if isinstance(named, str) else named
-        other = load_entrant(given, seed=derive(seed, "other"), code=code, assumed=assumed)
-        others.append(other)
-        return other.player
-
-    def start(player: Player) -> None:
-        if isinstance(player, Learner):
-            player.plays_itself = plays_itself
-        player.start_as_new(load_other, seed, device, assumed)
-
-    if isinstance(given, Entrant):
-        return given
-    if isinstance(given := as_player_if_function(given), Player):
-        start(given)
-        return Entrant(given, given.name(), others=others)
-    spec = Spec.parse(given)
-    cls = new_player_class(spec)
-    options, settings = spec.split(cls.Settings.model_fields if cls else ())
-    is_folder = not cls and spec.name not in PACKAGED and Path(spec.head).expanduser().is_dir()
-    if options.name and options.name not in SIDES and not is_folder and not options.label:
-        options = options.model_copy(update={"label": str(spec.options["name"]).strip()})
-    if cls:
-        settings.pop("class", None)
-        if keys := sorted({"side", "epoch", "weights_only"} & options.model_fields_set):
-            raise UserError(f"'{keys[0]}' is for a saved player, and '{spec.head}' is a new one.")
-        _check_keys(cls, settings)
-        _note_shadowed_run(spec)
-        start(player := cls(**settings))
-        return Entrant(player, kind_of(player), options, others=others)
-
-    file = saved_file(spec, options)
-    if spec.name in PACKAGED:
-        _note_shadowed_run(spec)
-    tree = read_player(file)
-    if "label" in tree["settings"] and "label" in spec.options:  # a setting of the user's class
-        settings["label"] = spec.options["label"]
-    # For a folder, `name` has chosen one of a run's players, and does not rename it.
-    options = options.model_copy(update={"name": None} if is_folder else {})
-    options = options.model_copy(update={"label": options.label or saved_label(tree)})
-    _check_keys(player_class(str(tree["player"])), settings)
-    # Where `code` holds a module for each side and they look alike, the right side's is the last.
-    named = NamedCode(
-        [*spec.code, *code][:: -1 if file.stem == "right" else 1], learn and not options.frozen
-    )
-    named, fresh = named.with_first(*filter(None, [options.code])), options.weights_only
-    rules = recorded_rules(tree, file).with_code(named.items, assumed and type(assumed[0]))
-    roles = SKILL if fresh else EVERYTHING
-    assumed = assumed or (rules, int(file.stem == "right"))
-    how = {"roles": roles, "seed": seed, "device": device or "cpu", "assumed": assumed}
-    player = unpack(tree, file, named, settings, **how)
-    player.assume_rules(rules, int(file.stem == "right"))
-    kind = spec.name if spec.name in PACKAGED else kind_of(player)
-    entrant = Entrant(player, kind, options, file, rules, tree["epoch"])
-    if learn and entrant.learner and not fresh and not load_replay(file, player):
-        player.notices.append("its replay is no longer kept, so it starts with an empty one.")
-    return entrant
+    named = NamedCode([code] if isinstance(code, str | Path) else code)
+    spec = find_player(given, named, assumed and type(assumed[0]))
+    rules, side = assumed or spec.trained_in or (Rules(), 0)
+    if spec.is_new:
+        spec = spec.under(rules.seen_from(side))
+    with no_notes():  # those of building are about training
+        return build_player(spec, Placing(seed, device, (rules, side)))
 
 
-def kind_of(player: Player) -> str:
-    """Return the name of a player's class or, for a plain `def act`, of its file."""
-    file, name = split_reference(reference(player))
-    return Path(file).stem if name == "act" and file.endswith(".py") else player.name()
-
-
-def new_player_class(spec: Spec) -> type[Player] | None:
-    """Return the class that a spec names, unless it names a saved player."""
-    if spec.code and isinstance(cls := spec.code[0], type) and reference(cls) == spec.head:
-        return cls
-    path, name = split_reference(spec.head)
-    if not path.lower().endswith(".py"):
-        return player_class(spec.head)
-    name = spec.options.get("class", name)
-    module = import_file(path)
-    classes = (one for one in vars(module).values() if isinstance(one, type))
-    has_class = any(
-        issubclass(one, Player) and one.__module__ == module.__name__ for one in classes
-    )
-    if (name == "act" or not (name or has_class)) and (cls := act_in(module)):
-        return cls
-    if not has_class:
-        raise UserError(f"'{path}' defines no Player class, and no function act(obs).")
-    return find_class(path, name, lambda cls: issubclass(cls, Player), "Player")
-
-
-def _note_shadowed_run(spec: Spec) -> None:
-    if RunFolder(Path(spec.head)).epochs():
-        note(f"'{spec.head}' is the built-in player. The run of that name is ./{spec.head}")
-
-
-def _check_keys(cls: type[Player] | None, settings: dict[str, Any]) -> None:
-    if cls:
-        valid = [*cls.Settings.model_fields, *SpecOptions.model_fields]
-        if others := sorted(settings.keys() - valid - set(CODE_SETTINGS)):
-            raise unknown(f"{cls.name()} setting", others[0], valid)
+def build_player(spec: PlayerSpec, placing: Placing) -> Entrant:
+    """This is the one way from a spec, and its save if it has one, to a player."""
+    player, save = spec.player, spec.save
+    elsewhere = placing._replace(seed=derive(placing.seed, "other"), device=None)
+    others = {name: build_player(other, elsewhere) for name, other in spec.others.items()}
+    if spec.is_new:
+        player.assume_rules(*placing.assumed)
+    if save and player.seed is None:
+        player.settings, roles = spec.settings, SKILL if spec.options.weights_only else EVERYTHING
+        restore(player, save.player, save.tree, save.file, save.code, placing, roles)
+        player.assume_rules(save.rules, int(save.file.stem == "right"))
+    elif spec.is_new or player.named_players:
+        players = {name: other.player for name, other in others.items()}
+        player.start_anew(spec.settings, players, placing.seed, placing.device)
+        player.named_players = {}
+    else:
+        player.settings = spec.settings
+        player.start(placing.seed, placing.device)
+    return Entrant(spec, list(others.values()))

@@ -11,6 +11,7 @@ import numpy as np
 from ...utils.errors import UserError
 from ...utils.settings import Settings
 from ...utils.storage.saved_parts import EVERYTHING, Role, Tree, check_keys, declared_parts
+from ...utils.user_code.files import is_ours
 from ..core.player import Player, own_attributes
 from ..learning.networks.network_learner import NetworkLearner
 from . import format_1
@@ -49,7 +50,7 @@ def completed_settings(
                 "pongbox or, if the setting was your own, put it back in its class."
             )
     else:
-        ours = next(base for base in cls.__mro__ if base.__module__.startswith("pongbox."))
+        ours = next(base for base in cls.__mro__ if is_ours(base))
         check_keys(saved, _BEFORE_CHECKSUMS & names & set(getattr(ours, "model_fields", ())), names)
     return {name: value for name, value in cls.older_values().items() if name in names} | saved
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...utils.storage.run_folder import RunFolder, rivals_in, spread
-from .loading import new_player_class
+from .player_spec import new_player_class
 from .registry import PACKAGED
 from .saved_files import is_epoch, saved_file
 from .specs import Spec

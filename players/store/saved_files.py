@@ -1,7 +1,6 @@
 """Which file a spec means, when it names a run, an epoch or a packaged player."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from ...pong_env.rules import SIDES
 from ...utils.errors import UserError, unknown
 from ...utils.settings import plain_name
 from ...utils.storage.run_folder import RunFolder, epoch_number, nearby_run, player_file, rivals_in
-from ...utils.storage.saved_seats import main_seat
+from ...utils.storage.saved_players import main_player
 from ...utils.storage.tensor_file import read_tree
 from .registry import PACKAGED, PLAYERS, other_names, player_class
 from .specs import Spec, SpecOptions, as_name
@@ -52,7 +51,7 @@ def epoch_folder(given: Any) -> Any:
             "Give a player's settings to --left or --right."
         )
     run, wanted = RunFolder.open(spec.head), spec.split()[0].epoch
-    return run.epoch(_chosen_epoch(run, main_seat(run.epoch(run.epochs()[0])), wanted))
+    return run.epoch(_chosen_epoch(run, main_player(run.epoch(run.epochs()[0])), wanted))
 
 
 def _chosen_player(epoch: Path, options: SpecOptions) -> str:
@@ -61,7 +60,7 @@ def _chosen_player(epoch: Path, options: SpecOptions) -> str:
     Left and right also answer to their given name, or else to their kind.
     """
     if options.name is None:
-        return options.side or main_seat(epoch)
+        return options.side or main_player(epoch)
     if options.name in (rivals := rivals_in(epoch)) or options.name in SIDES:
         return options.name
     headers = {side: read_tree(player_file(epoch, side), "player", tensors=False) for side in SIDES}
@@ -77,9 +76,10 @@ def _chosen_player(epoch: Path, options: SpecOptions) -> str:
 def _not_found(spec: Spec) -> UserError:
     name, colon, rest = spec.head.partition(":")
     if colon and len(name) > 1 and (player_class(name) or Path(name).exists()):
-        guess = _as_pairs(name, rest)
-        advice = f" Did you mean {name}:{guess}?" if guess else ""
-        return UserError(f"Expected key=value after '{name}:', not '{rest}'.{advice}")
+        return UserError(
+            f"Expected key=value after '{name}:', not '{rest}'. Write settings as in "
+            "ac:obs=pixels,frameskip=2 or RUN:epoch=50."
+        )
     if nearby := nearby_run(Path(spec.head)):
         return UserError(f"There is no run or player '{spec.head}'. Did you mean '{nearby}'?")
     if plain_name(spec.head) in ("self", "league"):
@@ -87,28 +87,6 @@ def _not_found(spec: Spec) -> UserError:
     if "/" in spec.head or "\\" in spec.head or spec.head.endswith(".safetensors"):
         return UserError(f"There is no run or checkpoint at '{spec.head}'.")
     return unknown("player", spec.head, [*PLAYERS, *PACKAGED], also=other_names())
-
-
-def _as_pairs(name: str, words: str) -> str | None:
-    """Guess the settings that bare words such as `pixels` or `right` were meant to be."""
-    cls = player_class(name)
-    known = (
-        {"pixels": "obs", "state": "obs", "dict": "obs"} if cls else dict.fromkeys(SIDES, "side")
-    )
-    known |= dict.fromkeys(("mlp", "cnn", "gru", "lstm"), "model")
-    known |= dict.fromkeys(("best", "latest"), "epoch")
-    fields = SpecOptions.model_fields | (cls.Settings.model_fields if cls else {})
-    pairs = []
-    for word in map(plain_name, re.split("[,:]", words)):
-        if word in known or (word.isdigit() and not cls):
-            pairs.append(f"{known.get(word, 'epoch')}={word}")
-        elif word in fields:
-            pairs.append(f"{word}={'true' if fields[word].annotation is bool else 'VALUE'}")
-        elif "=" in word:
-            pairs.append(word)
-        else:
-            return None
-    return ",".join(pairs)
 
 
 def _chosen_epoch(run: RunFolder, name: str, wanted: int | str) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ...utils.settings import Settings
+from ...utils.settings import RESERVED, Settings
 
 # The columns of a state observation that each thing takes up.
 HIDDEN_COLUMNS = {"velocities": [2, 3, 5, 7], "opponent": [6, 7]}
@@ -21,21 +21,28 @@ def _hidden_things(value: Any) -> Any:
 
 
 Delay = Annotated[
-    int, Field(ge=0, le=128, description="it sees the court as it was this many frames ago")
+    int,
+    Field(ge=0, le=128, description="it sees the court as it was this many frames ago"),
+    RESERVED,
 ]
 Hide = Annotated[
     str | None,
     BeforeValidator(_hidden_things),
     Field(description="what reads 0: velocities, opponent, or velocities+opponent"),
+    RESERVED,
 ]
 Noise = Annotated[
     float,
     Field(ge=0, le=100, description="standard deviation of the noise on each value that it sees"),
+    RESERVED,
 ]
-Flicker = Annotated[float, Field(ge=0, le=1, description="chance that an observation is all zero")]
+Flicker = Annotated[
+    float, Field(ge=0, le=1, description="chance that an observation is all zero"), RESERVED
+]
 Sticky = Annotated[
     float,
     Field(ge=0, le=1, description="chance on each frame that its paddle repeats its last move"),
+    RESERVED,
 ]
 
 

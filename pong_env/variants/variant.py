@@ -8,7 +8,7 @@ from pydantic import ConfigDict, PydanticUserError
 
 from ...utils.errors import UserError
 from ...utils.user_code.files import reference
-from ..rules import PER_SIDE
+from ..rules import PER_SIDE, Rules
 from .code import METHODS, VariantCode
 from .examination import INSTEAD, examine
 from .game import ROWS, Game
@@ -28,7 +28,7 @@ class Variant(VariantCode):
         raise UserError(f"it keeps state on self, as self.{name}. {INSTEAD}")
 
     def __hash__(self) -> int:
-        return super().__hash__()
+        return Rules.__hash__(self)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:

@@ -12,7 +12,7 @@ from pongbox.players import Player, Policy
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import Rules
 from pongbox.training import train
-from pongbox.training.curves.records import by_setting, curve, find_runs
+from pongbox.training.curves.curves import by_setting, curve, find_runs
 from pongbox.viewer.panels import STATE_NAMES
 
 
@@ -29,7 +29,7 @@ def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
     assert "everything else is from trained" in words
     assert all(f"left.lr={n + 1}e-09" in words for n in range(9))
     assert words.index("left.lr=") < words.index("Elo") < words.index("Nash")
-    last = find_runs([trained])[0].rows[-1]
+    last = find_runs([trained])[0].metrics[-1]
     for name in ("random", "tracker", "predictor", "planner"):
         assert f"{last[f'left_vs_{name}']:.0%} against {name}, which" in words
 

@@ -12,11 +12,11 @@ from setups import QUICK, QUICK_FLAGS, ROOT
 import pongbox
 from pongbox.arena.studies.space import space_for
 from pongbox.players import PPO, Learner
-from pongbox.players.store.loading import new_player_class
+from pongbox.players.store.player_spec import new_player_class
 from pongbox.players.store.registry import PLAYERS, player_class
 from pongbox.players.store.specs import Spec
 from pongbox.pong_env import simulate
-from pongbox.training.curves.records import by_setting, find_runs
+from pongbox.training.curves.curves import by_setting, find_runs
 from pongbox.utils.statistics.significance import differences, head_to_head
 
 TINY = {"frames": 4000, "games": 16, "points": 50, "seeds": 2, "tune_seeds": 1, "workers": 1}

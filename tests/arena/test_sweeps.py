@@ -10,8 +10,8 @@ from PIL import Image
 from setups import QUICK, QUICK_FLAGS, ROOT
 
 from pongbox.training import train
+from pongbox.training.curves.curves import columns_for, find_runs
 from pongbox.training.curves.figures import curve_figure
-from pongbox.training.curves.records import columns_for, find_runs
 from pongbox.utils.statistics.intervals import interval, mean_and_radius, probability_of_improvement
 
 SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"

@@ -66,7 +66,7 @@ def test_a_teachers_code_is_needed_to_learn_on_and_not_to_play():
     student = "imitate:teacher=mine.py,batch=64,lr=1e-2,symmetry=false"  # always up is lopsided
     run = pongbox.train(student, epochs=2, out="run", **QUICK)
     assert set(pongbox.load_policy("run").act(np.zeros((3, 8)))) == {1}
-    assert "--code" in run.resume_command()
+    assert run.code == [str(Path("mine.py").resolve())]
     with pytest.raises(ValueError, match="never imports code"):
         pongbox.train(resume="run", epochs=3)
     assert pongbox.train(resume="run", epochs=3, code="mine.py").epochs == 3

@@ -1,11 +1,14 @@
 """Every learner learns, and with its key step switched off it does not."""
 
+import runpy
+
 import numpy as np
 import pytest
 import torch
 from helpers import Given, experience
 from setups import ROOT, SMALL, with_options
 
+from pongbox.players import Player
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import match, train
 
@@ -98,14 +101,16 @@ def test_evolution_maximises_reward_rather_than_wins():
 
 
 def test_ac_and_the_example_in_plain_torch_take_the_same_steps():
-    """Under gravity neither flips its inputs, so the same luck gives them the same games."""
-    how = SILENT | {
-        "rules": "variant=gravity",
-        "epochs": 4,
-        "games": 1024,
-        "frames_per_epoch": 60_000,
-    }
-    own, plain = (train(one, **how).left for one in ("ac", ROOT / "examples/actor_critic.py"))
+    """Neither flips its inputs here, so the same random numbers give them the same games."""
+
+    class Upright(runpy.run_path(ROOT / "examples/actor_critic.py")["PlainActorCritic"]):
+        _flip = "off"
+
+        def start_anew(self, *args):
+            Player.start_anew(self, *args)
+
+    how = SILENT | {"epochs": 4, "games": 1024, "frames_per_epoch": 60_000}
+    own, plain = (train(one, **how).left for one in ("ac:symmetry=false", Upright()))
     obs = torch.tensor(own.view.samples(64))
     assert own.updates == plain.updates == 4
     torch.testing.assert_close(own.model(obs), plain.model(obs), atol=1e-3, rtol=0)

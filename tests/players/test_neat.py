@@ -1,5 +1,6 @@
 """NEAT, and populations whose members play each other."""
 
+import copy
 import runpy
 
 import neat
@@ -121,3 +122,12 @@ def test_the_quality_diversity_example_fills_its_archive():
     )
     coverage = [row["left_coverage"] for row in run.metrics if row["left_coverage"]]
     assert coverage[-1] > 2 * coverage[0]
+
+
+def test_a_copy_breeds_as_its_original_does_and_leaves_that_alone():
+    spec = "neat:population=8,trials=2,add_node=0.5"
+    original, untouched = (pongbox.train(spec, epochs=2, **QUICK).left for _ in range(2))
+    players = copy.deepcopy(original), original, untouched
+    runs = [pongbox.train(player, epochs=2, **QUICK).path for player in players]
+    assert_same_run(runs[0], runs[2], 2)
+    assert_same_run(runs[1], runs[2], 2)

@@ -243,4 +243,4 @@ def test_the_champion(opponent, share):
 def test_the_master(opponent, share):
     result = match("master", opponent)
     assert result.win_rate >= share
-    assert result.foresight
+    assert "foresight" in result.aids["first"]

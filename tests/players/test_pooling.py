@@ -81,10 +81,10 @@ def test_a_trained_player_keeps_its_pooling_under_other_rules(options):
 
 
 @pytest.mark.parametrize("options", ["bands=0", "scale_inputs=false", "model=cnn"])
-def test_it_can_be_switched_off_without_a_note(options):
-    player = load_entrant(f"ac:obs=pixels,size=8,{options}").player
+def test_it_can_be_switched_off_without_a_note(options, capsys):
+    player = train(f"ac:obs=pixels,size=8,{options}", epochs=0, **QUICK).left
     assert player.encoder(images_in_play(8))[0].shape[1:] == (2, 8, 8)
-    assert not player.notices
+    assert "bands" not in capsys.readouterr().err
 
 
 def test_a_pixel_player_holds_up_under_other_paddles_and_faint_noise():

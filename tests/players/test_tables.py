@@ -60,3 +60,13 @@ def test_further_bins_cut_a_variants_inputs():
 def test_what_makes_no_sense_is_refused(cli, spec, said):
     refused = cli("train", "--left", spec, *QUICK_FLAGS)
     assert (refused.status, said in refused.err) == (2, True), refused.err
+
+
+@pytest.mark.parametrize("spec", ["q-learning", "sarsa", "mfec"])
+def test_ties_are_drawn_in_training_and_not_in_a_match(spec):
+    spec += ":epsilon=0,epsilon_end=0"
+    drawn, greedy = (
+        pongbox.record(one, "tracker", points=100).actions for one in (f"{spec},sample=true", spec)
+    )
+    assert np.bincount(drawn) / len(drawn) == pytest.approx([1 / 3] * 3, abs=0.06)
+    assert not greedy.any()

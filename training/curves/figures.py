@@ -18,7 +18,17 @@ from ...pong_env.rules import SIDES
 from ...utils.errors import UserError
 from ...utils.files.atomic import output
 from ...utils.statistics.intervals import interval, is_rate, mean_and_interval
-from .records import Curve, Record, by_setting, check_column, columns_for, curve, find_runs
+from ..run_files.saved_run import SavedRun
+from .curves import (
+    Curve,
+    by_setting,
+    check_column,
+    columns_for,
+    curve,
+    find_runs,
+    series_of,
+    title_of,
+)
 
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"]
@@ -32,7 +42,7 @@ STYLE: Any = {
 }
 DASHES = ("solid", "dashed", "dotted", "dashdot")
 NARROW = 3.1  # inches: one column of a paper, or a phone's screen with text of 11 pixels
-Groups = Mapping[str, Sequence[Record]]
+Groups = Mapping[str, Sequence[SavedRun]]
 
 
 class ShownFigure(Figure):
@@ -75,10 +85,10 @@ class Line(NamedTuple):
 def _lines_of(groups: Groups, x: str, ys: Sequence[str]) -> list[Line]:
     """Return each group's mean of each column."""
     lines = []
-    for index, (label, records) in enumerate(groups.items()):
+    for index, (label, runs) in enumerate(groups.items()):
         for number, y in enumerate(ys):
-            if found := curve(records, x, y):
-                name = label if len(ys) == 1 else f"{label}: {_column_label(records[0], y, ys)}"
+            if found := curve(runs, x, y):
+                name = label if len(ys) == 1 else f"{label}: {_column_label(runs[0], y, ys)}"
                 lines.append(Line(name, found, number if len(groups) == 1 else index, number))
     return lines
 
@@ -116,23 +126,23 @@ def _draw_lines(axes: Axes, lines: Sequence[Line], x: str, are_rates: bool) -> l
     return drawn
 
 
-def _split(record: Record, column: str) -> tuple[str, str]:
+def _split(run: SavedRun, column: str) -> tuple[str, str]:
     """Split a column's name into the player that it belongs to and what it measures."""
-    for name in sorted([*SIDES, *record.rivals], key=len, reverse=True):
+    for name in sorted([*SIDES, *run.learner_names], key=len, reverse=True):
         if column.startswith(f"{name}_"):
             return name, column.removeprefix(f"{name}_")
     return "", column
 
 
-def _measures(record: Record, columns: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(_split(record, column)[1] for column in columns))
+def _measures(run: SavedRun, columns: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(_split(run, column)[1] for column in columns))
 
 
-def _column_label(record: Record, column: str, columns: Sequence[str]) -> str:
+def _column_label(run: SavedRun, column: str, columns: Sequence[str]) -> str:
     """Label a column. Among several learners' columns of one measure, the label is the learner."""
-    if len(_measures(record, columns)) > 1:
+    if len(_measures(run, columns)) > 1:
         return column.replace("_", " ")
-    return record.title(_split(record, column)[0])
+    return title_of(run, _split(run, column)[0])
 
 
 def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
@@ -206,11 +216,11 @@ def interval_figure(
 
 def plot_runs(paths: Sequence[Path], x: str, y: str) -> Figure:
     """Plot columns of some runs' metrics. `y` may name several, parted by commas."""
-    records = find_runs(paths)
-    x, ys = check_column(records, x), columns_for(records, y)
-    if not any(record.series(x, column) for record in records for column in ys):
+    runs = find_runs(paths)
+    x, ys = check_column(runs, x), columns_for(runs, y)
+    if not any(series_of(run, x, column) for run in runs for column in ys):
         raise UserError(f"These runs have no values of {ys[0]}. Choose another --y.")
-    return curve_figure(by_setting(records), x, *ys)
+    return curve_figure(by_setting(runs), x, *ys)
 
 
 def heat_map(names: Sequence[str], win_rates: np.ndarray, what: str = "player") -> Figure:

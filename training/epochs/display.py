@@ -1,6 +1,7 @@
 """Telling the user how training is going, on stderr."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from ...engine.matches import LADDER
@@ -12,6 +13,7 @@ from ...pong_env.flight import MODELLED_RULES
 from ...pong_env.rules import Rules
 from ...utils.aids import CAVEAT
 from ...utils.progress import ProgressBar
+from ...utils.settings import as_text
 from ...utils.shell import command_line
 from ..run import Run
 from ..schemes.scheme import Scheme
@@ -22,9 +24,19 @@ BEATEN = 0.95  # the win rate from which an opponent has little more to teach
 class Display(ProgressBar):
     def __init__(self, scheme: Scheme, quiet: bool) -> None:
         super().__init__(1, quiet)
-        self.scheme, self.is_pair = scheme, scheme.kind == "pair"
+        self.scheme, self.is_pair = scheme, scheme.spec.scheme == "pair"
         self._known: dict[str, Any] = {}
         self._ladder_epoch = 0
+
+    def begin(self, folder: Path) -> None:
+        """Say who plays, and which defaults each new learner's preset has given it."""
+        self.say(f"{' against '.join(self.scheme.title(lambda one: one.label))} in {folder}")
+        for name, learner in self.scheme.learners.items():
+            if preset := learner.settings.if_reserved("preset"):
+                values = learner.settings.preset_values(preset).items()
+                held = [f"{k}={as_text(v)}" for k, v in values if getattr(learner.settings, k) == v]
+                details = f": {', '.join(held)}" if held else ""
+                self.say(f"{self._title(name)} has preset={preset}{details}.")
 
     def interrupt(self) -> None:
         """Called from a signal handler, so it must not wait for the bar's lock."""
@@ -72,11 +84,14 @@ class Display(ProgressBar):
         is_clear = entrant.label == name or entrant.distinction or entrant.options.label
         return entrant.label if is_clear else f"{entrant.label} ({name})"
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: Run, frames: int, seconds: float) -> None:
+        """`frames` and `seconds` are the whole run's, with those before any resume."""
         known, ending = self._known, "Stopped" if run.interrupted else "Finished"
-        self.say(f"{ending} at epoch {run.epochs}: {run.frames:,} frames in {run.seconds:.1f} s.")
+        self.say(f"{ending} at epoch {run.epochs}: {frames:,} frames in {seconds:.1f} s.")
         if (rate := known.get(f"{run.learner_name}_win_rate")) is not None and self.is_pair:
-            own, other = self.scheme.labels[:: -1 if run.learner_name == "right" else 1]
+            own, other = self.scheme.title(lambda one: one.label)[
+                :: -1 if run.learner_name == "right" else 1
+            ]
             self.say(f"{own} won {rate:.1%} of its last points against {other}.")
         titles = {name: self._title(name) for name in run.learners}
         if counts := [f"{titles[name]} {one.updates:,}" for name, one in run.learners.items()]:
@@ -88,7 +103,7 @@ class Display(ProgressBar):
                 self.say(f"{title} has won and started afresh {restarts} time(s).")
             if f"{name}_strength" in known:
                 rates = ", ".join(f"{rung} {known[f'{name}_vs_{rung}']:.0%}" for rung in LADDER)
-                if self.scheme.rules.changed_beyond(MODELLED_RULES):
+                if self.scheme.spec.rules.changed_beyond(MODELLED_RULES):
                     rates += f" (planner {CAVEAT})"
                 self.say(f"{title} against the ladder of scripted players: {rates}.")
         self._suggest(run)
@@ -113,20 +128,19 @@ class Display(ProgressBar):
         )
 
     def _suggest(self, run: Run) -> None:
-        code = [word for file in run.code for word in ("--code", file)]
-        learner, further = str(run.as_spec()), f" --epochs {max(2 * run.epochs, 1)}"
         if run.gif:
             self.say(f"Watch:   {run.gif}")
-        self.say(f"Play:    {command_line('pongbox', 'play', learner, *code)}")
-        self.say(f"Report:  {command_line('pongbox', 'report', run.path, *code)}")
-        self.say(f"Share:   {command_line('pongbox', 'share', run.path, *code)}")
-        if self._has_beaten_its_opponent(run) and not run.interrupted:
-            anew = _for_self_play(run)
-            self_play = "pongbox", "train", "--left", anew, "--right", "self", "--seconds", 60
+        for command in ("play", "report", "share"):
+            self.say(f"{command.title() + ':':8} {run.command(command, run.path)}")
+        if run.interrupted:
+            self.say(f"Resume:  {run.command('train', '--resume', run.path)}")
+        elif self._has_beaten_its_opponent(run):
+            words = "--left", _for_self_play(run), "--right", "self", "--seconds", 60
             self.say("It has beaten this opponent, and will learn more by playing itself.")
-            self.say(f"Improve: {command_line(*self_play, *code)}")
+            self.say(f"Improve: {run.command('train', *words)}")
         else:
-            self.say(f"Resume:  {run.resume_command()}{further * (not run.interrupted)}")
+            words = "--resume", run.path, "--epochs", max(2 * run.epochs, 1)
+            self.say(f"Resume:  {run.command('train', *words)}")
 
     def _has_beaten_its_opponent(self, run: Run) -> bool:
         """Exploration costs points in training, so the ladder's figure counts too."""
@@ -142,14 +156,14 @@ def _for_self_play(run: Run) -> Spec:
     """A new player with the defaults for self-play soon passes one that began with the others."""
     learner = run.learners[run.learner_name]
     is_plain = learner.is_built_in() and not new_spec(learner).options and learner.rules == Rules()
-    if is_plain and getattr(learner.settings, "self_defaults", None):
+    if is_plain and "self-play" in learner.settings.presets:
         return new_spec(learner)
-    return run.as_spec().with_options(weights_only=True)
+    return Spec(str(run.path), {"weights_only": True})
 
 
 def new_spec(player: Player) -> Spec:
     """Return a spec for a new player like this one."""
     settings = player.settings
     usual = type(settings).defaults_with(dict(settings))
-    changed = settings.model_dump(exclude_defaults=True)
+    changed = settings.model_dump(exclude_defaults=True, exclude={"preset"})
     return Spec(identity(player), {k: v for k, v in changed.items() if usual.get(k) != v})

@@ -7,8 +7,7 @@ from ...engine.shard import Totals
 from ...players.core.learner import mean_metrics
 from ...pong_env.rules import SIDES, Rules
 from ...utils.storage.metrics_log import Row
-from ..planning.plan import Plan
-from ..run_files.saving import Counters
+from ..run_files.checkpoint import Counters
 from ..schemes.scheme import Scheme
 from .rounds import Played
 
@@ -37,13 +36,13 @@ def column_for(metric: str) -> str:
 
 
 def epoch_row(
-    plan: Plan, counters: Counters, played: Mapping[str, Played], learning: Collection[str]
+    scheme: Scheme, counters: Counters, played: Mapping[str, Played], learning: Collection[str]
 ) -> Row:
     """Return an epoch's row.
 
     Columns without a player's name are of the left player's games, or are the run's totals.
     """
-    scheme, totals = plan.scheme, played["left"].totals
+    totals = played["left"].totals
     row = {"epoch": counters.epoch, "frames": counters.frames, "points": counters.points}
     row |= {"seconds": None, "frames_per_s": None}
     row |= {"draws": totals.draws, "point_frames": _per_point(totals.frames, totals)}
@@ -53,7 +52,7 @@ def epoch_row(
     ]
     seats += [(name, name, 0, scheme.entrants[name], True) for name in scheme.rivals]
     for name, host, side, entrant, is_learning in seats:
-        own = _results(played[host].totals, side, plan.rules) | {
+        own = _results(played[host].totals, side, scheme.spec.rules) | {
             "learning": int(is_learning),
             "decisions": counters.games[host].decisions[side],
             "updates": getattr(entrant.player, "updates", 0),

@@ -3,19 +3,19 @@
 import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.parallel.crew import Crew
+from ...engine.parallel.worker_pool import WorkerPool
 from ...engine.shard import Change, Report, Shard, Totals
 from ...players.core.learner import Learner, Metrics, as_metrics
 from ...players.core.lineup import Lineup
 from ...utils.errors import Diverged
 from ..planning.games import Games
-from ..run_files.saving import Counters
+from ..run_files.checkpoint import Counters
 from ..schemes.scheme import Scheme
 
 OPEN_ROUND, GENERATION_ROUND = 128, 1024  # ticks in a round when no rollout sets its length
@@ -23,14 +23,14 @@ OPEN_ROUND, GENERATION_ROUND = 128, 1024  # ticks in a round when no rollout set
 
 @dataclass(frozen=True)
 class RolloutsOnShards:
-    """A learner's rollouts on some shards of a worker crew."""
+    """A learner's rollouts on some shards of the workers."""
 
-    crew: Crew
+    workers: WorkerPool
     sides: list[int]
     shards: range
 
     def map(self, function: Callable[..., Any], *args: Any) -> list[Any]:
-        by_shard = self.crew.map(Shard.work, self.sides, function, args, only=self.shards)
+        by_shard = self.workers.on_shards(Shard.work, self.sides, function, args, only=self.shards)
         return [result for results in by_shard for result in results]
 
     def groups(self, most: int) -> list["RolloutsOnShards"]:
@@ -50,21 +50,24 @@ class Played(NamedTuple):
 
 
 class Rounds:
-    def __init__(self, games: Games, scheme: Scheme, crew: Crew, counters: Counters) -> None:
-        self.games, self.scheme, self.crew = games, scheme, crew
+    def __init__(
+        self, games: Games, scheme: Scheme, workers: WorkerPool, counters: Counters
+    ) -> None:
+        self.games, self.scheme, self.workers = games, scheme, workers
         self.counters, self.own = counters, counters.games[games.host]
-        self.seated = scheme.seated_with(games.host)
         self._learning: dict[str, Learner] = {}
         # A player's lineup is made again only after it has changed, and only then sent again.
         self._lineups: dict[str, Lineup] = {}
         self._sent: Sequence[Lineup | None] = None, None
 
     def on_shards(self, function: Callable[..., Any], *args: Any) -> list[Any]:
-        return self.crew.map(function, *args, only=self.games.shards)
+        return self.workers.on_shards(function, *args, only=self.games.shards)
 
     def play_share(self, resting: Collection[str]) -> Played:
         """Play the host's share of an epoch."""
-        learners = {name: one for name, one in self.scheme.learners.items() if name in self.seated}
+        learners = {
+            name: one for name, one in self.scheme.learners.items() if name in self.games.players
+        }
         self._learning = {name: one for name, one in learners.items() if name not in resting}
         for name in learners:
             self._lineups.pop(name, None)
@@ -75,8 +78,11 @@ class Rounds:
         )
         if not self._is_long_enough():
             self.scheme.before_games(self.games.host)
-            self._play()
-            if self.scheme.rivals:  # or every worker would keep the crew once for each host
+            for name in self._play_rounds():
+                self._learn(name)
+            # Free the opponents' policies, so that a worker does not hold a copy of the league for
+            # every learner.
+            if self.scheme.rivals:
                 self.on_shards(Shard.release_opponents)
                 self._sent = self._sent[0], None
         return Played(self._totals, self._metrics)
@@ -85,21 +91,23 @@ class Rounds:
         self.on_shards(Shard.start_afresh)
         self.counters.unlearnt[self.games.host] = 0
 
-    def _play(self) -> None:
+    def _play_rounds(self) -> Iterator[str]:
+        """Play round after round, and yield each learner whenever it is due to learn."""
         # Learning once per epoch needs whole points, so then only so many are served.
         once = [name for name, one in self._learning.items() if one.settings.update == "epoch"]
         if once and self.games.points:
             self.on_shards(Shard.limit_points, self.games.points, self.own.points)
         else:
             while not self._is_long_enough():
-                self._play_round()
+                yield from self._play_round()[0]
             if once:
                 self.on_shards(Shard.limit_points, 0)
         if once:
-            while not all(report.finished for report in self._play_round()):
-                pass
-            for name in once:
-                self._learn(name)
+            have_ended = False
+            while not have_ended:
+                due, have_ended = self._play_round()
+                yield from due
+            yield from once
             self.on_shards(Shard.limit_points, None)
 
     def _is_long_enough(self) -> bool:
@@ -107,29 +115,30 @@ class Rounds:
             return self._totals.points >= self.games.points
         return self.own.frames_owed <= 0
 
-    def _play_round(self) -> list[Report]:
-        """Play until some learner may be due, and let those that are learn."""
-        for name in self.seated:
+    def _play_round(self) -> tuple[list[str], bool]:
+        """Play until some learner may be due. Return those, and whether all points have ended."""
+        for name in self.games.players:
             if name not in self._lineups:
                 self._lineups[name] = self._lineup(name)
         lineups, own = self.scheme.lineups(self.games.host, self._lineups), self.own
-        rhythms = {name: self._rhythm(name) for name in self._learning}
-        lengths = [*filter(None, rhythms.values())] or [self._open_round(lineups)]
+        intervals = {name: self._update_interval(name) for name in self._learning}
+        lengths = [*filter(None, intervals.values())] or [self._open_round(lineups)]
         own.tick += min(length - own.tick % length for length in lengths)
         changes = [Change.between(*pair) for pair in zip(self._sent, lineups, strict=True)]
         self._sent = lineups
         reports = self.on_shards(Shard.play, changes, own.tick)
         for report in reports:
             self._count(report)
-        for name, rhythm in rhythms.items():
+        due = []
+        for name, interval in intervals.items():
             if (trials := self._lineups[name].trials) and trials.total:
                 sides = self._sides_of(name)
                 played = sum(report.members_played[side] for report in reports for side in sides)
                 if played == trials.total * len(sides):
-                    self._learn(name)
-            elif rhythm and own.tick % rhythm == 0:
-                self._learn(name)
-        return reports
+                    due.append(name)
+            elif interval and own.tick % interval == 0:
+                due.append(name)
+        return due, all(report.finished for report in reports)
 
     def _lineup(self, name: str) -> Lineup:
         entrant = self.scheme.entrants[name]
@@ -141,7 +150,7 @@ class Rounds:
                 )
         return Lineup.of(entrant.frozen_policy())
 
-    def _rhythm(self, name: str) -> int | None:
+    def _update_interval(self, name: str) -> int | None:
         """Return the ticks between a learner's rollouts, if it has rollouts of a fixed length."""
         settings, trials = self._learning[name].settings, self._lineups[name].trials
         if trials and trials.window:
@@ -179,7 +188,7 @@ class Rounds:
         # learnt.
         learner.decisions += self.counters.unlearnt[name]
         self.counters.unlearnt[name] = 0
-        rollouts = RolloutsOnShards(self.crew, self._sides_of(name), self.games.shards)
+        rollouts = RolloutsOnShards(self.workers, self._sides_of(name), self.games.shards)
         with np.errstate(all="ignore"):
             metrics = as_metrics(learner.update(rollouts, self.games.count))
         for metric, value in metrics.items():

@@ -15,13 +15,15 @@ from ...pong_env.drawing import Painter
 from ...utils.errors import Diverged, RunFailed
 from ...utils.files.toml_file import write_toml
 from ...utils.machine.jit import compile_clock, on_first_compile
+from ...utils.notes import note
 from ...utils.shell import command_line
 from ...utils.storage import tensorboard
-from ...utils.storage.metrics_log import MetricsLog, Row, read_metrics
+from ...utils.storage.metrics_log import MetricsLog, Row
 from ...utils.storage.run_folder import RunFolder
-from ...utils.user_code.files import blaming_user_files, file_in_spec, imported_sources, reference
+from ...utils.user_code.files import blaming_user_files, file_in_spec, imported_sources
 from ...viewer.clips import Clip, film, write_clips
-from ..planning.config_edits import players_in
+from ...viewer.live import LiveWindow
+from ..config import players_in
 from ..run import Run
 from ..run_files.output_folder import config_to_write
 from ..run_files.provenance import keep_record
@@ -46,36 +48,49 @@ def _is_false(answer: Any) -> bool:
 
 class Session:
     def __init__(
-        self,
-        trainer: Trainer,
-        folder: RunFolder,
-        notify: Callable[[str], None],
-        also_saves: Callable[[Row], bool] | None = None,
+        self, trainer: Trainer, folder: RunFolder, earlier: list[Row], window: LiveWindow | None
     ) -> None:
-        """`also_saves` sees each row, and may ask for a save that has no GIF or evaluation."""
-        self.also_saves = also_saves
-        self.trainer, self.plan, self.config = trainer, trainer.plan, trainer.config
-        self.folder, self.counters = folder, trainer.counters
+        """`earlier` is the parent's rows of metrics."""
+        self.trainer, self.folder, self.window = trainer, folder, window
+        self.scheme, self.counters = trainer.scheme, trainer.counters
+        self.spec, self.config = self.scheme.spec, self.scheme.spec.config
         self.start_epoch, self.start_frames = self.counters.epoch, self.counters.frames
-        self.notify, self._with_replay = notify, folder.epochs()
-        self.earlier_log = self.plan.source and RunFolder(self.plan.source.path.parent).metrics
-        history = read_metrics(self.earlier_log) if self.earlier_log else []
-        self.history = [row for row in history if row["epoch"] <= self.start_epoch]
+        self._with_replay = folder.epochs()
+        self.history = [row for row in earlier if row["epoch"] <= self.start_epoch]
         times = (row.get("seconds") for row in self.history)
         self.earlier_seconds = max((t for t in times if isinstance(t, int | float)), default=0.0)
-        self.written_config = config_to_write(self.plan, folder)
+        self.written_config = config_to_write(self.spec, folder)
         self.seconds = 0.0
-        self.display = Display(self.plan.scheme, self.config.quiet)
-        self.interrupted = False
+        self.display = Display(self.scheme, self.config.quiet)
+        self.stopped_by: int | None = None  # the signal that asked it to stop
 
-    def run(self, on_epoch: OnEpoch | None) -> Run:
-        self.display.say(f"{' against '.join(self.plan.scheme.labels)} in {self.folder.path}")
-        for notice in self.plan.notices:
-            self.notify(notice)
+    def run(self, on_epoch: OnEpoch | None = None, also_saves: OnEpoch | None = None) -> Run:
+        """Train until a limit is reached.
+
+        `also_saves` sees each row, and may ask for a save that has no GIF or evaluation.
+        """
+        is_over = self._done() >= 1
+        if is_over and self.start_epoch in self.folder.epochs():
+            self.display.say("The run has reached its limit already. Give a higher one to go on.")
+        else:
+            with self._explaining_failures(), self._started(is_over) as write_row:
+                while not is_over:
+                    with self._timed() as row:
+                        row |= self.trainer.play_epoch()
+                    is_over = self._close_epoch(row, on_epoch, also_saves, write_row)
+        if self.trainer.workers.retries:
+            note(f"lost workers were replaced {self.trainer.workers.retries} times.")
+        self.display.finish(
+            run := self._result(), self.counters.frames, self.earlier_seconds + self.seconds
+        )
+        return run
+
+    @contextlib.contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
         try:
             compiling = on_first_compile(lambda: self.display.say(COMPILING))
             with self._catching_interrupts(), self.display, compiling, blaming_user_files():
-                self._train(on_epoch)
+                yield
         except Diverged as error:
             raise Diverged(
                 f"{error} in epoch {self.counters.epoch + 1}. The last good epoch that was saved "
@@ -83,80 +98,84 @@ class Session:
                 f"Try --fork {command_line(self.folder.path)} with a lower lr."
             ) from None
         except OSError as error:
-            saved = self.folder.epochs()
             advice = " Nothing was saved, so make room and start again."
-            if saved:
-                advice = f" Epoch {saved[-1]} is whole: {self._result().resume_command()}"
+            if saved := self.folder.epochs():
+                resume = self._result().command("train", "--resume", self.folder.path)
+                advice = f" Epoch {saved[-1]} is whole: {resume}"
             raise RunFailed(f"Could not write to '{self.folder.path}': {error}.{advice}") from error
-        if self.trainer.crew.retries:
-            self.notify(f"lost workers were replaced {self.trainer.crew.retries} times.")
-        self.display.finish(run := self._result())
-        return run
 
-    def _train(self, on_epoch: OnEpoch | None) -> None:
-        config, folder = self.config, self.folder
-        is_new, is_over = self.start_epoch not in folder.epochs(), self._done() >= 1
-        if is_over and not is_new:
-            self.display.say("The run has reached its limit already. Give a higher one to go on.")
-            return
+    @contextlib.contextmanager
+    def _started(self, is_over: bool) -> Iterator[Callable[[Row], object]]:
+        """Write what a run begins with. Yield the function that writes a row of metrics."""
+        folder, parent = self.folder, self.spec.parent
         write_toml(folder.config, self.written_config)
-        if changes := keep_record(self.plan, folder, self.start_epoch):
-            self.notify(f"{'; '.join(changes)} since the run was last trained.")
+        keep_record(self.spec, folder, self.start_epoch)
         # If the last epoch was evaluated only because the run stopped there, clear its ladder
         # cells, so that the rows are those of an unbroken run.
-        off_schedule = not is_over and not self._is_routine(self.start_epoch)
-        ladder = with_given_names(
-            dict.fromkeys(self._ladder_columns(always=True)), self.plan.scheme
-        )
-        cleared = list(ladder) if off_schedule else []
-        log = MetricsLog(folder.metrics, self.earlier_log, self.start_epoch, cleared)
-        with self._board() as board, contextlib.closing(log):
-            if is_new:
+        cleared = {}
+        if not is_over and not self._is_routine(self.start_epoch):
+            cleared = with_given_names(self._empty_ladder(), self.scheme)
+        earlier = parent and RunFolder(parent.path.parent).metrics
+        with contextlib.ExitStack() as stack:
+            logs: list[Any] = [MetricsLog(folder.metrics, earlier, self.start_epoch, cleared)]
+            stack.callback(logs[0].close)
+            if self.config.tensorboard:
+                logs.append(stack.enter_context(contextlib.closing(self._board())))
+            if self.start_epoch not in folder.epochs():
                 self._save(self._evaluate())
-            while not is_over:
-                row = self._timed_epoch()
-                is_over = self._done() >= 1 or self.interrupted
-                evaluated = is_over or self._is_routine(row["epoch"])
-                row |= self._evaluate() if evaluated else dict.fromkeys(self._ladder_columns())
-                try:
-                    named = with_given_names(row, self.plan.scheme)
-                    is_over |= on_epoch is not None and _is_false(on_epoch(named))
-                except KeyboardInterrupt:
-                    if self.interrupted:
-                        raise
-                    is_over = self.interrupted = True
-                if is_over and not evaluated:
-                    row |= self._evaluate()
-                log.append(row := with_given_names(row, self.plan.scheme))
-                if board:
-                    board.add(row)
-                is_asked_for = self.also_saves and self.also_saves(row)
-                if (is_due := is_over or config.saves_at(row["epoch"])) or is_asked_for:
-                    self._save(row, with_gif=is_due)
-                elif row["epoch"] == self.start_epoch + 1:  # so that it does not fail much later
-                    for learner in self.plan.scheme.learners.values():
-                        pack(learner)
-                self.display.show_epoch(row, min(self._done(), 1))
+            yield lambda row: [log.append(row) for log in logs]
 
-    def _timed_epoch(self) -> Row:
-        frames = self.counters.frames
-        row, seconds = self._on_the_clock(self.trainer.play_epoch)
-        self.seconds += seconds
-        rate = (self.counters.frames - frames) / seconds
-        return row | {"seconds": self.earlier_seconds + self.seconds, "frames_per_s": rate}
-
-    def _on_the_clock(self, work: Callable[[], Row]) -> tuple[Row, float]:
-        """Return what `work` gives, and its seconds without those spent compiling."""
+    @contextlib.contextmanager
+    def _timed(self) -> Iterator[Row]:
+        """Yield an epoch's row, and then add its time, without that spent compiling."""
+        row, frames, workers = {}, self.counters.frames, self.trainer.workers
         if self.config.processor_time:
             with compile_clock(time.process_time) as compiling:
                 started = time.process_time()
-                row = work()
+                yield row
                 seconds = time.process_time() - started - compiling.seconds
         else:
-            started = time.perf_counter() - self.trainer.crew.compile_seconds
-            row = work()
-            seconds = time.perf_counter() - self.trainer.crew.compile_seconds - started
-        return row, max(seconds, 1e-6)
+            started = time.perf_counter() - workers.compile_seconds
+            yield row
+            seconds = time.perf_counter() - workers.compile_seconds - started
+        self.seconds += (seconds := max(seconds, 1e-6))
+        row["seconds"] = self.earlier_seconds + self.seconds
+        row["frames_per_s"] = (self.counters.frames - frames) / seconds
+
+    def _close_epoch(
+        self,
+        row: Row,
+        on_epoch: OnEpoch | None,
+        also_saves: OnEpoch | None,
+        write_row: Callable[[Row], object],
+    ) -> bool:
+        """Evaluate, log, save and show an epoch, as is due. Return whether it is the last."""
+        is_over = self._done() >= 1 or bool(self.stopped_by)
+        if is_evaluated := is_over or self._is_routine(row["epoch"]):
+            row |= self._evaluate()
+        elif self.config.eval_every:
+            row |= self._empty_ladder()
+        if self.window:
+            self.window.refresh(f"epoch {row['epoch']}")
+        try:
+            is_over |= on_epoch is not None and _is_false(
+                on_epoch(with_given_names(row, self.scheme))
+            )
+        except KeyboardInterrupt:
+            if self.stopped_by:
+                raise
+            self.stopped_by = signal.SIGINT
+        if (is_over := is_over or bool(self.stopped_by)) and not is_evaluated:
+            row |= self._evaluate()
+        write_row(row := with_given_names(row, self.scheme))
+        is_asked_for = also_saves and also_saves(row)
+        if (is_due := is_over or self.config.saves_at(row["epoch"])) or is_asked_for:
+            self._save(row, with_gif=is_due)
+        elif row["epoch"] == self.start_epoch + 1:  # so that it does not fail much later
+            for learner in self.scheme.learners.values():
+                pack(learner)
+        self.display.show_epoch(row, min(self._done(), 1))
+        return is_over
 
     def _done(self) -> float:
         """Return the share of this invocation's work that is done, by the limit that is nearest."""
@@ -176,24 +195,25 @@ class Session:
         every = self.config.eval_every
         return bool(every and epoch % every == 0) or self.config.saves_at(epoch)
 
-    def _ladder_columns(self, always: bool = False) -> list[str]:
-        names = LADDER_COLUMNS if always or self.config.eval_every else ()
-        return [f"{owner}_{name}" for owner in self.plan.scheme.learners for name in names]
+    def _empty_ladder(self) -> Row:
+        return {
+            f"{owner}_{name}": None for owner in self.scheme.learners for name in LADDER_COLUMNS
+        }
 
     def _evaluate(self) -> Row:
-        config, rules, row = self.config, self.plan.rules, {}
-        for owner, learner in self.plan.scheme.learners.items() if config.eval_every else ():
-            side = self.plan.scheme.side_of(owner)
+        config, rules, row = self.config, self.spec.rules, {}
+        for owner, learner in self.scheme.learners.items() if config.eval_every else ():
+            side = self.scheme.side_of(owner)
             rates = climb_ladder(policy_of(learner), side, config.eval_points, config.seed, rules)
             row |= {f"{owner}_{name}": rate for name, rate in rates.items()}
         self.display.note_ladder(row, self.counters.epoch)
         return row
 
     def _save(self, row: Row, with_gif: bool = True) -> None:
-        plan, epoch = self.plan, self.counters.epoch
+        epoch = self.counters.epoch
         origins = {name: one["player"] for name, one in players_in(self.written_config).items()}
         state = self.trainer.to_tree() | {"origins": origins}
-        save_epoch(self.folder, plan.config, plan.rules, plan.scheme, state, row)
+        save_epoch(self.folder, self.scheme, state, row)
         self._with_replay.append(epoch)
         while len(self._with_replay) > self.config.keep_replay:
             drop_replay(self.folder.epoch(self._with_replay.pop(0)))
@@ -202,7 +222,7 @@ class Session:
 
     def _clips(self, caption: str) -> list[Clip]:
         """Film the two sides or, with rivals, the left learner against the first few of them."""
-        scheme, seed, rules = self.plan.scheme, self.config.seed, self.plan.rules
+        scheme, seed, rules = self.scheme, self.config.seed, self.spec.rules
         left, right = scheme.sides
         clips = []
         for other in [scheme.entrants[name] for name in scheme.rivals[:RIVALS_FILMED]] or [right]:
@@ -210,25 +230,20 @@ class Session:
             clips.append(film(left.policy(), other.policy(), painter, seed, rules))
         return clips
 
-    @contextlib.contextmanager
-    def _board(self) -> Iterator[tensorboard.Board | None]:
-        if not self.config.tensorboard:
-            yield None
-            return
+    def _board(self) -> tensorboard.Board:
         events, settings = self.folder.events, self.folder.config.read_text("utf-8")
         is_new = not events.exists()
         board = tensorboard.Board(events, 0 if is_new else self.start_epoch + 1, settings)
-        with contextlib.closing(board):
-            for row in self.history if is_new else ():
-                board.add(row)
-            yield board
+        for row in self.history if is_new else ():
+            board.append(row)
+        return board
 
     @contextlib.contextmanager
     def _catching_interrupts(self) -> Iterator[None]:
         """The first Ctrl-C or SIGTERM stops at the epoch's end. The second has its usual effect."""
 
         def interrupt(number: int, frame: object) -> None:
-            self.interrupted = True
+            self.stopped_by = number
             usual_handlers.close()
             self.display.interrupt()
 
@@ -239,23 +254,16 @@ class Session:
             yield
 
     def _result(self) -> Run:
-        plan = self.plan
-        players = [entrant.player for entrant in plan.scheme.entrants.values()]
-        names = [identity(player) for player in players]
-        names += [reference(thing) for player in players for thing in player.code.values()]
-        names += [plan.rules.variant, *(value for one in players for _, value in one.settings)]
-        names += [value for guest in plan.scheme.tables()["pool"] for value in guest.values()]
         # A setting such as `teacher` is a spec, which may name its file from the working folder.
-        named = filter(None, map(file_in_spec, names))
-        files = {file for one in named for file in (one, str(Path(one).resolve()))}
-        return Run(
-            self.folder.path,
-            plan.scheme.sides[0].player,
-            plan.scheme.sides[1].player,
-            self.counters.epoch,
-            self.counters.frames - self.start_frames,
-            self.seconds,
-            self.interrupted,
-            sorted(files & {source.path for source in imported_sources()}),
-            plan.scheme.learners,
-        )
+        tables = [
+            one.as_table() | {"class": identity(one.player)} for one in self.spec.all_players()
+        ]
+        values = [value for table in (*tables, *self.spec.guests) for value in table.values()]
+        words = map(file_in_spec, [self.spec.rules.variant, *values])
+        named = {file for word in filter(None, words) for file in (word, str(Path(word).resolve()))}
+        code = sorted(named & {source.path for source in imported_sources()})
+        frames = self.counters.frames - self.start_frames
+        run = Run(self.folder.path, None, code, frames, self.seconds, bool(self.stopped_by))
+        run.epochs, run.learner_names = self.counters.epoch, list(self.scheme.learners)
+        run.players = {name: entrant.player for name, entrant in self.scheme.entrants.items()}
+        return run

@@ -1,1 +1,1 @@
-"""From settings, or from a save, to a run that is checked and ready to start."""
+"""From settings to players: resolving the spec of a run, comparing two, and building one."""

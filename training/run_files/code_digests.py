@@ -33,9 +33,9 @@ def digest(data: bytes | str) -> str:
     ).hexdigest()
 
 
-def code_digest(text: str, with_docstrings: bool = False) -> str:
+def code_digest(text: str) -> str:
     tree = ast.parse(text)
-    for node in () if with_docstrings else ast.walk(tree):
+    for node in ast.walk(tree):
         is_documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
         if is_documented and ast.get_docstring(node) is not None:
             del node.body[0]

@@ -3,35 +3,39 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from importlib.metadata import version
 from typing import Any
 
 from ...players.store.registry import player_class
-from ...utils.errors import DamagedFile, UserError
-from ...utils.files.toml_file import read_toml
+from ...pong_env.rules import RULES_VERSION
+from ...utils.errors import DamagedFile
+from ...utils.notes import note
 from ...utils.storage.run_folder import RunFolder, epoch_number
-from ..planning.config_edits import players_in
-from ..planning.plan import Plan
-from .saving import SavedEpoch
+from ...utils.storage.saved_players import stored_config
+from ..config import CONFIG_FORMAT, players_in
+from ..planning.run_spec import RunSpec
+from .checkpoint import Checkpoint
 
 
 @contextlib.contextmanager
-def claim_folder(plan: Plan, reuse: bool = False) -> Iterator[RunFolder]:
+def claim_folder(spec: RunSpec, name: str, reuse: bool = False) -> Iterator[RunFolder]:
     """Claim the run's own folder if its newest whole epoch is resumed, and otherwise a new one.
 
-    With `reuse`, `out` may be the folder of a run that has no saved epoch.
+    A new one is `out`, or else has the `name`. With `reuse`, `out` may be the folder of a run that
+    has no saved epoch.
     """
-    out, name = plan.config.out, re.sub(r"[^\w-]", "_", "_vs_".join(plan.scheme.kinds))
-    if plan.config.resume and plan.source and (epoch := epoch_number(plan.source.path)) is not None:
-        home = RunFolder(plan.source.path.parent)
+    out, name = spec.config.out, re.sub(r"[^\w-]", "_", name)
+    if spec.config.resume and spec.parent and (epoch := epoch_number(spec.parent.path)) is not None:
+        home = RunFolder(spec.parent.path.parent)
         elsewhere = out is not None and out.resolve() != home.path.resolve()
         if not elsewhere and (home.config.exists() or home.metrics.exists()):
-            if plan.config.resume != plan.source.path or not _has_later_epochs(home, epoch):
+            if spec.config.resume != spec.parent.path or not _has_later_epochs(home, epoch):
                 with home.locked():
                     if not _has_later_epochs(home, epoch):
                         _set_aside(home, [number for number in home.epochs() if number > epoch])
                         yield home
                         return
-            plan.notices.append(f"'{home.path}' has later epochs, so this is a new run folder.")
+            note(f"'{home.path}' has later epochs, so this is a new run folder.")
     reused = reuse and out is not None and out.is_dir()
     folder = RunFolder(out) if out and reused else RunFolder.create(out, name)
     with contextlib.ExitStack() as afterwards, folder.locked():
@@ -49,7 +53,7 @@ def _has_later_epochs(run: RunFolder, epoch: int) -> bool:
 
 def _is_whole(run: RunFolder, epoch: int) -> bool:
     try:
-        SavedEpoch.read(run.epoch(epoch))
+        Checkpoint.read(run.epoch(epoch))
     except DamagedFile:
         return False
     return True
@@ -63,22 +67,31 @@ def _set_aside(run: RunFolder, damaged: list[int]) -> None:
         path.rename(path.with_name(f"damaged_{path.name}" + (f"_{taken}" if taken else "")))
 
 
-def config_to_write(plan: Plan, folder: RunFolder) -> dict[str, Any]:
-    """Return a run's config.toml.
+def config_to_write(spec: RunSpec, folder: RunFolder) -> dict[str, Any]:
+    """Return a run's config.toml, which repeats the run.
 
     After a resume it goes on naming the players and parent that the run began with.
     """
-    values = plan.as_toml()
-    if plan.config.resume and plan.source:
-        with contextlib.suppress(UserError):
-            began = read_toml(RunFolder(plan.source.path.parent).config)
-            values |= {key: began[key] for key in ("fork",) if key in began}
-            for name, now in players_in(values).items():
-                table = one if isinstance(one := players_in(began).get(name), dict) else {}
-                origin = {k: v for k, v in table.items() if k in ("weights_only", "code")}
-                if not player_class(str(table.get("player", "tracker"))):
-                    origin["player"] = table["player"]
-                now |= origin
-            if plan.source.path.parent == folder.path:
-                values["parent"] = began.get("parent")
-    return values
+    about = {"version": version("pongbox"), "format": CONFIG_FORMAT, "rules_version": RULES_VERSION}
+    table = spec.as_table()
+    if not spec.parent:
+        return about | table
+    epoch = str(spec.parent.path.resolve())
+    origin = {
+        "fork": epoch if spec.changes else None,
+        "parent": {"epoch": epoch, "changed": spec.changes},
+    }
+    if spec.config.resume:
+        began = stored_config(RunFolder(spec.parent.path.parent))
+        origin["fork"] = began.get("fork")
+        if spec.parent.path.parent == folder.path:
+            origin["parent"] = began.get("parent")
+        for name, now in players_in(table).items():
+            then = one if isinstance(one := players_in(began).get(name), dict) else {}
+            kept = [
+                "weights_only",
+                "code",
+                *["player"] * (not player_class(str(then.get("player")))),
+            ]
+            now |= {key: then[key] for key in kept if key in then}
+    return about | table | origin

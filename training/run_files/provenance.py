@@ -8,50 +8,34 @@ import json
 import platform
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ...players.store.loading import Entrant
+from ...players.store.player_spec import PlayerSpec
 from ...pong_env.rules import Rules
 from ...utils.files.atomic import write_text
 from ...utils.files.text_file import read_source
 from ...utils.machine.resources import processor
-from ...utils.settings import as_text
+from ...utils.notes import note
+from ...utils.settings import as_text, flattened
 from ...utils.storage.run_folder import RunFolder
 from ...utils.user_code.files import (
     class_of,
     file_of,
+    is_ours,
     name_of,
-    names_code,
-    source_as_imported,
-    split_reference,
+    source_of,
 )
 from ..config import EPOCH_SIZES, LIMITS, PLACEMENT, RECORD_KEEPING
-from ..planning.plan import Plan
+from ..planning.run_spec import RunSpec
 from .code_digests import code_digest, digest, own_code
+from .saved_run import SavedRun
 
 # Under "settings", "files", "saves", "pongbox" and "versions".
 Conditions = dict[str, dict[str, Any]]
-_NO_CONDITION = {
-    "seed",
-    "version",
-    "format",
-    "fork",
-    "parent",
-    *LIMITS,
-    *RECORD_KEEPING,
-    *PLACEMENT,
-}
-
-
-def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in table.items():
-        is_table = isinstance(value, dict)
-        flat |= flattened(value, f"{prefix}{key}.") if is_table else {prefix + key: value}
-    return flat
+_NO_CONDITION = {"seed", *LIMITS, *RECORD_KEEPING, *PLACEMENT}
 
 
 def settings_in(config: dict[str, Any]) -> dict[str, str]:
@@ -84,42 +68,47 @@ def _with_neighbours(path: Path, text: str, found: dict[Path, str]) -> None:
                         _with_neighbours(file, read_source(file), found)
 
 
-def _words(entrants: Sequence[Entrant], tables: dict[str, Any]) -> Iterator[str]:
-    """Yield every setting's text that may name a file."""
-    lists = (one for key in ("pool", "rival") for one in tables.get(key, []))
-    for table in (*(entrant.as_table() for entrant in entrants), *lists):
-        yield from (value for value in table.values() if isinstance(value, str))
+def user_files(things: Iterable[Any]) -> dict[str, str]:
+    """Return the text of the user's code behind some objects, classes or functions, by file name.
 
-
-def sources_of(
-    entrants: Sequence[Entrant], tables: dict[str, Any], rules: Sequence[Rules]
-) -> tuple[dict, dict]:
-    """Return the text of the user's code that players and rules need, and their saves' digests."""
-    entrants = [one for entrant in entrants for one in (entrant, *entrant.others)]
+    A class or function from a script or a notebook has no file of its own, and stands alone.
+    """
+    parts = [
+        part
+        for thing in things
+        for part in ([thing] if inspect.isfunction(thing) else class_of(thing).__mro__)
+        if not is_ours(part)
+    ]
     files: dict[Path, str] = {}
-    saves = {}
-    for word in (*_words(entrants, tables), *(one.variant or "" for one in rules)):
-        if names_code(word) and (source := source_as_imported(split_reference(word)[0])):
-            _with_neighbours(Path(source.path), source.text, files)
-        elif word.endswith(".safetensors") and Path(word).is_file():
-            saves[f"{len(saves) + 1}: {Path(word).name}"] = digest(Path(word).read_bytes())
+    for source in filter(None, (source_of(part.__module__) for part in parts)):
+        _with_neighbours(Path(source.path), source.text, files)
     texts = {}
     for path, text in files.items():
         texts[path.name if path.name not in texts else f"{path.parent.name}_{path.name}"] = text
-    # A class or function from a script or a notebook has no file of its own.
-    things = [thing for one in entrants for thing in (one.player, *one.player.code.values())]
-    for thing in (*things, *rules):
-        for part in [thing] if inspect.isfunction(thing) else class_of(thing).__mro__:
-            file = file_of(part)
-            if (file or part.__module__ == "__main__") and Path(file or "") not in files:
-                with contextlib.suppress(OSError, TypeError, SyntaxError):
-                    ast.parse(text := textwrap.dedent(inspect.getsource(part)))
-                    texts[f"class_{name_of(part)}.py"] = text
-    return texts, saves
+    for part in parts:
+        file = file_of(part)
+        if (file or part.__module__ == "__main__") and Path(file or "") not in files:
+            with contextlib.suppress(OSError, TypeError, SyntaxError):
+                ast.parse(text := textwrap.dedent(inspect.getsource(part)))
+                texts[f"class_{name_of(part)}.py"] = text
+    return texts
 
 
-def _sources_in(plan: Plan) -> tuple[dict, dict]:
-    return sources_of(list(plan.scheme.entrants.values()), plan.scheme.tables(), [plan.rules])
+def edited_files(player: PlayerSpec, things: Iterable[Any]) -> list[str]:
+    """Return the files behind some things that are not among those that a saved player ran."""
+    if not player.save or not (now := user_files(things)):
+        return []
+    then = SavedRun(player.save.file.parent.parent).sources_at(player.save.tree["epoch"])
+    known = set(map(code_digest, then.values()))
+    return [name for name, text in now.items() if known and code_digest(text) not in known]
+
+
+def sources_of(players: Sequence[PlayerSpec], rules: Iterable[Rules]) -> tuple[dict, dict]:
+    """Return the text of the user's code that players and rules need, and their saves' digests."""
+    things = [thing for one in players for thing in (one.player, *one.player.code.values())]
+    files = [one.save.file for one in players if one.save and not one.is_parents]
+    saves = {f"{n}: {file.name}": digest(file.read_bytes()) for n, file in enumerate(files, 1)}
+    return user_files([*things, *rules]), saves
 
 
 def code_digests(texts: dict[str, str]) -> dict[str, str]:
@@ -132,16 +121,15 @@ def _versions() -> dict[str, str]:
     return libraries | {"Python": platform.python_version()}
 
 
-def conditions_of(plan: Plan) -> Conditions:
-    texts, saves = _sources_in(plan)
-    if plan.source and plan.config.fork:
-        saves["the parent"] = digest((plan.source.path / "trainer.safetensors").read_bytes())
-    players = [one.player for own in plan.scheme.entrants.values() for one in (own, *own.others)]
+def conditions_of(spec: RunSpec) -> Conditions:
+    texts, saves = sources_of(players := spec.all_players(), [spec.rules])
+    if spec.parent and spec.config.fork:
+        saves["the parent"] = digest((spec.parent.path / "trainer.safetensors").read_bytes())
     return {
-        "settings": settings_in(plan.as_toml()),
+        "settings": settings_in(spec.as_table()),
         "files": code_digests(texts),
         "saves": saves,
-        "pongbox": own_code(None if plan.config.pool else players),
+        "pongbox": own_code(None if spec.guests else [one.player for one in players]),
         "versions": _versions(),
     }
 
@@ -161,34 +149,21 @@ def differences(then: Conditions, now: Conditions) -> list[str]:
     return found if len(found) <= 4 else [*found[:3], f"{len(found) - 3} more things have changed"]
 
 
-def read_record(run: RunFolder) -> list[dict[str, Any]]:
-    """Return a run's conditions from each epoch at which they changed. An older run has none."""
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        return [dict(stage) for stage in json.loads(run.made_from.read_bytes())]
-    return []
-
-
-def keep_record(plan: Plan, run: RunFolder, epoch: int) -> list[str]:
-    """Record what a run goes on from. Return the user's files that have changed on a resume."""
-    resumed = RunFolder(plan.source.path.parent) if plan.source and plan.config.resume else None
-    stages = (
-        [one for one in read_record(resumed) if one.get("epoch", 0) <= epoch] if resumed else []
-    )
-    texts = _sources_in(plan)[0]
-    now, changes = conditions_of(plan), []
-    if stages:  # a resume keeps its settings and saved players, so only code can have changed
-        last = stages[-1]
-        is_older = "processor" not in last  # docstrings counted in its digests
-        as_then = {name: code_digest(text, is_older) for name, text in texts.items()}
-        changes = differences(last, {"files": last.get("files", {}) | as_then})
-        files = last.get("files", {}) | now["files"]
+def keep_record(spec: RunSpec, run: RunFolder, epoch: int) -> None:
+    """Record what a run goes on from. On a resume, note the user's files that have changed."""
+    texts, now, stages = sources_of(spec.all_players(), [spec.rules])[0], conditions_of(spec), []
+    if spec.parent and spec.config.resume:  # it keeps its settings and saves, so only code is new
+        resumed = SavedRun(spec.parent.path.parent)
+        if not (stages := [one for one in resumed.made_from if one.get("epoch", 0) <= epoch]):
+            return  # what an older run began with is not known
+        then = code_digests(resumed.sources_at(epoch))
+        if changes := differences({"files": then}, {"files": then | now["files"]}):
+            note(f"{'; '.join(changes)} since the run was last trained.")
+        files = stages[-1].get("files", {}) | now["files"]
         now = {"files": files, "pongbox": now["pongbox"], "versions": now["versions"]}
-    elif resumed:
-        return []  # what an older run began with is not known
     if not stages or differences(stages[-1], now) or stages[-1].get("processor") != processor():
         stages.append({"epoch": epoch, "processor": processor()} | now)
     for name, text in texts.items():
         run.sources.mkdir(exist_ok=True)
-        write_text(run.sources / f"{Path(name).stem}-{now['files'][name][:8]}.py.txt", text)
+        write_text(run.source(name, now["files"][name]), text)
     write_text(run.made_from, json.dumps(stages, indent=1))
-    return changes

@@ -2,21 +2,19 @@
 
 import copy
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
 
 import numpy as np
 
-from ...players.core.learner import Learner
 from ...players.core.lineup import Lineup
 from ...players.core.policy import Policy
 from ...players.store.checkpoint import pack, unpack
 from ...players.store.loading import Entrant
 from ...players.store.named_code import NamedCode
-from ...utils.errors import UserError
 from ...utils.statistics.nash import nash_weights
 from ...utils.storage.saved_parts import Tree
+from ..planning.run_spec import RunSpec
 from .pool import Member, Pool, code_of
-from .sampling import LeagueSettings, exploiter_odds, pfsp, with_even_share
+from .sampling import exploiter_odds, pfsp, with_even_share
 from .scheme import SelfPlay
 
 # An exploiter has done its job once it scores this against the left learner, over so many points.
@@ -26,21 +24,13 @@ EXPLOITED, EVIDENCE = 0.7, 200
 class League(SelfPlay):
     """Each learner plays left in its own games, where each point's opponent is drawn anew."""
 
-    kind = "league"
-
-    def __init__(
-        self, left: Entrant, rivals: Mapping[str, Entrant], settings: LeagueSettings, pool: Pool
-    ) -> None:
-        if not isinstance(left.player, Learner):
-            raise UserError(
-                f"A league is made of a learner's snapshots, and {left.label} is not one."
-            )
-        super().__init__(left)
-        self.entrants |= rivals
-        self.settings, self.pool = settings, pool
-        self.notices += settings.remarks()
-        self.guests: list[dict[str, Any]] = []  # their specs, as tables
-        self.restarts = {name: 0 for name, one in rivals.items() if one.options.exploiter}
+    def __init__(self, spec: RunSpec, entrants: dict[str, Entrant]) -> None:
+        super().__init__(spec, entrants)
+        assert spec.league
+        self.settings, self.pool = spec.league, Pool(spec.rules, spec.config.device)
+        self.settings.note_unused()
+        self.hosts = list(entrants)
+        self.restarts = {name: 0 for name, one in entrants.items() if one.options.exploiter}
         # While a host plays, these are the other learners as they stand, and the pool's
         # equilibrium.
         self._others: dict[int, Policy] = {}
@@ -51,19 +41,11 @@ class League(SelfPlay):
         self.pool.add(Member("live", "left"))
         for guest in guests:
             self.pool.add_frozen(Member("guest", None, weight=guest.options.weight), guest.player)
-            self.notices += [f"pool, {guest.label}: {notice}" for notice in guest.player.notices]
-            if isinstance(guest.player, Learner) and not guest.player.updates and not guest.file:
-                self.notices.append(
-                    f"{guest.label} in the pool is untrained, and stays so: a pool's players are "
-                    "frozen. Name a saved run for a trained one, or give it as --rival."
-                )
-        self.guests = [guest.as_table() for guest in guests]
         self._take_snapshots(["left"], epoch)
         self._admit_new_rivals(epoch)
 
     def load(self, tree: Tree, code: NamedCode, epoch: int) -> None:
         """Go on with a saved pool. `code` is for the guests; a snapshot's is its learner's own."""
-        self.guests = tree["guests"]
         self.restarts |= {name: n for name, n in tree["restarts"].items() if name in self.restarts}
         self.pool.load(
             tree["pool"], lambda name: code_of(self.entrants[name].player) if name else code
@@ -159,9 +141,8 @@ class League(SelfPlay):
         old, beginning = entrant.player, copy.deepcopy(member.packed)
         assert beginning
         beginning["settings"] = old.settings.model_dump(mode="json")
-        how = {"device": self.pool.device, "assumed": (self.rules, 0)}
-        entrant.player = unpack(beginning, "the exploiter", code_of(old, True), **how)
-        entrant.player.assume_rules(self.rules, 0)
+        code, device = code_of(old, True), self.pool.device
+        entrant.player = unpack(beginning, "the exploiter", code, old.assumed_rules, device=device)
         if entrant.learner and entrant.player._flip != old._flip:
             entrant.learner.add_sign_input()
         member.results = {}
@@ -172,16 +153,11 @@ class League(SelfPlay):
         restarts = {f"{name}_restarts": count for name, count in self.restarts.items()}
         return {"pool_size": len(rates), "pool_worst_win_rate": float(rates.min()), **restarts}
 
-    def tables(self) -> dict[str, Any]:
-        tables = {"right": {"player": self.kind} | dict(self.settings), "pool": self.guests}
-        rivals = [self.entrants[name].as_table() | {"name": name} for name in self.rivals]
-        return super().tables() | tables | ({"rival": rivals} if rivals else {})
-
     def to_tree(self) -> Tree:
         return {
-            "kind": self.kind,
+            "kind": "league",
             "settings": dict(self.settings),
-            "guests": self.guests,
+            "guests": self.spec.guests,
             "restarts": self.restarts,
             "pool": self.pool.to_tree(),
         }

@@ -76,8 +76,9 @@ class Pool:
     def _thaw(self, key: int, code: NamedCode) -> None:
         member = self.members[key]
         assert member.packed
-        how = {"roles": TO_PLAY, "device": self.device, "assumed": (self.rules, 1)}
-        player = unpack(member.packed, "the league's pool", code, **how)
+        player = unpack(
+            member.packed, "the league's pool", code, (self.rules, 1), TO_PLAY, self.device
+        )
         member.packed = pack(player, TO_PLAY)  # the member may have been saved in an older format
         self.policies[key] = policy_of(player, sample=True)
 

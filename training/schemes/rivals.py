@@ -1,18 +1,50 @@
 """Checking a league's rivals, and giving each its name."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
-from ...players.store.loading import Entrant
-from ...players.store.specs import RESERVED_NAMES, as_name
+from ...players.core.learner import Learner
+from ...players.core.player import Player
+from ...players.store.named_code import NamedCode
+from ...players.store.player_spec import PlayerSpec, find_player, new_player_class
+from ...players.store.saved_files import is_epoch
+from ...players.store.specs import RESERVED_NAMES, Spec, as_name
 from ...utils.errors import UserError
+from ...utils.storage.run_folder import rivals_in
+from ..config import TrainConfig
 
 MOST_LEARNERS = 16
 # With these after another learner's name, two learners would share a column of metrics.csv.
 _COLUMN_PREFIXES = ("policy", "value", "best", "learner", "win", "vs")
 
 
-def check_count(rivals: int) -> None:
+def named_rivals(
+    config: TrainConfig, left: PlayerSpec, parents: Sequence[str], find: Callable[..., PlayerSpec]
+) -> dict[str, PlayerSpec]:
+    """Return the rivals by name. One that is given changes the parent's of that name, or joins."""
+    _check_count(len(config.rival))
+    wanted = [_names_in(given, config) for given in config.rival]
+    check_names(names := names_for(wanted, [left.options.name or "left"]))
+    given = dict.fromkeys(parents) | dict(zip(names, config.rival, strict=True))
+    return {name: find(one, "rival", name) for name, one in given.items()}
+
+
+def _names_in(given: Any, config: TrainConfig) -> tuple[str | None, str]:
+    """Return a rival's own name, if any, and its kind or its name in the league that it is from."""
+    if isinstance(given, Player):
+        return None, given.name()
+    cls = new_player_class(spec := Spec.parse(given))
+    name = spec.split(cls.Settings.model_fields if cls else ())[0].name
+    if cls or name:
+        return name, cls.name() if cls else ""
+    found = find_player(spec, NamedCode(config.code))
+    file = found.save and found.save.file
+    was_rival = file and is_epoch(file.parent) and file.stem in rivals_in(file.parent)
+    return None, file.stem if file and was_rival else found.kind
+
+
+def _check_count(rivals: int) -> None:
     if rivals >= MOST_LEARNERS:
         raise UserError(
             f"A league takes at most {MOST_LEARNERS} learners, the left one included, "
@@ -45,12 +77,15 @@ def check_names(names: Sequence[str]) -> None:
             )
 
 
-def check_rivals(rivals: Mapping[str, Entrant], left: Entrant) -> None:
-    check_count(len(rivals))
-    for name, rival in rivals.items():
-        if not rival.learner:
+def check_rivals(players: Mapping[str, PlayerSpec]) -> None:
+    """`players` are the left player, and then the rivals."""
+    _check_count(len(players) - 1)
+    if not isinstance((left := players["left"]).player, Learner):
+        raise UserError(f"A league is made of a learner's snapshots, and {left.kind} is not one.")
+    for name, rival in players.items():
+        if not rival.learns and name != "left":
             raise UserError(
                 f"A rival has to learn, and {name} does not. Give it as --pool instead."
             )
-    if len({id(one.player) for one in (left, *rivals.values())}) <= len(rivals):
+    if len({id(one.player) for one in players.values()}) < len(players):
         raise UserError("One player object is given twice. Make a new one for each rival.")

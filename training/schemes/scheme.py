@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
 
 from ...players.core.learner import Learner
 from ...players.core.lineup import Lineup
@@ -11,8 +10,8 @@ from ...players.core.policy import Policy
 from ...players.store.labels import tell_apart
 from ...players.store.loading import Entrant
 from ...players.store.specs import as_name
-from ...pong_env.rules import Rules
 from ...utils.storage.saved_parts import Tree
+from ..planning.run_spec import RunSpec
 
 
 class Scheme:
@@ -22,37 +21,24 @@ class Scheme:
     and, in a league, each rival.
     """
 
-    kind: ClassVar[str]  # the scheme's name in specs and saves
     names: tuple[str, str]  # who stands for each side in saves and GIFs
 
-    def __init__(self, entrants: dict[str, Entrant]) -> None:
-        self.entrants = entrants
-        self.notices: list[str] = []
+    def __init__(self, spec: RunSpec, entrants: dict[str, Entrant]) -> None:
+        self.spec, self.entrants = spec, entrants
+        self.rivals = [name for name in entrants if name not in self.names]
 
     @property
     def learners(self) -> dict[str, Learner]:
         return {name: one.learner for name, one in self.entrants.items() if one.learner}
 
     @property
-    def rivals(self) -> list[str]:
-        return [name for name in self.entrants if name not in self.names]
-
-    @property
-    def hosts(self) -> list[str]:
-        return ["left", *self.rivals]
-
-    @property
     def sides(self) -> tuple[Entrant, Entrant]:
         return self.entrants[self.names[0]], self.entrants[self.names[1]]
 
-    @property
-    def labels(self) -> tuple[str, str]:
-        return self.sides[0].label, self.kind
-
-    @property
-    def kinds(self) -> tuple[str, str]:
-        """What the two sides are, for the name of a run's folder."""
-        return self.sides[0].full_kind, self.kind
+    def title(self, name_of: Callable[[Entrant], str]) -> list[str]:
+        """Return what the two sides are called. The right one may be `self` or `league`."""
+        right = self.entrants.get("right")
+        return [name_of(self.entrants["left"]), name_of(right) if right else self.spec.scheme]
 
     def label_players(self) -> None:
         for name in self.rivals:
@@ -60,15 +46,6 @@ class Scheme:
             if not rival.options.label and name != as_name(rival.kind):
                 rival.options = rival.options.model_copy(update={"label": name})
         tell_apart(list(self.entrants.values()), list(self.entrants))
-
-    def assume_rules(self, rules: Rules) -> None:
-        self.rules = rules
-        for name, entrant in self.entrants.items():
-            entrant.player.assume_rules(rules, self.side_of(name))
-
-    def seated_with(self, host: str) -> list[str]:
-        """Return the players that may learn from this host's games."""
-        return [host]
 
     def side_of(self, name: str) -> int:
         return int(name == "right")
@@ -106,48 +83,24 @@ class Scheme:
     def metrics(self) -> dict[str, float]:
         return {}
 
-    def tables(self) -> dict[str, Any]:
-        """Return the players as config.toml gives them."""
-        return {"left": self.sides[0].as_table(), "right": {"player": self.kind}, "pool": []}
-
     def to_tree(self) -> Tree:
-        return {"kind": self.kind}
+        return {"kind": self.spec.scheme}
 
 
 class FixedPair(Scheme):
     """Two players, of which either, both or neither may learn."""
 
-    kind, names = "pair", ("left", "right")
-
-    def __init__(self, left: Entrant, right: Entrant) -> None:
-        super().__init__({"left": left, "right": right})
-
-    @property
-    def labels(self) -> tuple[str, str]:
-        return self.sides[0].label, self.sides[1].label
-
-    @property
-    def kinds(self) -> tuple[str, str]:
-        return self.sides[0].full_kind, self.sides[1].full_kind
-
-    def seated_with(self, host: str) -> list[str]:
-        return list(self.names)
+    names = "left", "right"
 
     def lineups(self, host: str, own: Mapping[str, Lineup]) -> tuple[Lineup, Lineup]:
         return own["left"], own["right"]
-
-    def tables(self) -> dict[str, Any]:
-        return super().tables() | {"right": self.sides[1].as_table()}
 
 
 class SelfPlay(Scheme):
     """One player on both sides. A population's members meet each other, or its mean or elite."""
 
-    kind, names = "self", ("left", "left")
-
-    def __init__(self, left: Entrant) -> None:
-        super().__init__({"left": left})
-        self._live: tuple[Lineup, Lineup] | None = None
+    names = "left", "left"
+    _live: tuple[Lineup, Lineup] | None = None
 
     def live(self, host: str, lineup: Lineup) -> Lineup:
         """Return the host as its own opponent.

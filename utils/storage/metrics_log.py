@@ -10,9 +10,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from ..errors import DamagedFile, note
+from ..errors import DamagedFile
 from ..files.csv_file import csv_lines
 from ..files.spreadsheet import Sheet, value_of
+from ..notes import note
 
 Row = dict[str, Any]
 

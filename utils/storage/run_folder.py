@@ -118,6 +118,10 @@ class RunFolder:
         """Copies of the user's files. They are for the record, and are never imported."""
         return self.path / "sources"
 
+    def source(self, name: str, digest: str) -> Path:
+        """Return the copy of one version of a user's file."""
+        return self.sources / f"{Path(name).stem}-{digest[:8]}.py.txt"
+
     @property
     def scores(self) -> Path:
         """What sweeps and comparisons have found of the run."""

@@ -24,7 +24,7 @@ class Board:
         )
         self._writer.add_text("settings", textwrap.indent(settings, "    "), first_epoch)
 
-    def add(self, row: dict[str, Any]) -> None:
+    def append(self, row: dict[str, Any]) -> None:
         for name, value in row.items():
             if name != "epoch" and isinstance(value, int | float):
                 side, _, rest = name.partition("_")

@@ -19,7 +19,6 @@ from ..files.text_file import read_source
 from .neighbours import PREFIX, Neighbours, compiled, name_for
 
 _imported: dict["Source", types.ModuleType] = {}
-_latest: dict[str, "Source"] = {}  # by path
 _working_folders: dict[str, Path] = {}  # by module, for those that changed folder as they ran
 _first_folders: dict["Source", Path] = {}  # the working folder in which each was first run
 _paths: set[str] = set()  # of every file that has been run
@@ -73,7 +72,6 @@ def import_source(source: Source) -> types.ModuleType:
     if source not in _imported:
         neighbours = Neighbours.of(Path(source.path).parent)
         _imported[source] = _run(source, name_for(*source), neighbours)
-    _latest[source.path] = source
     return _imported[source]
 
 
@@ -141,22 +139,26 @@ def import_for(message: bytes, sources: Sources) -> None:
                 import_source(source)
 
 
-def source_as_imported(path: str) -> Source | None:
-    """Return the text of a named file as it was last imported."""
-    file = str(Path(path).expanduser().absolute())
-    return _latest.get(file)
-
-
 def is_library(file: str) -> bool:
     homes = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     return file.startswith((*homes, "<"))
 
 
+def is_ours(thing: Any) -> bool:
+    """Return whether a class or a function is part of pongbox, and no user's."""
+    return thing.__module__.startswith("pongbox.")
+
+
+def travels_to_workers(cls: type) -> bool:
+    """Return whether every worker can have a class: one of ours, of a named file or of a script."""
+    modules = (base.__module__ for base in cls.__mro__[:-1])
+    return all(module.startswith(("pongbox.", PREFIX, "__main__")) for module in modules)
+
+
 def file_of(cls: Any) -> str | None:
     """Return the file in which a user wrote a class or a function."""
     file = getattr(inspect.getmodule(cls), "__file__", None)
-    is_ours = cls.__module__.startswith("pongbox.")
-    return None if file is None or is_ours or is_library(file) else file
+    return None if file is None or is_ours(cls) or is_library(file) else file
 
 
 def place_in_user_code(error: BaseException) -> str | None:

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ....models.network import Relayout
-from ....utils.errors import Diverged, UserError, note
+from ....utils.errors import Diverged, UserError
+from ....utils.notes import note
 from ....utils.seeds import seeded_globals
 from ....utils.storage.saved_parts import Tree, check_keys, like, saved
 from ...core.learner import Metrics
@@ -145,21 +146,23 @@ class Evolver(PopulationLearner, NetworkLearner):
         self._sets_weights = sets_weights
         return metrics
 
-    def check_can_learn(self) -> None:
+    def check_can_learn(self, games: int) -> None:
         for name in ("ask", "tell"):
             if getattr(type(self), name) is getattr(Evolver, name):
                 raise UserError(f"{self.name()} has no {name}(). Write one.")
-        super().check_can_learn()
+        super().check_can_learn(games)
 
-    def examine_for_training(self) -> list[str]:
-        slow = "its model does not work under torch.vmap, so members run one by one, slowly."
-        return super().examine_for_training() + ([] if self.network.batches_members else [slow])
+    def examine_for_training(self) -> None:
+        super().examine_for_training()
+        if not self.network.batches_members:
+            note("its model does not work under torch.vmap, so members run one by one, slowly.")
 
-    def frames_per_epoch(self) -> int:
+    @classmethod
+    def frames_per_epoch(cls, settings: Any) -> int:
         """Shorten the epochs if a first layer covers every pixel, which is many times slower."""
-        return super().frames_per_epoch() // (
-            10 if self.view.kind == "pixels" and not self.pooling else 1
-        )
+        is_pooled = settings.bands and "bands" not in settings.unused()
+        slowness = 10 if settings.obs == "pixels" and not is_pooled else 1
+        return super().frames_per_epoch(settings) // slowness
 
     def bytes_needed(self) -> int:
         return 12 * self.settings.population * self.network.size

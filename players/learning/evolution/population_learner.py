@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -11,15 +11,16 @@ from pydantic import Field
 from ....pong_env.rules import Rules
 from ....utils.aids import HINTS, Aids
 from ....utils.errors import UserError
+from ....utils.notes import note
 from ....utils.seeds import derive, seeded_globals
-from ....utils.settings import Older
+from ....utils.settings import RESERVED, Older
 from ....utils.storage.saved_parts import saved
 from ...core.experience import Rollout, Rollouts
-from ...core.learner import Learner, Metrics, as_metrics
+from ...core.learner import Metrics, as_metrics
 from ...core.lineup import GenerationSchedule, Lineup
 from ...core.member_statistics import Statistics
 from ...core.policy import Policy
-from ...core.settings import Games
+from ...core.settings import Games, LearningSettings
 from .. import fields
 from ..encoding_learner import EncodingLearner
 from . import hints
@@ -37,7 +38,7 @@ class PopulationSettings(fields.AlgorithmSettings):
     steepness: fields.Steepness = 0.0
     variety: fields.Variety = 0.0
 
-    opponents: Annotated[Literal["elite", "members"], Older("elite")] = Field(
+    opponents: Annotated[Literal["elite", "members"], Older("elite"), RESERVED] = Field(
         "elite",
         description="whom members meet against self: the elite, or each other and past ones",
     )
@@ -45,11 +46,33 @@ class PopulationSettings(fields.AlgorithmSettings):
     elite_every: int = Field(10, ge=1, description="generations between adding one to those")
     elite_share: float = Field(0.25, ge=0, le=1, description="share of trials against those")
 
-    self_defaults: ClassVar[dict[str, Any]] = {"opponents": "members"}
+    presets: ClassVar = {"self-play": {"opponents": "members"}}
 
     def unused(self) -> dict[str, str]:
         names = ("past_elites", "elite_every", "elite_share") * (self.opponents != "members")
         return super().unused() | dict.fromkeys(names, "without opponents=members")
+
+    def aims_to_win(self, rules: Rules) -> bool:
+        win, loss, hit = rules.rewards(0)
+        return not hit and win > loss and not self.if_reserved("reward")
+
+    def defaults_under(self, rules: Rules, given: Collection[str]) -> dict[str, Any]:
+        """Keep only the hints that were asked for, unless the aim is to win the standard game."""
+        defaults = super().defaults_under(rules, given)
+        if self.aims_to_win(rules) and rules.physics() == Rules():
+            return defaults
+        for name in HINTS:
+            if name in given and self.if_reserved(name) and not self.aims_to_win(rules):
+                raise UserError(
+                    f"{name} is a hint toward winning, and its reward is for something else. "
+                    "Leave it out."
+                )
+        return defaults | dict.fromkeys(self.reserved().intersection(HINTS), 0.0)
+
+    def suits_a_race(self, games: int, others: Collection[LearningSettings]) -> bool:
+        """Another kind of learner never waits for a generation's last point."""
+        is_race = not all(isinstance(other, PopulationSettings) for other in others)
+        return is_race and self.update != "epoch" and games >= self.population
 
 
 class PopulationLearner(EncodingLearner):
@@ -57,7 +80,6 @@ class PopulationLearner(EncodingLearner):
 
     settings: PopulationSettings
     shard_games, learns_with_torch = 4096, False
-    _aid_settings = (*Learner._aid_settings, *HINTS)
     epoch_frames: ClassVar = {"state": 20_000_000, "pixels": 10_000_000}
 
     generation_seed: int = saved("generation_seed", "progress")
@@ -95,8 +117,7 @@ class PopulationLearner(EncodingLearner):
 
     @property
     def _meets_members(self) -> bool:
-        is_ours = "opponents" not in self.settings.taken_names()
-        return self.plays_itself and is_ours and self.settings.opponents == "members"
+        return self.plays_itself and self.settings.if_reserved("opponents") == "members"
 
     def _trials(self, games: int) -> GenerationSchedule:
         s, members = self.settings, self.count_members()
@@ -126,50 +147,23 @@ class PopulationLearner(EncodingLearner):
         opponents[:against_past] = members + rng.integers(max(past, 1), size=rounds)[:against_past]
         return tuple(opponents.tolist())
 
-    def fit_to_rules(self) -> list[str]:
-        """Keep only the hints that were asked for, unless the aim is to win the standard game."""
-        remarks = super().fit_to_rules()
-        if self._aims_to_win and self.rules.physics() == Rules():
-            return remarks
-        in_use = [name for name in self._own_hints if getattr(self.settings, name)]
-        for name in in_use:
-            if name in self._given and not self._aims_to_win:
-                raise UserError(
-                    f"{name} is a hint toward winning, and its reward is for something else. "
-                    "Leave it out."
-                )
-        dropped = [name for name in in_use if name not in self._given]
-        self.settings = self.settings.model_copy(update=dict.fromkeys(dropped, 0.0))
-        remark = f"{', '.join(dropped)} are hints for the standard game, so they are now off."
-        return remarks + [remark] * bool(dropped and self.updates)
-
     def aids(self) -> Aids:
         aids = super().aids()
-        is_idle = not self._aims_to_win and "hints" not in self._earlier_aids  # in an older save
+        is_idle = (
+            not self.settings.aims_to_win(self.rules) and "hints" not in self._earlier_aids
+        )  # in an older save
         return {aid: meaning for aid, meaning in aids.items() if aid != "hints" or not is_idle}
 
-    def fit_to_games(self, games: int, others: Sequence[Learner], is_new: bool) -> list[str]:
-        """Give a new player its `race_defaults` if it meets another kind of learner.
-
-        Such a learner never waits for a generation's last point.
-        """
-        s, defaults = self.settings, self.settings.race_defaults
-        if s.opponents == "members" and not self.plays_itself and "opponents" not in s.own_names():
-            self.notices.append("opponents=members has no effect without --right self.")
-        is_race = any(not isinstance(other, PopulationLearner) for other in others)
-        is_free = is_new and not self.updates and "trials" not in self._given
-        if defaults and is_race and is_free and s.update != "epoch" and games >= s.population:
-            kept = {*self._given, *(name for name in HINTS if not getattr(s, name))}
-            free = {name: one for name, one in defaults.items() if name not in kept}
-            self.settings = s.model_copy(update=free)
-            self.take_up_settings()
-            return []
-        if s.trials or s.update == "epoch" or games >= s.population:
-            return []
-        return [
-            f"{games} games are too few for each of its {s.population} members to have one, so "
-            f"they take turns, as with trials={TRIALS_IN_FEW_GAMES}."
-        ]
+    def check_can_learn(self, games: int) -> None:
+        super().check_can_learn(games)
+        s = self.settings
+        if s.if_reserved("opponents") == "members" and not self.plays_itself:
+            note("opponents=members has no effect without --right self.")
+        if not s.trials and s.update != "epoch" and games < s.population:
+            note(
+                f"{games} games are too few for each of its {s.population} members to have one, so "
+                f"they take turns, as with trials={TRIALS_IN_FEW_GAMES}."
+            )
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         if not (parts := rollouts.map(statistics_of)):
@@ -210,17 +204,7 @@ class PopulationLearner(EncodingLearner):
 
     def _hint(self, name: str) -> float:
         """Return one of the HINTS. An older save may hold one that its rewards left idle."""
-        return getattr(self.settings, name) if self._aims_to_win and name in self._own_hints else 0
-
-    @property
-    def _own_hints(self) -> list[str]:
-        """The HINTS, without those that a user's class has taken as names for its own settings."""
-        return [name for name in HINTS if name not in self.settings.taken_names()]
-
-    @property
-    def _aims_to_win(self) -> bool:
-        win, loss, hit = self.rules.rewards(0)
-        return not hit and win > loss and not self.own_reward
+        return (self.settings.aims_to_win(self.rules) and self.settings.if_reserved(name)) or 0
 
     @property
     def _stake(self) -> float:

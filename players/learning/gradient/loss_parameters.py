@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ....utils.errors import note_once
 from ....utils.lazy import torch
+from ....utils.notes import note_once
 from ....utils.user_code.contents import contents
 from ...core.player import own_attributes
 from ..networks.network_learner import NetworkLearner

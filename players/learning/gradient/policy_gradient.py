@@ -1,16 +1,75 @@
-"""What the policy-gradient players gather for their losses."""
+"""What the policy-gradient players share: their settings, their base, and their batches."""
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from ....utils.lazy import torch
+from ....utils.settings import Older
+from ....utils.storage.saved_parts import saved
 from ...core.experience import Experience, flat
+from ...core.settings import Games, Steps
+from .. import fields
 from ..returns import advantages, td_targets
+from .gradient_learner import GradientLearner
+from .magnet import Magnet
 
 TRUST, MOST_WEIGHT = 0.35, 3.0
+
+
+class PolicyGradientSettings(fields.GradientSettings):
+    games: Games = 1024
+    steps: Steps = 16
+    gamma: fields.Gamma = 0.98
+    gamma_per_frame: fields.GammaPerFrame = None
+    entropy: float = Field(0.01, ge=0, description="weight of the entropy bonus")
+    magnet: float = Field(
+        0.0, ge=0, description="weight of the KL divergence from a recent copy of the policy"
+    )
+    magnet_every: fields.MagnetEvery = 40
+    backprop_share: Annotated[float, Older(1.0)] = Field(
+        1.0,
+        ge=0.01,
+        le=1,
+        description="share of decisions backpropagated, drawn by their gradients",
+    )
+
+    search_space: ClassVar = {
+        "lr": "3e-4..3e-2",
+        "gamma": "0.9..0.995",
+        "entropy": "1e-3..1e-1",
+        "games": "128,256,512,1024",
+    }
+    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4}
+
+
+class CriticSettings(PolicyGradientSettings):
+    gae_lambda: float = Field(0.9, ge=0, le=1, description="λ of generalised advantage estimation")
+    value_weight: float = Field(0.5, ge=0, description="weight of the critic's loss")
+    value_head: Literal["shared", "separate"] = Field(
+        "shared", description="the critic is one more output of the actor, or its own network"
+    )
+
+
+class PolicyGradient(GradientLearner):
+    settings: PolicyGradientSettings
+    learns_sequences = True
+
+    magnet: Magnet = saved("magnet", "optimizer")
+
+    def build(self) -> None:
+        super().build()
+        self.magnet = Magnet(self.settings, self.network.size)
+
+    @property
+    def backprop_share(self) -> float:
+        """A user's module, or a network with a memory, needs all of a batch."""
+        return (
+            1.0 if self.live_network or self.network.memory_size else self.settings.backprop_share
+        )
 
 
 class Batch(NamedTuple):
@@ -34,15 +93,8 @@ class Batch(NamedTuple):
         return cls(*map(torch.from_numpy, arrays))
 
 
-class AdvantageSettings(Protocol):
-    gae_lambda: float
-
-    @property
-    def discount(self) -> float: ...
-
-
 def estimate_advantages(
-    experience: Experience, values: np.ndarray, next_values: np.ndarray, s: AdvantageSettings
+    experience: Experience, values: np.ndarray, next_values: np.ndarray, s: CriticSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return generalised advantages and the critic's targets, both flat, by the settings."""
     targets = td_targets(experience.rewards, next_values, experience.terminated, s.discount)

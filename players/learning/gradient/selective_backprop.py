@@ -20,26 +20,26 @@ f32 = np.float32
 def draw_rows(deltas: np.ndarray, share: float, start: float) -> tuple[np.ndarray, np.ndarray]:
     """Return about `share` of the rows of [n, outputs]: their places, and their scaled values.
 
-    The chances are laid end to end, and a row is drawn where they pass `start`, which is uniform
-    in [0, 1), or a whole number more. That spreads the draws more evenly than independent ones.
+    The probabilities are laid end to end, and a row is drawn where they pass `start`, which is
+    uniform in [0, 1), or a whole number more. That spreads the draws more evenly than chance would.
     """
     sizes = np.zeros(len(deltas), f32)
     for row in range(len(deltas)):
         for column in range(deltas.shape[1]):
             sizes[row] += deltas[row, column] ** 2
     sizes = np.sqrt(sizes) + f32(1e-20)
-    chances = sizes / sizes.sum()
+    probs = sizes / sizes.sum()
     for _ in range(3):  # no chance may pass 1, and what is cut off goes to the others
-        chances = np.minimum(chances * f32(share * len(deltas) / chances.sum()), f32(1))
+        probs = np.minimum(probs * f32(share * len(deltas) / probs.sum()), f32(1))
     rows, count, passed = np.empty(len(deltas), np.int64), 0, start
     for row in range(len(deltas)):
-        passed += chances[row]
+        passed += probs[row]
         rows[count], is_drawn = row, not passed < 1  # a gradient that is not finite is drawn
         count, passed = count + is_drawn, passed - is_drawn
     scaled = np.empty((count, deltas.shape[1]), f32)
     for i in range(count):
         for column in range(deltas.shape[1]):
-            scaled[i, column] = deltas[rows[i], column] / chances[rows[i]]
+            scaled[i, column] = deltas[rows[i], column] / probs[rows[i]]
     return rows[:count], scaled
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ....pong_env.observations.view import Layout
 from ....utils.errors import UserError
+from ....utils.notes import note
 from ....utils.storage.saved_parts import check_keys, like
 
 
@@ -30,7 +31,6 @@ class ReplayPlan(NamedTuple):
     capacity: int
     warmup: int
     target_every: int
-    notices: list[str]
 
 
 def transition_bytes(layout: Layout) -> int:
@@ -66,11 +66,12 @@ def plan_replay(s: ReplaySettings, layout: Layout) -> ReplayPlan:
     share = capacity / s.replay_size
     warmup = min(max(round(s.warmup * share), s.batch), capacity)
     target_every = max(round(s.target_every * share), 1)
-    notice = (
-        f"{cause} cuts replay from {s.replay_size:,} to {capacity:,} transitions, warm-up to "
-        f"{warmup:,} and the target interval to {target_every:,}."
-    )
-    return ReplayPlan(capacity, warmup, target_every, [notice] if share < 1 else [])
+    if share < 1:
+        note(
+            f"{cause} cuts replay from {s.replay_size:,} to {capacity:,} transitions, warm-up to "
+            f"{warmup:,} and the target interval to {target_every:,}."
+        )
+    return ReplayPlan(capacity, warmup, target_every)
 
 
 class Replay:

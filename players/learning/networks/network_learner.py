@@ -1,19 +1,18 @@
 """The base of the learners that have a network: building it, and holding its weights."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from ....models.network import Network, Pair, Relayout, relayout
 from ....models.placement import on_device
-from ....pong_env.rules import Rules
 from ....utils.errors import UserError
 from ....utils.lazy import torch
+from ....utils.notes import note
 from ....utils.seeds import seeded_globals
 from ....utils.storage.saved_parts import saved
-from ....utils.user_code.files import names_code
+from ....utils.user_code.files import is_ours, names_code
 from ...core.learner import Learner
 from ...core.lineup import Lineup
 from ...core.player import Player
@@ -42,6 +41,7 @@ class NetworkLearner(EncodingLearner):
     settings: NetworkSettings
     rebuilt = ("network", "link", "live_network", "_cpu_network")
     has_critic: ClassVar[bool] = False
+    needs_gradient: ClassVar[bool] = False  # whether a user's module has to have one
     learns_sequences: ClassVar[bool] = False  # if it does, its network may have a memory
 
     _weights: np.ndarray = saved("weights")
@@ -50,7 +50,10 @@ class NetworkLearner(EncodingLearner):
     live_network: "LiveNetwork | None" = None  # the part of `network` that is a user's module
 
     def build(self) -> None:
-        self._make_encoder(Rules(), 0)
+        s, self.pooling = self.settings, None
+        if s.bands and "bands" not in s.unused():
+            self.pooling = Pooling(self.view, s.bands, s.frameskip, s.symmetry, *self.assumed_rules)
+        self.encoder = Encoder.of(self.view, s.symmetry, s.scale_inputs, self.pooling)
         self._cpu_network = self._build_network()
         if self._cpu_network.memory_size and not self.learns_sequences:
             raise UserError(
@@ -116,22 +119,15 @@ class NetworkLearner(EncodingLearner):
             self.link = LinkedModule(taking_plain_observations(module, self.view))
         return self.link.module
 
-    def load_dependencies(self, load: Callable[[str], Player]) -> Callable[[], None] | None:
-        if not (copy_network := super().load_dependencies(load)):
-            return None
-
-        def copy_and_unlink() -> None:
-            link = self.link
-            copy_network()
-            self._weights, self.link = self.weights, link  # a linked module would slow learning
-
-        return copy_and_unlink
+    def copy_network(self, source: Player) -> None:
+        link = self.link
+        super().copy_network(source)
+        self._weights, self.link = self.weights, link  # a linked module would slow learning
 
     @property
     def backprop_share(self) -> float:
-        """The share of a batch that is backpropagated. A module or a memory needs all of it."""
-        is_plain = not (self.live_network or self.network.memory_size)
-        return getattr(self.settings, "backprop_share", 1.0) if is_plain else 1.0
+        """The share of a batch that is backpropagated."""
+        return 1.0
 
     def frozen_weights(self) -> np.ndarray:
         """Return the places in `weights` that learning must leave alone."""
@@ -181,39 +177,26 @@ class NetworkLearner(EncodingLearner):
         weights, network = self.weights, self.network if live else self.network.snapshot()
         return kind(self, self.encoder, network, weights, exploration)
 
-    def assume_rules(self, rules: Rules, side: int) -> None:
-        super().assume_rules(rules, side)
-        # Once `model` has been handed out, its fixed first layer stays as it is.
-        is_new = not self.epochs and not self.link and not self.settings.init
-        if self.pooling and is_new and rules.is_playable:
-            self._make_encoder(rules, side, self.encoder.has_sign)
-
-    def examine_for_training(self) -> list[str]:
-        remarks = super().examine_for_training()
+    def examine_for_training(self) -> None:
+        super().examine_for_training()
         if not (live := self.live_network):
-            return remarks
+            return
         from ....models.examination import examine
 
         running = live.snapshot().running
-        remarks += examine(running, self.view.samples(16), needs_gradient=hasattr(self, "loss"))
+        examine(running, self.view.samples(16), needs_gradient=self.needs_gradient)
         if live.has_value and getattr(self.settings, "value_head", None) == "separate":
-            remarks.append("value_head=separate has no effect: the model gives its own value.")
+            note("value_head=separate has no effect: the model gives its own value.")
         if live.outputs > 3 + live.has_value and not has_own_loss(self):
-            remarks.append("the model's extra outputs are not learnt, since no loss uses them.")
-        return remarks
+            note("the model's extra outputs are not learnt, since no loss uses them.")
 
-    def frames_per_epoch(self) -> int:
-        slowness = 10 if self.settings.model == "cnn" else 4 if self.network.memory_size else 1
-        return super().frames_per_epoch() // slowness
+    @classmethod
+    def frames_per_epoch(cls, settings: NetworkSettings) -> int:
+        slowness = {"cnn": 10, "gru": 4, "lstm": 4}.get(settings.model, 1)
+        return super().frames_per_epoch(settings) // slowness
 
     def bytes_needed(self) -> int:
         return 40 * self.network.size
-
-    def _make_encoder(self, rules: Rules, side: int, has_sign: bool = False) -> None:
-        s, self.pooling = self.settings, None
-        if s.bands and "bands" not in s.unused():
-            self.pooling = Pooling(self.view, s.bands, s.frameskip, s.symmetry, rules, side)
-        self.encoder = Encoder.of(self.view, s.symmetry, s.scale_inputs, self.pooling, has_sign)
 
     def _build_network(self) -> Network:
         s, example = self.settings, self.encoder.example(self.view)
@@ -232,12 +215,21 @@ class NetworkLearner(EncodingLearner):
         from ....models.live_network import LiveNetwork
         from ....models.module_calls import ModuleFailed, fill_lazy_layers
 
-        module: Any = self.user_code("model", torch.nn.Module)
+        module = self.code["model"]
         if isinstance(module, type):
             seed, shape = int(self.rng.integers(2**63)), example.shape[1:]
             module = module_of_class(
                 module, self.settings.model, seed, shape=shape, outputs=outputs
             )
+        if self.is_from_save:  # earlier releases cast a module, and their saves have to open
+            module.float()
+        for name, tensor in (*module.named_parameters(), *module.named_buffers()):
+            if tensor.is_floating_point() and tensor.dtype != torch.float32:
+                raise ModuleFailed(
+                    module,
+                    f"has {name} in {tensor.dtype}, and pongbox trains and saves in float32. "
+                    "Convert the module with .float().",
+                )
         fill_lazy_layers(module, lambda: example)
         self.link = LinkedModule(module)
         live = LiveNetwork(self.link, example)
@@ -259,5 +251,5 @@ class PerWeight:
 
 def has_own_loss(learner: Learner) -> bool:
     """Return whether a user's subclass has a hand in working out the learner's gradient."""
-    own = (cls for cls in type(learner).__mro__ if not cls.__module__.startswith("pongbox."))
+    own = (cls for cls in type(learner).__mro__ if not is_ours(cls))
     return any(vars(cls).keys() & {"loss", "gradient", "prepare"} for cls in own)

@@ -1,14 +1,14 @@
 """Adam, RMSprop and SOAP on one flat vector, where torch's cost per call would outweigh them."""
 
+import copy
 from collections.abc import Mapping
-from typing import Protocol
 
 import numpy as np
 
 from ....models.network import Network, Relayout
 from ....utils.machine.jit import kernel
 from ....utils.storage.saved_parts import Tree, from_tree, saved, to_tree
-from ..fields import OptimizerName
+from ..fields import OptimizerSettings
 from ..returns import staircase
 from .network_learner import PerWeight
 from .soap import BETA, REFRESH_EVERY, Rotations
@@ -29,16 +29,6 @@ def _step(
         mean[i], square[i] = m * f32(abs(m) > f32(1e-30)), v * f32(v > f32(1e-30))
         out[i] = keep * weights[i] - rate * m / (np.sqrt(v) * correction + f32(1e-8))
     return out
-
-
-class OptimizerSettings(Protocol):
-    optimizer: OptimizerName
-    lr: float
-    lr_decay: float
-    lr_decay_every: int
-    lr_min: float
-    max_grad_norm: float
-    weight_decay: float
 
 
 class Moments:
@@ -79,6 +69,13 @@ class Optimizer(Moments, PerWeight):
         if self.settings.optimizer == "soap":
             self.rotations = Rotations(network.shapes())
             self.rotations.were_dropped = True
+
+    def without_moments(self) -> "Optimizer":
+        """Return a light copy for a worker, whose loss may read the rate and takes no step."""
+        light = copy.copy(self)
+        light.mean = light.square = np.zeros(0, f32)
+        light.rotations = Rotations()
+        return light
 
     @property
     def lr(self) -> float:

@@ -10,6 +10,7 @@ from ....pong_env.solving.judge import AT_ONCE, Judge
 from ....pong_env.solving.matrix_game import best_mixes
 from ....pong_env.solving.memos import Memos
 from ....pong_env.turn import Turn
+from ....utils.notes import note
 from ...core.policy import Policy
 from .value_search import Evaluator, ValueSearch, searchable_grids
 
@@ -46,11 +47,11 @@ class SearchPolicy(Policy):
     def check_rules(self, rules: Rules) -> None:
         searchable_grids(rules)
 
-    def remarks_on_rules(self, rules: Rules) -> list[str]:
-        remarks = ["its value takes no account of the frame limit."] * (rules.frame_limit < 1000)
+    def note_unknown_rules(self, rules: Rules) -> None:
+        if rules.frame_limit < 1000:
+            note("its value takes no account of the frame limit.")
         if self.learnt_under not in ("", physics_text(rules)):
-            remarks.append(f"its value was learnt under other rules ({self.learnt_under}).")
-        return remarks
+            note(f"its value was learnt under other rules ({self.learnt_under}).")
 
     def search_under(self, rules: Rules) -> ValueSearch:
         return ValueSearch(self.network, self.weights, rules, self.discount, self.width)
