@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,13 @@ from setups import QUICK
 
 from pongbox.cli import main
 from pongbox.training import train
+from pongbox.utils.machine.resources import one_thread
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # compiling and tracing make many objects, and few of them are garbage
 
-LONGEST_FILES = ("test_resume.py", "test_workers.py", "test_same_game.py", "test_learning.py")
+LONGEST_FILES = ("test_workers.py", "test_same_game.py", "test_submissions.py", "test_screens.py")
 
 
 def pytest_collection_modifyitems(items):
@@ -33,6 +35,14 @@ def _scratch_folder_and_no_display(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True, scope="session")
 def _forked_workers():
     with forked_workers.in_place_of_new_interpreters():
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread_and_no_wait_for_the_disk():
+    """Tests run side by side, and none of them cuts the power."""
+    with one_thread(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
         yield
 
 

@@ -114,5 +114,5 @@ def test_a_fork_takes_a_pool_and_a_rival_that_were_added_to_config_toml():
     config.write_text(config.read_text().replace("pool = []", added))
     with pytest.raises(ValueError, match=r"in its config\.toml"):
         train(resume="run")
-    fork = train(fork="run", quiet=True)
+    fork = train(fork="run", frames_per_epoch=2000, quiet=True)
     assert ([*fork.learners], fork.spec["pool"][0]["player"]) == (["left", "vpg"], "tracker")

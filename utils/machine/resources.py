@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ..errors import UserError
 
@@ -53,6 +53,12 @@ def require_ram(size: float, what: str, fix: str) -> None:
         )
 
 
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries is slow, and only an import of more `modules` can bring a new one."""
+    return ThreadpoolController()
+
+
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
     """Keep BLAS and torch to one thread: sums then have one order, and workers have the cores."""
@@ -62,7 +68,7 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(1)
         else:
             stack.enter_context(_one_thread_if_torch_is_imported())
-        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
         yield
 
 
