@@ -4,10 +4,13 @@ BIN := .venv/bin
 TORCH ?=
 TORCH_PIN := $(shell grep '^torch==' requirements.txt)
 
-.PHONY: train test lint docs
+.PHONY: train quick test lint docs
 
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
+
+quick:
+	$(MAKE) test ARGS='-m "not slow" $(ARGS)'
 
 # The tests start over a hundred interpreters, so they keep their bytecode whatever the shell says.
 test: .venv/installed-dev

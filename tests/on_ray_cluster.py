@@ -35,13 +35,13 @@ def check(cluster, second_node):
     import ray
 
     address, players = cluster.address, ["tracker", "predictor", "ac"]
-    assert (
-        tournament(players, points=50, ray=address).ratings
-        == tournament(players, points=50).ratings
-    )
 
     study = {"frames": 2000, "games": 16, "points": 20, "trials": 2, "seeds": 2, "tune_seeds": 1}
-    with ray.init(address):  # with one connection, the same workers serve both
+    with ray.init(address):  # with one connection, the same workers serve all
+        assert (
+            tournament(players, points=50, ray=address).ratings
+            == tournament(players, points=50).ratings
+        )
         sweep = "sweep", "--seeds", 2, "--out", "sweep", "--ray", address, "--epochs", 2
         with pytest.raises(SystemExit) as stop:
             cli.main([*map(str, (*sweep, *QUICK_FLAGS[:-2]))])

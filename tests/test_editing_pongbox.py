@@ -16,6 +16,8 @@ from pongbox.players.store.loading import load_entrant
 from pongbox.training import train
 from pongbox.utils.settings import Older
 
+pytestmark = pytest.mark.slow
+
 PACKAGES = "adapters arena cli engine models players pong_env training utils viewer"
 
 

@@ -15,6 +15,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from pongbox.training import train
 
+pytestmark = pytest.mark.slow
+
 
 def test_tensorboard_curves_have_no_doubled_steps():
     run = train(epochs=5, save_every=2, tensorboard=True, **QUICK)

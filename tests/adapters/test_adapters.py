@@ -1,3 +1,4 @@
+import runpy
 import sys
 import warnings
 
@@ -8,7 +9,6 @@ import supersuit
 from gymnasium.spaces import flatdim, flatten, flatten_space, unflatten
 from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers import vector
-from helpers import run_ok
 from pettingzoo import test as zoo
 from setups import ROOT
 
@@ -150,10 +150,12 @@ def test_the_errors_that_users_expect():
                 make(**options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("obs", ["state", "pixels"])
-def test_the_stable_baselines3_example(obs):
-    script = [sys.executable, ROOT / "examples/sb3_ppo.py", "--obs", obs, "--steps", "1000"]
-    assert "of 20 points against tracker" in run_ok([*script, "--points", "20"])
+def test_the_stable_baselines3_example(obs, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["sb3", "--obs", obs, "--steps", "1000", "--points", "20"])
+    runpy.run_path(str(ROOT / "examples/sb3_ppo.py"), run_name="__main__")
+    assert "of 20 points against tracker" in capsys.readouterr().out
 
 
 def test_the_native_vector_env_gives_what_the_sync_one_does():

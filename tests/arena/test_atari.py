@@ -13,6 +13,8 @@ from pongbox.arena.ale.console import Console
 from pongbox.players import Player, Policy, load_policy
 from pongbox.pong_env import Rules
 
+pytestmark = pytest.mark.slow
+
 BALL, AGENT, COMPUTER = (236, 236, 236), (92, 186, 92), (213, 130, 74)
 SHORT = {"games": 2, "max_frames": 700, "workers": 1, "quiet": True}
 

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from setups import QUICK, ROOT
 
 import pongbox
@@ -43,6 +44,7 @@ def write(folder, files):
         Path(folder, name).write_text(text)
 
 
+@pytest.mark.slow
 def test_failing_entries_are_named_and_the_others_finish(cli, trained):
     write("class", GOOD | {name: text for name, (text, _) in BAD.items()})
     write("class/cat", {})
@@ -66,6 +68,7 @@ def test_a_plain_function_plays_as_the_same_script_does_and_can_be_trained_again
     assert pongbox.train(resume=run.path, epochs=2, code="mine.py").epochs == 2
 
 
+@pytest.mark.slow
 def test_students_keep_their_own_helpers_and_classes():
     for name, action in (("ann", 1), ("ben", 2)):
         files = {

@@ -17,6 +17,7 @@ from pongbox.training import train
 from pongbox.utils.statistics.nash import nash_weights
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("density", [1, 0.3, 0.05])
 def test_nash_weights_are_an_equilibrium_in_any_order(density):
     rng = np.random.default_rng(0)
@@ -91,6 +92,7 @@ def test_the_ladder_is_the_same_in_batches(monkeypatch):
     assert climb() == whole
 
 
+@pytest.mark.slow
 def test_a_sweep_imports_only_what_was_named(cli):
     Path("my.pyproj").mkdir()
     Path("my.py").write_text("open('ran', 'w')")

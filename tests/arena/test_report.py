@@ -22,6 +22,7 @@ def words_of(path):
     return " ".join(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL).split())
 
 
+@pytest.mark.slow
 def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
     weak = [train(f"ac:lr={n + 1}e-9", out=f"weak{n}", epochs=1, **QUICK).path for n in range(9)]
     words = words_of(pongbox.report([*weak, trained], out="page.html"))
@@ -34,6 +35,7 @@ def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
         assert f"{last[f'left_vs_{name}']:.0%} against {name}, which" in words
 
 
+@pytest.mark.slow
 def test_training_that_did_nothing_is_not_said_to_have_worked():
     run = train("ac:lr=0,lr_min=0", epochs=2, **QUICK | {"eval_every": 1})
     assert "Training has not made ac (left) measurably stronger" in words_of(pongbox.report(run))
@@ -105,6 +107,7 @@ def test_each_test_of_robustness_is_the_match_that_it_names(trained):
         assert results[name].wins == expected.wins != results["unchanged"].wins
 
 
+@pytest.mark.slow
 def test_any_player_has_a_page_that_says_what_it_cannot_do(cli):
     Path("mine.py").write_text("def act(obs):\n    return 1 + int(obs[1] > obs[4])\n")
     assert cli("report", "mine.py").status == 0
@@ -114,6 +117,7 @@ def test_any_player_has_a_page_that_says_what_it_cannot_do(cli):
     assert "has no curves" in cli("report", "mine.py", "tracker").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "name", "words"),
     [
@@ -131,6 +135,7 @@ def test_a_picture_for_a_paper(cli, spec, name, words):
     assert f"no {lacking}" in cli("report", run, "--picture", lacking, "--out", "no.pdf").err
 
 
+@pytest.mark.slow
 def test_a_long_run_shows_twelve_epochs(cli):
     run = train(epochs=30, save_every=1, **QUICK).path
     for epoch in range(31):
@@ -140,12 +145,14 @@ def test_a_long_run_shows_twelve_epochs(cli):
     assert (len(epochs), epochs[0], epochs[-1]) == (12, 0, 30)
 
 
+@pytest.mark.slow
 def test_a_run_without_epochs_or_gifs_still_has_a_page(cli):
     run = train(epochs=0, **QUICK).path
     assert cli("report", run).status == 0
     assert "needs two saved epochs" in (run / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_seeds_of_a_sweep_get_bands(cli):
     cli("sweep", "--grid", "left=ac,ppo", "--epochs", 3, "--out", "sweep", *QUICK_FLAGS)
     groups = by_setting(find_runs([Path("sweep")]))

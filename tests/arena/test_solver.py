@@ -20,6 +20,8 @@ from pongbox.pong_env.physics import Physics
 from pongbox.pong_env.solving.judge import AT_ONCE, Judge
 from pongbox.training import match, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("opponent", "share"), [("planner", 0.9), ("champion", 0.95), ("solver:depth=3", 0.6)]

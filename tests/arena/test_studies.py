@@ -98,6 +98,7 @@ def test_a_users_settings_get_ranges_within_their_bounds():
     assert space == {"lr": "0.001..0.1", "gamma": "0.8..0.99"}
 
 
+@pytest.mark.slow
 def test_tuning_finds_a_better_setting_and_reports_on_other_seeds():
     budget = TINY | {"frames": 1.5e5, "games": 64, "points": 200, "against": "random"}
     found = pongbox.tune("ac:games=64,lr=1e-7", space="lr=1e-7..1e-2", trials=7, **budget)
@@ -119,6 +120,7 @@ def test_a_trial_that_diverges_scores_nothing_and_a_class_can_be_tuned():
     assert "became" in found.trials[1]["problem"]
 
 
+@pytest.mark.slow
 def test_a_comparison_survives_a_kill_and_is_the_same_with_any_workers():
     flags = [word for key, value in TINY.items() for word in (f"--{key.replace('_', '-')}", value)]
     learners = "ac:label=<b>x</b>", "es:population=8"
@@ -138,6 +140,7 @@ def test_a_comparison_survives_a_kill_and_is_the_same_with_any_workers():
     assert json.dumps(results[0].as_json(), default=str, allow_nan=False)
 
 
+@pytest.mark.slow
 def test_a_comparisons_progress_shows_the_scores_that_it_reports(capsys):
     result = pongbox.compare("ac", "vpg", trials=0, **TINY)
     shown = capsys.readouterr().err
@@ -147,6 +150,7 @@ def test_a_comparisons_progress_shows_the_scores_that_it_reports(capsys):
             assert f"{row['learner']}, seed {seed}: {score:.1%}" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("methods", [2, 4])
 def test_equal_methods_are_called_different_about_one_time_in_twenty(methods):
     rng = np.random.default_rng(0)
@@ -160,6 +164,7 @@ def test_equal_methods_are_called_different_about_one_time_in_twenty(methods):
     assert share_called_different(0.15) > 0.95
 
 
+@pytest.mark.slow
 def test_seeds_that_tie_leave_room_for_doubt(cli):
     untrained = "ac:lr=0", "vpg:lr=0"
     result = pongbox.compare(*untrained, trials=0, against="planner", **TINY)

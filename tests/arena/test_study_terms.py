@@ -55,6 +55,7 @@ def compared(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_each_sentence_of_the_protocol_holds_for_the_run_folders(compared):
     runs = {row["learner"]: [*map(Path, row["runs"])] for row in compared.summary}
     everyone = [run for own in runs.values() for run in own]
@@ -144,6 +145,7 @@ def test_each_sentence_of_the_protocol_holds_for_the_run_folders(compared):
     assert used == checks.keys()
 
 
+@pytest.mark.slow
 def test_curves_are_scores_and_end_at_the_tables_figure(compared):
     lines = compared.figures()["curves"].axes[0].lines
     rows = {row["learner"]: row for row in compared.summary}
@@ -154,6 +156,7 @@ def test_curves_are_scores_and_end_at_the_tables_figure(compared):
     assert len([*Path(row["runs"][0]).glob("epoch_*")]) > 3
 
 
+@pytest.mark.slow
 def test_an_aid_is_in_every_output(compared):
     for name in ("summary.md", "summary.tex", "summary.csv", "curves.csv", "compare.html"):
         assert "teacher" in (compared.path / name).read_text(), name
@@ -162,6 +165,7 @@ def test_an_aid_is_in_every_output(compared):
         assert any("+teacher" in text.get_text().replace("\n", "") for text in figure.findobj(Text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["axes.formatter.use_mathtext", "text.usetex"])
 def test_figures_are_whole_and_plain_under_a_users_style(compared, style):
     with matplotlib.rc_context({style: True}):
@@ -178,6 +182,7 @@ def test_figures_are_whole_and_plain_under_a_users_style(compared, style):
                 assert figure.bbox.contains(*box.max)
 
 
+@pytest.mark.slow
 def test_runs_and_reports_rank_a_studys_runs_by_score_and_name_their_settings(compared, cli):
     found = pongbox.runs(compared.path)
     scores = [run["score"] for run in found]
@@ -187,6 +192,7 @@ def test_runs_and_reports_rank_a_studys_runs_by_score_and_name_their_settings(co
     assert f"that of {found[0]['setting']}, seed" in pongbox.report(compared.path).read_text()
 
 
+@pytest.mark.slow
 def test_learners_meet_on_equal_terms_unless_a_spec_asks():
     Path("net.py").write_text(
         "from torch import nn\nclass Net(nn.Linear):\n"
@@ -213,6 +219,7 @@ def test_a_run_is_scored_on_its_own_side_if_the_paddles_differ(side):
     assert (easy > 0.9, hard < 0.2) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["nan", "error"])
 def test_a_run_that_goes_wrong_scores_nothing_in_every_study(fault):
     settings = TINY | {"seeds": 6, "frames": 1500}
@@ -244,6 +251,7 @@ def test_a_budget_in_seconds_leaves_out_time_spent_waiting():
     assert f"frames in {most:.1f} s." in result.protocol
 
 
+@pytest.mark.slow
 def test_unlike_learners_get_equal_frames_from_a_budget_in_epochs():
     grid = {"left": ["imitate:hidden=8,reuse=0.1,games=16", "es:games=128,population=32"]}
     result = pongbox.sweep(grid, epochs=2, points=10, seeds=1, workers=1, quiet=True, **BARE)
@@ -271,6 +279,7 @@ def test_a_study_never_overwrites_a_users_files(cli, words):
     assert [file.read_text() for file in files] == ["mine"] * 2
 
 
+@pytest.mark.slow
 def test_a_second_command_on_a_folder_is_refused(cli):
     words = "sweep", "--seconds", 60, "--out", "s", "--workers", 1, "--no-gifs"
     with spawn(*words):
@@ -280,6 +289,7 @@ def test_a_second_command_on_a_folder_is_refused(cli):
     assert not Path("saves").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["sweep", "tune", "compare"])
 def test_an_older_releases_study_opens(command):
     folder = shutil.copytree(ROOT / "tests/fixtures/studies_of_format_3" / command, "study")

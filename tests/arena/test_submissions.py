@@ -136,9 +136,11 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def done(folder):
     words = "tournament", "class", "tracker", "--points", POINTS, "--json", "--csv", "out.csv"
+    words += "--workers", 1
     return subprocess.run(command(*words), cwd=folder.parent, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_everything_is_ranked_or_a_part_or_left_out_with_a_reason(folder, done):
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
     result = json.loads(done.stdout)
@@ -167,6 +169,7 @@ def _same_dtype_afterwards():
     torch.set_default_dtype(torch.float32)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_same_dtype_afterwards")
 @pytest.mark.parametrize("name", ENTRIES)
 def test_each_entry_has_the_result_that_it_has_for_its_author(folder, done, name):
@@ -198,6 +201,7 @@ print(all(plain.act(np.float32(obs)) == move for obs, move in json.load(open("mo
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [REMEMBERS, REMEMBERS_LATE], ids=["at once", "late"])
 def test_an_act_makes_the_moves_that_plain_python_gives_it_point_by_point(text):
     write("class/amy", {"main.py": text + LOGGED, "helper.py": "last = 0.0\n"})

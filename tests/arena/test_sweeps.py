@@ -14,6 +14,8 @@ from pongbox.training.curves.curves import columns_for, find_runs
 from pongbox.training.curves.figures import curve_figure
 from pongbox.utils.statistics.intervals import interval, mean_and_radius, probability_of_improvement
 
+pytestmark = pytest.mark.slow
+
 SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"
 
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from helpers import run_ok
 from PIL import Image
@@ -15,6 +16,8 @@ from pongbox.engine.matches import contestants
 from pongbox.players import PPO
 from pongbox.training.curves.curves import find_runs, series_of
 from pongbox.utils.supported import problem
+
+pytestmark = pytest.mark.slow
 
 EVALUATED = QUICK | {"eval_every": 1, "eval_points": 8}
 

@@ -53,6 +53,7 @@ def recorded(frameskips, rules, record="decisions", cuts=12, view=None):
     return batches, court.take_points(), spies
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("record", ["decisions", "points"])
 @pytest.mark.parametrize("frameskips", [(1, 4), (3, 5), (7, 2)])
 def test_every_reward_is_stored_once_in_its_own_point(frameskips, record):

@@ -18,6 +18,8 @@ from pongbox.engine.parallel.local_workers import LocalWorker
 from pongbox.players import ActorCritic
 from pongbox.training import train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "setup",
@@ -78,7 +80,9 @@ def test_a_job_is_retried_and_a_failed_one_spares_the_rest(tmp_path):
 
 @pytest.mark.parametrize("command", ["train", "sweep"])
 def test_no_child_outlives_its_parent(command):
-    with spawn(command, "--out", "out", "--epochs", "1e9", *QUICK_FLAGS, "--workers", 2) as parent:
+    with spawn(
+        command, "--left", "sarsa", "--out", "out", "--epochs", "1e9", *QUICK_FLAGS, "--workers", 2
+    ) as parent:
         wait_until(lambda: timeless("out") or timeless("out/seed=0"))
         children = psutil.Process(parent.pid).children(recursive=True)
     assert children

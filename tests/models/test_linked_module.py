@@ -52,6 +52,7 @@ def values(module):
     return torch.cat([one.detach().flatten() for one in module.parameters()])
 
 
+@pytest.mark.slow
 @each_learner
 def test_the_order_of_layers_changes_neither_play_nor_resume(kind):
     whole, half = (train(kind(model=Net(), **LEARNERS[kind]), epochs=n, **QUICK) for n in (4, 2))
@@ -75,6 +76,7 @@ def test_training_goes_on_from_a_loaded_state_dict(kind, own):
     assert 4 < values(model).mean() < 6 and values(model).std() > 0
 
 
+@pytest.mark.slow
 @each_learner
 def test_a_layer_can_be_frozen_and_unfrozen_and_a_resume_knows(kind):
     def run(epochs):
@@ -173,6 +175,7 @@ def test_a_module_may_keep_its_activations(kind):
     assert torch.equal(load_model(run.left)(OBS), load_model(run.path, code=[Keeping()])(OBS))
 
 
+@pytest.mark.slow
 def test_the_auxiliary_head_example_learns_its_prediction():
     spec = f"{ROOT}/examples/auxiliary_head.py:model={ROOT}/examples/auxiliary_head.py"
     check_player(spec, frames=2000)

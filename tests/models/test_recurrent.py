@@ -26,6 +26,8 @@ from pongbox.pong_env.court import Court
 from pongbox.pong_env.memory import GameMemory
 from pongbox.training import check_player, train
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "examples/recurrent.py"
 
 

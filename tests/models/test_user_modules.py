@@ -96,6 +96,7 @@ def test_lazy_and_parametrized_layers_train_with_any_workers():
     assert_same_run(alone.path, shared.path, 3)
 
 
+@pytest.mark.slow
 def test_a_cnn_follows_the_seed_in_a_fresh_process():
     words = "train", "--left", "ac:obs=pixels,size=8,model=cnn", "--epochs", 1, *QUICK_FLAGS
     run_ok(command(*words, "--out", "fresh"))
@@ -187,6 +188,7 @@ def test_a_learner_may_play_with_a_scripted_policy(name):
         train(Watcher(frameskip=3), epochs=2, **QUICK)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "suffix"),
     [

@@ -59,6 +59,7 @@ def test_mistakes(methods, named):
         train(type("Wrong", (HillClimber,), methods)(**SMALL), epochs=2, **QUICK)
 
 
+@pytest.mark.slow
 def test_the_cma_example_resumes_exactly_in_a_league_with_workers():
     setup = QUICK | {"right": "league:every=2", "rival": f"{CMA}:population=8,trials=2,games=8"}
     whole, half = train(epochs=6, **setup), train(epochs=3, workers=2, **setup)
@@ -67,6 +68,7 @@ def test_the_cma_example_resumes_exactly_in_a_league_with_workers():
     assert whole.learners["cma"].updates > half.learners["cma"].updates > 1
 
 
+@pytest.mark.slow
 def test_the_cma_example_beats_tracker():
     run = train(CMA, epochs=8, gifs=False, eval_every=0, quiet=True)
     assert match(run.left, "tracker", points=500).win_rate > 0.6

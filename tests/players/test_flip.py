@@ -110,6 +110,7 @@ class TopPays(Variant):
         game.reward += 0.02 * (game.paddle_y < 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["ac", "q-learning"])
 def test_a_reward_for_the_top_half_is_learnt(spec):
     bare = QUICK | {"games": None, "frames_per_epoch": None}

@@ -21,6 +21,7 @@ def copied(tmp_path_factory):
     return pongbox.train("imitate:teacher=predictor,frameskip=2", frames=3e5, out=out, **BARE)
 
 
+@pytest.mark.slow
 def test_a_student_comes_to_play_like_its_teacher_and_a_bad_teacher_does_not_help(copied):
     control = pongbox.train("imitate:teacher=random,frameskip=2", frames=1e5, **BARE)
     assert pongbox.match(copied, "tracker").win_rate > 0.6
@@ -44,12 +45,14 @@ def test_a_teacher_that_searches_advises_moving_early_and_that_wins():
     assert pongbox.match(Follower(), "predictor", points=60).win_rate > 0.8
 
 
+@pytest.mark.slow
 def test_a_teacher_that_sees_the_state_teaches_a_student_that_sees_pixels():
     student = "imitate:teacher=tracker,obs=pixels,frameskip=2"
     run = pongbox.train(student, "random", frames=1.5e5, **BARE)
     assert pongbox.match(run, "random").win_rate > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("teacher", ["ac:model=gru,obs=pixels,delay=3", "solver:depth=2"])
 def test_the_teacher_travels_with_the_save_and_a_resume_is_exact(teacher):
     pongbox.train(teacher, epochs=0, out="teacher", **QUICK)

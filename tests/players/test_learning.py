@@ -12,6 +12,8 @@ from pongbox.players import Player
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import match, train
 
+pytestmark = pytest.mark.slow
+
 SILENT = {"gifs": False, "eval_every": 0, "quiet": True}
 
 

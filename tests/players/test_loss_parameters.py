@@ -12,6 +12,8 @@ from torch import nn
 from pongbox.players import DQN, PPO, VPG, ActorCritic
 from pongbox.training import train
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {ActorCritic: {}, VPG: {"steps": 8}, PPO: {}, DQN: {"warmup": 0, "batch": 32}}
 each_base = pytest.mark.parametrize("base", SETTINGS)
 

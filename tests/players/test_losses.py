@@ -143,6 +143,7 @@ def test_a_dqn_step_is_that_of_its_formula(kind, monkeypatch):
 SETTINGS = {ActorCritic: {}, VPG: {"steps": 8}, PPO: {}, DQN: {"warmup": 0, "batch": 32}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base", SETTINGS)
 def test_changing_the_loss_changes_the_learning(base):
     """Columns are the game's actions, even in the rows that the network sees upside down."""
@@ -186,6 +187,7 @@ class Forgetful(VPG):
 """
 
 
+@pytest.mark.slow
 def test_a_loss_may_draw_numbers_and_keep_state_with_any_workers():
     Path("mine.py").write_text(NOISY)
     noisy, counting = (

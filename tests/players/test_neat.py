@@ -38,6 +38,7 @@ def test_its_compiled_networks_are_those_of_neat_python_and_of_torch():
     np.testing.assert_array_equal(scores.argmax(1), pongbox.load_policy(player).act(obs))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setup",
     [
@@ -59,6 +60,7 @@ def test_it_resumes_exactly_with_any_workers(setup):
     assert whole.left.updates > 10
 
 
+@pytest.mark.slow
 def test_it_learns_in_several_species():
     how = QUICK | {"games": None, "frames_per_epoch": None}
     run = pongbox.train("neat:population=64,trials=32,games=2048", frames=1.5e7, **how)

@@ -101,6 +101,7 @@ def test_every_learner_gets_it_and_the_games_own_changes_nothing(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "frames"), [("ac", 2e6), ("es:games=512,population=64,trials=8", 3e6)]
 )
@@ -112,6 +113,7 @@ def test_a_learner_follows_a_lopsided_reward_without_hints(spec, frames):
     assert pongbox.record(run, "tracker", points=40).observations[:, 4].mean() < -0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setup",
     [

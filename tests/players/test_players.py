@@ -19,6 +19,7 @@ EXAMPLE = ROOT / "examples" / "custom_player.py"
 PARTS = ROOT / "examples" / "custom_parts.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [
@@ -239,6 +240,7 @@ def test_the_champion(opponent, share):
     assert match("champion", opponent).win_rate >= share
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("opponent", "share"), [("planner", 0.7), ("champion", 0.6)])
 def test_the_master(opponent, share):
     result = match("master", opponent)

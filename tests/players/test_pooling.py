@@ -48,6 +48,7 @@ def test_inputs_are_few_of_a_like_size_and_the_same_upside_down():
     assert (flipped != turned).mean() > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "size", "stack"),
     [
@@ -87,6 +88,7 @@ def test_it_can_be_switched_off_without_a_note(options, capsys):
     assert "bands" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_pixel_player_holds_up_under_other_paddles_and_faint_noise():
     run = train("ac:obs=pixels", frames=7e6, gifs=False, eval_every=0, quiet=True)
     trained = match(run, "tracker").win_rate

@@ -47,6 +47,7 @@ def test_a_backup_equals_its_plain_twin_through_the_real_game():
         np.testing.assert_allclose(search.values(flight, 1)[0, 5:60], table[:, 32], atol=2e-3)
 
 
+@pytest.mark.slow
 def test_zero_learns_from_itself_and_does_not_without_learning():
     size = {"frames": 3e4, "gifs": False, "eval_every": 0, "quiet": True}
     runs = [pongbox.train(f"zero:depth=1,lr={lr}", "self", **size) for lr in (4e-3, 0)]
@@ -86,6 +87,7 @@ def test_zero_plays_on_through_any_handicap():
         assert pongbox.match(f"grandmaster:depth=1,proofs=1,{handicap}", "planner", points=6).losses
 
 
+@pytest.mark.slow
 def test_grandmaster_holds_its_wins_and_its_value_tells_who_is_winning():
     strong = pongbox.analyze("grandmaster", "solver:depth=3", points=30).statistics
     weak = pongbox.analyze("predictor", "solver:depth=3", points=30).statistics

@@ -10,6 +10,8 @@ from pongbox.players import PPO, ActorCritic
 from pongbox.players.learning.gradient.selective_backprop import draw_rows
 from pongbox.players.learning.networks.network_policy import NetworkPolicy
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"games": 32, "steps": 8, "hidden": (16, 16), "backprop_share": 0.25}
 SHORT = QUICK | {"frames_per_epoch": 4000}
 

@@ -84,6 +84,7 @@ def test_check_player_compares_metrics():
         check_player(Closed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "entry"),
     [

@@ -57,6 +57,7 @@ def test_it_solves_a_skewed_problem_that_adam_does_not():
     assert errors["soap"] < errors["adam"] / 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [

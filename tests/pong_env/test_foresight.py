@@ -100,6 +100,7 @@ def test_it_shows_nothing_that_is_hidden():
     assert not inputs("hide=velocities", 50)[:, 8:].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["stack=1", "stack=2,scale_inputs=false", "symmetry=false"])
 def test_a_saved_player_takes_plain_observations_and_knows_its_rules(options, cli):
     run = train("tracker", f"ppo:foresight=true,{options}", rules=UNEVEN, epochs=2, **QUICK).path
@@ -123,6 +124,7 @@ def test_every_learner_can_have_it(spec):
     assert run.left.updates and run.left.policy().act(PongEnv(3).observe("left")).shape == (3,)
 
 
+@pytest.mark.slow
 def test_every_result_says_when_it_was_on(cli):
     trained = cli("train", "--left", "ac:foresight=true", "--epochs", 0, "--workers", 1, "--json")
     assert trained.json["foresight"] == ["left"] and "ac+foresight against" in trained.err
@@ -142,6 +144,7 @@ def test_it_is_for_state_players_and_fixed_once_trained(small_run):
         load_policy(f"{small_run}:foresight=true")
 
 
+@pytest.mark.slow
 def test_self_play_with_it_soon_rivals_the_planner_and_without_it_does_not():
     def rate(foresight):
         spec = f"ppo:foresight={foresight},frameskip=2,hidden=32,lr=8e-3"

@@ -80,6 +80,7 @@ def test_a_miss_is_served_again_and_its_end_is_kept():
     assert env.observe("left")[0, [0, 4, 5, 6, 7]].tolist() == [0] * 5
 
 
+@pytest.mark.slow
 @settings(max_examples=750)
 @given(
     balls,

@@ -52,6 +52,7 @@ def forced_wins(ball, paddles, rules, horizon, prover):
     return layers[0][0].reshape(3, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "depth"), list(zip(SMALL_GAMES, (1, 1, 2, 2), strict=True)), ids=str
 )
@@ -104,6 +105,7 @@ def test_a_deep_verdict_follows_from_the_shallower_ones_a_frame_later():
     assert checked
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("opponent", "rules"),
     [

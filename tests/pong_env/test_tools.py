@@ -144,5 +144,6 @@ def test_the_default_model_is_the_built_in_network_and_encoding(view):
     assert mine.default_model(outputs=1)(torch.tensor(obs)).shape == (40, 1)
 
 
+@pytest.mark.slow
 def test_the_tree_search_example_keeps_the_contract():
     pongbox.check_player(f"{ROOT}/examples/tree_search.py:simulations=2", frames=1500)

@@ -167,6 +167,7 @@ def test_shapes_and_sizes_are_drawn_for_each_side_and_are_delayed():
     np.testing.assert_allclose(own_paddle, [5, 10], atol=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_one_is_fair_matters_and_works_as_a_copy(name):
     rules = Rules(variant=name)

@@ -78,6 +78,7 @@ def test_an_evolvers_own_setting_is_no_hint(name):
     assert told(0.9) == told(0.0) != []
 
 
+@pytest.mark.slow
 def test_every_aid_is_in_labels_results_and_pages(cli):
     copy = pongbox.train(SMALL_OTHERS["imitate"], epochs=1, out="copy", **QUICK)
     heir = untrained("ppo:init=copy", out="heir")
@@ -144,6 +145,7 @@ def test_a_saved_player_trains_on_by_its_own_rules(cli):
     assert (refused.status, "different rules" in refused.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_run_is_attacked_and_judged_on_its_own_side():
     untrained("tracker", "tracker", rules="left_paddle_height=200,right_paddle_height=8", out="run")
     found = pongbox.exploit("run", attacker=["ac:games=16"], frames=2000, points=100)
@@ -181,6 +183,7 @@ def test_a_run_that_has_won_is_told_how_to_get_stronger(cli):
     assert (advice in done.err, "Resume:" in done.err) == (True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rules", "advice"), [("default", "ac "), ("speed_up=1.1", "saves/")])
 def test_a_plain_winner_is_told_to_start_anew_with_the_defaults_for_self_play(cli, rules, advice):
     done = cli("train", "--right", "random", "--rules", rules, "--epochs", 6, "--no-gifs")

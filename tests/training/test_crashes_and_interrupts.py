@@ -67,6 +67,7 @@ def test_a_metrics_line_cut_short_is_dropped(small_run):
     assert [row["epoch"] for row in timeless(small_run)] == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_a_checkpoint_and_the_command_that_resumes(cli, number):
     with spawn(
@@ -82,6 +83,7 @@ def test_a_signal_leaves_a_checkpoint_and_the_command_that_resumes(cli, number):
     assert RunFolder(Path("my run")).epochs() == [0, len(timeless("my run"))]
 
 
+@pytest.mark.slow
 def test_a_second_interrupt_exits_at_once():
     with spawn("train", "--out", "run", *QUICK_FLAGS, "--frames-per-epoch", "1e12") as process:
         wait_until(Path("run/epoch_000000").exists)
@@ -93,6 +95,7 @@ def test_a_second_interrupt_exits_at_once():
     assert "Traceback" not in err
 
 
+@pytest.mark.slow
 def test_runs_started_together_get_their_own_folders():
     args = "train", "--epochs", 1, "--json", *QUICK_FLAGS
     with spawn(*args) as first, spawn(*args) as second:

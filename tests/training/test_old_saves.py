@@ -116,6 +116,7 @@ def test_its_pool_is_whole(run):
     ] == [[*entry[:-1], entry[-1] or 0] for entry in pinned(run)["pool"]]
 
 
+@pytest.mark.slow
 @each_run
 def test_it_resumes_into_the_same_next_epoch(run):
     """Which takes its games in progress, open rollouts, optimizers and random streams."""
@@ -132,6 +133,7 @@ def test_it_resumes_into_the_same_next_epoch(run):
     assert train(resume=copied, epochs=4, code=CODE, quiet=True).epochs == 4
 
 
+@pytest.mark.slow
 @each_run
 def test_it_forks_and_its_config_repeats_it(run):
     rules = "speed_up=1.2" if run.name == "search" else "hit_reward=1"  # zero refuses other rewards

@@ -12,6 +12,7 @@ from pongbox.pong_env import Transform
 from pongbox.training import match, train
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["ac", "vpg"])
 def test_a_gradient_learner_is_sound_with_many_games(spec):
     run = train(spec, games=8192, frames=2e7, seed=2, gifs=False, eval_every=0, quiet=True)

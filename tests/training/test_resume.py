@@ -28,6 +28,7 @@ def halves(tmp_path_factory):
     return runs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("index", range(len(SETUPS)), ids=lambda i: str([*SETUPS[i].values()])[:70])
 def test_resume_is_exact(index, halves):
     whole = train(**QUICK | SETUPS[index], epochs=6)

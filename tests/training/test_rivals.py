@@ -25,6 +25,7 @@ def run(tmp_path_factory):
     return train("ppo", "league:every=2", rival=RIVALS, epochs=4, out=out, **settings)
 
 
+@pytest.mark.slow
 def test_each_learner_is_logged_evaluated_and_saved_under_its_name(run):
     last = run.metrics[-1]
     assert list(run.learners) == NAMES
@@ -51,12 +52,14 @@ def test_a_tournament_of_the_run_takes_them_all(run):
     assert len(tournament([f"{run.path}:name=es"], points=2).names) == 3
 
 
+@pytest.mark.slow
 def test_its_config_repeats_it_and_resumes_it(run):
     half = train(config=run.path / "config.toml", epochs=2, quiet=True).path
     train(resume=half, config=run.path / "config.toml", quiet=True)
     assert_same_run(run.path, half, 4)
 
 
+@pytest.mark.slow
 def test_a_fork_changes_a_rival_by_name_and_adds_others(run):
     rivals = ["es:lr=0.5", with_options(ES, "name=late")]
     with pytest.raises(ValueError, match=r"es.lr=0.5 contradicts"):
@@ -125,6 +128,7 @@ def test_an_unknown_name_lists_the_known(cli, run):
     assert outcome.status == 2 and "dqn" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["es:population=8,trials=2", "vpg:steps=4"])
 def test_an_exploiter_restarts_and_that_resumes_exactly(kind):
     """A frozen left learner whose paddle sticks for ever is soon exploited."""
@@ -138,6 +142,7 @@ def test_an_exploiter_restarts_and_that_resumes_exactly(kind):
     assert whole.metrics[-1]["pool_size"] == 3
 
 
+@pytest.mark.slow
 def test_the_report_rates_every_learner_and_shows_the_league(cli, run):
     assert cli("report", run.path, "--out", "page.html").status == 0
     page = Path("page.html").read_text()

@@ -58,6 +58,7 @@ EDITS = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 def test_an_edited_save_runs_no_code_and_chooses_no_path(cli, league):
     for file, edit in EDITS:
         before = (league / file).read_bytes()

@@ -47,6 +47,7 @@ def _mine(_scratch_folder_and_no_display):
     Path("mine.py").write_text(MINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setup",
     [
@@ -87,6 +88,7 @@ def test_one_from_a_notebook_goes_to_workers_and_comes_with_its_run():
     assert pongbox.train(resume=here.path, epochs=3, code=[Drift], quiet=True).epochs == 3
 
 
+@pytest.mark.slow
 def test_a_save_never_imports_its_variant_unasked(cli):
     made = cli("train", "--rules", GUSTY, "--out", "run", "--epochs", 1, *QUICK_FLAGS)
     assert "--code" in made.err
@@ -224,6 +226,7 @@ def test_a_gif_shows_its_shapes():
     assert (grey_in_court("variant=wall"), grey_in_court("variant=gravity")) == (8 * 64, 0)
 
 
+@pytest.mark.slow
 def test_entries_of_a_class_play_it_as_they_do_alone():
     Path("class").mkdir()
     Path("class/plain.py").write_text("def act(obs):\n    return 1 if obs[1] < obs[4] else 2\n")
@@ -240,6 +243,7 @@ def test_entries_of_a_class_play_it_as_they_do_alone():
 STUDY = ["--frames", 4000, "--games", 16, "--seeds", 2, "--points", 60, "--workers", 1, "--json"]
 
 
+@pytest.mark.slow
 def test_a_sweep_over_variants_and_their_settings_is_scored_under_the_test_rules(cli):
     words = [
         "sweep",
@@ -276,6 +280,7 @@ def test_a_sweep_over_variants_and_their_settings_is_scored_under_the_test_rules
     assert "mine.py has changed" in cli(*words).err
 
 
+@pytest.mark.slow
 def test_tune_and_compare_take_test_rules_and_refuse_what_cannot_play_there(cli):
     tested = "--test-rules", "variant=gravity"
     compared = cli("compare", "ac", "vpg", "--trials", 0, "--out", "c", *tested, *STUDY).json
@@ -291,6 +296,7 @@ def test_tune_and_compare_take_test_rules_and_refuse_what_cannot_play_there(cli)
     assert not Path("saves").exists()
 
 
+@pytest.mark.slow
 def test_a_player_learns_gravity_and_tells_it_from_its_opposite():
     run = pongbox.train(
         rules="variant=gravity,gravity=0.3",

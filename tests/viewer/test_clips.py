@@ -49,6 +49,7 @@ def test_an_endless_rally_is_bounded(cli):
     assert Path("random_vs_random.gif").stat().st_size < 1e6
 
 
+@pytest.mark.slow
 def test_fifty_recordings_keep_memory_flat():
     random, sizes = load_policy("random"), []
     for seed in range(50):
@@ -65,6 +66,7 @@ def test_a_run_has_a_gif_for_each_save(trained):
     assert all(10_000 < gif.stat().st_size < 1e6 for gif in gifs)
 
 
+@pytest.mark.slow
 def test_a_grid_of_epochs_and_mp4(cli, trained):
     assert cli("gif", trained, "--grid", 3, "--points", 1, "--out", "grid.mp4").status == 0
     with imageio.get_reader("grid.mp4") as video:

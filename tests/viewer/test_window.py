@@ -143,6 +143,7 @@ def paddle_rows(colour):
     )
 
 
+@pytest.mark.slow
 def test_real_keys_move_a_paddle_in_a_real_window(display):
     with spawn("play", "--points", 1000) as game:
         wait_until(lambda: len(paddle_rows(LEFT)))
@@ -156,6 +157,7 @@ def test_real_keys_move_a_paddle_in_a_real_window(display):
     assert (game.returncode, out.split()[::4]) == (0, ["you", "medium"]), err
 
 
+@pytest.mark.slow
 def test_training_goes_on_while_watched_and_after_the_window_closes(display):
     with spawn(
         "train", "--watch", "--out", "run", "--epochs", "1e9", "--save-every", "1e9", *QUICK_FLAGS

@@ -10,6 +10,8 @@ from browser import DESKTOP, IN_VIEW, LABEL, PHONE, elapse, opened, part
 
 import pongbox
 
+pytestmark = pytest.mark.slow
+
 SCREENS = pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desktop", "phone"])
 
 

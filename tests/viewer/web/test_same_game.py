@@ -11,6 +11,8 @@ from pongbox.players import ModulePolicy, Player, Policy, load_policy
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import Transform
 
+pytestmark = pytest.mark.slow
+
 UNEVEN = "left_paddle_height=24,right_paddle_speed=6,speed_up=1.3"
 ODD = (
     "paddle_height=17..45,left_paddle_speed=3.3..9,speed_up=1.0..1.21,frame_limit=400,"

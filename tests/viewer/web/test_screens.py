@@ -9,6 +9,8 @@ from firefox import firefox
 
 import pongbox
 
+pytestmark = pytest.mark.slow
+
 EACH_SCREEN = pytest.mark.parametrize("screen", SCREENS.values(), ids=SCREENS)
 NEEDED = {
     "Play": ["court", "pause", "restart", "player"],
