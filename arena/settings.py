@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ..pong_env.scores import ScoreName
 from ..training.config import TrainConfig
 from ..utils.settings import OneOrMany, Settings, as_text, setting
 
@@ -45,7 +46,15 @@ class ExploitSettings(SpreadSettings, MatchSettings):
     out: Path | None = Field(None, description="folder for the attackers' runs and the GIF")
 
 
-class ScoringSettings(Settings):
+class RankingSettings(Settings):
+    score: ScoreName | None = Field(
+        None,
+        description="wins, reward or returns (default: wins, or reward if the game is not about "
+        "winning)",
+    )
+
+
+class ScoringSettings(RankingSettings):
     against: OneOrMany = Field(
         [],
         description="who scores final players; repeatable (default: the fixed opponent, or "

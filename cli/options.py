@@ -31,7 +31,7 @@ _METAVARS = {
     "PATH": ("out", "resume", "fork", "code", "gif"),
     "TEXT": ("title",),
     "HOST:PORT": ("ray",),
-    "NAME": ("device",),
+    "NAME": ("device", "score"),
 }
 
 

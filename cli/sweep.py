@@ -37,7 +37,8 @@ def command(
         print_json(result.as_json())
     else:
         print_tables(result.tables())
-        say(f"Wrote {result.csv}, {result.plot}, and the tables as summary.csv, .md and .tex")
+        say(f"Wrote {result.csv}, {result.figure}, and tables and figures for a paper beside them")
     if result.failures:
-        say(f"{len(result.failures)} of {len(result.cells)} runs failed or diverged, and score 0.")
+        runs = sum(len(group.seeds) for group in result.groups)
+        say(f"{len(result.failures)} of {runs} runs failed or diverged.")
         raise typer.Exit(1)

@@ -44,6 +44,9 @@ class MatchResult(ShownAsTables):
     draws: int
     frames: int
     rules: Rules
+    reward: float  # for each point, on average
+    returns: float  # of the ball, for each point
+    variant_paid: bool = False  # whether a variant's code added to either player's rewards
     labels: tuple[str, str] = dataclasses.field(default=("first", "second"), compare=False)
     aids: dict[str, Aids] = dataclasses.field(default_factory=dict, compare=False)  # first, second
 
@@ -64,6 +67,11 @@ class MatchResult(ShownAsTables):
     def interval(self) -> tuple[float, float]:
         """The win rate's 95% Wilson interval."""
         return wilson(self.wins, self.points)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each score by its name."""
+        return {"wins": self.win_rate, "reward": self.reward, "returns": self.returns}
 
     def tables(self) -> list[TextTable]:
         (first, second), (low, high) = self.labels, self.interval
@@ -114,9 +122,18 @@ def play_points(
 
 
 def play_match(
-    first: Policy, second: Policy, points: int, seed: int, rules: Rules, home: int | None = None
+    first: Policy,
+    second: Policy,
+    points: int,
+    seed: int,
+    rules: Rules,
+    home: int | None = None,
+    paid_as: int | None = None,
 ) -> MatchResult:
-    """Play half of the points on each side or, with `home`, all with the first on that side."""
+    """Play half of the points on each side or, with `home`, all with the first on that side.
+
+    With `paid_as`, the first player has that side's rewards wherever it stands.
+    """
     while True:
         pair = first, second
         in_order = any(isinstance(one, OrderedPolicy) and one.needs_order for one in pair)
@@ -127,7 +144,7 @@ def play_match(
                 else one
                 for one in pair
             )
-            return _play_sides(own, other, points, seed, rules, home, in_order)
+            return _play_sides(own, other, points, seed, rules, home, paid_as, in_order)
 
 
 def _play_sides(
@@ -137,18 +154,25 @@ def _play_sides(
     seed: int,
     rules: Rules,
     home: int | None,
+    paid_as: int | None,
     in_order: bool,
 ) -> MatchResult:
-    wins = losses = frames = 0
+    wins = losses = frames = returns = 0
+    reward, variant_paid = 0.0, False
     for side, count in enumerate(points_by_side(points, home)):
         left, right = (second, first) if side else (first, second)
+        own_rules = rules.seen_from(paid_as not in (None, side))
         for start in range(0, count, 10**6):  # playing in batches bounds the log of points
             stream = derive(seed, "match", side, start)
             played = play_points(left, right, min(count - start, 10**6), stream, rules, in_order)
             wins += int(played.won(side).sum())
             losses += int(played.won(1 - side).sum())
             frames += int(played.frames.sum())
-    return MatchResult(wins, losses, points - wins - losses, frames, rules)
+            returns += int(played.hits(side).sum())
+            reward += float(played.rewards(side, own_rules).sum())
+            variant_paid |= bool(played.bonus(0).any() or played.bonus(1).any())
+    ends = wins, losses, points - wins - losses
+    return MatchResult(*ends, frames, rules, reward / points, returns / points, variant_paid)
 
 
 def contestants(

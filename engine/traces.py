@@ -34,6 +34,7 @@ class Trace(NamedTuple):
     actions: np.ndarray  # int8 [frames]: its own
     opponent_actions: np.ndarray
     result: int  # 1 for a win, 0 for a draw, -1 for a loss
+    returns: int  # its own
     moves: np.ndarray  # int8 [frames, 2]: what moved its paddle and the other, which may be sticky
     rewards: np.ndarray  # float32 [frames]: its own
     scenes: np.ndarray  # float32 [frames + 1, fields]: what is drawn, as `Scene.from_row` takes it
@@ -94,6 +95,7 @@ def trace(first: Policy, second: Policy, serves: Sequence[Serve], rules: Rules) 
             actions[:age, side, game].copy(),
             actions[:age, 1 - side, game].copy(),
             int(results[game]),
+            int(court.hits[side, game]),
             moves[:age, [side, 1 - side], game],
             rewards[:age, game].copy(),
             scenes[: age + 1, :, game].copy(),

@@ -53,6 +53,7 @@ class TableSettings(LearnerSettings):
     epsilon_decay: fields.EpsilonDecay = 1e7
 
     fixed = (*LearnerSettings.fixed, "bins", "symmetry")
+    encoding_needs = ("transform",)
     search_space: ClassVar = {"alpha": "5e-3..0.3", "gamma": "0.85..0.995", "epsilon": "0.03..1"}
 
     @model_validator(mode="after")

@@ -218,10 +218,15 @@ class Rules(Settings):
         return bool(self.variant) or self.physics().seen_from(1) != self.physics()
 
     @property
+    def has_own_variant(self) -> bool:
+        """Whether the variant is a user's. Built-in ones pay nothing, and treat the sides alike."""
+        return self.variant not in (None, *VARIANTS)
+
+    @property
     def are_about_winning(self) -> bool:
         """Whether the left player is paid for winning alone. A user's variant may pay for more."""
         win, loss, hit = self.rewards(0)
-        return win > max(loss, 0) and not hit and self.variant in (None, *VARIANTS)
+        return win > max(loss, 0) and not hit and not self.has_own_variant
 
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
         """Return the rules in force that are not `modelled`, and are not rewards.
@@ -297,7 +302,7 @@ def one_of(saved: Iterable[Rules]) -> Rules:
 @functools.lru_cache
 def _swapped(rules: Rules) -> Rules:
     swapped = with_paddles_swapped(rules)
-    if rules.variant in (None, *VARIANTS):  # the built-in variants treat both sides alike
+    if not rules.has_own_variant:
         return swapped
     return swapped.model_copy(update={"swap_sides": not dict(rules)["swap_sides"]})
 

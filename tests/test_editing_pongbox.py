@@ -139,12 +139,11 @@ except ValueError as error:
 """
 
 
-def test_a_study_is_voided_by_the_code_that_decides_it_and_by_nothing_else(install):
+def test_a_study_is_voided_by_code_that_plays_or_learns_and_not_by_comments_or_pages(install):
     edit, run = install
     assert not run(SWEEP)
     edit("players/actor_critic.py", '"""Advantage actor-critic', '# A comment.\n\n"""Reworded')
-    edit("players/dqn.py", '"batch": 512', '"batch": 256')
-    edit("training/epochs/display.py", "BEATEN = 0.95", "BEATEN = 0.9")
+    edit("arena/reports/page.py", "MOST_GIF_BYTES = 12", "MOST_GIF_BYTES = 11")
     assert not run(SWEEP)
     edit("training/epochs/rounds.py", "= 128, 1024", "= 64, 1024")
     edit("utils/seeds.py", '"little") >> 1', '"little") >> 2')

@@ -135,11 +135,16 @@ def _admitted(
 
 
 def _agreed_rules(field: Field, contestants: dict[str, Contestant], s: TournamentSettings) -> Rules:
-    """Choose the rules, and tell the players. One entry in a folder may not set them for all."""
+    """Choose the rules that the saved players agree on, and tell the players.
+
+    One entry in a class's folder may not set them for all, so code there counts as wanting the
+    default rules, and those hold if the entries differ.
+    """
     trained = {name: one.about.rules for name, one in contestants.items()}
     physics = {name: rules.physics() for name, rules in trained.items() if rules}
-    differ = len({physics.get(name, Rules()) for name in trained}) > 1
-    if s.rules is None and differ and any(entry.was_found for entry in field.entries.values()):
+    found = [name for name in contestants if field.entries[name].was_found]
+    differ = len({physics.get(name, Rules()) for name in (*physics, *found)}) > 1
+    if s.rules is None and differ and found:
         others = [name for name, rules in physics.items() if rules != Rules()]
         note(f"all play by the default rules, though {', '.join(others)} trained under others.")
         physics = {}

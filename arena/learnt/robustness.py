@@ -99,7 +99,7 @@ def robustness_pictures(player: Entrant, rules: Rules) -> list[Picture]:
 
     def draw(figure: FigureBase, names: list[str]) -> None:
         rows = {name: Estimate(results[name].win_rate, results[name].interval) for name in names}
-        draw_intervals(figure.add_subplot(), rows, f"won against {opponent} (%)", 20)
+        draw_intervals(figure.add_subplot(), rows, f"won against {opponent}", 20)
 
     small = [name for name in results if name in RULE_CHANGES or name in HANDICAPS]
     variants = [name for name in results if name not in (UNCHANGED, *small)]

@@ -70,7 +70,7 @@ def report(
     else:
         is_folder = len(paths) == 1 and records[0].folder.path != paths[0]
         x = x if x == "frames" else check_column(records, x)
-        write_report(records, path, x, code, paths[0].resolve().name if is_folder else None)
+        write_report(records, path, x, code, paths[0] if is_folder else None)
     return path
 
 

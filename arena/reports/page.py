@@ -26,6 +26,7 @@ from ..competition.table import Tournament
 from ..learnt.pictures import pictures_of
 from ..pages import INKS, render_page
 from ..run_list import RunList, summary_of
+from ..studies.findings import Findings
 from .progress import RUNGS, progress_of
 from .standings import MOST_EPOCHS, History, history, league_table, save_name
 
@@ -164,20 +165,24 @@ def _settings(groups: Groups) -> tuple[TextTable, TextTable]:
 
 
 def write_report(
-    runs: Sequence[SavedRun], path: Path, x: str, code: Code = (), folder: str | None = None
+    runs: Sequence[SavedRun], path: Path, x: str, code: Code = (), folder: Path | None = None
 ) -> None:
     """Write the page. Curves overlay all the runs, and all else is the best run's."""
     ranking = ranked(runs)
     order = [one["run"] for one in ranking] + [str(one.folder.path) for one in runs]
     runs = sorted(runs, key=lambda one: order.index(str(one.folder.path)))
+    study = folder and Findings.read(folder)
+    runs = runs[:1] if study else runs  # a study has curves of its own
     best, groups = runs[0], by_setting(runs)
     names = dict.fromkeys([*SIDES, *(name for run in runs for name in run.learner_names)])
     titles = {name: title_of(best, name) if len(groups) == 1 else name for name in names}
     learners = [name for name in names if any(name in one.learner_names for one in runs)]
+    others = f" and {len(runs) - 1} more" if len(runs) > 1 else ""
     render_page(
         "reports/page.html",
         path,
-        title=folder or best.folder.name + f" and {len(runs) - 1} more" * (len(runs) > 1),
+        title=folder.resolve().name if folder else best.folder.name + others,
+        study=study,
         x=x,
         ranking=ranking,
         best=best,

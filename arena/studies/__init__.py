@@ -1,6 +1,6 @@
-"""Studies: a list of runs, a budget, and a way to score them.
+"""Studies: a list of runs' specs, a budget and a score, which give one table of rows.
 
-`sweep` gives a grid, `tune` asks a sampler, and `compare` tunes and then repeats. All else is
-shared: `study.py` has the folder and the running, `scoring.py` one run and its score, `results.py`
-the tables, `figures.py` the figures, and `protocol.py` the paragraph for a paper.
+`sweep.py`, `tune.py` and `compare.py` only make the list. `terms.py` puts its rows on equal terms,
+`study.py` has the folder and the running, `scoring.py` says how a run is scored, `jobs.py` is what
+the workers do, `results.py` makes the tables and files, and `findings.py` shows them.
 """

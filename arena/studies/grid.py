@@ -13,6 +13,7 @@ from ...training.config import TrainConfig, overlay
 from ...training.schemes.sampling import LeagueSettings
 from ...utils.errors import UserError, unknown
 from ...utils.settings import as_text, flattened, plain_name
+from .terms import folder_name
 
 MAX_RUNS = 10_000
 # No number starts with 0 and another digit, so `1,05` must have a decimal comma.
@@ -21,17 +22,10 @@ Grid = dict[str, list[Any]]
 
 
 class Cell(NamedTuple):
-    """One run."""
+    """One combination of the grid's values."""
 
-    name: str
     choices: dict[str, Any]
-    seed: int
     settings: dict[str, Any]
-
-    @property
-    def label(self) -> str:
-        pairs = (f"{key}={as_text(value)}" for key, value in self.choices.items())
-        return ", ".join(pairs) or "all seeds"
 
 
 def parse_axes(axes: Sequence[str]) -> Grid:
@@ -71,27 +65,27 @@ def parse_seeds(given: Any, first: int) -> list[int]:
     return list(range(first, first + int(given)))
 
 
-def cells(base: Mapping[str, Any], grid: Grid, seeds: list[int]) -> list[Cell]:
+def cells(base: Mapping[str, Any], grid: Grid, seeds: int) -> dict[str, Cell]:
+    """Return the grid's combinations by name."""
     if "seed" in grid:
         raise UserError("Give a sweep's seeds with --seeds, not in the grid.")
-    count = len(seeds) * math.prod(map(len, grid.values()))
+    count = seeds * math.prod(map(len, grid.values()))
     if not 1 <= count <= MAX_RUNS:
         raise UserError(f"A sweep has 1 to {MAX_RUNS:,} runs, and this one would have {count:,}.")
-    found: dict[str, Cell] = {}
+    found, folders = {}, set()
     combinations = [
         dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())
     ]
-    for choices, seed in itertools.product(_as_they_apply(base, combinations), seeds):
-        settings = _with_all(base, choices)
-        label = ",".join(f"{key}={as_text(value)}" for key, value in choices.items())
-        name = re.sub(r"[^\w.,=+-]", "_", label)[-180:] + f",seed={seed}"
-        if (name := name.lstrip(",.")) in found:
+    for choices in _as_they_apply(base, combinations):
+        name = ", ".join(f"{key}={as_text(value)}" for key, value in choices.items())
+        if (folder := folder_name(name).lower()) in folders:
             raise UserError(
-                f"Two of the sweep's runs would be named '{name}'. Drop the repeat, "
+                f"Two of the sweep's rows would be named '{folder}'. Drop the repeat, "
                 "or write a decimal point if that was a decimal comma."
             )
-        found[name] = Cell(name, choices, seed, settings | {"seed": seed})
-    return list(found.values())
+        folders.add(folder)
+        found[name] = Cell(choices, _with_all(base, choices))
+    return found
 
 
 def _with_all(base: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:

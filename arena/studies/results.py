@@ -1,279 +1,350 @@
-"""What every study reports: each setting's score over its seeds, in tables, figures and files."""
+"""What every study reports: a table of rows, a table of their pairs, figures and files."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
 from matplotlib.figure import Figure
 
+from ...pong_env.scores import WINS
 from ...training.curves.curves import Curve, title_of
-from ...training.curves.figures import Line, interval_figure, line_figure
-from ...training.run_files.saved_run import SavedRun
-from ...utils.aids import Aids, aids_json, in_words
+from ...training.curves.figures import save_figure
+from ...utils.aids import aids_json, in_words
 from ...utils.files.atomic import write_text
 from ...utils.files.csv_file import write_csv
 from ...utils.files.text_tables import ShownAsTables, TextTable, as_markdown
 from ...utils.notes import note
-from ...utils.statistics.intervals import (
-    as_percent,
-    mean_and_interval,
-    mean_and_radius,
-    probability_of_improvement,
-)
-from .protocol import Tuner, against_in_words, listed, protocol_of
-from .scoring import CURVE_STEPS, Outcome, Scoring, StudyRun
+from ...utils.statistics.intervals import RATE, Scale, probability_of_improvement
+from ...utils.statistics.significance import difference, head_to_head
+from . import verdict
+from .findings import FINDINGS, Findings
+from .groups import Group, Meetings, span
+from .protocol import against_in_words, protocol_of
+from .sampler import Tuner
+from .scoring import Scoring
+from .study import MOST_MEETING
+from .terms import unnamed_differences
 
-
-@dataclass(frozen=True)
-class Group:
-    """The runs of one setting, with one for each seed."""
-
-    name: str
-    runs: Sequence[StudyRun]
-    outcomes: Sequence[Outcome]
-
-    @property
-    def label(self) -> str:
-        """Its name with its aids, for a figure."""
-        return "+".join([self.name, *self.aids])
-
-    @property
-    def learners(self) -> list[str]:
-        """The players that are scored. The first gives the score."""
-        return [*next((one.scores for one in self.outcomes if one.scores), ["left"])]
-
-    @property
-    def spec(self) -> str:
-        return str(self.runs[0].settings.get("left", "ac"))
-
-    @property
-    def scores(self) -> list[float]:
-        return [outcome.score for outcome in self.outcomes]
-
-    def scores_under(self, test_rules: str) -> list[float]:
-        return [outcome.score_under(test_rules) for outcome in self.outcomes]
-
-    @property
-    def failed(self) -> int:
-        return sum(bool(outcome.problem) for outcome in self.outcomes)
-
-    @cached_property
-    def records(self) -> list[SavedRun]:
-        """What the runs' folders hold, as far as the budget."""
-        return [
-            SavedRun(run.path, last_epoch=outcome.curve[-1]["epoch"] if outcome.curve else None)
-            for run, outcome in zip(self.runs, self.outcomes, strict=True)
-        ]
-
-    @cached_property
-    def aids(self) -> Aids:
-        return {aid: meaning for one in self.records[:1] for aid, meaning in one.aids.items()}
-
-    def spent(self, what: str) -> list[float]:
-        """Return the frames or the seconds that each run took, of those that finished."""
-        return [outcome.curve[-1][what] for outcome in self.outcomes if outcome.curve] or [0]
-
-    def curve(self, x: str, learner: str, points: int) -> Curve:
-        """Return the mean score over the budget. It ends at the mean of the final scores.
-
-        Runs end a little apart, so they are averaged at equal shares of their own lengths.
-        """
-        shares, scores = np.linspace(0, 1, CURVE_STEPS + 1), []
-        for steps in (outcome.curve or [{x: 0, "scores": {}}] for outcome in self.outcomes):
-            own = [step["scores"].get(learner, 0) for step in steps]
-            scores.append(np.interp(shares * steps[-1][x], [step[x] for step in steps], own))
-        return Curve(shares * fmean(self.spent(x)), *mean_and_radius(np.array(scores), 1 / points))
+Summary = list[dict[str, Any]]
+MOST_PAIRED = 6  # a study of more rows shows only the best one's pairs
 
 
 @dataclass(frozen=True, repr=False)
 class Results(ShownAsTables):
-    path: Path
+    """The result of any study."""
+
+    path: Path  # its folder
     groups: Sequence[Group]
-    scoring: Scoring
-    tunings: dict[str, Tuner]  # by learner, if any was tuned
+    meetings: Meetings
+    tunings: Mapping[str, Tuner]  # by learner, if any was tuned
+
+    row_key: ClassVar = "setting"  # what the summary calls a row
 
     @property
-    def against(self) -> list[str]:
-        return list(self.scoring.counted)
+    def _scoring(self) -> Scoring:
+        return self.groups[0].scoring
 
     @property
-    def points(self) -> int:
-        return self.scoring.points
+    def _scale(self) -> Scale:
+        return self._scoring.score.scale
 
     @property
-    def budget(self) -> str:
-        """What the budget is counted in: seconds, or else frames."""
-        return "seconds" if self.groups[0].runs[0].settings.get("seconds") else "frames"
+    def _budget(self) -> str:
+        return "seconds" if self.groups[0].row.spec.config.seconds else "frames"
+
+    @property
+    def _listed(self) -> Sequence[Group]:
+        """The groups in the order of the table."""
+        return self.groups
+
+    def _in_words(self, *opponents: str) -> str:
+        rules = [*(one.row.spec.rules for one in self.groups), *self._scoring.test_rules.values()]
+        return against_in_words(opponents or self._scoring.counted, rules)
 
     @property
     def failures(self) -> dict[str, str]:
         """Why each run that diverged or failed did so, by its folder's name."""
-        pairs = (pair for one in self.groups for pair in zip(one.runs, one.outcomes, strict=True))
-        return {run.path.name: outcome.problem for run, outcome in pairs if outcome.problem}
-
-    @property
-    def aids(self) -> dict[str, Aids]:
-        return {group.name: group.aids for group in self.groups}
+        pairs = (pair for one in self.groups for pair in zip(one.paths, one.outcomes, strict=True))
+        return {path.name: outcome.problem for path, outcome in pairs if outcome.problem}
 
     @cached_property
-    def protocol(self) -> str:
-        """A paragraph for a paper, written from the runs' folders."""
-        return protocol_of({one.name: one.records for one in self.groups}, self.tunings)
+    def summary(self) -> Summary:
+        """A dict for each row of the table, with its score and all that sets it apart."""
+        differences = unnamed_differences([group.row for group in self._listed])
+        return [
+            {self.row_key: group.name} | self._summary_of(group) | {"also_differs_in": own}
+            for group, own in zip(self._listed, differences, strict=True)
+        ]
+
+    def _summary_of(self, group: Group) -> dict[str, Any]:
+        row = {"seeds": len(group.seeds)} | self._estimate(group.scores)
+        row |= {f"vs_{name}": fmean(group.scores_of(None, name)) for name in self._yardsticks}
+        for what in self._spending:
+            spent = group.spent(what)
+            row |= {what: fmean(spent), f"{what}_range": [min(spent), max(spent)]}
+        if rules := self._scoring.test_rules:
+            row["tests"] = {name: self._estimate(group.scores_under(name)) for name in rules}
+        return row | {"failed": group.failed, "aids": [*group.aids]}
+
+    @property
+    def _spending(self) -> Sequence[str]:
+        return [*dict.fromkeys(["frames", self._budget])]
+
+    @property
+    def _yardsticks(self) -> Sequence[str]:
+        """The opponents that have columns of their own."""
+        scoring = self._scoring
+        met = [name for name, spec in scoring.opponents.items() if spec and scoring.score is WINS]
+        return met if len(met := met or scoring.counted) > 1 else []
+
+    def _estimate(self, scores: list[float]) -> dict[str, Any]:
+        score, ends = self._scale.mean_and_interval(scores, self._scoring.points)
+        return {"score": score, "interval": ends, "scores": scores}
+
+    def _differences(self, scores: Mapping[str, list[float]]) -> Summary:
+        """Test each pair of rows, best first. In a large study, those are the best row's pairs."""
+        ranked, count = sorted(scores, key=lambda name: -fmean(scores[name])), len(scores)
+        pairs = itertools.combinations(ranked, 2)
+        return [
+            {"first": a, "second": b}
+            | difference(
+                scores[a], scores[b], self._scoring.points, math.comb(count, 2), self._scale
+            )
+            for a, b in itertools.islice(pairs, count - 1 if count > MOST_MEETING else None)
+        ]
+
+    @cached_property
+    def differences(self) -> Summary:
+        """A dict for each pair of rows, which says whether their scores differ beyond noise."""
+        return self._differences({group.name: group.scores for group in self.groups})
+
+    @cached_property
+    def head_to_head(self) -> Summary:
+        """A dict for each pair of rows that met, with the first one's share of the points."""
+        pairs = [(one["first"], one["second"]) for one in self.differences if self.meetings.shares]
+        return [
+            {"first": a, "second": b}
+            | head_to_head(self.meetings.shares[a, b], self._scoring.points, len(pairs))
+            for a, b in pairs
+        ]
+
+    def _compared(self, group: Group) -> list[float]:
+        return group.scores
+
+    @cached_property
+    def beats(self) -> dict[str, dict[str, float]]:
+        """The probability that a run of one row ends higher than a run of another."""
+        values = {one.name: own for one in self._listed if len(own := self._compared(one)) > 1}
+        return {
+            name: {b: probability_of_improvement(own, values[b]) for b in values if b != name}
+            for name, own in values.items()
+            if len(values) > 1
+        }
+
+    @property
+    def _most_pairs(self) -> int | None:
+        return len(self.groups) - 1 if len(self.groups) > MOST_PAIRED else None
+
+    @property
+    def verdict(self) -> str:
+        """The main result in plain words."""
+        if len(self.groups) == 1:
+            score = self._scale.text(fmean(self.groups[0].scores))
+            return f"The {self._scoring.score.words} against {self._in_words()} is {score}."
+        sentences = [verdict.on_scores(self.differences[: self._most_pairs], self._scale)]
+        if self.head_to_head and len(self.groups[0].seeds) > 1:
+            sentences.append(verdict.on_meetings(self.head_to_head[: self._most_pairs]))
+        for rules in self._scoring.test_rules:
+            scores = {group.name: group.scores_under(rules) for group in self.groups}
+            pairs, best = self._differences(scores), max(map(fmean, scores.values()))
+            sentences.append(
+                verdict.on_test_rules(rules, pairs[: self._most_pairs], self._scale.text(best))
+            )
+        return " ".join(sentences)
 
     @property
     def remarks(self) -> list[str]:
         """What has to be known to read the tables."""
-        remarks = in_words(self.aids) + [
-            f"{one.name} diverged or failed on {one.failed} seed(s), which score 0."
-            for one in self.groups
-            if one.failed
-        ]
+        remarks = in_words({group.name: group.aids for group in self.groups})
         for group in self.groups:
-            tests = next((outcome.tests for outcome in group.outcomes if outcome.tests), {})
-            for caveat in dict.fromkeys(one["caveat"] for one in tests.values() if one["caveat"]):
-                names = listed(name for name, one in tests.items() if one["caveat"] == caveat)
-                remarks.append(f"{group.name} ({caveat}) is at a disadvantage under {names}.")
-        spent = [used for one in self.groups for used in one.spent(self.budget) if used]
+            if group.failed:
+                remarks.append(
+                    f"{group.name} diverged or failed on {group.failed} seed(s), which score "
+                    f"{self._scoring.worst:g}."
+                )
+            remarks += [
+                f"{group.name} ({test['caveat']}) is at a disadvantage under {rules}."
+                for outcome in group.finished[:1]
+                for rules, test in outcome.tests.items()
+                if test["caveat"]
+            ]
+        spent = [used for group in self.groups for used in group.spent(self._budget) if used]
         if spent and max(spent) > 1.1 * min(spent):
-            remarks.append(f"the runs took from {_span(spent, self.budget)} {self.budget}.")
-        return remarks + [one for trials in self.tunings.values() for one in trials.edge_remarks]
-
-    def figures_of(self, group: Group) -> dict[str, Any]:
-        """Return what every kind of study says of a setting in its summary."""
-        score, bounds = mean_and_interval(group.scores, self.points)
-        found = {"score": score, "interval": bounds, "failed": group.failed, "aids": [*group.aids]}
-        for what in ("frames", "seconds"):
-            spent = group.spent(what)
-            found |= {what: fmean(spent), f"{what}_range": [min(spent), max(spent)]}
-        return found | ({"tests": self.tests_of(group)} if self.scoring.test_rules else {})
-
-    def tests_of(self, group: Group) -> dict[str, dict[str, Any]]:
-        """Return a setting's score under each of the test rules, with its interval and by seed."""
-        tests = {}
-        for name in self.scoring.test_rules:
-            score, bounds = mean_and_interval(scores := group.scores_under(name), self.points)
-            tests[name] = {"score": score, "interval": bounds, "scores": scores}
-        return tests
-
-    def probabilities_of_beating(
-        self, values: dict[str, list[float]]
-    ) -> dict[str, dict[str, float]]:
-        """Return the probability that a run of one setting ends higher than a run of another."""
-        return {
-            name: {
-                other: probability_of_improvement(own, values[other])
-                for other in values
-                if other != name
-            }
-            for name, own in values.items()
-        }
-
-    def score_table(
-        self, lead: str, what: str, groups: Sequence[Group], more: dict[str, list[str]]
-    ) -> TextTable:
-        """Return the main table. `more` has further columns, with a cell for each of the groups."""
-        columns = {
-            what: [one.name for one in groups],
-            "seeds": [str(len(one.runs)) for one in groups],
-            "score": [as_percent(*mean_and_interval(one.scores, self.points)) for one in groups],
-        }
-        for name in self.scoring.test_rules:
-            tests = (self.tests_of(one)[name] for one in groups)
-            columns[f"under {name}"] = [as_percent(one["score"], one["interval"]) for one in tests]
-        if self.failures:
-            columns["failed"] = [str(one.failed) for one in groups]
-        if any(self.aids.values()):
-            columns["aids"] = [", ".join(one.aids) or "none" for one in groups]
-        for spent in dict.fromkeys(["frames", self.budget]):
-            columns[spent] = [_span(one.spent(spent), spent) for one in groups]
-        caption = (
-            f"{lead} The score is the final player's win rate against {self.opponents}: the mean "
-            "over seeds, with its 95% interval where there are several."
-        ) + " A column “under” other rules scores the same players there." * bool(
-            self.scoring.test_rules
-        )
-        columns |= more
-        return TextTable(
-            caption.strip(), [*columns], [*map(list, zip(*columns.values(), strict=True))]
-        )
-
-    @property
-    def opponents(self) -> str:
-        rules = [*(one.records[0].rules for one in self.groups), *self.scoring.test_rules.values()]
-        return against_in_words(self.against, rules)
+            remarks.append(f"the runs took from {span(spent, self._budget)} {self._budget}.")
+        return remarks + [one for tuner in self.tunings.values() for one in tuner.edge_remarks]
 
     @cached_property
-    def curves(self) -> dict[str, Curve]:
-        """Each setting's score over the budget. Where several players learn, each has a curve."""
+    def protocol(self) -> str:
+        """A paragraph for a paper, and then the settings that repeat the study."""
+        return protocol_of(self.groups, self._in_words(), self.meetings, self.tunings)
+
+    def _cells(self, group: Group, row: Mapping[str, Any]) -> dict[str, str]:
+        """Return a row of the main table, by heading. A column that is empty throughout is cut."""
+        scale, any_aids = self._scale, any(one.aids for one in self.groups)
+        cells = {self.row_key: group.name, "seeds": str(len(group.seeds))}
+        cells["score"] = scale.text(*scale.mean_and_interval(group.scores, self._scoring.points))
+        for name, test in row.get("tests", {}).items():
+            cells[f"under {name}"] = scale.text(test["score"], test["interval"])
+        for name in self._yardsticks:
+            is_the_score = (name,) == self._scoring.counted
+            cells[f"vs {self._in_words(name)}"] = (
+                "" if is_the_score else scale.text(row[f"vs_{name}"])
+            )
+        cells["failed"] = str(group.failed) if self.failures else ""
+        cells["aids"] = ", ".join(group.aids) or ("none" if any_aids else "")
+        return cells | {what: span(group.spent(what), what) for what in ("frames", self._budget)}
+
+    def tables(self) -> list[TextTable]:
+        cells = [*map(self._cells, self._listed, self.summary)]
+        blank = {heading: "" for own in cells for heading in own}
+        rows = [
+            blank | own | {"also differs in": _as_pairs(row["also_differs_in"])}
+            for own, row in zip(cells, self.summary, strict=True)
+        ]
+        caption = (
+            f"{self.verdict} The score is the final player's {self._scoring.score.words} against "
+            f"{self._in_words()}: the mean over seeds, with its 95% interval if there are several."
+        )
+        if self._scoring.test_rules:
+            caption += " A column “under” other rules scores the same players there."
+        has_pairs = self.differences and (self.head_to_head or self.differences[0]["interval"])
+        return [TextTable.of(caption, rows), *([self._pairs_table()] if has_pairs else [])]
+
+    def _pairs_table(self) -> TextTable:
+        rows = []
+        for gap, met in itertools.zip_longest(self.differences, self.head_to_head):
+            lead = self._scale.of_differences.text(gap["difference"], gap["interval"], "+")
+            row = {"pair": f"{gap['first']} against {gap['second']}", "lead in score": lead}
+            row["its score is"] = "higher" if gap["different"] else "within noise"
+            if met:
+                result = "wins" if met["share"] > 0.5 else "loses"
+                row["share of points when they meet"] = RATE.text(met["share"], met["interval"])
+                row["result of meeting"] = result if met["different"] else "within noise"
+            rows.append(row)
+        caption = (
+            f"{'The pairs of the best row' if self._most_pairs else 'Each pair'}, from the first "
+            "one's view. The 95% intervals hold for all the pairs at once. Within noise does not "
+            "mean equal."
+        )
+        return TextTable.of(caption, rows[: self._most_pairs])
+
+    @cached_property
+    def _curves(self) -> dict[str, Curve]:
+        """Each row's score over the budget. Where several players learn, each has a curve."""
         curves = {}
         for group in self.groups:
-            for learner in group.learners:
-                title = f": {title_of(group.records[0], learner)}" * (len(group.learners) > 1)
-                curves[group.label + title] = group.curve(self.budget, learner, self.points)
+            for learner in (learners := group.row.learners):
+                title = f": {title_of(group.runs[0], learner)}" if len(learners) > 1 else ""
+                curves[group.label + title] = group.curve(self._budget, learner)
         return curves
 
-    def curves_figure(self, width: float = 5.0) -> Figure:
-        lines = [Line(name, one, index) for index, (name, one) in enumerate(self.curves.items())]
-        return line_figure(lines, self.budget, "score", width=width)
+    def _curve_rows(self) -> Iterator[dict[str, Any]]:
+        for name, curve in self._curves.items():
+            for x, score in zip(curve.x.tolist(), curve.mean.tolist(), strict=True):
+                yield {"setting": name, self._budget: x, "score": score}
 
-    def scores_figure(self, width: float = 6.0) -> Figure:
-        """Return a figure of each setting's score: a dot for each seed, and the mean's interval."""
-        scores = {one.label: one.scores for one in self.groups}
-        title = f"win rate against {self.opponents} (%)"
-        return interval_figure(scores, self.points, title, width)
+    @property
+    def _axis(self) -> tuple[str, list[float]] | None:
+        return None
+
+    @cached_property
+    def findings(self) -> Findings:
+        ranked = [one.name for one in sorted(self.groups, key=lambda one: -fmean(one.scores))]
+        shares = {pair: float(table.mean()) for pair, table in self.meetings.shares.items()}
+        return Findings(
+            verdict=self.verdict,
+            remarks=self.remarks,
+            tables=self.tables(),
+            protocol=self.protocol,
+            score=self._scoring.score.name,
+            opponents=self._in_words(),
+            points=self._scoring.points,
+            budget=self._budget,
+            scores={group.label: group.scores for group in self.groups},
+            curves={
+                name: [one.x.tolist(), one.mean.tolist(), one.radius.tolist()]
+                for name, one in self._curves.items()
+            },
+            shares=[[shares.get((a, b)) for b in ranked] for a in ranked if shares],
+            axis=self._axis,
+        )
+
+    def figures(self) -> dict[str, Figure]:
+        """Return the matplotlib figures that are written as PDF files, by name."""
+        found = self.findings
+        met = {"head_to_head": found.meetings_figure()} if found.shares else {}
+        return {"scores": found.scores_figure(), "curves": found.curves_figure()} | met
 
     def as_json(self) -> dict[str, Any]:
-        about = {"folder": self.path, "against": self.against, "failed": self.failures}
-        about |= {"protocol": self.protocol, "remarks": self.remarks}
-        if self.scoring.test_rules:
-            about["tests"] = {group.name: self.tests_of(group) for group in self.groups}
-        return about | {"curves": [*self._curve_rows()]} | aids_json(self.aids)
-
-    def _curve_rows(self) -> Iterable[dict[str, Any]]:
-        for name, curve in self.curves.items():
-            for x, score in zip(curve.x.tolist(), curve.mean.tolist(), strict=True):
-                yield {"setting": name, self.budget: x, "score": score}
+        names = "summary", "verdict", "beats", "differences", "head_to_head", "protocol", "remarks"
+        about = {name: getattr(self, name) for name in names}
+        about |= {"folder": self.path, "failed": self.failures, "curves": [*self._curve_rows()]}
+        about |= {"scored_by": self._scoring.score.name, "against": [*self._scoring.counted]}
+        if self._scoring.test_rules:
+            about["tests"] = {row[self.row_key]: row["tests"] for row in self.summary}
+        return about | aids_json({group.name: group.aids for group in self.groups})
 
     def write_files(self) -> None:
-        for remark in self.remarks:
+        found = self.findings
+        for remark in found.remarks:
             note(remark)
-        tables = self.tables()
-        markdown = [table.as_markdown() for table in tables]
-        write_text(self.path / "summary.md", "\n".join([*markdown, as_markdown(self.protocol), ""]))
-        write_text(self.path / "summary.tex", "\n".join(table.as_latex() for table in tables))
-        write_text(self.path / "protocol.txt", self.protocol + "\n")
+        markdown = [table.as_markdown() for table in found.tables]
+        markdown += [as_markdown(paragraph) + "\n" for paragraph in found.protocol.split("\n\n")]
+        write_text(self.path / "summary.md", "\n".join(markdown))
+        write_text(self.path / "summary.tex", "\n".join(table.as_latex() for table in found.tables))
+        write_text(self.path / "protocol.txt", found.protocol + "\n")
+        write_text(self.path / FINDINGS, found.model_dump_json())
+        for name in ("summary", "differences", "head_to_head"):
+            write_csv(self.path / f"{name}.csv", map(_flat, getattr(self, name)))
         write_csv(self.path / "curves.csv", self._curve_rows())
+        write_csv(
+            self.path / "beats.csv",
+            (
+                {"setting": name, "other": other, "probability": probability}
+                for name, own in self.beats.items()
+                for other, probability in own.items()
+            ),
+        )
+        (self.path / "head_to_head.pdf").unlink(missing_ok=True)  # the rows may no longer meet
+        for name, figure in self.figures().items():
+            save_figure(figure, self.path / f"{name}.pdf")
 
 
-def _span(spent: Sequence[float], what: str) -> str:
-    """Return the least and the most, or one figure if they read the same."""
-    ends = (f"{one:,.0f}" if what == "frames" else f"{one:.1f}" for one in (min(spent), max(spent)))
-    return " to ".join(dict.fromkeys(ends))
+def _as_pairs(settings: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={text}" for key, text in settings.items())
 
 
-def flat_tests(row: dict[str, Any]) -> dict[str, Any]:
-    """Return the columns that a row's `tests` have in a CSV file."""
+def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a dict of a summary as a row of a CSV file."""
     flat = {}
-    for name, test in row.get("tests", {}).items():
-        low, high = test["interval"] or (None, None)
-        flat |= {
-            f"under {name}": test["score"],
-            f"under {name} low": low,
-            f"under {name} high": high,
-        }
+    for key, value in row.items():
+        if key.endswith(("interval", "_range")):
+            start = key.removesuffix("interval").removesuffix("range")
+            flat[f"{start}low"], flat[f"{start}high"] = value or (None, None)
+        elif key == "tests":
+            for name, test in value.items():
+                flat[f"under {name}"] = test["score"]
+                flat[f"under {name} low"], flat[f"under {name} high"] = test["interval"] or (
+                    None,
+                    None,
+                )
+        elif key in ("aids", "also_differs_in"):
+            flat[key] = " ".join(value) if key == "aids" else _as_pairs(value)
+        elif key not in ("scores", "runs"):
+            flat[key] = value[0] if isinstance(value, list) else value  # a sweep's [mean, radius]
     return flat
-
-
-def groups_of(
-    names: Sequence[str], runs: Sequence[StudyRun], outcomes: Sequence[Outcome]
-) -> list[Group]:
-    """Gather the runs that have the same name."""
-    places = {name: [i for i, own in enumerate(names) if own == name] for name in set(names)}
-    return [
-        Group(name, [runs[i] for i in places[name]], [outcomes[i] for i in places[name]])
-        for name in dict.fromkeys(names)
-    ]

@@ -30,7 +30,7 @@ class Trial:
     spec: Spec
     chosen_by: str  # "defaults", "random" or "TPE"
     scores: list[float] = field(default_factory=list)
-    problem: str | None = None  # why a seed scored 0
+    problem: str | None = None  # why a seed diverged or failed
 
     @property
     def score(self) -> float:
@@ -51,6 +51,9 @@ class Tuner:
     def best(self) -> Trial:
         """The highest score. Among equals it is the earliest, which may be the defaults."""
         return max(self.all, key=lambda one: (one.score, -one.number))
+
+    def count(self, chosen_by: str) -> int:
+        return sum(trial.chosen_by == chosen_by for trial in self.all)
 
     @property
     def edge_remarks(self) -> list[str]:

@@ -1,172 +1,213 @@
-"""The terms on which a study's runs meet: their inputs, their epochs and who scores them."""
+"""A study's rows, put on equal terms: in their presets, their inputs and their budgets."""
 
-import json
-import math
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...engine.matches import contestants
-from ...engine.parallel.jobs import JobPool
 from ...players.core.learner import Learner
+from ...players.core.settings import LearningSettings
 from ...players.learning.evolution.population_learner import PopulationLearner
-from ...players.learning.fields import ENCODING, AlgorithmSettings
+from ...players.learning.fields import ENCODING
 from ...players.store.specs import Spec
 from ...pong_env.rules import SIDES, Rules
-from ...training.config import EPOCH_SIZES, SAVE_EVERY, TrainConfig
+from ...training.config import EPOCH_SIZES, LIMITS, SAVE_EVERY, TrainConfig, overlay
 from ...training.planning.building import build
 from ...training.planning.resolving import resolve
+from ...training.planning.run_spec import RunSpec, deciding_settings
 from ...training.run_files.code_digests import digest
-from ...training.run_files.provenance import code_digests, sources_of
+from ...training.run_files.provenance import Conditions, conditions_of
 from ...training.schemes.scheme import Scheme
 from ...utils.aids import HINTS
 from ...utils.errors import UserError
 from ...utils.notes import no_notes
-from ...utils.user_code.files import names_code
-from ..settings import ScoringSettings
-from .scoring import Scoring
+from ...utils.settings import as_text, flattened
 
-YARDSTICKS = ("tracker", "predictor", "planner")
-# A run stops at the end of an epoch, so a budget is cut into at least EPOCHS of them. In a budget
+Given = dict[str, Any]  # the settings of `train`
+# A run stops at the end of an epoch, so a budget is cut into at least so many of them. In a budget
 # of seconds, a learner's usual epoch counts as one second, which few of them take.
 EPOCHS = 40
+LONGEST_NAME = 48  # Windows limits a whole path to 260 characters
+# Unlike learners are compared in these settings. Their others are part of their algorithms.
+_OF_EVERY_LEARNER = {*LearningSettings.model_fields, *ENCODING} - {"games", "size"}
 
 
-def plan_for(settings: dict[str, Any], pool: JobPool) -> Scheme:
-    """Check a run's settings. With Ray, the device may be one that only the workers have."""
-    if any(
-        not isinstance(settings.get(side, ""), str | Spec | dict | type | Path) for side in SIDES
-    ):
+@dataclass(frozen=True)
+class StudyRow:
+    """What the runs of one row have in common, which is everything but their seeds."""
+
+    name: str
+    asked: Given  # what the user wrote
+    given: Given  # the same, on equal terms with the other rows
+    encoding: Mapping[str, str]  # whether each of a user's own learners has the input encoding
+
+    @cached_property
+    def spec(self) -> RunSpec:
+        with no_notes():  # each run gives its own
+            return resolve(self.given)
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        return deciding_settings(self.spec.as_table())
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return conditions_of(self.spec)
+
+    @property
+    def learners(self) -> list[str]:
+        """The players that are scored. The first gives the row's score."""
+        return [name for name, one in self.spec.players.items() if one.learns] or ["left"]
+
+    def with_left(self, left: Spec) -> "StudyRow":
+        """Return the row with other settings for its left player, which keeps its preset."""
+        row = replace(self, asked=self.asked | {"left": left}, given=self.given | {"left": left})
+        preset = self.settings.get("left.preset")
+        if row.settings.get("left.preset") == preset or "preset" in left.options:
+            return row
+        return self.with_left(left.with_options(preset=preset))
+
+
+def folder_name(text: str) -> str:
+    """Return what the names of a row's folders start with."""
+    name = re.sub(r"[^\w.,=+-]", "_", text.replace(", ", ",")).lstrip("._")
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 7]}-{digest(text)[:6]}"
+
+
+def check_run(given: Given, on_ray: bool = False) -> Scheme:
+    """Build a run's players, to find any mistake. Only Ray's workers need have the device."""
+    if any(not isinstance(given.get(side, ""), str | Spec | dict | type | Path) for side in SIDES):
         raise UserError("Each run needs a new player, so give a spec or a class, and no object.")
-    with no_notes():  # each run gives its own
-        return build(resolve(settings | {"device": "cpu"} if pool.ray_address else settings))
-
-
-def _new_learners(plan: Scheme) -> dict[str, Learner]:
-    """Return the learners that start anew on either side. A saved one keeps its settings."""
-    seated = {side: one for side, one in plan.entrants.items() if side in SIDES}
-    return {side: one.learner for side, one in seated.items() if one.learner and not one.rules}
-
-
-def are_alike(plans: Sequence[Scheme]) -> bool:
-    """Return whether all the runs have the same kinds of learner."""
-    kinds = {tuple(type(one).__name__ for one in plan.learners.values()) for plan in plans}
-    return len(kinds) == 1
+    with no_notes():
+        return build(resolve(given | {"device": "cpu"} if on_ray else given))
 
 
 def on_equal_terms(
-    settings: Sequence[dict[str, Any]], plans: Sequence[Scheme], is_comparison: bool
-) -> list[dict[str, Any]]:
-    """Switch off, in each run's specs, what only some of the runs would get without asking.
+    asked: Mapping[str, Given],
+    schemes: Sequence[Scheme],
+    is_comparison: bool = False,
+    epoch_lengths: Mapping[str, int] = {},
+) -> list[StudyRow]:
+    """Return a row for each name, given its players as `check_run` has built them.
 
-    That is evolution's hints in a comparison, and the input encoding if a user's model or transform
-    does without it.
+    Whatever only some rows would get without asking is switched off for all of them. A row whose
+    folder name is in `epoch_lengths` has runs already, and keeps the length of their epochs.
     """
-    learners = [one for plan in plans for one in _new_learners(plan).values()]
-    hinted = {"hints" in one.aids() for one in learners if isinstance(one, PopulationLearner)}
-    drops_hints = is_comparison or len(hinted) > 1
-    drops_encoding = any(
-        names_code(getattr(one.settings, name, None))
-        for one in learners
-        if isinstance(one.settings, AlgorithmSettings)
-        for name in one.settings.encoding_needs
-    )
-    equal = []
-    for own, plan in zip(settings, plans, strict=True):
-        for side, learner in _new_learners(plan).items():
-            off: dict[str, Any] = {}
-            if drops_hints and isinstance(learner, PopulationLearner):
-                off |= {name: 0 for name in HINTS if name in learner.settings.reserved()}
-            if drops_encoding and isinstance(learner.settings, AlgorithmSettings):
-                off |= dict.fromkeys(() if learner.settings.init else ENCODING, False)
-            spec = Spec.parse(own.get(side, TrainConfig.model_fields[side].default))
-            off = {
-                k: v
-                for k, v in off.items()
-                if k not in spec.options and getattr(learner.settings, k)
-            }
-            own = own | {side: spec.with_options(**off)} if off else own
-        equal.append(own)
-    return equal
+    presets, hinted, has_encoding = defaultdict(set), set(), True
+    for name, learner in (one for scheme in schemes for one in _new_learners(scheme)):
+        has_encoding &= learner.has_encoding
+        if "preset" not in learner.given:
+            presets[name, type(learner)].add(learner.settings.if_reserved("preset"))
+        if isinstance(learner, PopulationLearner):
+            hinted.add("hints" in learner.aids())
+    are_unlike = len({tuple(one.name() for one in own.learners.values()) for own in schemes}) > 1
+    lengths = {_usual_epoch(scheme.spec) for scheme in schemes} - {0}
+    common_epoch = min(lengths) if lengths and (are_unlike or len(lengths) > 1) else None
+
+    rows = []
+    for (title, own), scheme in zip(asked.items(), schemes, strict=True):
+        given, encoding = own, {}
+        for name, learner in _new_learners(scheme):
+            s, off = learner.settings, {}
+            if isinstance(learner, PopulationLearner) and (
+                is_comparison or are_unlike or len(hinted) > 1
+            ):
+                off |= {hint: 0 for hint in HINTS if hint in s.reserved()}
+            if not s.encoding_needs:
+                encoding |= {f"{name}.{key}": as_text(learner.has_encoding) for key in ENCODING}
+            elif not has_encoding and not s.init:
+                off |= {key: False for key in ENCODING if getattr(s, key, False)}
+            if len(presets[name, type(learner)]) > 1:
+                off["preset"] = "plain"
+            given = _with_defaults(given, scheme, name, off)
+        kept = epoch_lengths.get(folder_name(title))
+        rows.append(
+            StudyRow(title, own, _budgeted(given, scheme.spec, common_epoch, kept), encoding)
+        )
+    return rows
 
 
-def at_one_budget(
-    settings: Sequence[dict[str, Any]], plans: Sequence[Scheme]
-) -> list[dict[str, Any]]:
-    """Give each run its limits, and epochs that let it stop close to them.
+def _new_learners(scheme: Scheme) -> Iterator[tuple[str, Learner]]:
+    """Yield the learners that start anew, with their names. A saved one keeps its settings."""
+    return ((name, one) for name, one in scheme.learners.items() if not scheme.entrants[name].file)
 
-    Learners' own epochs differ in length, so a budget in epochs becomes the frames that those of
-    the shortest take. An epoch that learning depends on, such as a league's, is changed only so
-    that unlike learners fit a whole number of them into the budget.
+
+def _with_defaults(given: Given, scheme: Scheme, name: str, defaults: Given) -> Given:
+    """Add settings to the spec of a side or a rival, unless it names them itself."""
+
+    def completed(player: Any) -> Spec:
+        spec = Spec.parse(player)
+        return spec.with_options(**defaults | spec.options)
+
+    config = scheme.spec.config
+    if not defaults or name in SIDES:
+        return given | {name: completed(getattr(config, name))} if defaults else given
+    # A fork's own rivals come before those that it is given.
+    rivals, place = TrainConfig.parse(given, "train").rival, scheme.rivals[::-1].index(name)
+    rivals[-1 - place] = completed(rivals[-1 - place])
+    return given | {"rival": rivals}
+
+
+def _usual_epoch(spec: RunSpec) -> int:
+    return sum(games.frames or 0 for games in spec.games)
+
+
+def _budgeted(given: Given, spec: RunSpec, common_epoch: int | None, kept: int | None) -> Given:
+    """Give a run its limits, and epochs that let it stop close to them.
+
+    Where the rows' own epochs differ, a budget in epochs is the frames of so many `common_epoch`s.
     """
-    shortest = min((plan.spec.config.frames_per_epoch or 10**18 for plan in plans), default=0)
-    are_unlike = not are_alike(plans) or any(
-        p.spec.config.frames_per_epoch != shortest for p in plans
-    )
-    budgeted = []
-    for own, plan in zip(settings, plans, strict=True):
-        config = plan.spec.config
-        limits = {"epochs": config.epochs, "frames": config.frames, "seconds": config.seconds}
-        is_free = not any(own.get(name) for name in (*EPOCH_SIZES, "fork"))
-        is_free = is_free and config.frames_per_epoch is not None
-        if is_free and are_unlike and config.epochs is not None:
-            frames = min(config.epochs * shortest, config.frames or 10**18)
-            limits |= {"epochs": None, "frames": frames}
-            own = own | {"frames_per_epoch": shortest}
-        if is_free and limits["epochs"] is None:
-            usual, frames = config.frames_per_epoch or 1, limits["frames"]
-            if not _has_end_of_epoch(plan):
-                frames = min(frames or 10**18, int(usual * (config.seconds or 10**9)))
-                own = own | {"frames_per_epoch": max(min(usual, frames // EPOCHS), 1)}
-            elif frames and are_unlike:
-                own = own | {"frames_per_epoch": math.ceil(frames / math.ceil(frames / usual))}
-        given = {key: value for key, value in own.items() if key not in limits}
-        limits = {key: value for key, value in limits.items() if value is not None}
-        usual = {} if own.get("fork") else {"save_every": SAVE_EVERY, "tight_epochs": True}
-        budgeted.append(usual | given | limits)
-    return budgeted
+    config, length = spec.config, _usual_epoch(spec)
+    limits = {name: getattr(config, name) for name in LIMITS if getattr(config, name) is not None}
+    if config.fork:
+        return overlay(given, limits)
+    given = {"save_every": SAVE_EVERY, "tight_epochs": True} | given
+    if any(given.get(name) for name in EPOCH_SIZES):
+        return overlay(given, limits)
+    if common_epoch and "epochs" in limits:
+        frames, length = limits.pop("epochs") * common_epoch, common_epoch
+        limits["frames"] = min(frames, limits.get("frames", frames))
+    if "epochs" not in limits:
+        frames = min(limits.get("frames", 1e18), length * limits.get("seconds", 1e9))
+        kept = kept or max(min(length, int(frames // EPOCHS)), 1)
+    is_usual = kept in (None, _usual_epoch(spec))
+    return overlay(given, limits | ({} if is_usual else {"frames_per_epoch": kept}))
 
 
-def _has_end_of_epoch(plan: Scheme) -> bool:
-    """Return whether what is learnt depends on where epochs end."""
-    config, learners = plan.spec.config, plan.learners.values()
-    has_turns = bool(config.burst or config.burst_growth) or config.left_only_from is not None
-    by_epoch = any(one.settings.update == "epoch" for one in learners)
-    return plan.spec.scheme == "league" or has_turns or by_epoch
+def unnamed_differences(rows: Sequence[StudyRow]) -> list[dict[str, str]]:
+    """Return, for each row, the settings in which it differs from another without saying so."""
+    written = [_as_written(row.asked) for row in rows]
+    named = {key for key in set().union(*written) if len({own.get(key) for own in written}) > 1}
+    comparable, values = [_comparable(row) for row in rows], defaultdict(set)
+    for place, value in (item for own in comparable for item in own.items()):
+        values[place].add(value)
+    return [
+        {
+            key: value
+            for (key, player), value in own.items()
+            if len(values[key, player]) > 1
+            and not {key, key.partition(".")[0]} & named & said.keys()
+        }
+        for own, said in zip(comparable, written, strict=True)
+    ]
 
 
-def scoring_for(
-    plans: Sequence[Scheme], s: ScoringSettings, yardsticks: Sequence[str] = ()
-) -> Scoring:
-    """Check the players that will score the runs, under the runs' rules and the test rules.
-
-    By default that is the opponent that all the runs train against, or else the YARDSTICKS.
-    """
-    rights = {str(Spec.parse(plan.spec.config.right)): plan.spec.config.right for plan in plans}
-    is_fixed = all(p.spec.scheme == "pair" and list(p.learners) == ["left"] for p in plans)
-    against = s.against or ([*rights.values()] if is_fixed and len(rights) == 1 else YARDSTICKS)
-    counted = {str(spec): spec for spec in map(Spec.parse, against)}
-    specs, entrants = counted | {name: Spec(name) for name in yardsticks}, []
-    for rules in dict.fromkeys(plan.spec.rules for plan in plans):
-        entrants = contestants(list(specs.values()), rules, 0, plans[0].spec.config.code)[0]
-    tests = _test_rules(s.test_rules)
-    for rules in tests.values():
-        contestants(list(counted.values()), rules, 0, plans[0].spec.config.code)
-        for own in (one for plan in plans for one in plan.entrants.values() if one.learner):
-            own.policy().check_rules(rules)
-    texts, saves = sources_of(
-        [one for own in entrants for one in own.spec.with_others()], tests.values()
-    )
-    asked = [list(specs), s.points, *(str(rules) for rules in tests.values())]
-    key = digest(json.dumps([*asked, code_digests(texts), saves]))
-    return Scoring(specs, tuple(counted), s.points, key, test_rules=tests)
+def _as_written(asked: Given) -> dict[str, str]:
+    """Return what a user wrote, with keys such as `left.lr`."""
+    sides = {side: Spec.parse(asked[side]) for side in SIDES if side in asked}
+    tables = {side: {"player": one.head} | one.options for side, one in sides.items()}
+    rules = {"rules": Rules.of(asked["rules"]).model_dump()} if "rules" in asked else {}
+    return {key: as_text(value) for key, value in flattened(asked | tables | rules).items()}
 
 
-def _test_rules(given: Sequence[Any]) -> dict[str, Rules]:
-    """Name each column as its rules were typed. They are whole rules, and no changes to a run's."""
-    tests = {}
-    for one in given:
-        name = " ".join(one.split()) if isinstance(one, str) else str(Rules.of(one))
-        if tests.setdefault(name, rules := Rules.of(one)) != rules:
-            raise UserError(f"Two of the test rules are both called {name}. Rename one's class.")
-    return tests
+def _comparable(row: StudyRow) -> dict[tuple[str, str | None], str]:
+    """Key each of a row's settings by the player that it belongs to, if others may lack it."""
+    keyed = {}
+    for key, value in (row.settings | dict(row.encoding)).items():
+        owner, _, name = key.rpartition(".")
+        is_common = name in _OF_EVERY_LEARNER or name == "player"
+        keyed[key, None if is_common else row.settings.get(f"{owner}.player")] = value
+    return keyed

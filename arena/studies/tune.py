@@ -1,5 +1,6 @@
 """Searching one learner's settings, and reporting the winner on seeds that did not choose it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -10,12 +11,11 @@ from matplotlib.figure import Figure
 from ...players.store.specs import Spec
 from ...training.curves.figures import ShownFigure, colour, save_figure, styled, use_log_x
 from ...utils.files.csv_file import write_csv
-from ...utils.files.text_tables import TextTable
 from ...utils.settings import as_text
-from ...utils.statistics.significance import differences, gap_in_words
 from ...utils.user_code.files import blaming_user_files
 from ..settings import TuneSettings
-from .model_selection import ModelSelection
+from .groups import Group
+from .model_selection import ModelSelection, name_of
 from .results import Results
 from .sampler import Tuner
 
@@ -25,13 +25,13 @@ def tune(left: Any = None, right: Any = None, *, quiet: bool = False, **settings
     """Search the settings of a learner's spec or class. The settings are the command's flags."""
     players = {side: one for side, one in (("left", left), ("right", right)) if one is not None}
     s = TuneSettings.parse(settings | players, "tune")
-    name = str(spec := Spec.parse(s.left)).removeprefix("<python>:")
+    name = name_of(spec := Spec.parse(s.left))
     search = ModelSelection("tune", {name: spec}, s, quiet)
     with search.opened():
         search.tune()
-        finalists = {"winner": search.winner(name), "default": search.trials[name].spec}
+        finalists = {"winner": search.winner(name), "default": search.tuners[name].spec}
         groups = search.on_fresh_seeds({title: (name, one) for title, one in finalists.items()})
-        result = Tuning(search.study.path, groups, search.scoring, search.trials)
+        result = Tuning(search.study.path, groups, search.study.meetings(groups), search.tuners)
         result.write_files()
     return result
 
@@ -60,6 +60,7 @@ class Tuning(Results):
 
     @property
     def score(self) -> float:
+        """The winner's mean."""
         return fmean(self.scores)
 
     @property
@@ -70,20 +71,19 @@ class Tuning(Results):
     def verdict(self) -> str:
         if self._trials.best.number == 0:
             return "No trial scored higher than the defaults."
-        scores = {"the winner": self.scores, "the default": self.default_scores}
-        return gap_in_words(differences(scores, self.points)[0])
+        return super().verdict
 
     @property
     def trials(self) -> list[dict[str, Any]]:
+        """A dict for each trial, with its spec and its score in tuning."""
         return [
             {"trial": one.number, "spec": str(one.spec), **one.values}
             | {"score": one.score, "problem": one.problem, "chosen_by": one.chosen_by}
             for one in self._trials.all
         ]
 
-    def tables(self) -> list[TextTable]:
-        verdict, specs = self.verdict[0].upper() + self.verdict[1:], [g.spec for g in self.groups]
-        return [self.score_table(verdict, "", self.groups, {"spec": specs})]
+    def _cells(self, group: Group, row: Mapping[str, Any]) -> dict[str, str]:
+        return super()._cells(group, row) | {"spec": group.spec}
 
     def plot(self) -> Figure:
         """Return a figure of each trial's score against each setting."""
@@ -93,8 +93,8 @@ class Tuning(Results):
         with styled():
             figure = ShownFigure((1 + 2.8 * across, 0.4 + 2.3 * down), layout="constrained")
             for index, (name, searched) in enumerate(space.items()):
-                axes = figure.add_subplot(down, across, index + 1, xlabel=name, ylim=(-0.03, 1.03))
-                axes.set_ylabel("" if index % across else "score in tuning")
+                axes = figure.add_subplot(down, across, index + 1, xlabel=name)
+                axes.set_ylabel("" if index % across else f"{self._scoring.score.words} in tuning")
                 if searched.is_log and trials[0].values[name]:
                     use_log_x(axes)
                 if searched.choices:
@@ -118,8 +118,8 @@ class Tuning(Results):
         return self.path / "tuning.png"
 
     def as_json(self) -> dict[str, Any]:
-        names = "best", "score", "default_score", "scores", "default_scores", "verdict", "trials"
-        winner, default = map(self.figures_of, self.groups)
+        names = "best", "score", "default_score", "scores", "default_scores", "trials"
+        winner, default = self.summary
         return (
             {name: getattr(self, name) for name in (*names, "figure")}
             | {"interval": winner["interval"], "default_interval": default["interval"]}
@@ -131,4 +131,3 @@ class Tuning(Results):
         super().write_files()
         write_csv(self.path / "trials.csv", self.trials)
         save_figure(self.plot(), self.figure)
-        save_figure(self.curves_figure(), self.path / "curves.pdf")

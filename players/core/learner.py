@@ -10,7 +10,7 @@ from ...utils.notes import note
 from ...utils.seeds import seeded_globals
 from ...utils.storage.saved_parts import saved
 from ...utils.user_code.contents import contents
-from ...utils.user_code.files import is_ours, reference
+from ...utils.user_code.files import is_ours, names_code, reference
 from .experience import Experience, Rollouts, experience_of, one_after_another, side_by_side
 from .lineup import Lineup
 from .own_reward import Reward, UnnamedReward, check_repeats, reward_in
@@ -153,6 +153,16 @@ class Learner(Player):
 
         game = *self.assumed_rules, self._flip
         return default_model(self.view, self.settings.frameskip, *game, outputs, hidden, self.rng)
+
+    @property
+    def has_encoding(self) -> bool:
+        """Whether the built-in input encoding is open to it, as it is through `default_model`."""
+        if needs := self.settings.encoding_needs:
+            return not any(names_code(getattr(self.settings, name, None)) for name in needs)
+        from ..inputs.encoded_module import EncodedModule
+
+        parts = contents(own_attributes(self), skip=[self])
+        return any(isinstance(part, EncodedModule) and part.signs is not None for _, part in parts)
 
     def lineup(self, games: int) -> Lineup:
         """Return who plays the learner's `games` games while it learns, and what is recorded."""

@@ -171,6 +171,9 @@ class LearningSettings(SeeingSettings):
     )
     variant_inputs: bool = Field(True, description="add a variant's own inputs to the state")
 
+    # With the built-in input encoding: the settings that switch it off by naming a user's code.
+    encoding_needs: ClassVar[tuple[str, ...]] = ()
+
     @model_validator(mode="after")
     def _has_the_preset(self) -> Self:
         if (preset := self.if_reserved("preset")) not in (

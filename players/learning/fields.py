@@ -4,7 +4,7 @@ An algorithm lists its own settings and defaults in its own file, as in `lr: Lr 
 """
 
 from collections.abc import Collection
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -116,9 +116,7 @@ class AlgorithmSettings(LearningSettings):
         *("symmetry", "scale_inputs", "bands", "key_bands", "key_size"),
         *("model", "hidden", "channels", "activation", "bias", "value_head"),
     )
-
-    # The settings that switch the input encoding off when they name a user's code.
-    encoding_needs: ClassVar[tuple[str, ...]] = ("transform", "model")
+    encoding_needs = ("transform", "model")
 
     @model_validator(mode="before")
     @classmethod

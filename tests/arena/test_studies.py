@@ -1,5 +1,6 @@
 """Tuning and comparing, and studies that never mix conditions."""
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -17,7 +18,7 @@ from pongbox.players.store.registry import PLAYERS, player_class
 from pongbox.players.store.specs import Spec
 from pongbox.pong_env import simulate
 from pongbox.training.curves.curves import by_setting, find_runs
-from pongbox.utils.statistics.significance import differences, head_to_head
+from pongbox.utils.statistics.significance import difference, head_to_head
 
 TINY = {"frames": 4000, "games": 16, "points": 50, "seeds": 2, "tune_seeds": 1, "workers": 1}
 SWEEP = "sweep", "--out", "s", "--epochs", 1, "--points", 50, *QUICK_FLAGS
@@ -147,7 +148,7 @@ def test_a_comparisons_progress_shows_the_scores_that_it_reports(capsys):
     for row in result.summary:
         assert row["score"] == row["vs_tracker"] > row["vs_planner"]
         for seed, score in enumerate(row["scores"]):
-            assert f"{row['learner']}, seed {seed}: {score:.1%}" in shown
+            assert f"{row['learner']}, seed {seed}: win rate {score:.1%}" in shown
 
 
 @pytest.mark.slow
@@ -157,7 +158,13 @@ def test_equal_methods_are_called_different_about_one_time_in_twenty(methods):
 
     def share_called_different(gap):
         draws = rng.normal(0.5, 0.05, (1500, methods, 5)) + gap * np.arange(methods)[:, None]
-        tables = (differences(dict(enumerate(scores))) for scores in draws)
+        pairs = [*itertools.combinations(range(methods), 2)]
+        tables = [
+            [difference(own[a], own[b], 10**9, len(pairs)) for a, b in pairs] for own in draws
+        ]
+        for row in itertools.chain(*tables):
+            low, high = row["interval"]
+            assert row["different"] == (row["p"] < 0.05) == (low > 0 or high < 0)
         return np.mean([any(row["different"] for row in table) for table in tables])
 
     assert 0.025 < share_called_different(0) < 0.065
@@ -174,17 +181,22 @@ def test_seeds_that_tie_leave_room_for_doubt(cli):
     words = *SWEEP, "--left", untrained[0], "--seeds", 2, "--against", "planner", "--json"
     (row,) = cli(*words).json["summary"]
     assert (row["score"][0], row["score_interval"][1] > 0.03) == (0, True)
-    tied = {"ahead": [0.04] * 3, "behind": [0.02] * 3}
-    assert not differences(tied, points=50)[0]["different"]
-    assert differences(tied, points=5000)[0]["different"]
-    assert head_to_head(np.ones((3, 3)), points=50).interval[0] < 0.99
+    tied = [0.04] * 3, [0.02] * 3
+    assert not difference(*tied, points=50, pairs=1)["different"]
+    assert difference(*tied, points=5000, pairs=1)["different"]
+    assert head_to_head(np.ones((3, 3)), points=50, pairs=1)["interval"][0] < 0.99
+
+
+def test_an_interval_holds_only_possible_values():
+    assert difference([0.1, 0.9], [0.0, 0.7], points=50, pairs=3)["interval"] == [-1, 1]
+    assert head_to_head(np.array([[0.1, 0.3], [0.9, 0.8]]), 50, 3)["interval"] == [0, 1]
 
 
 def test_the_seed_is_the_unit_when_two_learners_meet():
     rng = np.random.default_rng(0)
     skills = rng.normal(0, 0.05, (1500, 2, 5))
     shares = 0.5 + skills[:, 0, :, None] - skills[:, 1, None, :] + rng.normal(0, 0.01, (1500, 5, 5))
-    assert 0.025 < np.mean([head_to_head(table).p_value(0.5) < 0.05 for table in shares]) < 0.065
+    assert 0.025 < np.mean([head_to_head(table, 10**9, 1)["different"] for table in shares]) < 0.065
 
 
 def test_recorded_points_replay(cli):

@@ -1,5 +1,6 @@
 """What sweeps, tunings and comparisons share: budgets, scores, curves, folders and protocols."""
 
+import html
 import json
 import re
 import shutil
@@ -63,9 +64,9 @@ def test_each_sentence_of_the_protocol_holds_for_the_run_folders(compared):
     made_from = json.loads((everyone[0] / "made_from.json").read_text())[0]
     choosing = [*compared.path.glob("*,seed=1000000")]
 
-    def trained(opponent, rules):
+    def trained(learners, rules):
         for config in map(config_of, everyone):
-            assert config["right"]["player"] == opponent
+            assert f"{config['left']['player']} against {config['right']['player']}" in learners
             assert config["rules"]["right_paddle_height"] == float(rules)
 
     def budget(frames):
@@ -115,12 +116,12 @@ def test_each_sentence_of_the_protocol_holds_for_the_run_folders(compared):
         assert all(f"{name} {version(name)}" in versions for name in ("numpy", "numba", "torch"))
 
     def met(points):
-        shares = np.array([*compared.meetings.values()])
-        assert shares.shape == (3, 2, 2)
+        shares = np.array([*compared.meetings.shares.values()])
+        assert shares.shape == (6, 2, 2)
         np.testing.assert_allclose(2 * int(points) * shares, np.round(2 * int(points) * shares))
 
     checks = {
-        r"The runs trained against (\w+), under the rules right_paddle_height=(\d+)": trained,
+        r"The runs trained (.*), in .* under the rules right_paddle_height=(\d+)": trained,
         r"Each had a budget of ([\d,]+) frames": budget,
         r"A run stops only between updates, and they took (.*)": took,
         r"(\S+) has a teacher to copy \((\w+)\)": teacher,
@@ -133,11 +134,11 @@ def test_each_sentence_of_the_protocol_holds_for_the_run_folders(compared):
         r"Optuna (\S+), over lr_decay in 0.5..0.99": tuned,
         r"No trial was pruned, and each was scored on (\d+) seed\(s\) that are not .*": unpruned,
         r"Each run had one core of (.*), with (.*)": software,
-        r"Every seed of a learner met every seed of each other learner for (\d+) points, .*": met,
+        r"Every seed of a row met every seed of each other row for (\d+) points, .*": met,
     }
-    of_method = "The intervals do not cover", "Scores are compared by Welch", "Both families of"
+    of_method = "The intervals do not cover", "Pairs of rows are compared by Welch"
     used = set()
-    for sentence in (compared.path / "protocol.txt").read_text().strip(".\n").split(". "):
+    for sentence in (compared.path / "protocol.txt").read_text().partition(".\n")[0].split(". "):
         if not sentence.startswith(of_method):  # test_studies.py holds these to made-up scores
             (pattern,) = [one for one in checks if re.fullmatch(one, sentence)]
             checks[pattern](*re.fullmatch(pattern, sentence).groups())
@@ -189,7 +190,10 @@ def test_runs_and_reports_rank_a_studys_runs_by_score_and_name_their_settings(co
     assert scores == sorted(scores, reverse=True) != sorted(scores)
     assert "best first by score" in repr(found)
     assert "lr_decay=" in found.tables()[0].as_text()
-    assert f"that of {found[0]['setting']}, seed" in pongbox.report(compared.path).read_text()
+    page = html.unescape(pongbox.report(compared.path).read_text())
+    assert f"the highest score, {found[0]['setting']}, seed" in page
+    assert compared.verdict in page
+    assert all(cell in page for row in compared.tables()[0].rows for cell in row)
 
 
 @pytest.mark.slow
@@ -200,7 +204,7 @@ def test_learners_meet_on_equal_terms_unless_a_spec_asks():
     )
     learners = SMALL["es"], SMALL["ga"] + ",shaping=0.5,symmetry=true", "ac:model=net.py:Net"
     result = pongbox.compare(*learners, frames=500, trials=0, **TINY | {"seeds": 1})
-    es, ga, _ = (config_of(group.runs[0].path)["left"] for group in result.groups)
+    es, ga, _ = (config_of(group.paths[0])["left"] for group in result.groups)
     keys = "shaping", "steepness", "variety", "symmetry", "scale_inputs"
     assert ([es[key] for key in keys], [ga[key] for key in keys]) == ([0] * 5, [0.5, 0, 0, 1, 0])
     assert "shaping=0.5" in result.protocol
@@ -215,7 +219,7 @@ def test_a_run_is_scored_on_its_own_side_if_the_paddles_differ(side):
     grid = {f"rules.{other}_paddle_height": [8, 200]}
     players = {side: Risky, other: "tracker"}
     result = pongbox.sweep(grid, against="tracker", epochs=0, **players, **TINY, **BARE)
-    easy, hard = (row["score"][0] for row in result.summary())
+    easy, hard = (row["score"][0] for row in result.summary)
     assert (easy > 0.9, hard < 0.2) == (True, True)
 
 
@@ -229,7 +233,7 @@ def test_a_run_that_goes_wrong_scores_nothing_in_every_study(fault):
     safe, risky = swept.groups
     assert 0 < risky.failed == risky.scores.count(0) < 6
     assert [row["scores"] for row in result.summary] == [safe.scores, risky.scores]
-    assert swept.summary()[1]["score"][0] == pytest.approx(np.mean(risky.scores))
+    assert swept.summary[1]["score"][0] == pytest.approx(np.mean(risky.scores))
     assert result.head_to_head[0]["share"] > 0.55
     assert f"score 0: {risky.failed} of left.fault={fault}" in swept.protocol
 
@@ -243,7 +247,7 @@ def test_a_budget_in_seconds_leaves_out_time_spent_waiting():
 
     waits = []
     result = pongbox.sweep(left=Waiting, seconds=0.05, **TINY | {"seeds": 1}, **BARE)
-    ((least, most),) = [row["seconds_range"] for row in result.summary()]
+    ((least, most),) = [row["seconds_range"] for row in result.summary]
     assert 0.05 <= least == most < sum(waits)
     assert "0.05 s of its own processor time. A run stops only between updates, and they took" in (
         result.protocol
@@ -255,7 +259,7 @@ def test_a_budget_in_seconds_leaves_out_time_spent_waiting():
 def test_unlike_learners_get_equal_frames_from_a_budget_in_epochs():
     grid = {"left": ["imitate:hidden=8,reuse=0.1,games=16", "es:games=128,population=32"]}
     result = pongbox.sweep(grid, epochs=2, points=10, seeds=1, workers=1, quiet=True, **BARE)
-    assert all(1e5 <= row["total_frames"] < 1.05e5 for row in result.summary())
+    assert all(1e5 <= row["total_frames"] < 1.05e5 for row in result.summary)
 
 
 def test_no_settings_are_tried_twice():

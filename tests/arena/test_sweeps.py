@@ -12,7 +12,7 @@ from setups import QUICK, QUICK_FLAGS, ROOT
 from pongbox.training import train
 from pongbox.training.curves.curves import columns_for, find_runs
 from pongbox.training.curves.figures import curve_figure
-from pongbox.utils.statistics.intervals import interval, mean_and_radius, probability_of_improvement
+from pongbox.utils.statistics.intervals import probability_of_improvement, scale_of
 
 pytestmark = pytest.mark.slow
 
@@ -114,8 +114,9 @@ def test_unlike_learners_get_epochs_of_one_length(cli):
 
 
 def test_intervals_respect_a_rates_range_and_need_two_seeds(cli):
-    assert interval(*mean_and_radius(np.array([0.5, 0.9, 0.95])), "left_win_rate")[1] == 1
-    assert interval(*mean_and_radius(np.array([0.5, 0.9, 0.95])), "left_return")[1] > 1.3
+    assert scale_of("left_win_rate").mean_and_interval([0.5, 0.9, 0.95])[1][1] == 1
+    assert scale_of("left_return").mean_and_interval([0.5, 0.9, 0.95])[1][1] > 1.3
+    assert scale_of("left_entropy").mean_and_interval([0.1, 0.9])[1][0] == 0
     words = "sweep", "--seeds", 1, "--epochs", 1, *QUICK_FLAGS
     assert not re.search(r"[±\[]", cli(*words).out)
     assert cli(*words, "--json").json["summary"][0]["left_win_rate_interval"] is None

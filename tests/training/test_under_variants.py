@@ -1,6 +1,5 @@
 """A variant works wherever rules do, and what cannot be right under one is refused or labelled."""
 
-import json
 from pathlib import Path
 
 import gymnasium
@@ -274,8 +273,8 @@ def test_a_sweep_over_variants_and_their_settings_is_scored_under_the_test_rules
         gusty["score"][0]
     )
     assert f"under {tests[2]}" in Path("s/summary.md").read_text().replace("\\", "")
-    assert f"{tests[2]} (on the side where each trained)" in result["protocol"]
-    assert "under default (without its variant's inputs)" in result["protocol"]
+    assert f"{tests[2]}, with no more training, all on the left, where" in result["protocol"]
+    assert "half on each side, labelled without its variant's inputs" in result["protocol"]
     Path("mine.py").write_text(MINE.replace("120", "121"))
     assert "mine.py has changed" in cli(*words).err
 
@@ -287,9 +286,7 @@ def test_tune_and_compare_take_test_rules_and_refuse_what_cannot_play_there(cli)
     tuned = cli("tune", "--trials", 2, "--tune-seeds", 1, "--out", "t", *tested, *STUDY).json
     assert compared["tests"]["ac"] == tuned["tests"]["default"]
     assert "under variant=gravity" in Path("c/compare.html").read_text()
-    run = next(row["runs"][0] for row in compared["summary"] if row["learner"] == "ac")
-    kept = json.loads(Path(run, "scores.json").read_text())["tests"]["variant=gravity"]
-    assert kept["score"] == compared["tests"]["ac"]["variant=gravity"]["scores"][0]
+    assert "Under variant=gravity, " in compared["verdict"]
     for words in (["ac", "zero"], ["ac", "vpg", "--against", "solver"]):
         refused = cli("compare", *words, "--trials", 0, *tested, *STUDY)
         assert (refused.status, "does not model" in refused.err) == (2, True)

@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, LogLocator
 from ...pong_env.rules import SIDES
 from ...utils.errors import UserError
 from ...utils.files.atomic import output
-from ...utils.statistics.intervals import interval, is_rate, mean_and_interval
+from ...utils.statistics.intervals import NUMBER, RATE, Scale, scale_of
 from ..run_files.saved_run import SavedRun
 from .curves import (
     Curve,
@@ -100,25 +100,24 @@ def small_curves(groups: Groups, x: str, y: str, title: str) -> Figure:
         axes = figure.add_axes((0.19, 0.21, 0.76, 0.66))
         axes.set_title(title, y=1.0)
         axes.locator_params(nbins=4)
-        _draw_lines(axes, _lines_of(groups, x, [y]), x, is_rate(y))
-        if is_rate(y):
-            axes.yaxis.set_major_formatter("{x:.0%}")
+        draw_lines(axes, _lines_of(groups, x, [y]), x, scale_of(y))
     return figure
 
 
-def _draw_lines(axes: Axes, lines: Sequence[Line], x: str, are_rates: bool) -> list[Any]:
+def draw_lines(axes: Axes, lines: Sequence[Line], x: str, scale: Scale) -> list[Any]:
     """Draw lines, each with a band if it is a mean of several runs. Return what was drawn."""
     drawn = []
     for _, found, index, dashes in lines:
         style = DASHES[(dashes + index // len(COLOURS)) % len(DASHES)]
         marker, ink = "o" if len(found.x) < 12 else None, colour(index)
         drawn += axes.plot(found.x, found.mean, color=ink, ls=style, lw=1.3, marker=marker, ms=3)
-        band = interval(found.mean, found.radius, "score" if are_rates else "")
+        band = scale.interval(found.mean, found.radius)
         axes.fill_between(found.x, *band, color=ink, alpha=0.18, lw=0)
         for run in found.longer_runs:
             axes.plot(*run, color=ink, ls=style, lw=0.7)
-    if are_rates:
+    if scale is RATE:
         axes.set_ylim(-0.02, 1.02)
+        axes.yaxis.set_major_formatter("{x:.0%}")
     if x == "frames" or x.endswith("decisions"):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlabel(x.replace("_", " "))
@@ -145,21 +144,26 @@ def _column_label(run: SavedRun, column: str, columns: Sequence[str]) -> str:
     return title_of(run, _split(run, column)[0])
 
 
-def curve_figure(groups: Groups, x: str, *ys: str) -> Figure:
+def curve_figure(groups: Groups, x: str, *ys: str, panels: int = 1) -> Figure:
     """Plot columns of some runs' metrics."""
     measures = ys if len(ys) == 1 else _measures(next(iter(groups.values()))[0], ys)
-    return line_figure(_lines_of(groups, x, ys), x, ", ".join(measures), all(map(is_rate, ys)))
+    scale, *others = set(map(scale_of, ys))
+    lines, y = _lines_of(groups, x, ys), ", ".join(measures).replace("_", " ")
+    return line_figure(lines, x, y, NUMBER if others else scale, panels=panels)
 
 
 def line_figure(
-    lines: Sequence[Line], x: str, y: str, are_rates: bool = True, width: float = 5.0
+    lines: Sequence[Line], x: str, y: str, scale: Scale, width: float = 5.0, panels: int = 1
 ) -> Figure:
-    """Plot learning curves. The legend stands under the plot, and the figure grows to hold it."""
+    """Plot learning curves in the first of some panels, each of which has the `width`.
+
+    The legend stands under the plot, and the figure grows to hold it.
+    """
     with styled():
-        figure = ShownFigure((width, 3.0), layout="constrained")
-        axes = figure.add_subplot(ylabel=y.replace("_", " "))
-        drawn = _draw_lines(axes, lines, x, are_rates)
-        labels = [_wrapped(line.name, int(12 * width) - 6) for line in lines]
+        figure = ShownFigure((panels * width, 3.0), layout="constrained")
+        axes = figure.add_subplot(1, panels, 1, ylabel=wrapped(y, int(7 * width)))
+        drawn = draw_lines(axes, lines, x, scale)
+        labels = [wrapped(line.name, int(12 * width) - 6) for line in lines]
         across = max(min(int(12 * width) // (max(map(len, labels), default=0) + 6), len(labels)), 1)
         rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
         figure.set_figheight(0.6 * width + 0.19 * rows)
@@ -167,51 +171,36 @@ def line_figure(
     return figure
 
 
-def _wrapped(label: str, width: int) -> str:
+def wrapped(label: str, width: int) -> str:
     """Break a long label into lines, after a comma or colon of a spec where there is one."""
     lines = textwrap.wrap(label.replace(",", ",\0 ").replace(":", ":\0 "), width)
     return "\n".join(line.replace("\0 ", "").replace("\0", "") for line in lines)
 
 
 class Estimate(NamedTuple):
-    rate: float
+    mean: float
     interval: Sequence[float] | None
     colour: int = 0
     seeds: Sequence[float] = ()
 
 
-def draw_intervals(axes: Axes, rows: Mapping[str, Estimate], title: str, letters: int) -> None:
-    """Give each rate a mark, a bar for its interval, and a dot for each of its seeds."""
-    for place, (rate, bounds, index, seeds) in enumerate(rows.values()):
-        ends, ink = 100 * np.array(bounds or [np.nan] * 2), colour(index)
+def draw_intervals(
+    axes: Axes, rows: Mapping[str, Estimate], title: str, letters: int, scale: Scale = RATE
+) -> None:
+    """Give each mean a mark, a bar for its interval, and a dot for each of its seeds."""
+    for place, (mean, bounds, index, seeds) in enumerate(rows.values()):
+        ends, ink = bounds or [np.nan] * 2, colour(index)
         axes.plot(ends, [place] * 2, color=ink, lw=7, alpha=0.35, solid_capstyle="butt")
-        axes.plot(100 * np.array(seeds), [place] * len(seeds), "o", color=ink, ms=3)
-        axes.plot(100 * rate, place, "|", color=ink, ms=12, mew=2)
-    axes.set_yticks(range(len(rows)), [_wrapped(name, letters) for name in rows])
-    axes.set(xlim=(-2, 102), ylim=(len(rows) - 0.5, -0.5), xlabel=_wrapped(title, letters + 6))
-    axes.secondary_yaxis("right").set_yticks(
-        range(len(rows)), [f"{100 * row.rate:.0f}" for row in rows.values()]
-    )
+        axes.plot(seeds, [place] * len(seeds), "o", color=ink, ms=3)
+        axes.plot(mean, place, "|", color=ink, ms=12, mew=2)
+    axes.set_yticks(range(len(rows)), [wrapped(name, letters) for name in rows])
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=wrapped(title, letters + 6))
+    if scale is RATE:
+        axes.set_xlim(-0.02, 1.02)
+        axes.xaxis.set_major_formatter("{x:.0%}")
+    means = [scale.text(row.mean) for row in rows.values()]
+    axes.secondary_yaxis("right").set_yticks(range(len(rows)), means)
     axes.grid(axis="x", alpha=0.25, lw=0.5)
-
-
-def interval_figure(
-    scores: Mapping[str, Sequence[float]], points: int, title: str, width: float = 6.0
-) -> Figure:
-    """Plot some scores, best first."""
-    rows = {
-        name: Estimate(
-            *mean_and_interval(scores[name], points), [*scores].index(name), scores[name]
-        )
-        for name in sorted(scores, key=lambda name: -np.mean(scores[name]))
-    }
-    letters = int(5.4 * width)
-    tallest = max(_wrapped(name, letters).count("\n") for name in rows)
-    with styled():
-        height = 1.0 + (0.35 + 0.15 * tallest) * len(rows)
-        figure = ShownFigure((width, height), layout="constrained")
-        draw_intervals(figure.add_subplot(), rows, title, letters)
-    return figure
 
 
 def plot_runs(paths: Sequence[Path], x: str, y: str) -> Figure:
@@ -225,7 +214,7 @@ def plot_runs(paths: Sequence[Path], x: str, y: str) -> Figure:
 
 def heat_map(names: Sequence[str], win_rates: np.ndarray, what: str = "player") -> Figure:
     """Plot each row's win rate against each column."""
-    labels = [_wrapped(name, 32) for name in names]
+    labels = [wrapped(name, 32) for name in names]
     widest, tallest = min(max(map(len, names)), 32), max(label.count("\n") for label in labels)
     size = min(2.6 + (0.3 + 0.2 * tallest) * len(names) + 0.05 * widest, 30)
     with styled():

@@ -6,9 +6,18 @@ from typing import Any
 
 from ...players.store.player_spec import PlayerSpec
 from ...pong_env.rules import SIDES, Rules
-from ...utils.settings import as_text
+from ...utils.settings import as_text, flattened
 from ...utils.storage.saved_parts import same
-from ..config import EXPERIMENT, ORIGIN, PLAYERS, TrainConfig, players_in
+from ..config import (
+    EXPERIMENT,
+    LIMITS,
+    ORIGIN,
+    PLACEMENT,
+    PLAYERS,
+    RECORD_KEEPING,
+    TrainConfig,
+    players_in,
+)
 from ..run_files.checkpoint import Checkpoint
 from ..schemes.sampling import LeagueSettings
 from .games import Games
@@ -58,6 +67,14 @@ def run_table(
     sides = {"left": players["left"], "right": players.get("right", {"player": scheme} | league)}
     lists = {"pool": guests} | ({"rival": rivals} if rivals else {})
     return settings | sides | lists | {"rules": rules.model_dump()}
+
+
+def deciding_settings(table: Table) -> dict[str, str]:
+    """Return all that decides a run but its seed and limits, with keys such as `rival.0.lr`."""
+    lists = {key: dict(enumerate(table.get(key, []))) for key in ("pool", "rival")}
+    others = {"seed", *LIMITS, *RECORD_KEEPING, *PLACEMENT}
+    flat = flattened({key: one for key, one in (table | lists).items() if key not in others})
+    return {k: as_text(v) for k, v in flat.items() if k.rpartition(".")[2] not in _NO_DIFFERENCE}
 
 
 def diff(before: Table, after: Table) -> dict[str, str]:

@@ -19,7 +19,6 @@ from ...utils.files.atomic import write_text
 from ...utils.files.text_file import read_source
 from ...utils.machine.resources import processor
 from ...utils.notes import note
-from ...utils.settings import as_text, flattened
 from ...utils.storage.run_folder import RunFolder
 from ...utils.user_code.files import (
     class_of,
@@ -28,29 +27,12 @@ from ...utils.user_code.files import (
     name_of,
     source_of,
 )
-from ..config import EPOCH_SIZES, LIMITS, PLACEMENT, RECORD_KEEPING
-from ..planning.run_spec import RunSpec
+from ..planning.run_spec import RunSpec, deciding_settings
 from .code_digests import code_digest, digest, own_code
 from .saved_run import SavedRun
 
 # Under "settings", "files", "saves", "pongbox" and "versions".
 Conditions = dict[str, dict[str, Any]]
-_NO_CONDITION = {"seed", *LIMITS, *RECORD_KEEPING, *PLACEMENT}
-
-
-def settings_in(config: dict[str, Any]) -> dict[str, str]:
-    """Return the settings in a config.toml that make a run what it is, without folders' names."""
-    lists = {key: dict(enumerate(config.get(key, []))) for key in ("pool", "rival")}
-    ignored = set(_NO_CONDITION)
-    # An epoch's length only decides where a run stops, unless something happens at its end.
-    if config.get("right", {}).get("player") != "league" and not config.get("burst"):
-        ignored |= set(EPOCH_SIZES[:1])
-    flat = flattened({k: v for k, v in (config | lists).items() if k not in ignored})
-    return {
-        key: re.split(r"[/\\]", as_text(value))[-1]
-        for key, value in flat.items()
-        if value is not None and not key.endswith((".label", ".code"))
-    }
 
 
 def _with_neighbours(path: Path, text: str, found: dict[Path, str]) -> None:
@@ -122,14 +104,15 @@ def _versions() -> dict[str, str]:
 
 
 def conditions_of(spec: RunSpec) -> Conditions:
-    texts, saves = sources_of(players := spec.all_players(), [spec.rules])
+    texts, saves = sources_of(spec.all_players(), [spec.rules])
+    settings = deciding_settings(spec.as_table()).items()
     if spec.parent and spec.config.fork:
         saves["the parent"] = digest((spec.parent.path / "trainer.safetensors").read_bytes())
     return {
-        "settings": settings_in(spec.as_table()),
+        "settings": {key: re.split(r"[/\\]", text)[-1] for key, text in settings},  # no folders
         "files": code_digests(texts),
         "saves": saves,
-        "pongbox": own_code(None if spec.guests else [one.player for one in players]),
+        "pongbox": own_code(),
         "versions": _versions(),
     }
 

@@ -15,7 +15,7 @@ class LeagueSettings(Settings):
         "pfsp", description="how opponents are drawn; pfsp favours those that the learner loses to"
     )
     size: int = Field(8, ge=1, le=256, description="most snapshots of each learner in the pool")
-    every: int = Field(25, ge=1, description="epochs between snapshots")
+    every: int = Field(5, ge=1, description="epochs between snapshots")
     uniform_share: float = Field(
         0.1, ge=0, le=1, description="share of pfsp's or nash's draws made evenly"
     )

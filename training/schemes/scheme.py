@@ -10,6 +10,7 @@ from ...players.core.policy import Policy
 from ...players.store.labels import tell_apart
 from ...players.store.loading import Entrant
 from ...players.store.specs import as_name
+from ...pong_env.scores import Score, default_score
 from ...utils.storage.saved_parts import Tree
 from ..planning.run_spec import RunSpec
 
@@ -49,6 +50,21 @@ class Scheme:
 
     def side_of(self, name: str) -> int:
         return int(name == "right")
+
+    def own_side(self, name: str) -> int | None:
+        """Return the side from which a player learns, or None if that is both."""
+        if not (learner := self.learners.get(name)):
+            return self.side_of(name)
+        side, *others = self.sides_of(name, learner.lineup(self.spec.games[0].count))
+        return None if others else side
+
+    def partner_of(self, name: str) -> str:
+        """Return whom a player trains with. In self-play and in a league, that is itself."""
+        return self.names[1 - self.side_of(name)] if name in self.names else name
+
+    def default_score(self, variant_paid: bool = False) -> Score:
+        sides = (0, 1) if self.spec.scheme == "self" else map(self.side_of, self.learners)
+        return default_score(self.spec.rules, sides, variant_paid)
 
     def before_games(self, host: str) -> None:
         """Called before a host's games are played for an epoch."""

@@ -32,6 +32,12 @@ class TextTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
 
+    @classmethod
+    def of(cls, caption: str, rows: list[dict[str, str]]) -> "TextTable":
+        """Make a table of rows that have their cells by heading. Empty columns are left out."""
+        header = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+        return cls(caption, header, [[row[heading] for heading in header] for row in rows])
+
     def as_text(self) -> str:
         rows = [self.header, *self.rows] if self.header else []
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+LEVEL = 0.05  # the share of intervals that miss the truth
 Z = 1.959964  # the standard errors in the radius of a 95% interval, for many samples
 
 
@@ -18,15 +19,11 @@ def wilson(successes: float, trials: int, z: float = Z) -> tuple[float, float]:
     return max((centre - radius) / (1 + spread), 0.0), min((centre + radius) / (1 + spread), 1.0)
 
 
-def student_radius(error: Any, freedom: float) -> Any:
-    """Return half the width of a 95% interval, for a standard error with so many degrees."""
+def student_radius(error: Any, freedom: float, level: float = LEVEL) -> Any:
+    """Return half the width of an interval, for a standard error with so many degrees."""
     from scipy.special import stdtrit  # which is slow to import, and a match does without
 
-    return stdtrit(freedom, 0.975) * error
-
-
-def is_rate(metric: str) -> bool:
-    return metric.endswith(("win_rate", "strength", "score")) or "_vs_" in metric
+    return stdtrit(freedom, 1 - level / 2) * error
 
 
 def mean_and_radius(values: np.ndarray, step: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
@@ -41,22 +38,55 @@ def mean_and_radius(values: np.ndarray, step: float = 0.0) -> tuple[np.ndarray, 
     return mean, student_radius(deviation / np.sqrt(count), count - 1)
 
 
-def interval(mean: Any, radius: Any, metric: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return an interval's ends. A rate's are cut to 0–1, which loses no coverage."""
-    least, most = (0, 1) if is_rate(metric) else (-np.inf, np.inf)
-    return np.clip(mean - radius, least, most), np.clip(mean + radius, least, most)
+class Scale(NamedTuple):
+    """The values that a measure can take, and how they are written."""
+
+    least: float
+    most: float
+    factor: int = 1  # a rate is written as a percentage
+    digits: str = ".4g"
+    unit: str = ""
+
+    def interval(self, mean: Any, radius: Any) -> np.ndarray:
+        """Return an interval's ends. Cutting them to possible values loses no coverage."""
+        return np.clip([mean - radius, mean + radius], self.least, self.most)
+
+    def step(self, values: Any, points: float) -> float:
+        """Return how far one of its `points` moves a mean. A reward has no unit but its size."""
+        return (1 if self.least == 0 else float(np.abs(values).max()) or 1) / points
+
+    def mean_and_interval(
+        self, values: Sequence[float], points: float = math.inf
+    ) -> tuple[float, list[float] | None]:
+        """Return the mean over seeds, and its 95% Student interval if there are several."""
+        mean, radius = (
+            fmean(values),
+            mean_and_radius(np.array(values), self.step(values, points))[1],
+        )
+        return mean, self.interval(mean, radius).tolist() if len(values) > 1 else None
+
+    def number(self, value: float, sign: str = "") -> str:
+        return f"{self.factor * value:{sign}{self.digits}}"
+
+    def text(self, value: float, ends: Sequence[float] | None = None, sign: str = "") -> str:
+        """Write a value, with its interval if it has one."""
+        interval = f" [{', '.join(self.number(end, sign) for end in ends)}]" if ends else ""
+        return self.number(value, sign) + self.unit + interval
+
+    @property
+    def of_differences(self) -> "Scale":
+        span = self.most - self.least
+        return self._replace(least=-span, most=span, unit="")
 
 
-def mean_and_interval(scores: Sequence[float], points: int) -> tuple[float, list[float] | None]:
-    """Return the mean of the seeds' scores, and its 95% Student interval, cut to 0–1."""
-    mean, radius = fmean(scores), mean_and_radius(np.array(scores), step=1 / points)[1]
-    bounds = [float(end) for end in interval(mean, radius, "score")] if len(scores) > 1 else None
-    return mean, bounds
+RATE, AMOUNT, NUMBER = Scale(0, 1, 100, ".1f", "%"), Scale(0, math.inf), Scale(-math.inf, math.inf)
 
 
-def as_percent(mean: float, bounds: Sequence[float] | None) -> str:
-    ends = [min(max(100 * end, 0), 100) for end in bounds or ()]
-    return f"{mean:.1%}" + (" [{:.1f}, {:.1f}]".format(*ends) if ends else "")
+def scale_of(column: str) -> Scale:
+    """Return the scale of a column of metrics.csv."""
+    if column.endswith(("win_rate", "strength")) or "_vs_" in column:
+        return RATE
+    return AMOUNT if column.endswith(("rally_length", "entropy", "_lr", "frames")) else NUMBER
 
 
 def probability_of_improvement(first: Sequence[float], second: Sequence[float]) -> float:

@@ -157,7 +157,11 @@ class PopulationLearner(EncodingLearner):
     def check_can_learn(self, games: int) -> None:
         super().check_can_learn(games)
         s = self.settings
-        if s.if_reserved("opponents") == "members" and not self.plays_itself:
+        if (
+            "opponents" in self.given
+            and s.if_reserved("opponents") == "members"
+            and not self.plays_itself
+        ):
             note("opponents=members has no effect without --right self.")
         if not s.trials and s.update != "epoch" and games < s.population:
             note(
