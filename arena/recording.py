@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.matches import contestants
+from ..engine.matches import contestants, saved_rewards
 from ..engine.traces import batches_of, serves_for, trace
 from ..players.store.player_spec import PlayerLike
 from ..pong_env.rules import Rules
@@ -72,8 +72,7 @@ def record(first: PlayerLike, second: PlayerLike, **settings: Any) -> RecordedPo
     if s.out:
         check_output(s.out, ".npz")
     (own, other), rules = contestants([first, second], s.rules, s.seed, s.code)
-    if s.rules is None:  # a match takes only the physics from a save, and this needs the rewards
-        rules = own.rules or other.rules or rules
+    rules = saved_rewards([own, other], rules)[0] if s.rules is None else rules
     is_one_sided = own.rules is not None and (rules.favour_a_side or rules.seen_from(1) != rules)
     home = own.player.assumed_rules[1] if is_one_sided else None
     with one_thread():

@@ -2,24 +2,25 @@
 
 import contextlib
 import datetime
+import math
 import operator
 import os
 from pathlib import Path
 from typing import Any
 
+from ..pong_env.scores import SCORES, WINS, Score, default_score
 from ..pong_env.variants.saved import saved_rules
 from ..utils.errors import UserError, reading
 from ..utils.files.text_tables import ShownAsTables, TextTable, percent
 from ..utils.notes import note
 from ..utils.settings import as_text
+from ..utils.storage.metrics_log import read_metrics
 from ..utils.storage.run_folder import RunFolder, epoch_number, runs_under
 from ..utils.storage.saved_players import SavedPlayer, saved_players_in, stored_config, study_scores
 from ..utils.storage.tensor_file import read_tree
+from .settings import RankingSettings
 
-MEANINGS = {
-    "score": "The score is the win rate that the run's study found.",
-    "strength": "Strength is the best learner's mean win rate against four scripted players.",
-}
+IN_TRAINING = "whoever it trained with, in its last epoch"
 
 
 class RunList(ShownAsTables, list[dict[str, Any]]):
@@ -27,7 +28,7 @@ class RunList(ShownAsTables, list[dict[str, Any]]):
 
     @property
     def ranked_by(self) -> str | None:
-        """The score if every run that is rated has one from a study, or else the strength."""
+        """The score if every run that is rated has one, or else the strength."""
         scores, strengths = (
             [run[key] is not None for run in self] for key in ("score", "strength")
         )
@@ -36,32 +37,38 @@ class RunList(ShownAsTables, list[dict[str, Any]]):
         return "strength" if any(strengths) else "score" if any(scores) else None
 
     def rank(self) -> None:
+        """Sort the runs, best first. Those that have different scores are kept apart."""
         keys = [self.ranked_by or "score", "score"]
-        self.sort(key=lambda run: [1 if run[key] is None else -run[key] for key in keys])
+        self.sort(key=lambda run: [math.inf if run[key] is None else -run[key] for key in keys])
+        self.sort(key=lambda run: [*SCORES].index(run["scored_by"]))
 
     def tables(self) -> list[TextTable]:
-        columns = {
-            "run": [run["run"] for run in self],
-            "setting": [run["setting"] or "" for run in self],
-            "players": [" vs ".join(run["players"]) for run in self],
-            "epoch": [
-                f"{run['epoch']}" + f" of {run['epochs']}" * bool(run["epochs"]) for run in self
-            ],
-            "frames": ["" if run["frames"] is None else f"{run['frames']:,}" for run in self],
-            "saved": [run["date"][:16].replace("T", " ") for run in self],
-            "score": [percent(run["score"]) for run in self],
-            "against": [", ".join(run["against"]) for run in self],
-            "strength": [percent(run["strength"], 0) for run in self],
-        }
-        if any(run["rules"] != "default" for run in self):
-            columns["rules"] = [run["rules"] for run in self]
-        columns = {name: cells for name, cells in columns.items() if any(cells)}
-        header, rows = [*columns], [*map(list, zip(*columns.values(), strict=True))]
+        has_rules = any(run["rules"] != "default" for run in self)
+        rows = [_cells(run) | {"rules": run["rules"] if has_rules else ""} for run in self]
         order = f", best first by {self.ranked_by}" if len(self) > 1 and self.ranked_by else ""
         caption = f"{len(self)} run{'s' * (len(self) != 1)}{order}."
-        caption += "".join(f" {text}" for name, text in MEANINGS.items() if name in columns)
+        if any(row["strength"] for row in rows):
+            caption += (
+                " Strength is the best learner's mean win rate against four scripted players."
+            )
         details = (table for run in self if "saves" in run for table in _details(run))
-        return [TextTable(caption, header, rows), *details]
+        return [TextTable.of(caption, rows), *details] if rows else []
+
+
+def _cells(run: dict[str, Any]) -> dict[str, str]:
+    score, has_score = SCORES[run["scored_by"]], run["score"] is not None
+    return {
+        "run": run["run"],
+        "setting": run["setting"] or "",
+        "players": " vs ".join(run["players"]),
+        "epoch": f"{run['epoch']} of {run['epochs']}" if run["epochs"] else str(run["epoch"]),
+        "frames": "" if run["frames"] is None else f"{run['frames']:,}",
+        "saved": run["date"][:16].replace("T", " "),
+        "score": score.scale.text(run["score"]) if has_score else "",
+        "scored by": score.words if has_score else "",
+        "against": ", ".join(run["against"]),
+        "strength": percent(run["strength"], 0),
+    }
 
 
 def _details(run: dict[str, Any]) -> list[TextTable]:
@@ -69,7 +76,7 @@ def _details(run: dict[str, Any]) -> list[TextTable]:
         [seat["label"], seat["kind"], as_text(seat["learns"]), seat["spec"]]
         for seat in run["seats"]
     ]
-    learners = [seat for seat in run["seats"] if seat["learns"]]
+    learners = [seat for seat in run["seats"] if seat["learns"] and run["scored_by"] == "wins"]
     saves = [
         [
             str(save["epoch"]),
@@ -88,15 +95,16 @@ def _details(run: dict[str, Any]) -> list[TextTable]:
     ]
 
 
-def runs(folder: str | os.PathLike[str] = "saves") -> RunList:
-    """List the runs in a folder, best first, or give one run's details."""
+def runs(folder: str | os.PathLike[str] = "saves", *, score: str | None = None) -> RunList:
+    """List the runs in a folder, best first by a `score`, or give one run's details."""
+    asked = RankingSettings.parse({"score": score}, "runs").score
     path, found = Path(folder).expanduser(), RunList()
     if not path.is_dir() and path != Path("saves"):
         RunFolder.open(path)  # this raises the error for a folder that is not there
     path = path.parent if epoch_number(path) is not None else path
     for run in runs_under(path):
         try:
-            found.append(summary_of(run, with_saves=run.path == path))
+            found.append(summary_of(run, asked, with_saves=run.path == path))
         except (UserError, OSError) as error:
             note(f"'{run.path}' is left out. {error}")
     found.rank()
@@ -117,7 +125,9 @@ def newest_seats(run: RunFolder, config: dict[str, Any]) -> tuple[int, list[Save
         raise
 
 
-def summary_of(run: RunFolder, with_saves: bool = False) -> dict[str, Any]:
+def summary_of(
+    run: RunFolder, asked: str | None = None, with_saves: bool = False
+) -> dict[str, Any]:
     config = stored_config(run)
     epoch, seats = newest_seats(run, config)
     learners = [seat for seat in seats if seat.learns] or seats[:1]
@@ -126,24 +136,30 @@ def summary_of(run: RunFolder, with_saves: bool = False) -> dict[str, Any]:
     if isinstance(right := config.get("right"), dict) and right.get("player") in ("self", "league"):
         players = [" and ".join(players), right["player"]]
     with reading(best.file):
-        rules = str(saved_rules(best.header["rules"]))
+        rules = saved_rules(best.header["rules"])
     saved = datetime.datetime.fromtimestamp(best.file.stat().st_mtime)
-    scored = study_scores(run)
+    counters, study = _counters_at(run.epoch(epoch)), study_scores(run)
+    sides = (0, 1) if players[-1] == "self" else [int(seat.name == "right") for seat in learners]
+    usual = default_score(rules, sides, "variant_paid" in counters)
+    studied = study.get("scored_by", "wins") if study.get("score") is not None else None
+    score = SCORES[asked or studied or usual.name]
+    scored = {"score": study.get("score"), "against": study.get("against", [])}
+    if studied != score.name:
+        scored = _score_in_training(run, epoch, best.name, score)
     summary = {
         "run": str(run.path),
         "players": players,
         "epoch": epoch,
         "epochs": limit if isinstance(limit := config.get("epochs"), int) else None,
-        "frames": _frames_at(run.epoch(epoch)),
+        "frames": counters.get("frames"),
         "date": saved.isoformat(timespec="seconds"),
-        "strength": best.strength,
+        "strength": best.strength if score is WINS else None,
         "spec": best.spec_in(run.path),
-        "rules": rules,
+        "rules": str(rules),
         "aids": [*best.aids],
-        "setting": scored.get("setting"),
-        "score": scored.get("score"),
-        "against": scored.get("against", []),
-    }
+        "setting": study.get("setting"),
+        "scored_by": score.name,
+    } | scored
     if with_saves:
         about = ("name", "label", "kind", "learns", "strength")
         summary["seats"] = [
@@ -154,11 +170,18 @@ def summary_of(run: RunFolder, with_saves: bool = False) -> dict[str, Any]:
     return summary
 
 
-def _frames_at(epoch: Path) -> int | None:
+def _counters_at(epoch: Path) -> dict[str, Any]:
     with contextlib.suppress(UserError), reading(epoch):
-        header = read_tree(epoch / "trainer.safetensors", "trainer", tensors=False)
-        return int(header["counters"]["frames"])
-    return None
+        return dict(read_tree(epoch / "trainer.safetensors", "trainer", tensors=False)["counters"])
+    return {}
+
+
+def _score_in_training(run: RunFolder, epoch: int, learner: str, score: Score) -> dict[str, Any]:
+    """Return a learner's score in the last epoch that finished a point. Wins go by the ladder."""
+    rows = [] if score is WINS else read_metrics(run.metrics)
+    values = (row.get(f"{learner}_{score.column}") for row in rows[::-1] if row["epoch"] <= epoch)
+    value = next((one for one in values if isinstance(one, int | float)), None)
+    return {"score": value, "against": [] if value is None else [IN_TRAINING]}
 
 
 def _save_at(run: RunFolder, epoch: int, config: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,14 @@ class MatchSettings(GameSettings):
     points: int = Field(2000, ge=1, le=10**8, description="points to play, half on each side")
 
 
+class RankingSettings(Settings):
+    score: ScoreName | None = Field(
+        None,
+        description="wins, reward or returns (default: wins, or reward if the game is not about "
+        "winning)",
+    )
+
+
 class SpreadSettings(Settings):
     workers: int = setting(TrainConfig, "workers", 0)
     ray: str | None = setting(TrainConfig, "ray", None)
@@ -33,7 +41,7 @@ class TournamentSettings(SpreadSettings, MatchSettings):
     )
 
 
-class ExploitSettings(SpreadSettings, MatchSettings):
+class ExploitSettings(SpreadSettings, RankingSettings, MatchSettings):
     points: int = Field(2000, ge=1, le=10**8, description="points on which an attacker is scored")
     attacker: list[Any] = Field(
         [],
@@ -44,14 +52,6 @@ class ExploitSettings(SpreadSettings, MatchSettings):
     )
     seconds: float | None = Field(None, gt=0, description="training time for each attacker instead")
     out: Path | None = Field(None, description="folder for the attackers' runs and the GIF")
-
-
-class RankingSettings(Settings):
-    score: ScoreName | None = Field(
-        None,
-        description="wins, reward or returns (default: wins, or reward if the game is not about "
-        "winning)",
-    )
 
 
 class ScoringSettings(RankingSettings):

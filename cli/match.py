@@ -32,9 +32,7 @@ def command(
     if json:
         print_json({"a": a, "b": b} | result.as_json())
         return
-    low, high = result.interval
-    a, b = map(_title, (a, b), result.labels)
-    print(f"{a} won {result.win_rate:.1%} against {b} (95% interval {low:.1%} to {high:.1%})")
+    print(*result.in_words(*map(_title, (a, b), result.labels)), sep="\n")
     print(
         f"{result.wins:,} wins, {result.losses:,} losses, {result.draws:,} draws; "
         f"{result.frames / result.points:.0f} frames per point"

@@ -1,6 +1,5 @@
 """Matches between two players, and the ladder that measures a learner's strength."""
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..players.core.lineup import Lineup
-from ..players.core.plain_act import OutOfOrder
-from ..players.core.policy import MatchPolicy, OrderedPolicy, Policy
+from ..players.core.policy import Policy
 from ..players.human import Human
 from ..players.store.labels import tell_apart
 from ..players.store.loading import Entrant, load_entrant
@@ -19,6 +17,7 @@ from ..players.store.player_spec import PlayerLike, PlayerSpec
 from ..pong_env.court import Court
 from ..pong_env.points import Points
 from ..pong_env.rules import SIDES, Rules, RulesLike, one_of
+from ..pong_env.scores import WINS, Score, default_score
 from ..utils.aids import Aids, aids_json, in_words
 from ..utils.errors import UserError
 from ..utils.files.text_tables import ShownAsTables, TextTable
@@ -73,17 +72,29 @@ class MatchResult(ShownAsTables):
         """Each score by its name."""
         return {"wins": self.win_rate, "reward": self.reward, "returns": self.returns}
 
+    @property
+    def scored_by(self) -> Score:
+        """What its game is for."""
+        return default_score(self.rules, (0, 1), self.variant_paid)
+
+    def in_words(self, first: str, second: str) -> list[str]:
+        """Return a sentence on wins and one on rewards. The one that the game is for is first."""
+        interval = "95% interval {:.1%} to {:.1%}".format(*self.interval)
+        sentences = [
+            f"{first} won {self.win_rate:.1%} against {second} ({interval}).",
+            f"{first} had a reward of {self.reward:.4g} and {self.returns:.4g} returns a point.",
+        ]
+        return sentences if self.scored_by is WINS else sentences[::-1]
+
     def tables(self) -> list[TextTable]:
-        (first, second), (low, high) = self.labels, self.interval
-        caption = f"{first} won {self.win_rate:.1%} of {self.points:,} points against {second}."
-        header = ["player", "win rate", "95% interval", "wins", "losses", "draws"]
-        counts = [f"{count:,}" for count in (self.wins, self.losses, self.draws)]
-        row = [first, f"{self.win_rate:.1%}", f"{low:.1%} to {high:.1%}", *counts]
-        return [TextTable(caption, header, [row])]
+        counts = {name: f"{getattr(self, name):,}" for name in ("wins", "losses", "draws")}
+        caption = " ".join(self.in_words(*self.labels))
+        return [TextTable.of(caption, [{"player": self.labels[0]} | counts])]
 
     def as_json(self) -> dict[str, Any]:
         names = "wins", "losses", "draws", "points", "win_rate", "interval", "labels"
-        return {name: getattr(self, name) for name in names} | {
+        return {name: getattr(self, name) for name in (*names, "reward", "returns")} | {
+            "scored_by": self.scored_by.name,
             "frames_per_point": self.frames / self.points,
             "rules": self.rules.model_dump(),
             **aids_json(self.aids),
@@ -100,24 +111,16 @@ def games_that_fit(policies: Sequence[Policy]) -> int:
     return 2**26 // max(policy.view.layout().nbytes for policy in policies)
 
 
-def play_points(
-    left: Policy, right: Policy, points: int, seed: int, rules: Rules, in_order: bool = False
-) -> Points:
-    """Start exactly `points` points and play each to its end, so that long ones count too.
-
-    The points are the same `in_order`, when one game plays all of its own before the next starts.
-    """
+def play_points(left: Policy, right: Policy, points: int, seed: int, rules: Rules) -> Points:
+    """Start exactly `points` points and play each to its end, so that long ones count too."""
     games, logs = min(points, MOST_GAMES, games_that_fit([left, right])), []
     serves = points // games + (np.arange(games) < points % games)
-    keepers = [one for one in (left, right) if isinstance(one, MatchPolicy)]
-    most = min((one.most_points // int(serves[0]) for one in keepers), default=games)
-    for first in range(0, games, at_once := 1 if in_order else max(most, 1)):
+    at_once = min(policy.most_games or games for policy in (left, right))
+    for first in range(0, games, at_once):
         court = Court(min(at_once, games - first), seed, rules, first)
         court.limit_serves(serves[first : first + at_once])
         Loop.between(court, left, right).run()
         logs.append(court.take_points().log)
-        for policy in keepers:
-            policy.confirm()
     return Points(np.concatenate(logs))
 
 
@@ -134,29 +137,6 @@ def play_match(
 
     With `paid_as`, the first player has that side's rewards wherever it stands.
     """
-    while True:
-        pair = first, second
-        in_order = any(isinstance(one, OrderedPolicy) and one.needs_order for one in pair)
-        with contextlib.suppress(OutOfOrder), contextlib.ExitStack() as stack:
-            own, other = (
-                stack.enter_context(one.in_match(in_order))
-                if isinstance(one, OrderedPolicy)
-                else one
-                for one in pair
-            )
-            return _play_sides(own, other, points, seed, rules, home, paid_as, in_order)
-
-
-def _play_sides(
-    first: Policy,
-    second: Policy,
-    points: int,
-    seed: int,
-    rules: Rules,
-    home: int | None,
-    paid_as: int | None,
-    in_order: bool,
-) -> MatchResult:
     wins = losses = frames = returns = 0
     reward, variant_paid = 0.0, False
     for side, count in enumerate(points_by_side(points, home)):
@@ -164,13 +144,13 @@ def _play_sides(
         own_rules = rules.seen_from(paid_as not in (None, side))
         for start in range(0, count, 10**6):  # playing in batches bounds the log of points
             stream = derive(seed, "match", side, start)
-            played = play_points(left, right, min(count - start, 10**6), stream, rules, in_order)
+            played = play_points(left, right, min(count - start, 10**6), stream, rules)
             wins += int(played.won(side).sum())
             losses += int(played.won(1 - side).sum())
             frames += int(played.frames.sum())
             returns += int(played.hits(side).sum())
             reward += float(played.rewards(side, own_rules).sum())
-            variant_paid |= bool(played.bonus(0).any() or played.bonus(1).any())
+            variant_paid |= played.variant_paid
     ends = wins, losses, points - wins - losses
     return MatchResult(*ends, frames, rules, reward / points, returns / points, variant_paid)
 
@@ -198,6 +178,17 @@ def contestants(
     return entrants, agreed
 
 
+def saved_rewards(entrants: Sequence[Entrant], physics: Rules) -> tuple[Rules, int | None]:
+    """Return the rules of the first of two players that is saved, with their rewards.
+
+    Also return the side whose rewards are the first player's own, if either is saved.
+    """
+    for place, entrant in enumerate(entrants):
+        if entrant.rules and entrant.spec.trained_in:
+            return entrant.rules, entrant.spec.trained_in[1] ^ place
+    return physics, None
+
+
 def refuse_humans(entrants: Sequence[Entrant]) -> None:
     if any(isinstance(entrant.player, Human) for entrant in entrants):
         raise UserError("A human needs a window. Try `pongbox play` or `pongbox watch`.")
@@ -222,8 +213,9 @@ def match(
     home = own.home_side(agreed)
     if not are_partners or home == other.home_side(agreed):
         home = None
+    agreed, paid_as = saved_rewards(entrants, agreed) if rules is None else (agreed, None)
     with one_thread():
-        result = play_match(own.policy(), other.policy(), points, seed, agreed, home)
+        result = play_match(own.policy(), other.policy(), points, seed, agreed, home, paid_as)
     return result.between(own, other)
 
 
@@ -265,12 +257,24 @@ def round_robin(
 def climb_ladder(
     policy: Policy, side: int, points: int, seed: int, rules: Rules
 ) -> dict[str, float]:
-    """Return the win rate against each scripted player, and their mean as `strength`."""
+    """Return the win rate against each scripted player, and their mean as `strength`.
+
+    Return nothing if a variant paid in those points, since winning is then not what it is for.
+    """
     rungs = [load_entrant(name).policy() for name in LADDER]
     owners = np.zeros((2, points * len(rungs)), np.int32)
     owners[1 - side] = np.arange(len(rungs)).repeat(points)
     policies = (rungs, [policy]) if side else ([policy], rungs)
     played = _one_point_each(policies, owners, derive(seed, "ladder"), rules)
+    if played.variant_paid:
+        return {}
     rates = np.bincount(played.owners(1 - side), played.won(side)) / points
     against = {f"vs_{name}": float(rate) for name, rate in zip(LADDER, rates, strict=True)}
     return {"strength": float(rates.mean())} | against
+
+
+def game_score(player: Entrant, rules: Rules, has_own_rewards: bool = True) -> Score:
+    """Return what a player's game is for. Some points show whether a user's variant pays."""
+    rules, side = saved_rewards([player], rules) if has_own_rewards else (rules, None)
+    pays = rules.has_own_variant and not climb_ladder(player.policy(), side or 0, 32, 0, rules)
+    return default_score(rules, [side or 0], pays)

@@ -203,7 +203,8 @@ class ShardRollout:
     ) -> Experience:
         source, side = self._shard.loop, self._side
         faced = source.sides[1 - side].lineup
-        own = Lineup({0: policy}, record="points", reward=source.sides[side].lineup.reward)
+        usual = source.sides[side].lineup
+        own = Lineup({0: policy}, record="points", reward=usual.reward, gamma=usual.gamma)
         lineups = [own, Lineup(faced.policies, faced.odds)]
         court = Court(len(serve_keys), self._shard.seed + source.tick, source.court.rules)
         loop = Loop(court, source.period)

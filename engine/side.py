@@ -169,7 +169,7 @@ class Side:
     def close_decisions(self, tick: int) -> None:
         """Close the recorded decisions whose frames are over."""
         if self.lineup.reward and len(self.steps.games) and self._is_due(tick):
-            games, step = self.steps.close()
+            games, step = self.steps.close(self.lineup.gamma)
             ended = games[step.terminated | step.truncated]
             self.court.rewards[self.index][games] = rewards = rewards_for(self.lineup.reward, step)
             if self.generation is not None:

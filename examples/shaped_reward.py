@@ -3,14 +3,13 @@
     pongbox train --left ac:reward=examples/shaped_reward.py
 
 Over a point the added rewards cancel, apart from a constant, so the best way to play is the same.
-That needs GAMMA to be the learner's own discount, and a potential of 0 once the point is over.
+That needs the learner's own discount, `step.gamma`, and a potential of 0 once the point is over.
 """
 
 import numpy as np
 
 from pongbox.players import Step
 
-GAMMA = 0.98  # that of ac, ppo and the tables
 WALL, CONTACT = 124 / 128, 104 / 128  # in the state's units
 
 
@@ -23,4 +22,4 @@ def potential(state: np.ndarray) -> np.ndarray:
 
 def reward(step: Step) -> np.ndarray:
     later = potential(step.after) * ~step.terminated
-    return step.reward + GAMMA * later - potential(step.before)
+    return step.reward + step.gamma * later - potential(step.before)

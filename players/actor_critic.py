@@ -29,12 +29,13 @@ class ActorCriticSettings(CriticSettings):
     search_space: ClassVar = CriticSettings.search_space | {"lr": "5e-4..5e-2"}
     pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "lr_decay_every": 120}
     presets: ClassVar = {
+        "cooperation": fields.COOPERATION,
         "self-play": fields.SELF_PLAY_WITH_CRITIC
         | {
             "hidden": (64, 64, 64, 64, 64),
             "lr": 6e-3,
             "lr_decay_every": 70,
-        }
+        },
     }
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
 
@@ -64,7 +65,10 @@ class ActorCritic(PolicyGradient):
             experience.recorded,
         )
         advantages, returns = estimate_advantages(
-            experience, *forward.values(experience), self.settings
+            experience,
+            self.scaled_rewards(experience.rewards),
+            *forward.values(experience),
+            self.settings,
         )
         batch = Batch.of(experience, advantages, returns)
         return forward.gradient(self.loss, batch)
@@ -93,6 +97,7 @@ class ActorCritic(PolicyGradient):
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """Take one step, or one a batch if the run has more games than the learner prefers."""
+        self.measure_rewards(rollouts)
         self.magnet.follow(self.weights, self.updates)
         batches = self.batches(self.at_shards(rollouts), games)
         return mean_metrics(

@@ -28,6 +28,7 @@ class DQNSettings(fields.GradientSettings):
     steps: Steps = 16
     gamma: fields.Gamma = 0.97
     gamma_per_frame: fields.GammaPerFrame = None
+    scale_rewards: fields.ScaleRewards = True
 
     epsilon: fields.Epsilon = 1.0
     epsilon_end: fields.EpsilonEnd = 0.02
@@ -69,7 +70,7 @@ class QBatch(NamedTuple):
 
     obs: torch.Tensor  # as the player saw them: float32 [n, 8], or uint8 images
     actions: torch.Tensor  # int64: 0 stay, 1 up, 2 down
-    rewards: torch.Tensor
+    rewards: torch.Tensor  # in units of the largest
     terminated: torch.Tensor  # bool: somebody missed, so nothing follows
     next_values: torch.Tensor  # what the next observation is worth
 
@@ -107,6 +108,7 @@ class DQN(ReplayLearner):
         return policy
 
     def forget(self) -> None:
+        super().forget()
         self.replay.clear()
 
     def remember(self, experience: Experience, keep: np.ndarray) -> int:
@@ -125,17 +127,27 @@ class DQN(ReplayLearner):
         chosen = best_actions(self.network.forward(self.weights, inputs))
         next_values = self.network.forward(self.target, inputs)[np.arange(len(chosen)), chosen]
         actions = sample.actions.astype(np.int64)
-        arrays = sample.obs, actions, sample.rewards, sample.terminated, next_values
+        arrays = (
+            sample.obs,
+            actions,
+            self.scaled_rewards(sample.rewards),
+            sample.terminated,
+            next_values,
+        )
         return QBatch(*map(torch.from_numpy, arrays))
 
     def loss(self, outputs: Outputs, batch: QBatch) -> Loss:
         values = outputs.q_values.gather(1, batch.actions[:, None]).squeeze(1)
-        targets = batch.rewards + self.settings.discount * batch.next_values * ~batch.terminated
+        targets = (
+            batch.rewards
+            + self.settings.discount_per_decision * batch.next_values * ~batch.terminated
+        )
         return torch.nn.functional.huber_loss(values, targets), {"value": values.detach().mean()}
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         if (experience := self.gather(rollouts)) is None:
             return {}
+        self.measure_rewards(rollouts)
         return self.learn_from_replay(self.remember(experience, experience.live))
 
     def learn_from_replay(self, gathered: int, episodic: float | None = None) -> Metrics:

@@ -35,7 +35,7 @@ class ESSettings(fields.OptimizerSettings, EvolverSettings):
         "population": "64,128,256,512",
         "trials": "0,4,8,16,32",
     }
-    presets: ClassVar = {
+    presets: ClassVar = EvolverSettings.presets | {
         "race": {
             "trials": 0,
             "steepness": 0.5,

@@ -38,7 +38,7 @@ class GeneticSettings(EvolverSettings):
         "population": "64,128,256,512",
         "trials": "0,4,8,16,32",
     }
-    presets: ClassVar = {
+    presets: ClassVar = EvolverSettings.presets | {
         "race": {
             "trials": 0,
             "shaping": 0.6,

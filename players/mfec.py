@@ -126,7 +126,9 @@ class MFEC(EncodingLearner):
 
     def remember(self, points: Experience, keep: np.ndarray) -> Metrics:
         """Write the decisions of whole points where `keep`, bool [time, 1], last to first."""
-        returns = rewards_to_go(points.rewards, points.ended, self.settings.discount)[keep][::-1]
+        returns = rewards_to_go(points.rewards, points.ended, self.settings.discount_per_decision)[
+            keep
+        ][::-1]
         policy = self.policy()
         keys, flipped = policy.keys_of(points.obs[keep][::-1].copy())
         actions = flip_actions(points.actions[keep][::-1].copy(), flipped)

@@ -54,7 +54,7 @@ class NEATSettings(PopulationSettings):
         "species": "1,3,6,12",
         "trials": "16,32,64,128",
     }
-    presets: ClassVar = {
+    presets: ClassVar = PopulationSettings.presets | {
         "race": {"trials": 0, "generation_frames": 256},
         "self-play": {"opponents": "members", "steepness": 0.0},
     }

@@ -35,11 +35,12 @@ class PPOSettings(CriticSettings):
 
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 512, "lr": 2e-3}
     presets: ClassVar = {
+        "cooperation": fields.COOPERATION,
         "self-play": fields.SELF_PLAY_WITH_CRITIC
         | {
             "hidden": (48, 48, 48, 48),
             "lr_decay_every": 250,
-        }
+        },
     }
     foresight_defaults: ClassVar[dict[str, Any]] = {"gamma": 0.995, "gae_lambda": 0.93, "lr": 3e-3}
 
@@ -60,7 +61,10 @@ class PPO(PolicyGradient):
             self, flat(experience.obs), everything(experience), recorded=experience.recorded
         )
         advantages, returns = estimate_advantages(
-            experience, *forward.values(experience), self.settings
+            experience,
+            self.scaled_rewards(experience.rewards),
+            *forward.values(experience),
+            self.settings,
         )
         rollout.notes["batch"] = Batch.of(experience, advantages, returns)
 
@@ -102,6 +106,7 @@ class PPO(PolicyGradient):
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         s, steps = self.settings, []
+        self.measure_rewards(rollouts)
         self.magnet.follow(self.weights, self.updates)
         shards = self.at_shards(rollouts)
         shards.call(self.prepare)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
 from ..utils.storage.saved_parts import saved
@@ -142,6 +143,8 @@ class TwoMemory(Learner):
         if (points := self.gather(rollouts)) is None:
             return {}
         dqn, mfec = self._halves()
+        dqn.own_reward, dqn.plays_itself = self.own_reward, self.plays_itself
+        dqn.measure_rewards(rollouts)
         episodic, shared = points.owners == EC, self.settings.data_sharing
         metrics = mfec.remember(points, episodic | shared)
         metrics |= dqn.learn_from_replay(
@@ -149,9 +152,12 @@ class TwoMemory(Learner):
         )
         self.updates += 1
 
-        score = points.won + 0.5 * points.truncated  # never negative, or a ratio would mislead
+        # A point's score is 1 for a win, ½ for a draw and 0 for a loss in the standard game. It is
+        # never negative, or a ratio would mislead.
+        earned = np.diff(np.cumsum(points.rewards, dtype=float)[points.ended.ravel()], prepend=0)
+        score = np.maximum(earned / (dqn.largest_reward or 1) + 1, 0) / 2
         for key, name in ((RL, "rl_score"), (EC, "ec_score")):
-            self.scores[key].extend(score[points.ended & (points.owners == key)].tolist())
+            self.scores[key].extend(score[points.owners[points.ended] == key].tolist())
             if self.scores[key]:
                 metrics[name] = fmean(self.scores[key])
         return metrics | {

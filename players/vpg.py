@@ -38,7 +38,10 @@ class VPGSettings(PolicyGradientSettings):
     lr_min: fields.LrMin = 5e-4
 
     search_space: ClassVar = PolicyGradientSettings.search_space | {"gamma": "0.85..0.99"}
-    presets: ClassVar = {"self-play": fields.SELF_PLAY | {"gamma": 0.99, "games": 1024}}
+    presets: ClassVar = {
+        "self-play": fields.SELF_PLAY | {"gamma": 0.99, "games": 1024},
+        "cooperation": fields.COOPERATION | {"gamma": 0.965},
+    }
     cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256}
 
 
@@ -59,15 +62,22 @@ class VPG(PolicyGradient):
         self.forget()
 
     def forget(self) -> None:
+        super().forget()
         self.mean_return, self.returns_seen = 0.0, 0
 
     def prepare(self, rollout: Rollout) -> Batch:
         """Gather the points that have ended in one shard into a batch."""
         s, experience = self.settings, rollout.experience
-        returns = flat(rewards_to_go(experience.rewards, experience.ended, s.discount))
+        returns = flat(
+            rewards_to_go(
+                self.scaled_rewards(experience.rewards), experience.ended, s.discount_per_decision
+            )
+        )
         baseline = self.mean_return if s.baseline == "avg" else 0.0
         if s.baseline == "best":
-            baseline = greedy_returns(rollout, self.policy(), s.discount)
+            baseline = self.scaled_rewards(
+                greedy_returns(rollout, self.policy(), s.discount_per_decision)
+            )
         return Batch.of(experience, returns - baseline, returns)
 
     def gradient(self, rollout: Rollout, piece: Piece) -> Gradient | None:
@@ -104,6 +114,7 @@ class VPG(PolicyGradient):
 
     def update(self, rollouts: Rollouts, games: int) -> Metrics:
         """Take one step, or one a batch if the run has more games than the learner prefers."""
+        self.measure_rewards(rollouts)
         self.magnet.follow(self.weights, self.updates)
         steps = []
         for shards, piece in self.batches(self.at_shards(rollouts), games):

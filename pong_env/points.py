@@ -54,6 +54,10 @@ class Points:
         """Return what a variant's code has added to the rewards."""
         return self.log[:, at.LOGGED_BONUS + side].view(np.float32)
 
+    @property
+    def variant_paid(self) -> bool:
+        return bool(self.bonus(0).any() or self.bonus(1).any())
+
     def rewards(self, side: int, rules: Rules) -> np.ndarray:
         win, loss, hit = rules.rewards(side)
         ending = win * self.won(side) + loss * self.won(1 - side)

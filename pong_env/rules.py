@@ -228,6 +228,12 @@ class Rules(Settings):
         win, loss, hit = self.rewards(0)
         return win > max(loss, 0) and not hit and not self.has_own_variant
 
+    @property
+    def are_about_cooperating(self) -> bool:
+        """Whether any miss costs the left player as much as its own, and nothing else pays."""
+        win, loss, hit = self.rewards(0)
+        return win <= loss < 0 and not hit and not self.has_own_variant
+
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
         """Return the rules in force that are not `modelled`, and are not rewards.
 
@@ -286,6 +292,13 @@ def kind_in(given: RulesLike) -> type[Rules] | None:
             (kind_of_rules(v) for k, v in given.items() if plain_name(k) == "variant"), None
         )
     return class_of(given) if issubclass(class_of(given), Rules) else None
+
+
+def game_in_words(rules: Rules) -> str:
+    """Say what game some rules make, with the variant's own description first. Empty by default."""
+    text = vars(type(rules)).get("__doc__") if rules.variant and rules.is_playable else None
+    description = " ".join((text or "").strip().partition("\n\n")[0].split())
+    return "" if rules == Rules() else f"{description} Rules: {rules}.".strip()
 
 
 def one_of(saved: Iterable[Rules]) -> Rules:

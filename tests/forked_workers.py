@@ -9,7 +9,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
-from multiprocessing import forkserver
+from multiprocessing import connection, forkserver
 from multiprocessing.reduction import DupFd
 from pathlib import Path
 
@@ -60,6 +60,10 @@ class ForkedPython:
             )
             self._process.start()
         self.pid, self.kill, self.wait = self._process.pid, self._process.kill, self._process.join
+        self.terminate = self._process.terminate
+
+    def poll(self):
+        return 0 if connection.wait([self._process.sentinel], 0) else None
 
 
 class _Passed:

@@ -48,6 +48,14 @@ def seeded_torch(seed: int) -> Iterator[None]:
             generator.set_state(state)
 
 
+def seed_globals(seed: int) -> None:
+    """Seed the global generators of Python, numpy and, if it is loaded, torch on the CPU."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
+
+
 @contextlib.contextmanager
 def seeded_globals(seed: int, with_torch: bool = True) -> Iterator[None]:
     """Seed the global generators of Python, numpy and torch, which a user's code may draw from.
@@ -59,6 +67,5 @@ def seeded_globals(seed: int, with_torch: bool = True) -> Iterator[None]:
             stack.enter_context(seeded_torch(seed))
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
+        seed_globals(seed)
         yield

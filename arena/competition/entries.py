@@ -1,19 +1,20 @@
 """Who enters a tournament: specs and players, and whatever a folder holds."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...players.core.function_player import FunctionPlayer, as_player_if_function
 from ...players.core.player import Player
+from ...players.core.settings import PLAYER_SETTINGS
 from ...players.store.loading import Entrant
 from ...players.store.player_spec import PlayerLike, PlayerSpec
 from ...players.store.registry import PACKAGED, player_class
 from ...players.store.run_specs import epochs_of, learners_of
 from ...players.store.saved_files import is_epoch, saved_file
 from ...players.store.specs import Spec
-from ...utils.errors import UserError
+from ...utils.errors import UserError, one_line
 from ...utils.notes import note
 from ...utils.storage.run_folder import RunFolder
 from ...utils.storage.saved_players import read_header
@@ -38,8 +39,7 @@ class Entry(NamedTuple):
         """
         if not isinstance(spec := self.player, Spec) or not all(map(_is_path, spec.code)):
             return None
-        words = [spec.head, *map(str, spec.options.values()), *map(str, spec.code)]
-        files = [file for word in words if (file := _file_in(word))]
+        files = [Path(one).expanduser().absolute() for one in (*_files_in(spec), *spec.code)]
         named = [Path(one).expanduser().absolute() for one in code if _is_path(one)]
         if not files and not (named and _needs_code(spec)):
             return None
@@ -63,9 +63,14 @@ def _is_path(thing: Any) -> bool:
     return isinstance(thing, str | Path)
 
 
-def _file_in(word: str) -> Path | None:
-    path = split_reference(word.partition(";")[0])[0]
-    return Path(path).expanduser().absolute() if path.lower().endswith(".py") else None
+def _files_in(spec: Spec) -> Iterator[str]:
+    """Yield the Python files that a spec names, itself or through a player such as its teacher."""
+    for key, value in {"player": spec.head, **spec.options}.items():
+        if key in PLAYER_SETTINGS and _is_path(value):
+            yield from _files_in(Spec.within_spec(value))
+        elif key not in ("label", "name") and _is_path(value):
+            path = split_reference(str(value))[0]
+            yield from [path] if path.lower().endswith(".py") else []
 
 
 def _absolute(key: str, value: Any) -> Any:
@@ -119,9 +124,10 @@ class Field:
             else:
                 self._add_spec(Spec.parse(given), given, alone=len(players) == 1)
 
-    def drop(self, name: str, reason: object) -> None:
+    def drop(self, name: str, reason: str | Exception) -> None:
         self.entries.pop(name, None)
-        self.failed[name] = " ".join(str(reason).split())
+        is_worded = isinstance(reason, str | UserError)
+        self.failed[name] = " ".join((str(reason) if is_worded else one_line(reason)).split())
         note(f"{name} is left out: {self.failed[name]}")
 
     def _add(self, name: str, entry: Entry) -> None:

@@ -8,34 +8,75 @@ import os
 import pickle
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ...players.core.plain_act import Act, ActInMatch, Form, OutOfOrder
+from ...players.core.plain_act import Act, Form, Function
 from ...utils.errors import UserError, one_line
 from ...utils.machine.processes import read_message, take_pipes, write_message
+from ...utils.seeds import seed_globals
 from ...utils.user_code.files import import_file, place_in_user_code, source_of
 from ...utils.user_code.neighbours import RESERVED
 
-DONE, FAILED, OUT_OF_ORDER = range(3)
 
-
-def packed(value: Any) -> Any:
+def packed(array: np.ndarray) -> tuple[Any, ...]:
     """Turn an array into plain values, which pickle takes ten times as fast."""
-    is_array = isinstance(value, np.ndarray)
-    return (value.shape, value.dtype.str, value.tobytes()) if is_array else value
+    return array.shape, array.dtype.str, array.tobytes()
 
 
-def unpacked(value: Any) -> Any:
-    if not isinstance(value, tuple):
-        return value
+def unpacked(value: tuple[Any, ...]) -> np.ndarray:
     shape, dtype, data = value
     return np.ndarray(shape, dtype, bytearray(data))
+
+
+class Request(NamedTuple):
+    """One turn of an entry. The first turn in a court has that court's `first` game."""
+
+    first: int | None
+    side: int
+    rows: np.ndarray
+    arrays: list[np.ndarray]  # the observations, or the court if the entry looks for itself
+
+
+class Playing(Protocol):
+    """An entry that has been loaded."""
+
+    def begin(self) -> Any:
+        """Start a match as if the entry's files had just been run. Return what is known of it."""
+
+    def decide(self, request: Request) -> Any: ...
+
+
+class PlayingAct:
+    """A file's plain `act`, which needs nothing of the game."""
+
+    def __init__(
+        self, file: str, parts: Mapping[str, slice] | None, form: Form | np.ndarray
+    ) -> None:
+        """`form` is the function's, or else the observations by which to find it."""
+        sys.argv = [file]
+        module = import_file(file)
+        if not callable(getattr(module, "act", None)) or not (source := source_of(module.__name__)):
+            raise UserError(f"'{file}' defines no Player class, and no function act(obs).")
+        self.act = Act(source, parts, form if isinstance(form, Form) else None)
+        self.copies: dict[int, Function] = {}  # by row of the court
+        if not isinstance(form, Form):
+            self.act.examine(form)
+
+    def begin(self) -> Form:
+        return self.act.form
+
+    def decide(self, request: Request) -> np.ndarray:
+        rows = request.rows.tolist() if self.act.form.remembers else []
+        if request.first is not None:
+            self.copies = {}
+        self.copies |= {row: self.act.fresh() for row in rows if row not in self.copies}
+        return self.act.moves(request.arrays[0], [self.copies[row] for row in rows])
 
 
 class _LibrariesFirst(MetaPathFinder):
@@ -51,65 +92,35 @@ class _LibrariesFirst(MetaPathFinder):
 
 
 class EntryServer:
-    """Serves a file's plain `act`, or else any player through `PlayerServer`."""
-
     def __init__(self) -> None:
-        self.folder, self.match = Path.cwd(), None
+        self.folder = Path.cwd()
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _LibrariesFirst())
         sys.path.insert(0, str(self.folder))
 
-    def ping(self) -> None:
-        """Answer once Python has started. That time is not counted against the entry."""
-
-    def load_act(self, file: str, parts: Mapping[str, slice] | None, form: Form | None) -> None:
-        sys.argv = [file]
-        module = import_file(file)
-        if not callable(getattr(module, "act", None)) or not (source := source_of(module.__name__)):
-            raise UserError(f"'{file}' defines no Player class, and no function act(obs).")
-        self.act = Act(source, parts, form)
-
-    def examine(self, obs: np.ndarray) -> Form:
-        self.act.examine(obs)
-        return self.act.form
-
-    def begin_act(self, in_order: bool) -> None:
-        self._start_afresh()
-        self.match = ActInMatch(self.act, in_order)
-
-    def prepare_player(self) -> None:
-        """Import pongbox itself, which is not timed either."""
-        from .player_server import PlayerInMatch, warm_up
-
+    def prepare(self, warm_up: Callable[[], object]) -> int:
+        """Run what is no code of the entry's, and so is not timed. Return the process's id."""
         warm_up()
-        self._make_player = PlayerInMatch
+        return os.getpid()
 
-    def begin_player(self, *args: Any) -> Any:
-        self._start_afresh()
-        self.match = self._make_player(*args)
-        return self.match.about
+    def load(self, kind: Callable[..., Playing], *args: Any) -> None:
+        self.playing = kind(*args)
 
-    def play(self, *args: Any) -> Any:
-        assert self.match
-        actions = np.asarray(self.match.play(*map(unpacked, args)))
-        if (
-            actions.dtype.kind not in "iu"
-        ):  # or the referee would have to unpickle the entry's object
-            raise UserError(f"Its actions should be integers, not {actions.dtype}.")
-        return packed(actions)
-
-    def confirm(self) -> None:
-        assert self.match
-        self.match.confirm()
-
-    def _start_afresh(self) -> None:
-        if self.match:
-            self.match.close()
+    def begin(self) -> Any:
         os.chdir(self.folder)
         for name, module in sys.modules.copy().items():  # helpers that were imported by name
             file = getattr(module, "__dict__", {}).get("__file__") or ""
             top = name.partition(".")[0]
             if top not in RESERVED and file.startswith(f"{self.folder}{os.sep}{top}"):
                 del sys.modules[name]
+        return self.playing.begin()
+
+    def decide(self, first: int | None, side: int, seed: int, *arrays: tuple[Any, ...]) -> Any:
+        rows, *others = map(unpacked, arrays)
+        seed_globals(seed)
+        actions = np.asarray(self.playing.decide(Request(first, side, rows, others)))
+        if actions.dtype.kind not in "iu":  # the referee must never unpickle the entry's objects
+            raise UserError(f"Its actions should be integers, not {actions.dtype}.")
+        return packed(actions)
 
 
 def _reason_for(error: BaseException) -> str:
@@ -120,16 +131,16 @@ def _reason_for(error: BaseException) -> str:
 
 
 def serve(parent: int) -> None:
-    (requests, replies), server = take_pipes(parent), EntryServer()
+    (requests, replies), server, own = take_pipes(parent), EntryServer(), os.getpid()
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             method, args = pickle.loads(read_message(requests))
-            started = time.perf_counter()
+            started, value, reason = time.perf_counter(), b"", None
             try:
-                outcome, value = DONE, pickle.dumps(getattr(server, method)(*args))
-            except OutOfOrder:
-                outcome, value = OUT_OF_ORDER, b""
+                value = pickle.dumps(getattr(server, method)(*args))
             except BaseException as error:
-                outcome, value = FAILED, _reason_for(error)
-            write_message(replies, pickle.dumps((outcome, value, time.perf_counter() - started)))
+                reason = _reason_for(error)
+            if os.getpid() != own:  # the entry has forked, and its child has come back here
+                break
+            write_message(replies, pickle.dumps((value, reason, time.perf_counter() - started)))
     os._exit(0)

@@ -8,17 +8,15 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
-from ...players.core.function_player import ActPolicy, parts_of, points_to_probe
-from ...players.core.plain_act import Form, OutOfOrder
-from ...players.core.policy import MatchPolicy, OrderedPolicy, Policy
+from ...players.core.function_player import parts_of, points_to_probe, seed_of
+from ...players.core.plain_act import MOST_COPIES, Form
+from ...players.core.policy import Policy
 from ...players.store.specs import Spec
 from ...pong_env.court import Court, checked_actions
 from ...pong_env.observations.handicaps import Handicaps
@@ -26,9 +24,10 @@ from ...pong_env.observations.view import View
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...utils.errors import UserError
+from ...utils.machine import containment
 from ...utils.machine.processes import read_message, start_python, write_message
 from . import entry_process
-from .player_server import About, rules_to_send
+from .player_server import PlayingPlayer, rules_to_send, warm_up
 
 TO_LOAD = 3  # as a multiple of the time for one call
 MOST_LINES, MOST_COLUMNS = 5, 160  # of what an entry prints
@@ -59,11 +58,13 @@ class EntryProcess:
         own = {Path.cwd(), Path(getattr(sys.modules["__main__"], "__file__", "x")).resolve().parent}
         own -= {Path(__file__).parents[3]} if Path(__file__).parents[2].name == "pongbox" else set()
         self.process = start_python(
+            f"from {containment.__name__} import under_keeper; under_keeper(); "
             f"from {entry_process.__name__} import serve; serve({os.getpid()})",
             [place for place in sys.path if Path(place).resolve() not in own],
             cwd=entry.folder,
             stderr=subprocess.DEVNULL if entry.has_printed else subprocess.PIPE,
         )
+        self.container = containment.Container(self.process)
         self._printed, self._deadline, self._has_hung = b"", math.inf, False
         self._is_closed = threading.Event()
         self._threads = [
@@ -78,16 +79,14 @@ class EntryProcess:
         self._deadline = time.monotonic() + timeouts * self.timeout
         try:
             write_message(self.process.stdin, pickle.dumps((method, args)))
-            outcome, value, seconds = pickle.loads(read_message(self.process.stdout))
+            value, reason, seconds = pickle.loads(read_message(self.process.stdout))
         except (EOFError, OSError):
             hung = f"it hung: a call did not return in time (--timeout is {self.timeout:g} s)."
             raise self.failure(hung if self._has_hung else "its process crashed.") from None
         finally:
             self._deadline = math.inf
-        if outcome == entry_process.OUT_OF_ORDER:
-            raise OutOfOrder
-        if outcome == entry_process.FAILED:
-            raise self.failure(value)
+        if reason:
+            raise self.failure(reason)
         return pickle.loads(value), seconds
 
     def failure(self, reason: object) -> EntryFailed:
@@ -96,7 +95,7 @@ class EntryProcess:
     def close(self) -> list[str]:
         """End the process, and return the first lines that it printed."""
         self._is_closed.set()
-        self._kill()
+        self.container.end()
         self.process.wait()
         for thread in self._threads:
             thread.join(1)
@@ -108,17 +107,12 @@ class EntryProcess:
         plain = ["".join(filter(str.isprintable, line))[:MOST_COLUMNS] for line in lines if line]
         return plain[:MOST_LINES] + ["…"] * (len(plain) > MOST_LINES)
 
-    def _kill(self) -> None:
-        with contextlib.suppress(psutil.Error):
-            for child in psutil.Process(self.process.pid).children(recursive=True):
-                child.kill()
-        self.process.kill()
-
     def _watch(self) -> None:
+        """End what is left of an entry that has hung or crashed, which ends the wait for it."""
         while not self._is_closed.wait(0.1):
-            if time.monotonic() > self._deadline:
-                self._has_hung = True
-                self._kill()
+            self._has_hung |= time.monotonic() > self._deadline
+            if self._has_hung or self.process.poll() is not None:
+                self.container.end()
 
     def _listen(self) -> None:
         with self.process.stderr or contextlib.nullcontext() as pipe:
@@ -126,91 +120,59 @@ class EntryProcess:
                 self._printed = (self._printed + data)[:4096]
 
 
-class HostedPolicy(OrderedPolicy):
-    """An entry's policy, whose every call is timed and checked. Its process starts at once."""
+class HostedPolicy(Policy):
+    """An entry's policy, whose every call is timed and checked. Its process starts at once.
+
+    A plain `act` is sent its observations. Any other entry is sent the court, which it sees in its
+    own way and in its own process.
+    """
 
     def __init__(self, entry: Hosted, rules: Rules | None, timeout: float, calls: float) -> None:
         """All of its calls in a match may take `calls` times the timeout."""
         super().__init__()
-        self.entry, self.rules, self.calls = entry, rules, calls
+        self.entry, self.rules, self.allowed = entry, rules, calls * timeout
         self.process, self.about = EntryProcess(entry, timeout), None
-        self._is_loaded = False
-
-    def load(self) -> About | None:
-        """Run the entry's files. Return what is known of it, unless it is a plain `act`."""
-        entry, call = self.entry, self.process.call
-        if not self._is_loaded and entry.as_act:
-            view = entry.as_act.view
-            call("ping", timeouts=math.inf)
-            call("load_act", entry.spec.head, parts_of(view), entry.form, timeouts=TO_LOAD)
-            if entry.form is None:
-                entry.form = call("examine", points_to_probe(view), timeouts=3 * TO_LOAD)[0]
-            self.needs_order = bool(entry.form and entry.form.needs_order)
-        elif not self._is_loaded:
-            call("prepare_player", timeouts=math.inf)
-            self.needs_order = self._begin_player(False).needs_order
-        self._is_loaded = True
-        return self.about
-
-    def _begin_player(self, in_order: bool) -> About:
-        entry = self.entry
-        how = entry.spec, entry.code, entry.seed, rules_to_send(self.rules), in_order
-        self.about = self.process.call("begin_player", *how, timeouts=TO_LOAD)[0]
-        return self.about
-
-    @contextlib.contextmanager
-    def in_match(self, in_order: bool) -> Iterator[MatchPolicy]:
-        if self.entry.as_act:
-            self.process.call("begin_act", in_order, timeouts=2 * TO_LOAD)
-            yield ActPolicy(_Calls(self), self.entry.as_act)
-        else:
-            yield _MirroredPolicy(_Calls(self), self._begin_player(in_order))
-
-
-class _Calls:
-    """One match's calls to an entry's process."""
-
-    def __init__(self, owner: HostedPolicy) -> None:
-        self.owner, self.process, self.used = owner, owner.process, 0.0
-
-    def play(self, *args: Any) -> np.ndarray:
-        # The first call may have to compile or import something.
-        actions, seconds = self._call(
-            "play", *map(entry_process.packed, args), timeouts=1 if self.used else TO_LOAD
-        )
-        self.used += seconds if self.used else 1e-9
-        if self.used > (allowed := self.owner.calls * self.process.timeout):
-            raise self.process.failure(f"it is too slow: one match took it over {allowed:g} s.")
-        try:
-            return checked_actions(entry_process.unpacked(actions), len(args[0]), "Its")
-        except UserError as error:
-            raise self.process.failure(error) from None
-
-    def confirm(self) -> None:
-        self._call("confirm", timeouts=2 * self.owner.calls)
-
-    def _call(self, method: str, *args: Any, timeouts: float) -> tuple[Any, float]:
-        try:
-            return self.process.call(method, *args, timeouts=timeouts)
-        except OutOfOrder:
-            self.owner.needs_order = True
-            raise
-
-
-class _MirroredPolicy(MatchPolicy):
-    """Sends the court itself, so that a player sees it in its own way and in its own process."""
-
-    def __init__(self, calls: _Calls, about: About) -> None:
-        moving = Handicaps(delay=about.handicaps.delay, sticky=about.handicaps.sticky)
-        super().__init__(about.frameskip, View(handicaps=moving))
-        self.calls, self.most_points = calls, 2**26 // about.obs_bytes
+        self._is_loaded, self._used = False, 0.0
         self._court: Court | None = None
 
-    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        court = turn.court
-        first, self._court = None if court is self._court else court.first, court
-        arrays = court.state, court.counts, court.keys, court.past
-        return self.calls.play(turn.rows, first, turn.side, *arrays)
+    def _load(self) -> None:
+        entry, process = self.entry, self.process
+        pid, _ = process.call("prepare", int if entry.as_act else warm_up, timeouts=math.inf)
+        process.container.take_in(pid)
+        if act := entry.as_act:
+            form = entry.form or points_to_probe(act.view)
+            how = entry_process.PlayingAct, entry.spec.head, parts_of(act.view), form
+        else:
+            how = PlayingPlayer, entry.spec, entry.code, entry.seed, rules_to_send(self.rules)
+        process.call("load", *how, timeouts=TO_LOAD if entry.form else 3 * TO_LOAD)
+        self._is_loaded = True
 
-    def confirm(self) -> None:
-        self.calls.confirm()
+    def begin(self) -> None:
+        """Make it ready for a match."""
+        if not self._is_loaded:
+            self._load()
+        known, self._used = self.process.call("begin", timeouts=TO_LOAD)[0], 0.0
+        if act := self.entry.as_act:
+            self.entry.form, self.most_games = known, MOST_COPIES if known.remembers else None
+            self.frameskip, self.view = act.frameskip, act.view
+        else:
+            moving = Handicaps(delay=known.handicaps.delay, sticky=known.handicaps.sticky)
+            self.about, self.most_games = known, known.most_games
+            self.frameskip, self.view = known.frameskip, View(handicaps=moving)
+
+    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
+        court, process = turn.court, self.process
+        first, self._court = None if court is self._court else court.first, court
+        arrays = [obs] if self.entry.as_act else [court.state, court.counts, court.keys, court.past]
+        request = first, turn.side, seed_of(turn), *map(entry_process.packed, [turn.rows, *arrays])
+        # The first call in a court may have to compile, import or copy something.
+        actions, seconds = process.call(
+            "decide", *request, timeouts=1 if first is None else TO_LOAD
+        )
+        self._used += seconds
+        if self._used > self.allowed:
+            raise process.failure(f"it is too slow: one match took it over {self.allowed:g} s.")
+        try:
+            return checked_actions(entry_process.unpacked(actions), len(obs), "Its")
+        except UserError as error:
+            raise process.failure(error) from None

@@ -1,15 +1,13 @@
 """In an entry's process: playing any player, on a court that mirrors the referee's."""
 
-import contextlib
-import functools
 import pickle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
 
-from ...engine.matches import play_match, refuse_humans
-from ...players.core.policy import MatchPolicy, OrderedPolicy, decide_with
+from ...engine.matches import games_that_fit, play_match, refuse_humans
+from ...players.core.policy import decide_with
 from ...players.store.loading import Entrant, load_entrant, load_policy
 from ...players.store.specs import Spec
 from ...pong_env.court import Court
@@ -20,8 +18,9 @@ from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...pong_env.variants.saved import saved_rules
 from ...utils.aids import Aids
-from ...utils.seeds import seeded_globals
+from ...utils.seeds import seed_globals
 from ...utils.user_code.files import Sources, forget_user_code, import_for, imported_sources
+from .entry_process import Request
 
 
 class About(NamedTuple):
@@ -33,8 +32,7 @@ class About(NamedTuple):
     rules: Rules | None  # that it was trained under, without any code of a variant
     frameskip: int
     handicaps: Handicaps
-    obs_bytes: int
-    needs_order: bool
+    most_games: int  # that it can play at once
 
     @classmethod
     def of(cls, entrant: Entrant) -> "About":
@@ -46,8 +44,7 @@ class About(NamedTuple):
             entrant.rules and saved_rules(entrant.rules.model_dump()),
             int(policy.frameskip),
             policy.view.handicaps,
-            policy.view.layout().nbytes,
-            isinstance(policy, OrderedPolicy) and policy.needs_order,
+            policy.most_games or games_that_fit([policy]),
         )
 
 
@@ -61,42 +58,33 @@ def rules_to_send(rules: Rules | None) -> tuple[bytes, Sources]:
     return cloudpickle.dumps(rules), imported_sources() if rules and rules.variant else {}
 
 
-@functools.cache
-def _received(message: bytes, sources: tuple[Any, ...]) -> Rules | None:
-    import_for(message, dict(sources))
-    return pickle.loads(message)
-
-
 def warm_up() -> None:
     import torch  # noqa: F401 (every player of a user's own is built with it)
 
     play_match(load_policy("ac"), load_policy("planner"), 2, 0, Rules())
 
 
-class PlayerInMatch:
-    """One match of a player, which starts as if its files had just been run."""
+class PlayingPlayer:
+    """Any player, which is loaded anew for each match."""
 
-    def __init__(
-        self, spec: Spec, code: list[str], seed: int, sent: tuple[bytes, Sources], in_order: bool
-    ) -> None:
+    def __init__(self, spec: Spec, code: list[str], seed: int, sent: tuple[bytes, Sources]) -> None:
         """`sent` is as `rules_to_send` gives it. Without rules, it has its `trial_rules`."""
-        rules = _received(sent[0], tuple(sent[1].items()))
+        import_for(*sent)
+        self.spec, self.code, self.seed, self.given = spec, code, seed, pickle.loads(sent[0])
+
+    def begin(self) -> About:
         forget_user_code()
-        self._stack = contextlib.ExitStack()
-        self._stack.enter_context(seeded_globals(0))
-        entrant = load_entrant(spec, seed=seed, code=code, assumed=rules and (rules, 0))
+        seed_globals(0)
+        assumed = self.given and (self.given, 0)
+        entrant = load_entrant(self.spec, seed=self.seed, code=self.code, assumed=assumed)
         refuse_humans([entrant])
-        self.rules = entrant.match_rules = rules or trial_rules(entrant.rules)
+        self.rules = entrant.match_rules = self.given or trial_rules(entrant.rules)
         entrant.check_rules(self.rules)
-        self.about, self.policy = About.of(entrant), entrant.policy()
-        if isinstance(self.policy, OrderedPolicy):
-            self.policy = self._stack.enter_context(self.policy.in_match(in_order))
+        self.policy = entrant.policy()
+        return About.of(entrant)
 
-    def close(self) -> None:
-        self._stack.close()
-
-    def play(self, rows: np.ndarray, first: int | None, side: int, *arrays: np.ndarray) -> Any:
-        """Return the actions in a court that has these arrays. A new court has its `first` game."""
+    def decide(self, request: Request) -> np.ndarray:
+        first, side, rows, arrays = request
         if first is not None:
             self.court = Court(arrays[0].shape[1], 0, self.rules, first)
             self.observer, self.memory = Observer(side), GameMemory(self.court.games)
@@ -104,7 +92,3 @@ class PlayerInMatch:
         court.state, court.counts, court.keys, court.past = arrays
         obs = self.observer.observe(court, self.policy.view, rows)
         return decide_with(self.policy, obs, Turn(court, side, rows), self.memory)
-
-    def confirm(self) -> None:
-        if isinstance(self.policy, MatchPolicy):
-            self.policy.confirm()

@@ -55,11 +55,10 @@ def admit(entry: Hosted, rules: Rules | None, timeout: float) -> Report:
     """Load an entry, and have it play a few points."""
     report = Report()
     with report.hosting(entry, rules, timeout, FOR_TRIAL) as policy, report.noting_failure():
-        report.about, report.form = policy.load(), entry.form
+        policy.begin()
+        report.about, report.form = policy.about, entry.form
         own = rules or trial_rules(report.about and report.about.rules)
         play_match(policy, load_policy("tracker"), TRIAL_POINTS, 0, own)
-        if report.form:
-            report.form.needs_order = policy.needs_order
     return report
 
 
@@ -99,7 +98,7 @@ def play_block(
                     first, second = (seated[name][0] for name in pair)
                     for policy in (first, second):
                         if isinstance(policy, HostedPolicy):
-                            policy.load()
+                            policy.begin()
                     report.results[pair] = play_match(
                         first, second, points, derive(seed, *pair), rules
                     )

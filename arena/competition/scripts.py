@@ -23,16 +23,19 @@ class Script:
     bases: set[str] = field(default_factory=set)  # of its classes, as written
     mentioned: set[str] = field(default_factory=set)  # the parts of its strings, as of paths
     does_work: bool = False  # whether it runs loops or calls at its top level, as a script does
-    is_broken_entry: bool = False  # whether it is no valid Python, and looks meant as an entry
+    is_broken_entry: bool = False  # whether it cannot be parsed, and looks meant as an entry
 
     @classmethod
     def read(cls, path: Path) -> "Script":
-        script, text = cls(path), ""
+        text = ""
         try:
-            tree = ast.parse(text := read_source(path))
-        except (SyntaxError, ValueError, OSError, RecursionError):
-            script.is_broken_entry = not text or bool(_LOOKS_LIKE_AN_ENTRY.search(text))
-            return script
+            return cls._of(path, ast.parse(text := read_source(path)))
+        except Exception:  # its own process will say what is wrong with it, if anything is
+            return cls(path, is_broken_entry=not text or bool(_LOOKS_LIKE_AN_ENTRY.search(text)))
+
+    @classmethod
+    def _of(cls, path: Path, tree: ast.Module) -> "Script":
+        script = cls(path)
         for node in _top_level(tree):
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 script.defined.add(node.name)
@@ -86,7 +89,7 @@ def _top_level(node: ast.AST) -> Iterator[ast.AST]:
     for child in ast.iter_child_nodes(node):
         if not (isinstance(child, ast.If) and "__main__" in ast.unparse(child.test)):
             yield child
-            if not isinstance(child, ast.FunctionDef | ast.ClassDef | ast.Lambda):
+            if not isinstance(child, ast.FunctionDef | ast.ClassDef | ast.Lambda | ast.BinOp):
                 yield from _top_level(child)
 
 

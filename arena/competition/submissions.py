@@ -1,5 +1,6 @@
 """A folder of submissions. Each thing in it is an entry, is part of one, or is left out."""
 
+import contextlib
 import re
 import tempfile
 import zipfile
@@ -16,7 +17,7 @@ from ...utils.user_code.files import names_code, split_reference
 from ..run_list import newest_seats
 from .scripts import Script, scripts_in
 
-MOST_DEPTH, MOST_UNZIPPED_MB = 8, 500
+MOST_DEPTH, MOST_UNZIPPED_MB, _UTF_8_FLAG = 8, 500, 0x800
 # What systems and tools leave behind, and nobody hands in.
 _LITTER = re.compile(r"\._.*|\.(?!.*\.py$).*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini")
 _OF_A_SAVE = re.compile(
@@ -81,8 +82,10 @@ class Submissions:
             if not is_part and not (is_save and _OF_A_SAVE.fullmatch(path.name)):
                 try:
                     self._search_in(path, scripts, depth)
-                except (UserError, OSError) as error:
-                    self._problems[path] = str(error)
+                except Exception as error:  # whatever one file does, the others go on
+                    is_worded = isinstance(error, UserError)
+                    self._problems[path] = str(error) if is_worded else one_line(error)
+                    self._scripts.pop(path, None)
         for script in players:
             user = self._users.get(script.path)
             is_helper = user and (
@@ -111,8 +114,12 @@ class Submissions:
             with zipfile.ZipFile(path) as archive:
                 if sum(one.file_size for one in archive.infolist()) > MOST_UNZIPPED_MB * 1e6:
                     raise UserError(f"it unpacks to over {MOST_UNZIPPED_MB} MB. Leave some out.")
-                archive.extractall(folder)
-        except (zipfile.BadZipFile, RuntimeError, EOFError) as error:
+                for member in archive.infolist():
+                    member.filename = _name_in_zip(member)
+                    archive.extract(member, folder)
+        except UserError:
+            raise
+        except Exception as error:
             raise UserError(f"it cannot be unpacked ({one_line(error)}). Zip it again.") from None
         return folder
 
@@ -175,7 +182,9 @@ class Submissions:
         is_study = any(RunFolder(path).scores.exists() for path in paths)
         for path in paths:
             name, user = self._name(path), self._users.get(path)
-            if self._entries_in(path):
+            if path in self._problems and (is_shared or len(entries) > 1):
+                self.failed[name] = self._problems[path]
+            elif self._entries_in(path):
                 if path in self._scripts:
                     self._account_for(path)
             elif user in self._entered:
@@ -198,6 +207,14 @@ class Submissions:
         if ".py" in [one.lower() for one in path.suffixes[:-1]]:
             return f"its name should end in .py. Take off the {path.suffix}."
         return _REASONS.get(path.suffix.lower(), f"it is no entry. {_NO_ENTRY}")
+
+
+def _name_in_zip(member: zipfile.ZipInfo) -> str:
+    """PowerShell parts folders with backslashes, and a Mac writes UTF-8 without saying so."""
+    name = member.filename.replace("\\", "/")
+    with contextlib.suppress(UnicodeError):
+        return name if member.flag_bits & _UTF_8_FLAG else name.encode("cp437").decode()
+    return name
 
 
 def _is_save(folder: Path) -> bool:

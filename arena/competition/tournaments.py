@@ -9,20 +9,21 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...engine.matches import MatchResult, refuse_humans
+from ...engine.matches import MatchResult, play_match, refuse_humans
 from ...engine.parallel.jobs import JobPool
 from ...players.core.function_player import FunctionPlayer
 from ...players.store.checkpoint import pack
-from ...players.store.loading import Entrant, load_entrant
+from ...players.store.loading import Entrant, load_entrant, load_policy
 from ...players.store.player_spec import PlayerLike
 from ...pong_env.rules import Rules, one_of
+from ...pong_env.scores import WINS, default_score
 from ...training.config import with_default_workers
 from ...utils.errors import UserError
 from ...utils.notes import note
 from ...utils.progress import ProgressBar
 from ...utils.seeds import derive
 from ...utils.storage.saved_parts import TO_PLAY, same
-from ...utils.user_code.files import class_of
+from ...utils.user_code.files import class_of, only_importing
 from ..settings import TournamentSettings
 from .entries import MAX_PLAYERS, Field
 from .hosting import Hosted
@@ -83,6 +84,10 @@ def tournament(
             if name in field.failed:
                 field.drop(copy, field.failed[name])
     _check_size(field)
+    aims = filter(None, (one.about.rules for one in contestants.values()))
+    variant_paid = any(result.variant_paid for result in results.values())
+    if any(default_score(one, (0, 1), variant_paid) is not WINS for one in (rules, *aims)):
+        note("ratings count wins alone, so they say nothing of a player that has another aim.")
     return _table(field, contestants, originals, results, rules, s.points)
 
 
@@ -109,6 +114,7 @@ def _admitted(
 ) -> dict[str, Contestant]:
     """Load the entries. One that runs a user's file does so elsewhere, and has to pass a trial."""
     rules, found = None if s.rules is None else Rules.of(s.rules), {}
+    teachers_files = [one for one in s.code if isinstance(one, str | Path)]
     for number, (name, entry) in enumerate(list(field.entries.items())):
         try:
             # An entry with code has the seed that it has as the first player of a match.
@@ -116,10 +122,11 @@ def _admitted(
                 found[name] = Contestant(*elsewhere)
                 continue
             seed, assumed = derive(s.seed, "player", number), rules and (rules, 0)
-            entrant = load_entrant(entry.player, seed=seed, code=s.code, assumed=assumed)
+            with only_importing(teachers_files if entry.was_found else None):
+                entrant = load_entrant(entry.player, seed=seed, code=s.code, assumed=assumed)
             refuse_humans([entrant])
             found[name] = Contestant(None, entrant)
-        except UserError as error:
+        except Exception as error:
             if not entry.was_found:
                 raise
             field.drop(name, error)
@@ -155,7 +162,9 @@ def _agreed_rules(field: Field, contestants: dict[str, Contestant], s: Tournamen
         try:
             if entrant:
                 entrant.enter_match(rules, name)
-        except UserError as error:
+                if field.entries[name].was_found and entrant.file:  # a save gets a trial too
+                    play_match(entrant.policy(), load_policy("random"), 2, 0, rules)
+        except Exception as error:
             if not field.entries[name].was_found:
                 raise
             field.drop(name, error)

@@ -31,7 +31,7 @@ from ...utils.storage.run_folder import spread
 from ...viewer.panels import STATE_NAMES
 from .picture import Picture
 
-POINTS, MOST_FRAMES, MOST_MOMENTS, SHOWN_MOMENTS = 8, 400, 40, 6
+POINTS, MOST_FRAMES, MOST_MOMENTS, SHOWN_MOMENTS = 8, 400, 40, 3
 OTHER_VALUES, MOST_VALUES = 12, 24  # that each of a state's values is set to; that a state may have
 SHIFTS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # by which a patch is moved, as shares of the height
 HEAT = colormaps["inferno"]
@@ -150,19 +150,20 @@ def _draw_state(axes: Axes, point: Trace, frame: int, inks: np.ndarray) -> None:
         (0, 0, 256, 256, "#10141c"),
         *((*one, "grey") for one in np.reshape(scene.shapes, (-1, 4))),
     ]
-    boxes += [(-112, scene.left, 8, scene.left_height, inks[4]), (scene.x, scene.y, 8, 8, "white")]
+    boxes += [(-112, scene.left, 8, scene.left_height, inks[4])]
     boxes += [(112, scene.right, 8, scene.right_height, inks[6])]
     for x, y, width, height, ink in boxes:
         corner = x - width / 2, y - height / 2
         axes.add_patch(Rectangle(corner, width, height, fc=ink, ec="#8a93a6", lw=0.5))
     axes.plot([scene.x] * 2, [-128, 128], color=inks[0], lw=1.5, zorder=1)
     axes.plot([-128, 128], [scene.y] * 2, color=inks[1], lw=1.5, zorder=1)
+    axes.add_patch(Rectangle((scene.x - 5, scene.y - 5), 10, 10, fc="white", ec="grey", zorder=4))
     arrows = {2: (scene.x, scene.y, obs[2], 0), 3: (scene.x, scene.y, 0, obs[3])}
     arrows |= {5: (-96, scene.left, 0, obs[5]), 7: (96, scene.right, 0, obs[7])}
     for column, (x, y, *direction) in arrows.items():
         if any(direction):
-            along = 22 * np.sign(direction)
-            axes.arrow(x, y, *along, width=4, fc=inks[column], ec="#8a93a6", lw=0.4, zorder=3)
+            along = 26 * np.sign(direction)
+            axes.arrow(x, y, *along, width=3, fc=inks[column], ec="#8a93a6", lw=0.4, zorder=3)
     axes.set(xlim=(-128, 128), ylim=(128, -128), aspect=1)
 
 
@@ -173,32 +174,36 @@ def _draw_image(axes: Axes, obs: np.ndarray, shares: np.ndarray, scale: Normaliz
     axes.imshow(heat + 0.55 * light * (1 - heat), interpolation="none")
 
 
-def _draw_moments(figure: FigureBase, found: Attention) -> None:
-    shown = spread(range(len(found.moments)), SHOWN_MOMENTS + 2)
-    shown = shown[1:-1] if len(shown) > SHOWN_MOMENTS else shown
-    scale, grid = Normalize(0, max(found.shares.max(), 0.01)), figure.subplots(2, 3)
-    for axes in grid.flat:
-        axes.set_axis_off()
-    for axes, number in zip(grid.flat, shown, strict=False):
-        moment, shares = found.moments[number], found.shares[number]
-        if shares.ndim == 2:
-            _draw_image(axes, moment.obs, shares, scale)
-        else:
-            _draw_state(axes, found.point, moment.frame, HEAT(scale(shares)))
-        axes.set_title(f"frame {moment.frame}", size="medium", pad=2)
-    bar = {"location": "bottom", "format": PercentFormatter(1, 0), "aspect": 30, "shrink": 0.9}
-    figure.colorbar(
-        ScalarMappable(scale, HEAT), ax=grid, label="changes that alter its move", **bar
+def _draw_moment(figure: FigureBase, found: Attention, number: int) -> None:
+    moment, shares = found.moments[number], found.shares[number]
+    scale, axes = (
+        Normalize(0, found.shares.max()),
+        figure.add_subplot(title=f"frame {moment.frame}"),
     )
+    axes.set_axis_off()
+    if shares.ndim == 2:
+        _draw_image(axes, moment.obs, shares, scale)
+    else:
+        _draw_state(axes, found.point, moment.frame, HEAT(scale(shares)))
+    figure.colorbar(ScalarMappable(scale, HEAT), ax=axes, format=PercentFormatter(1, 0), shrink=0.8)
+
+
+def _finding_in_image(shares: np.ndarray) -> str:
+    """Say in which columns of its images, [height, width], the attention lies."""
+    columns, edge = shares.sum(axis=0) / shares.sum(), max(shares.shape[1] // 8, 1)
+    parts = {
+        "its own end of the court": columns[:edge].sum(),
+        "the court between the paddles": columns[edge:-edge].sum(),
+        "the far end": columns[-edge:].sum(),
+    }
+    ranked = [f"{parts[name]:.0%} on {name}" for name in sorted(parts, key=lambda n: -parts[n])]
+    return f"Its attention is {ranked[0]}, {ranked[1]} and {ranked[2]}."
 
 
 def _draw_values(figure: FigureBase, found: Attention, names: list[str]) -> None:
     axes, frames = figure.add_subplot(xlabel="frame"), [one.frame for one in found.moments]
     extent = 0, frames[-1] + 1, len(names) - 0.5, -0.5
-    most = max(found.shares.max(), 0.01)
-    image = axes.imshow(
-        found.shares.T, HEAT, vmin=0, vmax=most, aspect="auto", interpolation="none"
-    )
+    image = axes.imshow(found.shares.T, HEAT, vmin=0, aspect="auto", interpolation="none")
     image.set_extent(extent)
     axes.set_yticks(range(len(names)), names)
     figure.colorbar(image, format=PercentFormatter(1, 0))
@@ -208,13 +213,20 @@ def attention_pictures(player: Entrant, rules: Rules) -> list[Picture]:
     with one_thread():
         found = attention_of(player, rules)
     view, means = player.policy().view, found.shares.mean(axis=0)
-    panels = [functools.partial(_draw_moments, found=found)]
+    if not means.any():
+        about = "There is no picture, since no change to what it sees altered its move."
+        return [Picture("attention", "What it attends to", about)]
+    # From each part of the point comes the moment at which the most changes altered its move.
+    parts = np.array_split(np.arange(len(found.moments)), min(SHOWN_MOMENTS, len(found.moments)))
+    shown = [max(part, key=lambda number: found.shares[number].sum()) for part in parts]
+    panels = [functools.partial(_draw_moment, found=found, number=number) for number in shown]
     about = f"The longest of {POINTS} points against predictor, with this player on the left. "
     if means.ndim == 2:
         about += (
             "These are the images that it saw. Each patch was erased, and moved up and down. The "
             "brighter the colour, the more of those changes altered its move."
         )
+        about = about if view.transform else f"{_finding_in_image(means)} {about}"
     else:
         is_plain = len(means) == view.width and view.kind != "pixels"
         names = [*STATE_NAMES] if is_plain else []
@@ -226,6 +238,4 @@ def attention_pictures(player: Entrant, rules: Rules) -> list[Picture]:
         panels = [*panels * is_plain, functools.partial(_draw_values, found=found, names=names)]
         if top := [names[one] for one in np.argsort(-means)[:2] if means[one]]:
             about = f"It attends most to {' and '.join(top)}. {about}"
-    if not means.any():
-        about = f"No change to what it sees altered its move. {about}"
-    return [Picture("attention", "What it attends to", about, panels, 2.9)]
+    return [Picture("attention", "What it attends to", about, panels, 2.6)]

@@ -11,6 +11,7 @@ from matplotlib.figure import FigureBase
 from ...players.core.policy import Policy
 from ...players.core.score_policy import ScoringPolicy
 from ...players.store.loading import Entrant
+from ...players.tabular import TablePolicy
 from ...pong_env.court import Court
 from ...pong_env.memory import GameMemory
 from ...pong_env.observations.observer import Observer
@@ -21,13 +22,15 @@ from ...utils.machine.resources import one_thread
 from .picture import Picture
 
 RUN_UP = 8  # decisions for which the player sees the ball come before a map is taken
-# The maps show a ball at these distances from the paddle's line, and at this speed.
-DISTANCES, SPEED, GRID = (160, 80, 24), 8, 31
+# The maps show a ball at these distances from the paddle's line, and at this speed. It sinks a
+# little, since no ball in play is quite level, and a table has learnt nothing of one that is.
+DISTANCES, SPEED, SINKING, GRID = (160, 80, 24), 8, 1, 31
+UNVISITED = " Its table has learnt nothing where a map is hatched."
 MOVES = LinearSegmentedColormap.from_list("moves", ["#0072B2", "#d9dde5", "#E69F00"])
 
 
 def responses(policy: Policy, rules: Rules, distance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return action probabilities [paddle, ball, 3] and values [paddle, ball], which may be NaN."""
+    """Return action probabilities [paddle, ball, 3] and values [paddle, ball], or NaN for none."""
     court, observer = Court(GRID**2, 0, rules), Observer(0)
     games, game, spread = court.serve(), Physics.of(rules), np.linspace(-1, 1, GRID)
     court.drawn[:] = [[fmean(rules.bounds(name))] for name in DRAWN_RULES]
@@ -37,7 +40,8 @@ def responses(policy: Policy, rules: Rules, distance: float) -> tuple[np.ndarray
 
     def look(earlier: int) -> tuple[np.ndarray, Turn]:
         x = min(distance - game.contact + SPEED * policy.frameskip * earlier, game.contact)
-        court.ball[:] = np.broadcast_arrays(x, np.tile(game.wall * spread, GRID), -SPEED, 0)
+        y = np.maximum(game.wall * spread - SINKING * policy.frameskip * earlier, -game.wall)
+        court.ball[:] = np.broadcast_arrays(x, np.tile(y, GRID), -SPEED, SINKING)
         recalled = memory.recall(policy.initial_memory(), games, court.ages == 0)
         return observer.observe(court, view), Turn(court, 0, games, recalled)
 
@@ -55,7 +59,11 @@ def responses(policy: Policy, rules: Rules, distance: float) -> tuple[np.ndarray
         )
     else:
         probs, values = np.eye(3)[policy.decide(obs, turn)], [None] * len(games)
-    return np.reshape(probs, (GRID, GRID, 3)), np.array(values, float).reshape(GRID, GRID)
+    probs, values = np.array(probs, float), np.array(values, float)
+    if isinstance(policy, TablePolicy):
+        is_unvisited = ~policy.scores(obs)[0].any(axis=1)
+        probs[is_unvisited] = values[is_unvisited] = np.nan
+    return probs.reshape(GRID, GRID, 3), values.reshape(GRID, GRID)
 
 
 def draw_map(
@@ -68,6 +76,7 @@ def draw_map(
     if isinstance(extent, tuple):
         image.set_extent(extent)
     axes.set(**about)
+    axes.patch.set(hatch="///" if np.isnan(cells).any() else "", edgecolor="#999999")
     scale = figure.colorbar(image)
     if not most_value:
         scale.set_ticks([-1, 0, 1], labels=["up", "stay", "down"])
@@ -93,13 +102,20 @@ def map_pictures(player: Entrant, rules: Rules) -> list[Picture]:
         ]
 
     about = (
-        f"Its mean move when a level ball comes at {SPEED} pixels a frame, at three distances. The "
-        "top of the court is at y = −128. The opponent is in the middle, and there is no delay or "
-        "noise. A player that follows the ball goes down above the diagonal, and up below it."
+        f"Its mean move when a nearly level ball comes at {SPEED} pixels a frame, at three "
+        "distances. The top of the court is at y = −128. The opponent is in the middle, and there "
+        "is no delay or noise. A player that follows the ball goes down above the diagonal, and up "
+        "below it."
     )
-    pictures = [Picture("policy", "What it would do", about, panels(probs @ [0, -1, 1], None))]
-    if (is_known := np.isfinite(values)).any():
-        about = "Its value in the same positions: the reward that it expects from there on."
+    moves = probs @ [0, -1, 1]
+    about += UNVISITED if np.isnan(moves).any() else ""
+    if np.ptp(np.nan_to_num(moves)) > 0.01:
+        pictures = [Picture("policy", "What it would do", about, panels(moves, None))]
+    else:
+        about = "There is no map, since it does the same wherever a nearly level ball comes."
+        pictures = [Picture("policy", "What it would do", about)]
+    if (is_known := np.isfinite(values)).any() and np.ptp(values[is_known]):
+        about = "Its value in the same positions: how well it expects to be paid from there on."
         most = max(abs(values[is_known]).max(), 1e-6)
         pictures.append(Picture("value", "What it expects", about, panels(values, most)))
     return pictures

@@ -36,6 +36,8 @@ def picture_of(player: Entrant, rules: Rules, name: str) -> Picture:
     if name not in MAKERS:
         raise unknown("picture", name, MAKERS)
     for picture in MAKERS[name](player, rules):
+        if picture.name == name and not picture.panels:
+            raise UserError(f"There is nothing to draw. {picture.about}")
         if picture.name == name:
             return picture
     raise UserError(f"{player.label} has no {name} to draw.")

@@ -7,10 +7,11 @@ from collections.abc import Callable
 
 from matplotlib.figure import FigureBase
 
-from ...engine.matches import MatchResult, play_match
+from ...engine.matches import MatchResult, game_score, play_match
 from ...players.core.policy import Policy
 from ...players.store.loading import Entrant, load_entrant
 from ...pong_env.rules import DRAWN_RULES, VARIANTS, Rules
+from ...pong_env.scores import WINS
 from ...training.curves.figures import Estimate, draw_intervals
 from ...utils.errors import UserError
 from ...utils.machine.resources import one_thread
@@ -83,6 +84,8 @@ def results_of(player: Entrant, rules: Rules) -> tuple[str, dict[str, MatchResul
 
 def robustness_pictures(player: Entrant, rules: Rules) -> list[Picture]:
     with one_thread():
+        if (score := game_score(player, rules)) is not WINS:
+            raise UserError(f"These tests count wins, and it is scored by its {score.words}.")
         opponent, results, refused = results_of(player, rules)
     usual, worst = results[UNCHANGED], min(results, key=lambda name: results[name].win_rate)
     about = f"It wins {usual.win_rate:.0%} of {usual.points} points against {opponent}. "
@@ -90,7 +93,8 @@ def robustness_pictures(player: Entrant, rules: Rules) -> list[Picture]:
         about += f"It suffers most with {worst}, where it wins {results[worst].win_rate:.0%}. "
     else:
         about += "None of these changes costs it more than luck could explain. "
-    about += "Changes to the game apply to both sides, and the opponent does not adapt either. "
+    about += "The delay and the noise are this player's alone. Changes to the game apply to both "
+    about += "sides, and the opponent does not adapt either. "
     about += "Bars are 95% intervals."
     for caveat in dict.fromkeys(filter(None, (one.labels[0] for one in results.values()))):
         names = [name for name, one in results.items() if one.labels[0] == caveat]
@@ -101,6 +105,10 @@ def robustness_pictures(player: Entrant, rules: Rules) -> list[Picture]:
         rows = {name: Estimate(results[name].win_rate, results[name].interval) for name in names}
         draw_intervals(figure.add_subplot(), rows, f"won against {opponent}", 20)
 
+    if len({one.wins for one in results.values()}) == 1:
+        return [
+            Picture("robustness", "How it holds up", f"Every test gave the same result. {about}")
+        ]
     small = [name for name in results if name in RULE_CHANGES or name in HANDICAPS]
     variants = [name for name in results if name not in (UNCHANGED, *small)]
     panels = [functools.partial(draw, names=[UNCHANGED, *one]) for one in (small, variants) if one]

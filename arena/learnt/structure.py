@@ -14,7 +14,7 @@ from ...players.tabular import TablePolicy
 from ...pong_env.rules import Rules
 from ...training.curves.figures import colour
 from ...viewer.panels import STATE_NAMES
-from .maps import draw_map
+from .maps import UNVISITED, draw_map
 from .picture import Picture
 
 FLIPPED = " It sees the court upside down while the ball rises, and then swaps up and down."
@@ -47,6 +47,9 @@ def _table(policy: TablePolicy, bins: tuple[int, ...]) -> Picture:
         f"{policy.q.any(axis=1).mean():.0%} of them. Each square is the mean of the cells in which "
         "the ball comes toward it, at one distance and height."
     )
+    about += UNVISITED if np.isnan(moves).any() else ""
+    if not visited.any():
+        return Picture("table", "Its table", "There is no map, since it has learnt nothing yet.")
     panels = [
         functools.partial(draw, cells=moves, most_value=None, title="best move"),
         functools.partial(draw, cells=values, most_value=most, title="its value"),

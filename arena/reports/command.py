@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.matches import contestants
+from ...players.store.labels import senses_of
 from ...players.store.named_code import Code
 from ...players.store.player_spec import new_player_class
 from ...players.store.registry import PACKAGED
 from ...players.store.specs import Spec
+from ...pong_env.rules import game_in_words
+from ...pong_env.scores import SCORES
 from ...training.curves.curves import check_column, find_runs
 from ...training.curves.figures import FIGURE_SUFFIXES, plot_runs, save_figure
 from ...utils.errors import UserError
@@ -17,7 +20,8 @@ from ...utils.files.atomic import check_output, free_name
 from ...utils.user_code.files import blaming_user_files
 from ..learnt.pictures import picture_of, pictures_of
 from ..pages import render_page
-from .page import leading_spec, ranked, write_report
+from ..settings import RankingSettings
+from .page import ranked, write_report
 
 
 def _is_player(given: Any) -> bool:
@@ -38,6 +42,7 @@ def report(
     x: str = "frames",
     y: str | None = None,
     picture: str | None = None,
+    score: str | None = None,
     code: Code = (),
 ) -> Path:
     """Write a page about runs or one player or, if `out` names a picture, one figure.
@@ -62,15 +67,18 @@ def report(
         return _about_player(given[0], Path(out or free_name("report", ".html")), picture, code)
     paths = [Path(run).expanduser() for run in given]
     records, path = find_runs(paths), Path(out or paths[0] / "report.html")
+    score = RankingSettings.parse({"score": score}, "report").score
     if picture:
-        return _about_player(leading_spec(ranked(records)), path, picture, code)
+        return _about_player(ranked(records, score)[0]["spec"], path, picture, code)
     check_output(path, ".html", *FIGURE_SUFFIXES)
     if is_figure:
-        save_figure(plot_runs(paths, x, y or "win_rate"), path)
+        save_figure(
+            plot_runs(paths, x, y or SCORES[ranked(records, score)[0]["scored_by"]].column), path
+        )
     else:
         is_folder = len(paths) == 1 and records[0].folder.path != paths[0]
         x = x if x == "frames" else check_column(records, x)
-        write_report(records, path, x, code, paths[0] if is_folder else None)
+        write_report(records, score, path, x, code, paths[0] if is_folder else None)
     return path
 
 
@@ -80,6 +88,7 @@ def _about_player(spec: Any, path: Path, picture: str | None, code: Code) -> Pat
     if picture:
         save_figure(picture_of(player, rules, picture).figure(), path)
     else:
+        about = {"game": game_in_words(player.rules or rules), "senses": senses_of(player)}
         learnt = pictures_of(player, rules)
-        render_page("reports/player.html", path, title=player.label, learnt=learnt, rules=rules)
+        render_page("reports/player.html", path, title=player.label, learnt=learnt, **about)
     return path

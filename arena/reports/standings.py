@@ -13,6 +13,7 @@ from ...players.store.loading import load_entrant
 from ...players.store.named_code import Code, NamedCode
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
+from ...training.curves.curves import title_of
 from ...training.run_files.checkpoint import Checkpoint
 from ...training.run_files.saved_run import SavedRun
 from ...training.schemes.pool import Pool
@@ -39,9 +40,9 @@ class History:
     anchors: dict[str, float]
 
 
-def save_name(learner: str, epoch: int | None) -> str:
+def save_name(run: SavedRun, learner: str, epoch: int | None) -> str:
     # an older save may not say when a snapshot was taken
-    return f"{learner} @ {'?' if epoch is None else epoch}"
+    return f"{title_of(run, learner)} @ {'?' if epoch is None else epoch}"
 
 
 def history(run: SavedRun, code: Code) -> History:
@@ -49,7 +50,7 @@ def history(run: SavedRun, code: Code) -> History:
     learners = run.learner_names or ["left"]
     epochs = spread(run.folder.epochs(), min(MOST_EPOCHS, MOST_SAVES // len(learners)))
     specs = {
-        save_name(name, epoch): Spec(str(run.folder.epoch(epoch)), {"name": name})
+        save_name(run, name, epoch): Spec(str(run.folder.epoch(epoch)), {"name": name})
         for name in learners
         for epoch in epochs
     }
@@ -64,12 +65,14 @@ def history(run: SavedRun, code: Code) -> History:
     radii = dict(zip(whole.names, elo_radii(scores, len(specs)).tolist(), strict=True))
 
     def rating(name: str, epoch: int) -> Rating:
-        return Rating(epoch, ratings[save_name(name, epoch)], radii[save_name(name, epoch)])
+        return Rating(
+            epoch, ratings[save_name(run, name, epoch)], radii[save_name(run, name, epoch)]
+        )
 
     return History(
         whole.among(list(specs)),
         {name: [rating(name, epoch) for epoch in epochs] for name in learners},
-        {name: ratings[name] for name in ANCHORS},
+        {one.label: ratings[one.kind] for one in entrants[len(specs) :]},
     )
 
 
@@ -79,7 +82,9 @@ def league_table(run: SavedRun, code: Code) -> Tournament:
     pool = Pool(rules := saved.rules.with_code(code))
     pool.load(saved.scheme["pool"], lambda learner: NamedCode(code))
     policies = {
-        name: load_entrant(Spec(str(saved.path), {"name": name}), code=code).frozen_policy()
+        title_of(run, name): load_entrant(
+            Spec(str(saved.path), {"name": name}), code=code
+        ).frozen_policy()
         for name in ("left", *saved.rivals)
     }
     guests = zip(pool.keys("guest"), saved.guests, strict=True)
@@ -90,7 +95,7 @@ def league_table(run: SavedRun, code: Code) -> Tournament:
     snapshots = sorted(pool.keys("snapshot"), key=lambda key: str(pool.members[key].learner))
     for key in spread(snapshots, max(MOST_MEMBERS - len(policies), 2)):
         member = pool.members[key]
-        name = save_name(str(member.learner), member.epoch)
+        name = save_name(run, str(member.learner), member.epoch)
         policies[name if name not in policies else f"{name} ({key})"] = pool.policies[key]
     return _played(policies, rules, run, [None] * len(policies))
 

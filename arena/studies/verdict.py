@@ -15,20 +15,22 @@ def listed(words: Iterable[Any]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _leads(pairs: Pairs, verb: str) -> str:
+def _leads(pairs: Pairs, verb: str, rest: str = "") -> str:
     """Say who is ahead of whom by more than noise, or nothing if nobody is."""
-    behind = defaultdict(list)
+    behind, ahead = defaultdict(list), defaultdict(list)
     for pair in (pair for pair in pairs if pair["different"]):
         winner, loser = (pair["first"], pair["second"])[:: 1 if pair.get("share", 1) > 0.5 else -1]
         behind[winner].append(loser)
+    for winner, losers in behind.items():
+        ahead[listed(losers) if len(losers) <= MOST_NAMED else f"{len(losers)} rows"].append(winner)
     return "; ".join(
-        f"{name} {verb} {listed(own) if len(own) <= MOST_NAMED else f'{len(own)} other rows'}"
-        for name, own in behind.items()
+        f"{listed(winners)} {verb}{'' if len(winners) > 1 else 's'} {rest}{losers}"
+        for losers, winners in ahead.items()
     )
 
 
 def on_scores(pairs: Pairs, scale: Scale) -> str:
-    top, leads = pairs[0], _leads(pairs, "scores higher than")
+    top, leads = pairs[0], _leads(pairs, "score", "higher than ")
     gap = scale.number(top["difference"]) + (" percentage points" if scale is RATE else "")
     if not top["interval"]:
         return f"{top['first']} has the highest score, but with one seed that may be noise."
@@ -42,9 +44,9 @@ def on_scores(pairs: Pairs, scale: Scale) -> str:
 
 
 def on_meetings(pairs: Pairs) -> str:
-    return f"When they meet, {_leads(pairs, 'beats') or 'none is clearly ahead'}."
+    return f"When they meet, {_leads(pairs, 'beat') or 'none is clearly ahead'}."
 
 
 def on_test_rules(rules: str, pairs: Pairs, best_score: str) -> str:
-    leads = _leads(pairs, "scores higher than") or "luck could explain that"
+    leads = _leads(pairs, "score", "higher than ") or "luck could explain that"
     return f"Under {rules}, {pairs[0]['first']} holds up best, with {best_score}: {leads}."

@@ -1,9 +1,8 @@
 """Any callable as a player."""
 
-import contextlib
 import functools
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, ClassVar
 
@@ -17,11 +16,11 @@ from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...utils.seeds import seeded_globals
 from ...utils.user_code.files import source_of
-from .plain_act import Act, ActInMatch, Function
+from .plain_act import MOST_COPIES, Act, Function
 from .player import Player
-from .policy import MatchPolicy, OrderedPolicy, Policy
+from .policy import Policy
 
-PROBE_GAMES, PROBE_DECISIONS = 3, 120
+PROBE_GAMES, PROBE_DECISIONS = 6, 120
 # A game's latest observations, and its count of them. From these, its copy of a function that
 # remembers is made again after a resume.
 RECENT, COUNT, MOST_RECENT = f"{LASTING}observations", f"{LASTING}count", 8
@@ -49,30 +48,25 @@ class FunctionPlayer(Player):
         return FunctionPolicy(self.function, self.settings.frameskip, self.view)
 
 
-class PlainFunctionPolicy(OrderedPolicy):
+def seed_of(turn: Turn) -> int:
+    """Return the seed for whatever a plain function draws on this turn."""
+    return int(turn.noise[0] * 2**24)
+
+
+class PlainFunctionPolicy(Policy):
     """Plays with a user's `def act(obs)`. If that remembers, each game has a copy of its own."""
 
     def __init__(self, player: "PlainFunctionPlayer") -> None:
         super().__init__(player.settings.frameskip, player.view)
         self.function, self._copies = player.act, player.copies
-
-    @property
-    def needs_order(self) -> bool:
-        return self.function.form.needs_order
-
-    @contextlib.contextmanager
-    def in_match(self, in_order: bool) -> Iterator[MatchPolicy]:
-        with contextlib.closing(ActInMatch(self.function, in_order)) as match:
-            yield ActPolicy(match, self)
+        self.most_games = MOST_COPIES if player.act.form.remembers else None
 
     def act(self, obs: Any) -> np.ndarray:
         """Each row counts as the same game from one call to the next."""
         batch, act = self.checked(obs), self.function
-        if not act.form.remembers or not len(batch):
-            return act.answers(act.shared, batch)
-        own = self._copies.by_row
-        own += [act.fresh() for _ in range(len(batch) - len(own))]
-        return np.concatenate([act.answers(own[i], batch[i : i + 1]) for i in range(len(batch))])
+        own, count = self._copies.by_row, len(batch) if act.form.remembers else 0
+        own += [act.fresh() for _ in range(count - len(own))]
+        return act.moves(batch, own[:count])
 
     def initial_memory(self) -> Memory:
         if not self.function.form.remembers:
@@ -81,15 +75,12 @@ class PlainFunctionPolicy(OrderedPolicy):
         return {RECENT: np.zeros((MOST_RECENT, *shape), dtype), COUNT: np.zeros((), np.int64)}
 
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        """Seed whatever the function draws from, so that its games repeat."""
-        act = self.function
-        copies = self._copies.for_turn(turn) if act.form.remembers else None
-        with seeded_globals(int(turn.noise[0] * 2**24), with_torch=False):
-            if copies is None:
-                return act.answers(act.shared, obs)
-            actions = [act.answers(one, obs[i : i + 1]) for i, one in enumerate(copies)]
-        self._copies.note(obs, turn)
-        return np.concatenate(actions)
+        copies = self._copies.for_turn(turn) if self.function.form.remembers else []
+        with seeded_globals(seed_of(turn), with_torch=False):
+            actions = self.function.moves(obs, copies)
+        if copies:
+            self._copies.note(obs, turn)
+        return actions
 
 
 class _Copies:
@@ -125,23 +116,12 @@ class _Copies:
             known[turn.side, row][1] = seen.tobytes()
 
 
-class ActPolicy(MatchPolicy):
-    """A plain function in one match. `match` is an ActInMatch, here or in another process."""
-
-    def __init__(self, match: Any, like: Policy) -> None:
-        super().__init__(like.frameskip, like.view)
-        self.match, self.most_points = match, 2**16 // self.view.layout().nbytes + 1
-
-    def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
-        return self.match.play(obs, turn.games * 2**32 + turn.serves)
-
-    def confirm(self) -> None:
-        self.match.confirm()
-
-
 def points_to_probe(view: View) -> np.ndarray:
-    """Return what is seen in a few games in which both paddles follow the ball, game by game."""
-    court, observer, seen = Court(PROBE_GAMES, 0, Rules()), Observer(0), []
+    """Return what is seen in a few games in which both paddles follow the ball, game by game.
+
+    Each return doubles the ball's speed, so that fast balls are among them.
+    """
+    court, observer, seen = Court(PROBE_GAMES, 0, Rules(speed_up=2)), Observer(0), []
     court.keep_past(view.handicaps.delay)
     for _ in range(PROBE_DECISIONS):
         court.serve()

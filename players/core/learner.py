@@ -190,7 +190,10 @@ class Learner(Player):
         if isinstance(self.own_reward, UnnamedReward):
             self.own_reward()
         elif self.own_reward:
-            check_repeats(self.own_reward, example_step(*self.assumed_rules))
+            check_repeats(
+                self.own_reward,
+                example_step(*self.assumed_rules, self.settings.discount_per_decision),
+            )
         for policy in self.lineup(games).policies.values():
             if self.settings.frameskip % policy.frameskip:
                 raise UserError(

@@ -70,6 +70,7 @@ class Lineup:
     record_opponent: bool = False  # whether the opponent's actions are recorded too
     teacher: Policy | None = None  # if given, its advice is recorded with each decision
     reward: Reward | None = None  # the learner's own, which takes the place of the game's
+    gamma: float = 1.0  # the learner's discount, which that reward is told
     # the view of a side that has no policies, and is moved from outside
     outside: View | None = None
 

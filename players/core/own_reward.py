@@ -1,6 +1,5 @@
 """A learner's own reward: what its function is given, finding that function, and calling it."""
 
-import dataclasses
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,13 +36,15 @@ class Step:
     terminated: np.ndarray  # bool [n]: the point was won or lost
     truncated: np.ndarray  # bool [n]: the point ended in a draw
     frames: np.ndarray  # int32 [n]: the frames since the serve, after the decision
+    gamma: float  # the learner's own discount per decision; it is 1 for evolution
 
     def __len__(self) -> int:
         return len(self.reward)
 
     def rows(self, chosen: slice) -> "Step":
         """Return a copy of some of the decisions."""
-        return Step(*(getattr(self, one.name)[chosen].copy() for one in dataclasses.fields(self)))
+        arrays = {name: one[chosen].copy() for name, one in vars(self).items() if name != "gamma"}
+        return Step(**arrays, gamma=self.gamma)
 
 
 Reward = Callable[[Step], Any]

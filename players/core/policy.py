@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +26,7 @@ class Policy:
     script: int | None = None  # set for the players that the game's kernels can run by themselves
     searches = False  # whether it searches with the rules as it plays, which results then say
     is_random = False  # whether it is known to draw its actions, at least now and then
+    most_games: int | None = None  # that a match plays at once, if it needs a limit
     assumed_rules: Rules | None = None  # its player's, which `turn.rules` gives outside a game
 
     def __init__(self, frameskip: int = 1, view: View | None = None) -> None:
@@ -103,24 +103,6 @@ class Policy:
         if dtype == np.uint8 and array.dtype.kind == "f" and array.max(initial=0) <= 1:
             array = np.round(255 * array)  # pixels from 0 to 1, as a module takes them
         return np.array(array, dtype, order="C")
-
-
-class OrderedPolicy(Policy):
-    """A policy whose code may remember its calls, so that a match starts it afresh."""
-
-    needs_order = False  # whether it has to see one point at a time
-
-    def in_match(self, in_order: bool) -> AbstractContextManager["MatchPolicy"]:
-        raise NotImplementedError
-
-
-class MatchPolicy(Policy):
-    """An OrderedPolicy in one match. It may raise OutOfOrder, to have the match played in order."""
-
-    most_points: int  # that it can keep until `confirm`
-
-    def confirm(self) -> None:
-        """Called after each batch of games has played all its points."""
 
 
 class PolicyWithMemory:

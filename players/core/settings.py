@@ -23,6 +23,7 @@ _FLAG = TypeAdapter(bool, config={"defer_build": True})
 CODE_SETTINGS = ("model", "transform")  # these may name a user's file, or be given as objects
 PLAYER_SETTINGS = ("init", "teacher")  # these name another player, or are given one
 
+Preset = Literal["plain", "self-play", "race", "cooperation"]
 Frameskip = Annotated[int, Field(ge=1, le=32, description="frames for which each action is held")]
 Obs = Annotated[Literal["state", "dict", "pixels"], Field(description="what it sees")]
 Size = Annotated[int, Field(ge=4, le=256, description="an image's width and height in pixels")]
@@ -157,8 +158,8 @@ class SeeingSettings(PlayerSettings):
 class LearningSettings(SeeingSettings):
     """What the trainer needs to know of any learner."""
 
-    preset: Annotated[Literal["plain", "self-play", "race"] | None, Older(None), RESERVED] = Field(
-        None, description="a set of defaults; without one, a run chooses by the opponent"
+    preset: Annotated[Preset | None, Older(None), RESERVED] = Field(
+        None, description="a set of defaults; without one, a run chooses by opponent and game"
     )
     frameskip: Frameskip = 4
     games: Games = 256
@@ -183,14 +184,20 @@ class LearningSettings(SeeingSettings):
             raise ValueError(f"This player has no preset={preset}. It has: {', '.join(known)}.")
         return self
 
-    def suits_self_play(self, rules: Rules) -> bool:
-        """Return whether `self-play` was tuned for it: for a new MLP that plays to win."""
-        is_usual = not (self.defaults_with(dict(self)) or self.init or self.reward)
-        return is_usual and rules.are_about_winning
+    @property
+    def suits_presets(self) -> bool:
+        """Whether it is what the presets were tuned for: a new MLP, with the game's rewards."""
+        return not (self.defaults_with(dict(self)) or self.init or self.reward)
 
     def suits_a_race(self, games: int, others: Collection["LearningSettings"]) -> bool:
         """Return whether `race` was tuned for it, beside these learners in so many games."""
         return False
+
+    @property
+    def discount_per_decision(self) -> float:
+        """γ per decision, by the setting `gamma_per_frame` or `gamma`. Without either it is 1."""
+        per_frame = getattr(self, "gamma_per_frame", None)
+        return getattr(self, "gamma", 1.0) if per_frame is None else per_frame**self.frameskip
 
     @property
     def rollout_steps(self) -> int | None:

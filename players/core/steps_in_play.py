@@ -1,5 +1,7 @@
 """Following decisions from their first frame to their last, to make the `Step` of each."""
 
+from typing import Any
+
 import numpy as np
 
 from ...pong_env.court import LIVE, Court, end_flags
@@ -32,7 +34,7 @@ class StepsInPlay:
         self.before, self.hits = state_vectors(court.state, side, games), court.hits[side][games]
         court.rewards[side], self.earned[court.ages == 0] = 0, 0
 
-    def close(self) -> tuple[np.ndarray, Step]:
+    def close(self, gamma: float = 1.0) -> tuple[np.ndarray, Step]:
         """Return the games that decided, and their step."""
         court, side, games = self.court, self.side, self.games
         step = Step(
@@ -42,12 +44,13 @@ class StepsInPlay:
             court.hits[side][games] > self.hits,
             *end_flags(court.status[games]),
             court.ages[games],
+            gamma,
         )
         self.games, self.before, self.hits = games[:0], self.before[:0], self.hits[:0]
         return games, step
 
 
-def example_step(rules: Rules, side: int) -> Step:
+def example_step(rules: Rules, side: int, gamma: float) -> Step:
     """Return some thousand decisions from games in which both paddles follow the ball clumsily."""
     court, rng, steps = Court(32, 0, rules), np.random.default_rng(0), []
     following = StepsInPlay(court, side)
@@ -56,5 +59,6 @@ def example_step(rules: Rules, side: int) -> Step:
         following.open()
         court.follow_clumsily(rng)
         court.advance(4)
-        steps.append(vars(following.close()[1]).values())
-    return Step(*map(np.concatenate, zip(*steps, strict=True)))
+        steps.append([*vars(following.close()[1]).values()][:-1])
+    arrays: list[Any] = [*map(np.concatenate, zip(*steps, strict=True))]
+    return Step(*arrays, gamma=gamma)

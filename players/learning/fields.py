@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ...pong_env.rules import Rules
 from ...utils.notes import note
-from ...utils.settings import RESERVED, Settings, Sizes, plain_name
+from ...utils.settings import RESERVED, Older, Settings, Sizes, plain_name
 from ...utils.user_code.files import names_code
 from ..core.settings import LearningSettings, SeeingSettings, is_true
 from ..inputs.pooling import BANDS_WITH_SHAPES
@@ -57,6 +57,12 @@ Gamma = Annotated[float, Field(ge=0, le=1, description="discount per decision")]
 GammaPerFrame = Annotated[
     float | None,
     Field(ge=0, le=1, description="replaces gamma, keeping the horizon at any frameskip"),
+]
+ScaleRewards = Annotated[
+    bool,
+    Field(description="divide rewards by the largest, so that their unit does not matter"),
+    Older(False),
+    RESERVED,
 ]
 
 # Policy gradients.
@@ -181,11 +187,6 @@ class AlgorithmSettings(LearningSettings):
         pooled = [name for name, value in self if name in ("bands", "key_bands") and value]
         return dict.fromkeys(pooled, BANDS_WITH_SHAPES) if pooled and rules.traits.shapes else {}
 
-    @property
-    def discount(self: Any) -> float:
-        """γ per decision, for the algorithms that have one."""
-        return self.gamma if self.gamma_per_frame is None else self.gamma_per_frame**self.frameskip
-
 
 # Self-play rewards aim, which needs depth, quick decisions and a long view. Narrow layers and SOAP
 # get the most of that from a minute.
@@ -198,6 +199,10 @@ SELF_PLAY_WITH_CRITIC = SELF_PLAY | {
     "value_weight": 1.0,
     "backprop_share": 0.25,
 }
+
+# A long rally is fast, and a paddle that is moved every 4 frames, or often at random, misses it.
+# Without SOAP, some seeds take several times as long to find that out.
+COOPERATION = SELF_PLAY | {"hidden": (32, 32, 32), "entropy": 0.002, "backprop_share": 0.25}
 
 
 class NetworkSettings(AlgorithmSettings):
@@ -212,8 +217,9 @@ class NetworkSettings(AlgorithmSettings):
 
     code_settings = ("transform", "model")
 
-    def suits_self_play(self, rules: Rules) -> bool:
-        return self.model == "mlp" and super().suits_self_play(rules)
+    @property
+    def suits_presets(self) -> bool:
+        return self.model == "mlp" and super().suits_presets
 
 
 class OptimizerSettings(Settings):

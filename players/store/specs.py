@@ -101,7 +101,8 @@ class Spec:
         """Parse a setting that names a player, with `;` between that player's own settings."""
         if not isinstance(given, str) or os.path.exists(given):  # noqa: PTH110
             return cls.parse(given)
-        return cls.parse(given.replace(";", ":", int(":" not in given)).replace(";", ","))
+        head, *rest = re.split(r"[;:](?=\s*[\w-]+\s*=)", given, maxsplit=1)
+        return cls.parse(":".join([head, *(options.replace(";", ",") for options in rest)]))
 
     def __str__(self) -> str:
         pairs = ",".join(f"{key}={as_text(value)}" for key, value in self.options.items())

@@ -10,6 +10,7 @@ from ...utils.errors import UserError, unknown
 from .. import layout as at
 from ..rules import side_index
 from ..streams import frame_normals, frame_uniforms, normal_table
+from .bouncing import bounce
 
 Rows = Mapping[str, int | slice]  # where each of a game's arrays is in the state
 
@@ -127,6 +128,25 @@ class Game:
             np.copyto(wins, [1 - sides * where, sides * where], where=where)
         else:
             raise UserError("game.end's winner should be 0, 1, None, or a side for each game.")
+
+    def bounce(self, rectangles: Any) -> np.ndarray:
+        """Bounce the ball off any side or end of some rectangles, and return those that it hit.
+
+        They are [games, k, 4], as `shapes` returns them, or [k, 4] for all games. One with no width
+        or no height is not there. The result is bool [games, k]. Call this once in `frame`.
+        """
+        boxes = np.asarray(rectangles, np.float32)
+        boxes = boxes if boxes.ndim == 3 else np.tile(boxes, (len(self), 1, 1))
+        if (
+            boxes.shape[::2] != (len(self), 4)
+            or not np.isfinite(boxes).all()
+            or (boxes[..., 2:] < 0).any()
+        ):
+            raise UserError(
+                "game.bounce takes [games, k, 4] or [k, 4] numbers: each centre's x and y, and a "
+                f"width and a height of at least 0. It is given the shape {np.shape(rectangles)}."
+            )
+        return bounce(self._changeable(), np.array(boxes, order="C"))
 
     @contextlib.contextmanager
     def only(self, where: Any) -> Iterator["Game"]:

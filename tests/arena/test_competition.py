@@ -20,10 +20,10 @@ GOOD = {
     "dice.py": "import random\ndef act(obs):\n    return random.randrange(3)\n",
 }
 LATE = """import os
-calls = []
+os.calls = getattr(os, "calls", 0)
 def act(obs):
-    calls.append(1)
-    if len(calls) > 5000:
+    os.calls += 1  # all the copies in its process share this
+    if os.calls > 8000:
         {}
     return 0
 """

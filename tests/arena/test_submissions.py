@@ -2,9 +2,9 @@
 
 import contextlib
 import json
+import os
 import shutil
 import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from helpers import command
 from setups import QUICK, ROOT
 
 import pongbox
+from pongbox.players.store.specs import Spec
 from pongbox.utils.seeds import derive
 
 POINTS = 6
@@ -185,32 +186,56 @@ def test_each_entry_has_the_result_that_it_has_for_its_author(folder, done, name
     assert (pair["wins"], pair["losses"]) == (alone.wins, alone.losses)
 
 
-LOGGED = """
-import os, sys
-_moves, _act = [], act
-assert os.getcwd() == sys.path[0] == os.path.dirname(__file__)
+LATE_TWIN = """
+import numpy as np
 def act(obs):
-    _moves.append([obs.tolist(), int(move := _act(obs))])
-    if len(_moves) == 1500:  # no probe is this long
-        print(_moves, file=open("moves.json", "w"))
-    return move
-"""
-PLAIN_PYTHON = """
-import json, numpy as np, plain
-print(all(plain.act(np.float32(obs)) == move for obs, move in json.load(open("moves.json"))))
+    now, before = obs[:, 1], obs[:, 0]
+    lead = np.where(abs(now[:, 2]) > 0.3, 6 * (now[:, 1] - before[:, 1]), 0)
+    return 2 - (now[:, 1] + lead < now[:, 4])
 """
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("text", [REMEMBERS, REMEMBERS_LATE], ids=["at once", "late"])
-def test_an_act_makes_the_moves_that_plain_python_gives_it_point_by_point(text):
-    write("class/amy", {"main.py": text + LOGGED, "helper.py": "last = 0.0\n"})
-    assert not pongbox.tournament(["class", "predictor"], points=12).failed
-    write("class/amy", {"plain.py": text})
-    again = subprocess.run(
-        [sys.executable, "-c", PLAIN_PYTHON], cwd="class/amy", capture_output=True
+def test_a_memory_that_is_used_only_late_in_a_point_is_each_games_own():
+    write(".", {"main.py": REMEMBERS_LATE, "helper.py": "last = 0.0\n", "twin.py": LATE_TWIN})
+    own, twin = (
+        pongbox.match(one, "tracker", points=150) for one in ("main.py", "twin.py:stack=2")
     )
-    assert again.stdout.strip() == b"True"
-    states = np.array([obs for obs, _ in json.loads(Path("class/amy/moves.json").read_text())])
-    is_next_frame = np.abs(np.diff(states[:, 0])) <= 16 / 128
-    assert np.all(is_next_frame | (states[1:, 0] == 0))  # or else it is a serve
+    assert own == twin
+
+
+PICKLES_ITS_CLASS = """
+import pickle
+class Brain:
+    move = 1
+brain = pickle.loads(b"c__main__\\nBrain\\n)R.")
+print("loaded \\u2713")
+def act(obs):
+    return brain.move
+"""
+
+
+def test_files_as_any_system_writes_them_enter_and_a_bad_one_is_listed(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    long_sum = "W = " + " + ".join(["0.1"] * 1200) + "\n" + ACT.format(0)
+    in_teachers = f"import os\nassert os.getpid() != {os.getpid()}\n" + ACT.format(0)
+    write("class", {"a.py": PICKLES_ITS_CLASS, "b.py": long_sum, "Cy; Di/main.py": in_teachers})
+    with zipfile.ZipFile("class/windows.zip", "w") as archive:
+        archive.writestr("eve\\main.py", "from helper import choose as act\n")
+        archive.writestr("eve\\helper.py", CHASES.format(0))
+    with zipfile.ZipFile("class/mac.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zoXX.py", ACT.format(0) + "#" + "".join(map(str, range(3000))))
+    data = Path("class/mac.zip").read_bytes()
+    Path("class/mac.zip").write_bytes(data.replace(b"zoXX", "zoë".encode()))
+    Path("class/damaged.zip").write_bytes(data[:40] + b"\xff" * 20 + data[60:])
+    result = pongbox.tournament(["class", "tracker"], points=2)
+    entered = "a.py", "b.py", "Cy; Di/main.py", "windows.zip/eve/main.py", "mac.zip/zoë.py"
+    assert {*result.names} == {"tracker", *(str(Path("class", name)) for name in entered)}
+    assert [*result.failed] == [str(Path("class/damaged.zip"))]
+    assert [*result.printed.values()] == [["loaded ✓"]]
+
+
+def test_a_path_with_a_drive_or_a_semicolon_is_one_path():
+    assert Spec.within_spec(r"C:\runs\a;epoch=10;side=left") == Spec(
+        r"C:\runs\a", {"epoch": "10", "side": "left"}
+    )
+    assert Spec.within_spec("a;b/run:epoch=10") == Spec("a;b/run", {"epoch": "10"})

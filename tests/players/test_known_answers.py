@@ -47,7 +47,7 @@ def test_bootstrapping_goes_through_a_truncation_and_not_a_termination():
         truncated=np.array([[True, False]]), final_obs=np.zeros((1, 8), np.float32),
     )  # fmt: skip
     values = ForwardPass(player, batch.obs[0]).values(batch)
-    _, targets = estimate_advantages(batch, *values, player.settings)
+    _, targets = estimate_advantages(batch, batch.rewards, *values, player.settings)
     assert targets == pytest.approx([0.9, 0])
 
 
@@ -57,7 +57,9 @@ def test_ranks_and_schedules():
     assert staircase(1e-4, 0.96, 500, 0, 5000) == pytest.approx(6.65e-5, rel=1e-3)
     assert staircase(1e-4, 0.96, 500, 9e-5, 5000) == 9e-5
     assert decayed(0.9, 0.1, 500_000, 200_000) == pytest.approx(0.6363, abs=1e-4)
-    assert PPO(gamma_per_frame=0.99, frameskip=8).settings.discount == pytest.approx(0.99**8)
+    assert PPO(gamma_per_frame=0.99, frameskip=8).settings.discount_per_decision == pytest.approx(
+        0.99**8
+    )
 
 
 @pytest.mark.parametrize("pixels", [False, True])

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.matches import LADDER_COLUMNS
-from ...players.store.registry import PLAYERS
 from ...utils.errors import UserError, unknown
 from ...utils.statistics.intervals import mean_and_radius
 from ...utils.storage.run_folder import RunFolder, runs_under
@@ -22,17 +21,10 @@ _COUNTS = ("epoch", "epochs", "frames", "points", "seconds", "decisions", "updat
 
 
 def title_of(run: SavedRun, name: str) -> str:
-    """Return a title for a side or a rival, with its kind if that is built in."""
-    player = run.table_of(name)
-    kind = str(player.get("player")) if player.get("player") in PLAYERS else ""
-    if name in run.saved_players:
-        kind += "".join(f"+{aid}" for aid in run.saved_players[name].aids)
-    if label := player.get("label"):
-        return str(label)
-    name = str(player.get("name") or name)
-    return (
-        f"{kind.lstrip('+')} ({name})" if kind and kind.partition("+")[0] != name else kind or name
-    )
+    """Return what to call a side or a rival: its label and, if another has that too, its name."""
+    labels = {own: one.label for own, one in run.saved_players.items()}
+    label = labels.get(name, name)
+    return f"{label} ({name})" if [*labels.values()].count(label) > 1 else label
 
 
 def series_of(run: SavedRun, x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:

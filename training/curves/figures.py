@@ -82,7 +82,7 @@ class Line(NamedTuple):
     dashes: int = 0
 
 
-def _lines_of(groups: Groups, x: str, ys: Sequence[str]) -> list[Line]:
+def lines_of(groups: Groups, x: str, ys: Sequence[str]) -> list[Line]:
     """Return each group's mean of each column."""
     lines = []
     for index, (label, runs) in enumerate(groups.items()):
@@ -93,14 +93,14 @@ def _lines_of(groups: Groups, x: str, ys: Sequence[str]) -> list[Line]:
     return lines
 
 
-def small_curves(groups: Groups, x: str, y: str, title: str) -> Figure:
-    """Plot one column, without a legend, for a page that has many."""
+def small_curves(lines: Sequence[Line], x: str, title: str, scale: Scale) -> Figure:
+    """Plot some lines, without a legend, for a page that has many."""
     with styled():
         figure = Figure((NARROW, 2.0))
         axes = figure.add_axes((0.19, 0.21, 0.76, 0.66))
         axes.set_title(title, y=1.0)
         axes.locator_params(nbins=4)
-        draw_lines(axes, _lines_of(groups, x, [y]), x, scale_of(y))
+        draw_lines(axes, lines, x, scale)
     return figure
 
 
@@ -148,7 +148,7 @@ def curve_figure(groups: Groups, x: str, *ys: str, panels: int = 1) -> Figure:
     """Plot columns of some runs' metrics."""
     measures = ys if len(ys) == 1 else _measures(next(iter(groups.values()))[0], ys)
     scale, *others = set(map(scale_of, ys))
-    lines, y = _lines_of(groups, x, ys), ", ".join(measures).replace("_", " ")
+    lines, y = lines_of(groups, x, ys), ", ".join(measures).replace("_", " ")
     return line_figure(lines, x, y, NUMBER if others else scale, panels=panels)
 
 

@@ -145,9 +145,11 @@ class Rounds:
         if learner := entrant.learner:
             lineup = learner.lineup(self.games.count)
             if (is_learning := name in self._learning) or lineup.trials:
-                return dataclasses.replace(
-                    lineup, resting=not is_learning, reward=learner.own_reward
-                )
+                own = {
+                    "reward": learner.own_reward,
+                    "gamma": learner.settings.discount_per_decision,
+                }
+                return dataclasses.replace(lineup, resting=not is_learning, **own)
         return Lineup.of(entrant.frozen_policy())
 
     def _update_interval(self, name: str) -> int | None:
@@ -176,6 +178,7 @@ class Rounds:
             counters.points += report.totals.points
         self.own.frames_owed -= report.frames * bool(self.games.frames)
         self._totals = self._totals.plus(report.totals)
+        self.counters.variant_paid |= bool(report.totals.left_bonus or report.totals.right_bonus)
         for side, decisions in enumerate(report.decisions):
             self.own.decisions[side] += decisions
         for name in self._learning:

@@ -12,7 +12,9 @@ from ...engine.matches import LADDER_COLUMNS, climb_ladder
 from ...players.core.player import policy_of
 from ...players.store.checkpoint import identity, pack
 from ...pong_env.drawing import Painter
+from ...pong_env.scores import WINS, Score
 from ...utils.errors import Diverged, RunFailed
+from ...utils.files.atomic import write_text
 from ...utils.files.toml_file import write_toml
 from ...utils.machine.jit import compile_clock, on_first_compile
 from ...utils.notes import note
@@ -92,6 +94,7 @@ class Session:
             with self._catching_interrupts(), self.display, compiling, blaming_user_files():
                 yield
         except Diverged as error:
+            write_text(self.folder.diverged, f"{error} in epoch {self.counters.epoch + 1}.\n")
             raise Diverged(
                 f"{error} in epoch {self.counters.epoch + 1}. The last good epoch that was saved "
                 f"is {self.folder.epochs()[-1]}. "
@@ -109,6 +112,7 @@ class Session:
         """Write what a run begins with. Yield the function that writes a row of metrics."""
         folder, parent = self.folder, self.spec.parent
         write_toml(folder.config, self.written_config)
+        folder.diverged.unlink(missing_ok=True)
         keep_record(self.spec, folder, self.start_epoch)
         # If the last epoch was evaluated only because the run stopped there, clear its ladder
         # cells, so that the rows are those of an unbroken run.
@@ -153,7 +157,7 @@ class Session:
         is_over = self._done() >= 1 or bool(self.stopped_by)
         if is_evaluated := is_over or self._is_routine(row["epoch"]):
             row |= self._evaluate()
-        elif self.config.eval_every:
+        elif self._has_ladder:
             row |= self._empty_ladder()
         if self.window:
             self.window.refresh(f"epoch {row['epoch']}")
@@ -174,7 +178,7 @@ class Session:
         elif row["epoch"] == self.start_epoch + 1:  # so that it does not fail much later
             for learner in self.scheme.learners.values():
                 pack(learner)
-        self.display.show_epoch(row, min(self._done(), 1))
+        self.display.show_epoch(row, min(self._done(), 1), self._score)
         return is_over
 
     def _done(self) -> float:
@@ -195,6 +199,14 @@ class Session:
         every = self.config.eval_every
         return bool(every and epoch % every == 0) or self.config.saves_at(epoch)
 
+    @property
+    def _score(self) -> Score:
+        return self.scheme.default_score(self.counters.variant_paid)
+
+    @property
+    def _has_ladder(self) -> bool:
+        return bool(self.config.eval_every) and self._score is WINS
+
     def _empty_ladder(self) -> Row:
         return {
             f"{owner}_{name}": None for owner in self.scheme.learners for name in LADDER_COLUMNS
@@ -202,7 +214,7 @@ class Session:
 
     def _evaluate(self) -> Row:
         config, rules, row = self.config, self.spec.rules, {}
-        for owner, learner in self.scheme.learners.items() if config.eval_every else ():
+        for owner, learner in self.scheme.learners.items() if self._has_ladder else ():
             side = self.scheme.side_of(owner)
             rates = climb_ladder(policy_of(learner), side, config.eval_points, config.seed, rules)
             row |= {f"{owner}_{name}": rate for name, rate in rates.items()}

@@ -142,13 +142,15 @@ def _with_defaults(players: Players, rules: Rules, scheme: str, config: TrainCon
 def _preset_for(
     name: str, players: Players, rules: Rules, scheme: str, config: TrainConfig
 ) -> str | None:
-    """Choose a new learner's preset by its opponent. One that it has been given still holds."""
+    """Choose a new learner's preset by its game and opponent. One that it is given still holds."""
     player, settings = players[name].player, players[name].settings
     if not isinstance(player, Learner) or "preset" not in settings.reserved():
         return None
     learners = [one.settings for one in players.values() if one.learns]
-    if scheme != "pair":
-        preset, suits = "self-play", settings.suits_self_play(rules)
+    if rules.are_about_cooperating:
+        preset, suits = "cooperation", settings.suits_presets
+    elif scheme != "pair":
+        preset, suits = "self-play", settings.suits_presets and rules.are_about_winning
     else:
         suits = settings.suits_a_race(games_of(config, learners), learners)
         preset, suits = "race", suits and "trials" not in player.given

@@ -54,6 +54,7 @@ class GameCounters:
 class Counters:
     def __init__(self) -> None:
         self.epoch = self.frames = self.points = 0
+        self.variant_paid = False  # whether a variant has added to any point's rewards
         self.unlearnt: dict[str, int] = {}  # each player's decisions since it last learnt
         self.games: dict[str, GameCounters] = {}  # by host
 
@@ -63,15 +64,18 @@ class Counters:
         """Go on counting for these players, who may not be those of the save."""
         self.unlearnt = {name: self.unlearnt.get(name, 0) for name in players}
         self.games = {host: self.games.get(host) or GameCounters() for host in hosts}
+        self.variant_paid &= keeps_games
         for games in () if keeps_games else self.games.values():
             games.tick = games.frames_owed = 0
 
     def to_tree(self) -> Tree:
         totals = {"epoch": self.epoch, "frames": self.frames, "points": self.points}
+        paid = {"variant_paid": True} if self.variant_paid else {}
         games = {host: to_tree(one) for host, one in self.games.items()}
-        return totals | {"unlearnt": self.unlearnt, "games": games}
+        return totals | {"unlearnt": self.unlearnt, "games": games} | paid
 
     def from_tree(self, tree: Tree) -> None:
+        self.variant_paid = tree.get("variant_paid") is True
         check_keys(tree, self.to_tree())
         totals = [tree["epoch"], tree["frames"], tree["points"]]
         self.epoch, self.frames, self.points = from_tree([0, 0, 0], totals, name="a counter")

@@ -20,12 +20,12 @@ ONE_THREAD = dict.fromkeys(
 
 def start_python(program: str, path: Iterable[str], **options: Any) -> subprocess.Popen[Any]:
     """Start an interpreter that never re-runs the user's script. It should call `take_pipes`."""
-    places = os.pathsep.join(os.path.abspath(place) for place in path)  # noqa: PTH100
+    places = [os.path.abspath(place) for place in path]  # noqa: PTH100
     return subprocess.Popen(
-        [sys.executable, "-P", "-u", "-c", program],
+        [sys.executable, "-P", "-u", "-c", f"import sys; sys.path[:] = {places!a}; {program}"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | ONE_THREAD | {"PYTHONPATH": places},
+        env=os.environ | ONE_THREAD | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
         # Ctrl-C is for the parent, which finishes its epoch: on POSIX, and on Windows.
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

@@ -123,6 +123,11 @@ class RunFolder:
         return self.sources / f"{Path(name).stem}-{digest[:8]}.py.txt"
 
     @property
+    def diverged(self) -> Path:
+        """Why training ended, if it diverged."""
+        return self.path / "diverged.txt"
+
+    @property
     def scores(self) -> Path:
         """What sweeps and comparisons have found of the run."""
         return self.path / "scores.json"

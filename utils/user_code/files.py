@@ -6,6 +6,7 @@ import inspect
 import itertools
 import linecache
 import re
+import sys
 import sysconfig
 import traceback
 import types
@@ -97,10 +98,16 @@ class FreshCopy:
     """A function from a file that has been run again, along with its helpers."""
 
     def __init__(self, source: Source, name: str) -> None:
-        neighbours = Neighbours(Path(source.path).parent, number := next(_copies))
+        self._neighbours = neighbours = Neighbours(
+            Path(source.path).parent, number := next(_copies)
+        )
         weakref.finalize(self, neighbours.forget)
         self._module = _run(source, name_for(*source, number), neighbours)
         self.thing = getattr(self._module, name)
+
+    def modules(self) -> list[types.ModuleType]:
+        """Return its folder's package, its file's module, and then the helpers imported so far."""
+        return [sys.modules[name] for name in self._neighbours.names if name in sys.modules]
 
     def at_home(self) -> contextlib.AbstractContextManager[None]:
         return working_folder_of(self._module.__name__)

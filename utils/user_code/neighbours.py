@@ -12,11 +12,12 @@ import hashlib
 import importlib
 import inspect
 import sys
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from ..files.text_file import read_source
@@ -51,6 +52,7 @@ class Neighbours:
         _by_package[self.package] = self
         if _FIRST not in sys.meta_path:
             sys.meta_path[:] = [_FIRST, *sys.meta_path, _LAST]
+            vars(sys.modules["__main__"]).setdefault("__getattr__", _as_when_a_script)
 
     @classmethod
     def of(cls, folder: Path) -> "Neighbours":
@@ -112,11 +114,22 @@ def is_installed(path: str) -> bool:
     return path.startswith((sys.base_prefix + "/lib", sys.prefix + "/lib")) or "-packages" in path
 
 
+def _user_frames() -> Iterator[FrameType]:
+    """Yield the calls in users' files that led here, the latest first."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return (frame for frame in frames if _OWNER in frame.f_builtins)
+
+
 def _caller() -> Neighbours | None:
-    frame = inspect.currentframe()
-    while frame and _OWNER not in frame.f_builtins:
-        frame = frame.f_back
-    return frame.f_builtins[_OWNER] if frame else None
+    return next((frame.f_builtins[_OWNER] for frame in _user_frames()), None)
+
+
+def _as_when_a_script(name: str) -> Any:
+    """Find `__main__.name` in the file that asks, which may have pickled it as a script."""
+    for frame in _user_frames():
+        if name in frame.f_globals and not name.startswith("__"):
+            return frame.f_globals[name]
+    raise AttributeError(f"module '__main__' has no attribute '{name}'")
 
 
 def _stand_ins() -> list[str]:

@@ -46,7 +46,11 @@ class PopulationSettings(fields.AlgorithmSettings):
     elite_every: int = Field(10, ge=1, description="generations between adding one to those")
     elite_share: float = Field(0.25, ge=0, le=1, description="share of trials against those")
 
-    presets: ClassVar = {"self-play": {"opponents": "members"}}
+    # Where every point ends in the same reward, only a stretch of frames tells members apart.
+    presets: ClassVar = {
+        "self-play": {"opponents": "members"},
+        "cooperation": {"trials": 0, "frameskip": 2},
+    }
 
     def unused(self) -> dict[str, str]:
         names = ("past_elites", "elite_every", "elite_share") * (self.opponents != "members")

@@ -11,7 +11,7 @@ import numpy as np
 from ....utils.seeds import seeded_globals
 from ....utils.storage.saved_parts import saved
 from ....utils.user_code.files import travels_to_workers
-from ...core.experience import Rollouts
+from ...core.experience import Rollout, Rollouts
 from ...core.learner import Metrics, mean_metrics
 from ...core.player import own_attributes
 from ..fields import GradientSettings
@@ -45,10 +45,28 @@ class GradientLearner(NetworkLearner):
     needs_gradient = True
 
     optimizer: Optimizer = saved("optimizer", "optimizer")
+    # the size of the largest reward of one decision, or 0 before there has been any
+    largest_reward: float = saved("largest_reward", "optimizer", older=True)
 
     def build(self) -> None:
         super().build()
-        self.optimizer = Optimizer(self.settings, self.network)
+        self.optimizer, self.largest_reward = Optimizer(self.settings, self.network), 0.0
+
+    def forget(self) -> None:
+        self.largest_reward = 0.0
+
+    def measure_rewards(self, rollouts: Rollouts) -> None:
+        """Update `largest_reward`. The rules state it, unless a user's code gives the rewards."""
+        if self.own_reward or self.rules.has_own_variant:
+            self.largest_reward = max([self.largest_reward, *rollouts.map(_largest_reward)])
+        else:
+            sides = (0, 1) if self.plays_itself else (0,)
+            self.largest_reward = max(abs(r) for side in sides for r in self.rules.rewards(side))
+
+    def scaled_rewards(self, rewards: np.ndarray) -> np.ndarray:
+        """Return rewards in units of the largest, since the default settings suit a size of 1."""
+        is_scaled = self.settings.if_reserved("scale_rewards") and self.largest_reward
+        return rewards / np.float32(self.largest_reward) if is_scaled else rewards
 
     def at_shards(self, rollouts: Rollouts) -> Shards:
         """Return the rollouts, with a `call` that runs one of the learner's methods on each.
@@ -95,6 +113,10 @@ class GradientLearner(NetworkLearner):
         self.weights = self.optimizer.step(self.weights, total, 1 / sum(sizes), others)
         self.updates += 1
         return {"lr": lr} | mean_metrics([part.metrics for part in parts], sizes)
+
+
+def _largest_reward(rollout: Rollout) -> float:
+    return float(abs(rollout.experience.rewards).max())
 
 
 class ReplayLearner(GradientLearner):

@@ -25,6 +25,7 @@ class PolicyGradientSettings(fields.GradientSettings):
     steps: Steps = 16
     gamma: fields.Gamma = 0.98
     gamma_per_frame: fields.GammaPerFrame = None
+    scale_rewards: fields.ScaleRewards = True
     entropy: float = Field(0.01, ge=0, description="weight of the entropy bonus")
     magnet: float = Field(
         0.0, ge=0, description="weight of the KL divergence from a recent copy of the policy"
@@ -94,12 +95,16 @@ class Batch(NamedTuple):
 
 
 def estimate_advantages(
-    experience: Experience, values: np.ndarray, next_values: np.ndarray, s: CriticSettings
+    experience: Experience,
+    rewards: np.ndarray,
+    values: np.ndarray,
+    next_values: np.ndarray,
+    s: CriticSettings,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return generalised advantages and the critic's targets, both flat, by the settings."""
-    targets = td_targets(experience.rewards, next_values, experience.terminated, s.discount)
+    targets = td_targets(rewards, next_values, experience.terminated, s.discount_per_decision)
     errors = (targets - values) * experience.live
-    estimates = advantages(errors, experience.ended, s.discount, s.gae_lambda)
+    estimates = advantages(errors, experience.ended, s.discount_per_decision, s.gae_lambda)
     return flat(estimates), flat(values + estimates)
 
 

@@ -25,13 +25,7 @@ class Wall(Variant):
         edge = 128 - self.wall_height / 2
         game.wall_y = (game.wall_y + game.wall_vy).clip(-edge, edge)
         game.wall_vy[abs(game.wall_y) == edge] *= -1
-
-        heading = np.sign(game.ball_vx)
-        depth = game.ball_x * heading + FACE  # how far the ball is past the face that it flew at
-        has_just_passed = (depth > 0) & (depth <= abs(game.ball_vx))
-        hits = has_just_passed & (abs(game.ball_y - game.wall_y) <= self.wall_height / 2 + 4)
-        game.ball_x -= 2 * depth * heading * hits
-        game.ball_vx[hits] *= -1
+        game.bounce(self.shapes(game))
 
     def inputs(self, game: Game, side: int) -> np.ndarray:
         return np.stack([game.wall_y / 128, game.wall_vy / 4], axis=1)
