@@ -23,7 +23,7 @@ from .core.score_policy import Exploration, ScoringPolicy
 from .core.settings import Games, LearnerSettings, Steps
 from .inputs.encoder import Encoder
 from .inputs.flip import flip_actions
-from .inputs.grid import FEATURES, Grid
+from .inputs.grid import BALL_VY, FEATURES, Grid
 from .learning import fields
 from .learning.encoding_learner import EncodingLearner
 from .learning.returns import decayed, epsilon_at
@@ -119,6 +119,11 @@ class Indexer(NamedTuple):
         states, flipped = self.encoder(obs)
         newest = states.reshape(len(obs), math.prod(states.shape[1:]))[:, -self.width :]
         return self.grid.cells(newest), flipped
+
+    def columns(self) -> list[int]:
+        """Return the values of the state that decide a cell. The flip goes by the ball's vy."""
+        used = {*self.grid.columns.ravel().tolist(), BALL_VY if self.encoder.symmetry else -1}
+        return [column for column in range(PLAIN) if column in used]
 
 
 class TablePolicy(ScoringPolicy):

@@ -39,8 +39,9 @@ class Blunder(NamedTuple):
     returns: int  # how many returns the point has had so far
     kind: Literal["attack", "defence"]  # it gave up a proven win, or walked into a proven loss
     verdicts: list[int]  # what each action leads to, if it is held until the next decision
-    after: int  # the worst verdict that it came to in that flight
+    after: int  # the verdict on the action that it chose
     was_receiving: bool
+    held: int  # the frames for which that action was held
 
     @property
     def better(self) -> int:
@@ -79,11 +80,16 @@ class Blunder(NamedTuple):
 class JudgedPoint(NamedTuple):
     trace: Trace
     verdicts: np.ndarray  # int8 [frames]: after each frame, as `Judge.verdicts` gives them
-    blunders: list[Blunder]  # the first in each flight
+    blunders: list[Blunder]  # for each flight, its first into a loss, or else its first
     unavoidable: int  # the flights without a blunder that had an error which was no decision
     win_held: bool  # whether a win that was proven with a return still to make ended in a win
     table: np.ndarray  # int8 [frames, 3, 3]: the verdict on every pair of moves
     chances: Chances | None  # the estimates, under rules that have them
+
+    def clarity(self, blunder: Blunder) -> int:
+        """Rank a blunder as an example. The clearest cost the point, and were its last."""
+        was_punished = self.trace.result == -1
+        return blunder.severity + 100 * was_punished * (1 + (blunder is self.blunders[-1]))
 
     @property
     def contacts(self) -> np.ndarray:
@@ -127,16 +133,19 @@ def judge_point(point: Trace, judge: Judge, frameskip: int = 1) -> JudgedPoint:
     errors, blunders = np.flatnonzero(thrown | fallen), dict[int, Blunder]()
     for start, group in itertools.groupby(errors.tolist(), lambda frame: frame - frame % frameskip):
         own = list(group)
-        if (flight := int(returns[own[0]])) in blunders:
+        flight = int(returns[own[0]])
+        if flight in blunders and blunders[flight].after < 0:
             continue
         held = sure[start] if frameskip == 1 else _verdicts_if_held(point, judge, start, frameskip)
-        chosen = held[point.actions[start]]
+        chosen = int(held[point.actions[start]])
+        if flight in blunders and chosen >= 0:
+            continue
         is_attack = thrown[own].any() and held.max() > 0 >= chosen
         if is_attack or (fallen[own].any() and held.max() >= 0 > chosen):
-            later = errors[(errors >= start) & (returns[errors] == flight)]
             kind, receives = "attack" if is_attack else "defence", bool(point.obs[own[0], 2] < 0)
-            worst = int(after[[*own, *later]].min())
-            blunders[flight] = Blunder(start, flight, kind, held.tolist(), worst, receives)
+            blunders[flight] = Blunder(
+                start, flight, kind, held.tolist(), chosen, receives, frameskip
+            )
     unavoidable = len({*returns[errors].tolist()} - blunders.keys())
     since = frames > max(np.flatnonzero(thrown), default=-1)
     is_held = point.result == 1 and bool((since & (best > 0) & (best < AT_ONCE)).any())

@@ -18,23 +18,22 @@ SHOWN_POINTS = 12
 
 
 def _examples(analysis: Analysis) -> list[JudgedPoint]:
-    """Return points with the worst blunders of each kind, as many as that kind is common."""
+    """Return points with the clearest blunders of each kind, as many as that kind is common."""
     chosen: list[int] = []
     for name, count in analysis.mistakes.items():
         worst = {
             number: max(own)
             for number, point in enumerate(analysis.points)
-            if (own := [one.severity for one in point.blunders if one.mistake == name])
+            if (own := [point.clarity(one) for one in point.blunders if one.mistake == name])
         }
         ranked = [one for one in sorted(worst, key=lambda one: -worst[one]) if one not in chosen]
         chosen += ranked[: math.ceil(SHOWN_POINTS * count / analysis.statistics["blunders"])]
-    return ([analysis.points[number] for number in chosen] or analysis.points)[:SHOWN_POINTS]
+    return [analysis.points[number] for number in chosen] or analysis.points[:SHOWN_POINTS]
 
 
 def _viewer_data(analysis: Analysis) -> dict[str, Any]:
     contents, (own, other) = Contents(analysis.rules), analysis.players
-    labels, usual = (own.label, other.label), next(iter(analysis.mistakes), None)
-    points = [reviewed(contents, point, labels, usual) for point in _examples(analysis)]
+    points = [reviewed(contents, point, (own.label, other.label)) for point in _examples(analysis)]
     return contents.as_json() | {"players": [], "points": points}
 
 

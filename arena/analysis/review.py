@@ -5,18 +5,14 @@ from typing import Any
 from ...viewer.web.contents import Contents
 from .blunders import JudgedPoint
 
+_SHOWN = "frame", "kind", "verdicts", "cost", "held", "mistake"
 
-def reviewed(
-    contents: Contents, point: JudgedPoint, labels: tuple[str, str], first: str | None = None
-) -> dict[str, Any]:
-    """Describe a point with its proofs, its blunders and, if there are any, its estimates.
 
-    The worst blunders are shown first or, before them, those of the mistake `first`.
-    """
+def reviewed(contents: Contents, point: JudgedPoint, labels: tuple[str, str]) -> dict[str, Any]:
+    """Describe a point with its proofs, its blunders and, if there are any, its estimates."""
     blunders = [
-        {name: getattr(one, name) for name in ("frame", "kind", "verdicts", "cost")}
-        | {"action": int(point.trace.actions[one.frame])}
-        | {"severity": one.severity + 1000 * (one.mistake == first)}
+        {name: getattr(one, name) for name in _SHOWN}
+        | {"action": int(point.trace.actions[one.frame]), "clarity": point.clarity(one)}
         for one in point.blunders
     ]
     return contents.point(point.trace, labels) | {

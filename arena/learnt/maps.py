@@ -58,7 +58,9 @@ def responses(policy: Policy, rules: Rules, distance: float) -> tuple[np.ndarray
             *(policy.explain_with(obs[[row]], next(own)) for row in games), strict=True
         )
     else:
-        probs, values = np.eye(3)[policy.decide(obs, turn)], [None] * len(games)
+        probs, values = None, [None] * len(games)
+    if probs is None or not policy.is_random:
+        probs = np.eye(3)[policy.decide(obs, turn)]
     probs, values = np.array(probs, float), np.array(values, float)
     if isinstance(policy, TablePolicy):
         is_unvisited = ~policy.scores(obs)[0].any(axis=1)

@@ -8,10 +8,12 @@ from typing import Any
 
 from ...engine.matches import contestants, play_match, refuse_humans
 from ...engine.traces import batches_of, serves_for, trace
+from ...players.core.learner import Learner
 from ...players.scripted import STAND_IN
+from ...players.store.labels import senses_of, tell_apart
 from ...players.store.loading import Entrant, load_entrant
 from ...players.store.player_spec import PlayerLike
-from ...pong_env.rules import Rules
+from ...pong_env.rules import Rules, game_in_words
 from ...pong_env.solving.judge import Judge
 from ...utils.aids import in_words
 from ...utils.errors import UserError
@@ -71,23 +73,21 @@ def share(*players: Any, **settings: Any) -> SharedPage:
         raise UserError("Name at least one run or player to share.")
     guests = [guest for one in given for guest in guests_of(one, s.epochs)]
     entrants, rules = contestants([guest.latest for guest in guests], s.rules, s.seed, s.code)
+    guests, entrants = _with_scripted_players(guests, entrants, rules, s)
     contents, described, points, recorded = Contents(rules), [], [], {}
     if rules.variant and not s.points:
         raise UserError(f"The page would be empty, because {NO_PYTHON}. Give --points.")
     judges = _judges(rules)
     with one_thread():
         for guest, entrant in zip(guests, entrants, strict=True):
-            described.append(player := _described(contents, guest, entrant, s))
+            player = _described(contents, guest, entrant, s)
+            described.append(player | {"is_scripted": guest.is_scripted})
             if reason := player.get("reason"):
                 recorded[entrant.label] = reason
                 instead = " It has recorded points instead." * bool(s.points)
                 note(f"{entrant.label} cannot play live in the page, because {reason}.{instead}")
             if guest.is_reviewed or reason:
                 points += _recorded_points(contents, entrant, guest, judges, s)
-        for name in () if rules.variant else SCRIPTED:
-            script = _described(contents, Guest(name), _loaded(name, rules, s), s)
-            if not any(_is_same(script, player) for player in described):
-                described.append(script | {"is_scripted": True})
     named = [one.label for one, guest in zip(entrants, guests, strict=True) if guest.is_reviewed]
     path = s.out or free_name(
         re.sub(r"[^\w.-]+", "-", named[0]).strip("-.")[:60] or "page", ".html"
@@ -97,18 +97,31 @@ def share(*players: Any, **settings: Any) -> SharedPage:
         path,
         title=s.title or ", ".join(named),
         data=contents.as_json() | {"players": described, "points": points},
-        rules=str(rules.physics()),
+        game=game_in_words(rules),
         is_live=not rules.variant,
         rating_points=RATING_POINTS,
         depth=DEPTH if judges else None,
         review_notes=[NO_PROOFS] * (not judges) + [NO_ESTIMATE] * (not has_estimate(rules)),
     )
-    return SharedPage(path, [one.label for one in entrants if one.label not in recorded], recorded)
+    shared = [one["label"] for one in described if not one["is_scripted"]]
+    return SharedPage(path, [label for label in shared if label not in recorded], recorded)
 
 
-def _is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    ways = [[stage["way"] for stage in player["stages"]] for player in (one, other)]
-    return one["label"] == other["label"] and ways[0] == ways[1]
+def _with_scripted_players(
+    guests: list[Guest], entrants: list[Entrant], rules: Rules, s: ShareSettings
+) -> tuple[list[Guest], list[Entrant]]:
+    """Add the scripted players. One that several runs have played is on the page once."""
+    scripted = [Guest(name, is_reviewed=False, is_scripted=True) for name in SCRIPTED]
+    added = [(one, _loaded(one.latest, rules, s)) for one in scripted if not rules.variant]
+    kept, seen = [], []
+    for guest, entrant in (*zip(guests, entrants, strict=True), *added):
+        player = entrant.player
+        is_script = player.is_built_in() and not isinstance(player, Learner)
+        if guest.is_reviewed or not is_script or (entrant.kind, player.settings) not in seen:
+            kept.append((guest, entrant))
+        seen.append((entrant.kind, player.settings))
+    tell_apart([entrant for _, entrant in kept])
+    return [guest for guest, _ in kept], [entrant for _, entrant in kept]
 
 
 def _loaded(spec: PlayerLike, rules: Rules, s: ShareSettings) -> Entrant:
@@ -151,7 +164,7 @@ def _about(entrant: Entrant) -> str:
         line = f"A trained program. {line}"
     # An aid's details may hold the name of a file.
     aids = {aid: re.sub(r" \(.*[./=].*\)", "", text) for aid, text in entrant.aids.items()}
-    return " ".join([line, *in_words({"It": aids})])
+    return " ".join([line, f"It {senses_of(entrant)}.", *in_words({"It": aids})])
 
 
 def _judges(rules: Rules) -> list[Judge]:

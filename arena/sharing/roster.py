@@ -26,6 +26,7 @@ class Guest:
     earlier: list[Spec] = field(default_factory=list)  # the same player at earlier epochs
     curves: list[dict[str, Any]] = field(default_factory=list)
     is_reviewed: bool = True
+    is_scripted: bool = False  # whether it is one of those that every page has
 
 
 def guests_of(given: PlayerLike, most_epochs: int) -> list[Guest]:

@@ -1,3 +1,4 @@
+import html
 import re
 from pathlib import Path
 
@@ -7,10 +8,14 @@ from setups import QUICK, QUICK_FLAGS
 
 import pongbox
 from pongbox.arena.learnt.attention import attention_of
+from pongbox.arena.learnt.maps import responses
+from pongbox.arena.learnt.pictures import pictures_of
 from pongbox.arena.learnt.robustness import results_of
+from pongbox.arena.reports.progress import Progress
 from pongbox.players import Player, Policy
 from pongbox.players.store.loading import load_entrant
 from pongbox.pong_env import Rules
+from pongbox.pong_env.scores import WINS
 from pongbox.training import train
 from pongbox.training.curves.curves import by_setting, curve, find_runs
 from pongbox.viewer.panels import STATE_NAMES
@@ -26,7 +31,7 @@ def words_of(path):
 def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
     weak = [train(f"ac:lr={n + 1}e-9", out=f"weak{n}", epochs=1, **QUICK).path for n in range(9)]
     words = words_of(pongbox.report([*weak, trained], out="page.html"))
-    assert "The strongest of these 10 runs is trained. Training worked" in words
+    assert "Of these 10 runs, trained has the highest strength. Training worked" in words
     assert "everything else is from trained" in words
     assert all(f"left.lr={n + 1}e-09" in words for n in range(9))
     assert words.index("left.lr=") < words.index("Elo") < words.index("Nash")
@@ -38,7 +43,7 @@ def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
 @pytest.mark.slow
 def test_training_that_did_nothing_is_not_said_to_have_worked():
     run = train("ac:lr=0,lr_min=0", epochs=2, **QUICK | {"eval_every": 1})
-    assert "Training has not made ac (left) measurably stronger" in words_of(pongbox.report(run))
+    assert "Training has not left ac measurably stronger" in words_of(pongbox.report(run))
 
 
 def test_each_seed_is_drawn_to_its_end():
@@ -159,7 +164,10 @@ def test_the_seeds_of_a_sweep_get_bands(cli):
     assert list(groups) == ["left=ac (3 seeds)", "left=ppo (3 seeds)"]
     assert curve(groups["left=ac (3 seeds)"], "frames", "left_entropy").radius.min() > 0
     cli("report", "sweep")
-    assert "Bands are" in Path("sweep/report.html").read_text()
+    assert "lead of left=" in words_of("sweep/report.html")
+    words = words_of(pongbox.report([*Path("sweep").glob("*seed=*")], out="runs.html"))
+    assert "Bands are" in words
+    assert "seed=0" not in words.partition("what sets it apart")[2].partition("Games")[0]
 
 
 @pytest.mark.parametrize(
@@ -169,3 +177,59 @@ def test_one_figure(cli, trained, name, start):
     assert cli("report", trained, "--out", name, "--x", "seconds", "--y", "strength").status == 0
     assert Path(name).read_bytes().startswith(start)
     assert "'left_entropy'" in cli("report", trained, "--out", name, "--y", "left_entropi").err
+
+
+def test_the_verdict_says_where_the_gain_ended(trained):
+    def verdict(*means):
+        epochs, variances = np.arange(len(means)) * 2, np.full(len(means), 1e-4)
+        progress = Progress("ac", WINS, epochs, np.array(means), variances, {})
+        return progress.verdict(pongbox.Run(trained), "frames")
+
+    assert re.search(r"no clear gain since 2.\dM frames \(epoch 2\)", verdict(0.1, *[0.5] * 6))
+    assert "still improving after" in verdict(0.1, 0.2, 0.3, 0.4, 0.5)
+    assert re.search(r"at its best at .* \(epoch 4\)", verdict(0.1, 0.3, 0.6, 0.4))
+    assert "made ac weaker" in verdict(0.5, 0.3)
+
+
+@pytest.mark.slow
+def test_a_diverged_run_says_so():
+    with pytest.raises(RuntimeError):
+        train("ac:lr=1e30", out="run", epochs=9, **QUICK)
+    words = words_of(pongbox.report("run"))
+    assert "Training diverged: The left player's" in html.unescape(words)
+    assert "Training worked" not in words
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("right", ["self", "league"])
+def test_a_player_has_one_name_and_a_variant_is_described(right):
+    name = "a name that goes on <b>"
+    given = QUICK | {"eval_every": 1, "eval_points": 8, "rules": "variant=gravity"}
+    run = train({"player": "ac", "label": name}, right, epochs=2, **given)
+    words = html.unescape(words_of(pongbox.report(run))).partition("Its settings")[0]
+    assert re.search(r"ball falls.* Rules: variant=gravity.* Training", words)
+    assert "against planner (which does not know these rules)" in words
+    assert name in words
+    assert not re.search(r"\bac\b|\(left\)|left @", words)
+    assert ("points won in training" in words.partition("More curves")[0]) == (right == "league")
+    assert "never changed: learning rate" in words
+
+
+@pytest.mark.slow
+def test_a_tables_maps_show_what_it_does_and_where_it_has_not_been():
+    def moves(epochs):
+        player = load_entrant(
+            train("q-learning", epochs=epochs, gifs=False, eval_every=0, quiet=True)
+        )
+        return responses(player.policy(), Rules(), 24)[0] @ [0, -1, 1]
+
+    assert np.isnan(moves(0)).all()
+    learnt, (paddle, ball) = moves(3), np.indices((31, 31))
+    assert (
+        np.nanmean(learnt[ball - paddle == 4]) > 0.3 > -0.3 > np.nanmean(learnt[paddle - ball == 4])
+    )
+
+
+def test_a_picture_that_would_be_constant_is_left_out_with_the_reason():
+    for picture in pictures_of(load_entrant(lambda obs: 0), Rules())[1:]:
+        assert (len(picture.panels), "There is no" in picture.about) == (0, True)

@@ -150,8 +150,8 @@ def test_a_race_has_both_sides_on_one_plot_and_its_legend_is_clear_of_them():
     FigureCanvasAgg(figure).draw()
     (legend,), (axes,) = figure.legends, figure.axes
     assert [text.get_text() for text in legend.texts][2:] == [
-        "race: ac (left)",
-        "race: ppo (right)",
+        "race: ac",
+        "race: ppo",
     ]
     box = legend.get_window_extent()
     assert not box.overlaps(axes.get_tightbbox())

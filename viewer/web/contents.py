@@ -11,6 +11,7 @@ from ...players.core.score_policy import ScoringPolicy
 from ...players.inputs.encoded_module import WithForesight
 from ...players.planner import PlannerPolicy
 from ...players.scripted import ScriptedPolicy
+from ...players.tabular import TablePolicy
 from ...pong_env.observations.foresight import known_physics
 from ...pong_env.observations.transforms import HideOpponent
 from ...pong_env.observations.view import View
@@ -30,6 +31,7 @@ FIXED_RULES = (
     "bend",
     "top_slope",
 )
+USED_BY_SCRIPT = {"random": [], "tracker": [1, 4], "predictor": [0, 1, 2, 3, 4]}  # of the state
 NO_PYTHON = "this variant of the game is written in Python, which a web page cannot run"
 
 
@@ -53,7 +55,10 @@ class Contents:
         way = {"frameskip": policy.frameskip, "sticky": policy.view.handicaps.sticky}
         way["sight"] = self._sight(policy.view)
         if type(own) is ScriptedPolicy:
-            return way | {"script": list(SCRIPTS)[own.script or 0]}
+            script = list(SCRIPTS)[own.script or 0]
+            return way | {"script": script, "uses": USED_BY_SCRIPT[script]}
+        if isinstance(own, TablePolicy):
+            way["uses"] = own.index.columns()
         if own.searches or isinstance(own, PlannerPolicy):
             raise NotPortable("it searches with the rules")
         if not isinstance(own, ScoringPolicy) or not own.plays_by_its_scores:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browser import DESKTOP, IN_VIEW, LABEL, PHONE, elapse, opened, part
+from setups import QUICK
 
 import pongbox
 
@@ -41,8 +42,7 @@ def test_a_match_by_keyboard_alone(browser, shared):
         page.keyboard.press("r")
         elapse(page, 0.1)
         assert part(page, "score").inner_text() == "0 : 0"
-        for _ in range(2):
-            page.keyboard.press("Tab")
+        page.get_by_role("button", name="Watch").focus()
         page.keyboard.press("Enter")
         assert page.locator("#watch").is_visible()
         page.reload()
@@ -54,46 +54,109 @@ def score_and_banner(page):
     return part(page, "score").inner_text(), part(page, "banner").inner_text().partition(".")[0]
 
 
-def test_the_named_keys_work_wherever_the_focus_is(browser, shared):
+def test_a_focused_control_gets_the_arrows_and_space(browser, shared):
     with opened(browser, shared, own_clock=True) as page:
-        chosen = part(page, "player").input_value()
-        for control in (
-            page.locator("nav button").first,
-            *(part(page, one) for one in ("restart", "player", "epoch")),
-        ):
-            control.focus()
-            page.keyboard.press("Space")
-            assert score_and_banner(page)[1] == ""
-            page.keyboard.press("ArrowDown")
-            page.keyboard.press("Space")
-            assert score_and_banner(page)[1] == "Paused"
-        assert part(page, "player").input_value() == chosen
-        assert part(page, "epoch").input_value() == "3"
+        for name, key in (("epoch", "ArrowLeft"), ("player", "ArrowUp")):
+            before = part(page, name).input_value()
+            part(page, name).press(key)
+            assert part(page, name).input_value() != before
+        part(page, "restart").press("Space")
+        assert score_and_banner(page)[1].startswith("You have the")
+        part(page, "restart").click()  # after a click, the keys are the game's again
+        page.keyboard.press("Space")
+        assert score_and_banner(page)[1] == ""
+
+
+def test_a_match_belongs_to_one_player_at_one_epoch(browser, shared):
+    with opened(browser, shared, own_clock=True) as page:
+        part(page, "epoch").fill("1")
+        part(page, "pause").click()
+        elapse(page, 20, 5)
+        score = score_and_banner(page)[0]
+        part(page, "epoch").fill("3")
+        assert score != score_and_banner(page)[0] == "0 : 0"
+        part(page, "epoch").fill("1")
+        for label in ("easy", LABEL):
+            part(page, "player").select_option(label=label)
+        assert score_and_banner(page)[0] == score
+        assert part(page, "left-name").inner_text() == f"{LABEL}, epoch 4"
 
 
 def test_no_slip_loses_a_match_or_its_result(browser, shared):
     with opened(browser, shared, PHONE, own_clock=True) as page:
         part(page, "pause").tap()
         elapse(page, 12, 5)
-        part(page, "goal").select_option("21")
+        part(page, "goal").select_option("5")
         assert (before := score_and_banner(page))[1] == "Paused"
         assert before[0] != "0 : 0"
-        part(page, "player").select_option(label="easy")
-        assert score_and_banner(page)[0] == "0 : 0"
-        part(page, "player").select_option(label=LABEL)
-        page.keyboard.press("r")
+        for _ in range(2):
+            part(page, "restart").tap()
         assert score_and_banner(page)[0] == before[0]
-        part(page, "goal").select_option("5")
-        page.keyboard.press("Space")
-        elapse(page, 100, 5)
+
+        age, banner, court = game(page, "age"), *(part(page, one) for one in ("banner", "court"))
+        box, whole = banner.bounding_box(), court.bounding_box()
+        ball = whole["y"] + whole["height"] * (0.5 + game(page, "y") / 256)
+        assert not box["y"] - 6 < ball < box["y"] + box["height"] + 6
+        part(page, "pause").tap()
+        elapse(page, 0.7)
+        assert (banner.inner_text(), game(page, "age")) == ("2", age)
+
+        page.evaluate("while (pongbox.viewer.view.contest.state != 'over') elapse(0.2, 5)")
         result = score_and_banner(page)
         assert result[1].startswith(f"{LABEL} wins, 5 to")
-        part(page, "court").tap()
+        part(page, "pause").tap()
+        elapse(page, 3)
+        court.tap()
+        page.keyboard.press("Space")
         page.get_by_label("Hold to move up").tap()
-        part(page, "epoch").fill("0")
-        assert (score_and_banner(page), part(page, "left-name").inner_text()) == (result, LABEL)
+        assert score_and_banner(page) == result
         page.get_by_role("button", name="Play again").tap()
         assert score_and_banner(page) == ("0 : 0", "")
+
+
+# All that a swipe might change: each control's value, the view, and what the board shows.
+STATE = """() => [
+  ...[...document.querySelectorAll("input, select")].map((one) => [one.value, one.checked]),
+  ...[...document.querySelectorAll(".board, [data-part=words]")].map((one) => one.innerText),
+  ...[...document.querySelectorAll("details, section")].map((one) => [one.open, one.hidden]),
+  globalThis.pongbox?.viewer.view.contest?.state,
+]"""
+SCROLLED = "[...document.querySelectorAll('html, .panel')].map((one) => one.scrollTop)"
+CONTROLS = "button:not([data-hold]), select, .slider, .scrub, label, summary"
+
+
+def swipe_over_each_control(page):
+    """Return how many swipes scrolled. The court and the two arrows steer, and so are left out."""
+    screen, scrolled = page.context.new_cdp_session(page), 0
+    for control in page.locator(CONTROLS).filter(visible=True).all():
+        control.evaluate("(one) => one.scrollIntoView({block: 'center'})")
+        elapse(page, 0.05)
+        box, state, places = control.bounding_box(), page.evaluate(STATE), page.evaluate(SCROLLED)
+        x, y = box["x"] + 0.3 * box["width"], box["y"] + box["height"] / 2
+        direction = 1 if any(places) else -1
+        for kind, step in (("touchStart", 0), *(("touchMove", n) for n in range(1, 7))):
+            at = [{"x": x + step, "y": y + 12 * step * direction}]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": at})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
+        elapse(page, 0.05)
+        assert page.evaluate(STATE) == state, control.evaluate("(one) => one.outerHTML")
+        scrolled += page.evaluate(SCROLLED) != places
+    return scrolled
+
+
+def test_a_swipe_that_starts_on_any_control_only_scrolls(browser, shared, small_run):
+    with opened(browser, shared, PHONE, own_clock=True) as page:
+        for view in ("play", "watch", "review"):
+            page.locator(f"[data-view={view}]").tap()
+            if view == "watch":
+                part(page, "pause").tap()
+            assert swipe_over_each_control(page) >= 2, view
+        part(page, "frame").locator("..").tap()
+        assert part(page, "frame").input_value() != "0"
+    pongbox.analyze("tracker", "planner", points=2, depth=2, out="analysis.html")
+    with opened(browser, "analysis.html", PHONE, own_clock=True) as page:
+        assert swipe_over_each_control(page) > 5
+        assert page.evaluate(SCROLLED)[1] == 0  # the panel has no scroll of its own
 
 
 def test_it_pauses_when_the_person_is_busy(browser, shared):
@@ -104,7 +167,7 @@ def test_it_pauses_when_the_person_is_busy(browser, shared):
             lambda: page.set_viewport_size({"width": 760, "height": 390}),
         ):
             part(page, "pause").tap()
-            assert score_and_banner(page)[1] == ""
+            assert score_and_banner(page)[1] in ("", "3")
             distraction()
             page.wait_for_function("pongbox.viewer.view.contest.state == 'paused'", polling=9)
             assert part(page, "pause").evaluate(IN_VIEW)
@@ -113,7 +176,8 @@ def test_it_pauses_when_the_person_is_busy(browser, shared):
 def test_a_stranger_starts_on_play_and_is_told_who_the_opponents_are(browser):
     with opened(browser, pongbox.share("solver:depth=1", "master", points=2)) as page:
         names = part(page, "player").locator("option").all_inner_texts()
-        assert [names[0], names[-1]] == ["random", "master+foresight"]
+        assert [names[1], names[-1]] == ["random", "master+foresight"]
+        assert "cannot play live: it searches" in names[0]
         assert names.index("easy") < names.index("medium") < names.index("tracker")
         assert "worked out from the rules" in part(page, "about").inner_text()
         assert "because it searches" in page.locator("#play").inner_text()
@@ -134,7 +198,8 @@ def test_watch_shows_a_new_player_in_the_same_position_and_starts_the_score_agai
         assert part(page, "score").inner_text() != "0 : 0"
         part(page, "epoch", ".left").fill("0")
         assert (numbers()[:8], part(page, "score").inner_text()) == (trained[:8], "0 : 0")
-        assert numbers()[8:11] != trained[8:11]
+        assert sorted(numbers()[8:11]) == ["0%", "0%", "100%"]  # it always takes its best move
+        assert numbers()[11] != trained[11]
         part(page, "epoch", ".left").fill("3")
         assert numbers() == trained
 
@@ -216,8 +281,8 @@ def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser
     usual, count = next(iter(analysis.mistakes)), analysis.statistics["blunders"]
     with opened(browser, "page.html", screen, own_clock=True) as page:
         part(page, "court").scroll_into_view_if_needed()
-        shown = []
-        for number in range(1, count + 1):
+        shown, numbers = [], []
+        for _ in range(count):
             elapse(page, 0.1)
             ball = page.evaluate("pongbox.viewer.view.replay.scenes.map(({x, y}) => [x, y])")
             (point,) = (
@@ -225,8 +290,12 @@ def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser
             )
             frame = int(part(page, "score").inner_text().removeprefix("frame "))
             (blunder,) = (one for one in point.blunders if one.frame == frame)
-            shown.append((blunder.mistake == usual, blunder.severity))
-            assert part(page, "words").inner_text().startswith(f"Blunder {number} of {count}, in")
+            shown.append((blunder.mistake, point.trace.result))
+            words = part(page, "words").inner_text()
+            numbers.append(int(re.match(rf"Blunder (\d+) of {count}, in", words)[1]))
+            assert "held for 2 frames" in words
+            is_lost = blunder.verdicts[point.trace.actions[frame]] < 0
+            assert ("became a sure loss" in words) == is_lost
             assert part(page, "chance").inner_text() == f"{point.chances.before[frame]:.0%}"
             for move, holds in ((point.trace.moves[frame, 0], "✗"), (blunder.better, "✓")):
                 part(page, ("stay", "up", "down")[move]).click()
@@ -234,7 +303,14 @@ def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser
             page.keyboard.press("a")
             assert "would have held" in part(page, "words").inner_text()
             page.keyboard.press("n")
-        assert shown == sorted(shown, reverse=True)
+        assert shown[0] == (usual, -1)
+        assert numbers == [(numbers[0] - 1 + step) % count + 1 for step in range(count)]
+        for name in analysis.mistakes:
+            page.locator(f"[data-mistake={name}]").click()
+            assert page.evaluate("pongbox.viewer.view.puzzle.asked.mistake") == name
+        part(page, "point").select_option(index=2)
+        part(page, "next-blunder").click()
+        assert "in point 3" in part(page, "words").inner_text()
         page.keyboard.press("ArrowRight")
         assert part(page, "answer").is_disabled()
         mark = part(page, "chart").locator(".mark").first
@@ -253,10 +329,9 @@ def test_rules_without_proofs_still_have_recorded_points(browser):
         assert "no proofs" in page.locator("#review").inner_text()
         page.keyboard.press("Space")
         elapse(page, 90, 5)
-        assert (part(page, "verdict").inner_text(), part(page, "pause").inner_text()) == (
-            "none",
-            "Play",
-        )
+        assert part(page, "pause").inner_text() == "Play"
+        assert not any(part(page, one).is_visible() for one in ("chart", "next-blunder"))
+        assert "jump between" not in page.locator("#review").inner_text()
         assert part(page, "score").inner_text() != "frame 0"
 
 
@@ -271,3 +346,17 @@ def test_the_command_and_the_notebook(cli, small_run, shared):
         assert cli("share", *words).status == 2
     inline = re.search(r'srcdoc="([^"]*)"', shared._repr_html_())[1]
     assert html.unescape(inline) == shared.path.read_text("utf-8")
+
+
+def test_each_player_is_listed_once_and_says_what_it_uses(browser, trained):
+    table = pongbox.train("q-learning:bins=4x4", epochs=0, **QUICK)
+    other = pongbox.train("ac:obs=pixels", "tracker:frameskip=3", epochs=0, **QUICK)
+    with opened(browser, pongbox.share(table, trained, other, points=0), own_clock=True) as page:
+        names = part(page, "player").locator("option").all_inner_texts()
+        assert (len(names), len([one for one in names if "tracker" in one])) == (len({*names}), 2)
+        assert "sees pixels, 32 by 32" in page.locator("#play").inner_text()
+        page.get_by_role("button", name="Watch").click()
+        part(page, "show-inside").check()
+        elapse(page, 1)
+        used = part(page, "inside-left").locator(".signed > :first-child").all_inner_texts()
+        assert used == ["ball x", "ball y", "ball vy", "own y", "value"]

@@ -65,7 +65,11 @@ def test_each_report_can_be_read_and_starts_with_its_answer(browser, pages, scre
         with opened(browser, path, screen) as page:
             assert answers[name] in page.locator(".lead").inner_text()
             assert page.locator(".lead").evaluate(IN_VIEW), name
-            page.evaluate("document.querySelector('details')?.toggleAttribute('open')")
+            if name == "report" and screen == SCREENS["390x760"]:
+                assert page.evaluate("document.documentElement.scrollHeight") < 3000
+            page.evaluate(
+                "document.querySelectorAll('details').forEach((one) => (one.open = true))"
+            )
             assert page.evaluate(FLAWS) == [], name
             assert page.locator("b").count() == 0
             if name == "analysis":
@@ -109,18 +113,18 @@ def test_every_page_follows_dark_mode(browser, pages, shared):
                 assert page.evaluate(brightness, asked) == [not is_dark, is_dark, is_dark]
 
 
-def test_the_slider_and_the_gif_agree_after_back(browser, pages):
+def test_the_chosen_epoch_and_the_gif_agree_after_back(browser, pages):
     def shown():
         film = page.locator("#film img:visible")
         assert film.evaluate("(image) => image.naturalWidth")
-        return film.get_attribute("data-epoch"), page.locator("#epoch").inner_text()
+        return film.get_attribute("data-epoch"), page.locator("#film :has(> :checked)").inner_text()
 
     with opened(browser, pages["report"]) as page:
-        page.locator("#slider").fill("1")
+        page.locator("#film input").nth(1).check()
         assert shown() == ("4", "4")
         page.goto("about:blank")
         page.go_back()
-        assert shown() == (str(4 * int(page.locator("#slider").input_value())),) * 2
+        assert len({*shown()}) == 1
 
 
 def test_a_comparison_has_no_column_twice(pages):

@@ -64,6 +64,17 @@ class Viewer {
     root.querySelector("#fullscreen")?.addEventListener("click", () => this.toggleFullscreen());
     root.querySelector("#fullscreen")?.toggleAttribute("hidden", !document.fullscreenEnabled);
     addEventListener("keydown", (event) => this.takeKey(event));
+    // A control that a pointer has worked hands the keys back to the game.
+    let isByPointer = false;
+    for (const type of ["pointerdown", "keydown"]) {
+      addEventListener(type, () => (isByPointer = type === "pointerdown"), { capture: true });
+    }
+    for (const type of ["click", "change"]) {
+      addEventListener(type, ({ target }) => {
+        const isDone = type === "change" || target instanceof HTMLButtonElement;
+        if (isByPointer && isDone) this.view.court.canvas.focus({ preventScroll: true });
+      });
+    }
     // The game waits whenever the person is busy with something else.
     const leave = () => this.view.leave();
     for (const type of ["blur", "resize", "visibilitychange"]) addEventListener(type, leave);
@@ -79,7 +90,7 @@ class Viewer {
   }
 
   /**
-   * The keys that the page names work wherever the focus is, and Enter works any control.
+   * A control that has the focus gets the arrows and Space, and a list gets letters too.
    * @param {KeyboardEvent} event
    */
   takeKey(event) {
@@ -87,12 +98,9 @@ class Viewer {
     const { y, height } = this.view.court.canvas.getBoundingClientRect();
     const isInSight = y + height / 2 > 0 && y + height / 2 < innerHeight;
     if (!isInSight || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (code === "Enter" && target instanceof HTMLInputElement) target.click();
-    else if (code === "Enter" && target instanceof HTMLSelectElement && target.showPicker) {
-      this.view.leave();
-      target.showPicker();
-      event.preventDefault();
-    } else if (event.repeat && ["Space", "KeyR"].includes(code)) event.preventDefault();
+    const control = target instanceof Element && target.closest("button, input, select, summary");
+    if (control && (control.matches("select") || /^(Arrow|Space)/.test(code))) return;
+    if (event.repeat && ["Space", "KeyR"].includes(code)) event.preventDefault();
     else if (this.view.takeKey(event)) event.preventDefault();
   }
 

@@ -32,6 +32,7 @@
  * @property {number} frameskip
  * @property {number} sticky
  * @property {Vision} sight
+ * @property {number[]} [uses] The values of the state that it goes by, if it ignores the others.
  * @property {string} [script]
  * @property {number[]} [networks]
  * @property {"greedy" | "softmax" | number} [exploration] A number is ε.
@@ -48,7 +49,7 @@
  * @property {Curve[]} curves
  * @property {string} [reason] Why it cannot play live. It then has no stages.
  * @property {string} about A plain line on what it is.
- * @property {number} strength The share of points that it wins against a stand-in for a person.
+ * @property {number} [strength] The share of points that it wins against a stand-in for a person.
  * @property {boolean} [is_scripted]
  */
 
@@ -59,7 +60,9 @@
  * @property {number} action What the player chose.
  * @property {number[]} verdicts What each action would have led to, if held until the next decision.
  * @property {string} cost What it cost, as a clause.
- * @property {number} severity The higher, the sooner it is shown.
+ * @property {number} held The frames for which a move is held.
+ * @property {string} mistake Its kind of mistake.
+ * @property {number} clarity The higher, the better an example it is.
  */
 
 /**

@@ -73,9 +73,9 @@ function pickByScores({ exploration, scores_are_values }, outputs, luck) {
     const drawn = Math.floor((3 * luck) / epsilon);
     if (scores[drawn] > MASKED) action = drawn;
   }
-  if (!scores_are_values) return { action, probabilities: softmax, value: outputs[3] ?? null };
-  const probabilities = scores.map((_, one) => (one === best ? 1 - epsilon : 0) + epsilon / 3);
-  return { action, probabilities, value: top };
+  const greedy = scores.map((_, one) => (one === best ? 1 - epsilon : 0) + epsilon / 3);
+  const probabilities = exploration === "softmax" ? softmax : greedy;
+  return { action, probabilities, value: scores_are_values ? top : (outputs[3] ?? null) };
 }
 
 export class Seat {

@@ -55,7 +55,7 @@ class Chart {
 
   /**
    * Return the x that is under a pointer, or the nearest of some `marks` if it is close to that.
-   * @param {PointerEvent} event
+   * @param {MouseEvent} event
    * @param {number[]} marks
    */
   xUnder({ clientX }, marks) {

@@ -43,6 +43,7 @@ export class Court {
    */
   draw(before, after = before, share = 1) {
     const { canvas, context, pixels } = this;
+    this.banner.classList.toggle("low", after.y < 0); // so that it never hides the ball
     if (canvas.width !== pixels) canvas.width = canvas.height = pixels;
     const between = (/** @type {number} */ from, /** @type {number} */ to) =>
       from + share * (to - from);

@@ -56,11 +56,14 @@ function addPicture(parent, size) {
   };
 }
 
-/** @param {HTMLElement} parent */
-function addStateBars(parent) {
-  const bars = STATE_NAMES.map((name) => addBar(parent, name, true));
+/**
+ * @param {HTMLElement} parent
+ * @param {number[]} [columns] The values of the state to show.
+ */
+function addStateBars(parent, columns = [...STATE_NAMES.keys()]) {
+  const bars = columns.map((column) => addBar(parent, STATE_NAMES[column], true));
   return (/** @type {Float32Array[]} */ stack) =>
-    bars.forEach((set, column) => set(stack[stack.length - 1][column]));
+    bars.forEach((set, place) => set(stack[stack.length - 1][columns[place]]));
 }
 
 /**
@@ -71,10 +74,10 @@ function addStateBars(parent) {
 export function insidePanel(root, seat) {
   const { size, foresight } = seat.way.sight;
   root.replaceChildren();
-  addElement(root, "h3", "", seat.side ? "Sees, mirrored" : "Sees");
-  const showSeen = size ? addPicture(root, size) : addStateBars(root);
+  addElement(root, "h3", "", seat.side ? "Uses, mirrored" : "Uses");
+  const showSeen = size ? addPicture(root, size) : addStateBars(root, seat.way.uses);
   if (foresight) addElement(root, "p", "hint", "It also gets inputs worked out from the rules.");
-  addElement(root, "h3", "", "Would do");
+  addElement(root, "h3", "", "Does");
   const actions = MOVE_NAMES.map((name) => addBar(root, name, false));
   const expects = addElement(root, "div");
   addElement(expects, "h3", "", "Expects");

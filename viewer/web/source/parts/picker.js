@@ -1,9 +1,9 @@
 // Choosing the player of one side and, for a run, the epoch at which it plays.
 
-/** @import { Data } from "../types.js" */
+/** @import { Data, Player } from "../types.js" */
 import { Seat } from "../engine/seat.js";
 import { learningChart } from "./charts.js";
-import { part, setText } from "./elements.js";
+import { part, setText, slider } from "./elements.js";
 
 export class Picker {
   /**
@@ -18,7 +18,13 @@ export class Picker {
     this.data = data;
     this.fixedSide = side;
     this.select = part(root, "player", HTMLSelectElement);
-    this.slider = part(root, "epoch", HTMLInputElement);
+    const seatAnother = () => {
+      this.seat = this.seatEpoch();
+      onChange();
+    };
+    this.slider = slider(root, "epoch", seatAnother);
+    /** @type {Map<Player, string>} Where the slider was left for each player. */
+    this.places = new Map();
     this.listPlayers();
     this.select.value = String(chosen);
     this.player = data.players[chosen];
@@ -29,12 +35,7 @@ export class Picker {
     this.select.addEventListener("change", () => {
       this.player = data.players[Number(this.select.value)];
       this.showPlayer();
-      this.seat = this.seatEpoch();
-      onChange();
-    });
-    this.slider.addEventListener("input", () => {
-      this.seat = this.seatEpoch();
-      onChange();
+      seatAnother();
     });
   }
 
@@ -48,23 +49,26 @@ export class Picker {
     return isLatest ? this.player.label : `${this.player.label}, epoch ${this.stage.epoch}`;
   }
 
-  /** List those that play live, weakest first. */
+  /** List the players, weakest first, after those that cannot play live. */
   listPlayers() {
-    const live = [...this.data.players.entries()].filter(([, player]) => !player.reason);
-    live.sort(([, one], [, other]) => one.strength - other.strength);
-    this.select.append(...live.map(([number, { label }]) => new Option(label, String(number))));
+    const players = [...this.data.players.entries()];
+    players.sort(([, one], [, other]) => (one.strength ?? -1) - (other.strength ?? -1));
+    for (const [number, { label, reason }] of players) {
+      const text = reason ? `${label} cannot play live: ${reason}` : label;
+      this.select.add(Object.assign(new Option(text, String(number)), { disabled: !!reason }));
+    }
   }
 
   showPlayer() {
     const { root, player } = this;
     const last = player.stages.length - 1;
     this.slider.max = String(last);
-    this.slider.value = String(last);
+    this.slider.value = this.places.get(player) ?? String(last);
     setText(part(root, "about", HTMLElement), player.about);
     part(root, "epochs", HTMLElement).hidden = last === 0;
     part(root, "curve", HTMLElement).hidden = player.curves.length === 0;
     const svg = part(root, "chart", SVGSVGElement);
-    this.chart = learningChart(svg, player.curves, this.stage.epoch ?? 0);
+    this.chart = learningChart(svg, player.curves, player.stages[last].epoch ?? 0);
     const legend = player.curves.map(
       ({ title }, i) => `${i ? "Dashed" : "Solid"}: points ${title}.`,
     );
@@ -72,6 +76,7 @@ export class Picker {
   }
 
   seatEpoch() {
+    this.places.set(this.player, this.slider.value);
     const text = `Epoch ${this.stage.epoch} of ${this.player.stages.at(-1)?.epoch}`;
     setText(part(this.root, "epoch-name", HTMLElement), text);
     this.slider.setAttribute("aria-valuetext", text);

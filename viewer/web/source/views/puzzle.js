@@ -15,6 +15,11 @@ function holds({ verdicts, kind }, move) {
   return verdicts[move] >= (kind === "attack" ? 1 : 0);
 }
 
+/** @param {Blunder} blunder */
+function heldFor({ held }) {
+  return held > 1 ? `, held for ${held} frames,` : "";
+}
+
 export class Puzzle {
   /**
    * @param {HTMLElement} root
@@ -52,13 +57,14 @@ export class Puzzle {
     const ending = ["was lost", "was drawn", "was still won"][result + 1];
     const title = `Blunder ${place + 1} of ${this.count}, in point ${blunder.point + 1}`;
     const aim = blunder.kind === "attack" ? "keeps the win" : "saves it";
-    setText(this.words, `${title}: ${blunder.cost}. The point ${ending}. Which move ${aim}?`);
+    const question = `Which move${heldFor(blunder)} ${aim}?`;
+    setText(this.words, `${title}: ${blunder.cost}. The point ${ending}. ${question}`);
   }
 
   bringIntoView() {
     if (!this.asked) return;
     this.root.parentElement?.scrollTo(0, 0);
-    this.root.closest(".view")?.scrollIntoView({ block: "nearest" });
+    this.root.closest(".view")?.scrollIntoView({ block: "start" });
   }
 
   /** @param {number} move */
@@ -66,11 +72,10 @@ export class Puzzle {
     if (!this.asked) return;
     const sure = this.asked.verdicts[move];
     const verdict = sure ? verdictText(sure) : "open, with no proof for either side";
-    const name = `“${MOVE_NAMES[move]}”`;
-    const text = holds(this.asked, move)
-      ? `✓ ${name} holds. After the best reply, the point is ${verdict}.`
-      : `✗ ${name} does not hold. After the best reply, the point is ${verdict}. Try again.`;
-    setText(this.words, text);
+    const [mark, result] = holds(this.asked, move) ? ["✓", "works"] : ["✗", "fails"];
+    const text = `${mark} “${MOVE_NAMES[move]}”${heldFor(this.asked)} ${result}.`;
+    setText(this.words, `${text} After that and the best reply, the point is ${verdict}.`);
+    this.bringIntoView();
     this.shownMove = move;
   }
 
@@ -81,5 +86,6 @@ export class Puzzle {
     const names = good.map((move) => `“${MOVE_NAMES[move]}”`).join(" or ");
     setText(this.words, `It chose “${MOVE_NAMES[blunder.action]}”, and ${names} would have held.`);
     this.shownMove = good[0];
+    this.bringIntoView();
   }
 }

@@ -6,7 +6,7 @@ import { Replay, verdictText } from "../engine/replay.js";
 import { pointChart } from "../parts/charts.js";
 import { Clock } from "../parts/clock.js";
 import { Court } from "../parts/court.js";
-import { onPress, part, percent, setText } from "../parts/elements.js";
+import { onPress, onSlide, part, percent, setText, slider } from "../parts/elements.js";
 import { Puzzle } from "./puzzle.js";
 
 /** @type {Record<string, number>} */
@@ -35,15 +35,13 @@ export class ReviewView {
     this.court = new Court(root);
     this.clock = new Clock(part(root, "speed", HTMLSelectElement));
     this.select = part(root, "point", HTMLSelectElement);
-    this.slider = part(root, "frame", HTMLInputElement);
+    this.slider = slider(root, "frame", () => this.stopAt(this.slider.valueAsNumber));
     this.svg = part(root, "chart", SVGSVGElement);
     this.select.append(...data.points.map((point, i) => new Option(pointTitle(point, i))));
-    /** Every blunder of every point, worst first. */
-    this.blunders = data.points
-      .flatMap(({ blunders = [] }, point) => blunders.map((blunder) => ({ ...blunder, point })))
-      .sort((one, other) => other.severity - one.severity);
-    /** The place in that list of the blunder that was shown last. */
-    this.latest = -1;
+    /** Every blunder of every point, in order. */
+    this.blunders = data.points.flatMap(({ blunders = [] }, point) =>
+      blunders.map((blunder) => ({ ...blunder, point })),
+    );
     this.puzzle = new Puzzle(part(root, "puzzle", HTMLElement), this.blunders.length);
     this.isPlaying = false;
     this.frame = 0;
@@ -52,25 +50,30 @@ export class ReviewView {
     this.button = onPress(root, "pause", () => this.toggle());
     this.listen();
     this.open(0);
-    if (!data.players.length) this.goToBlunder(0); // an analysis starts with its example
+    // An analysis starts with an example of the usual mistake, and has a button for each kind.
+    const kinds = [...document.querySelectorAll("button")].filter((one) => one.dataset.mistake);
+    this.goToExample(kinds[0]?.dataset.mistake);
+    for (const button of kinds) {
+      button.addEventListener("click", () => {
+        this.goToExample(button.dataset.mistake);
+        this.puzzle.bringIntoView();
+      });
+    }
   }
 
   listen() {
     const { root } = this;
     this.select.addEventListener("change", () => this.open(this.select.selectedIndex));
-    this.slider.addEventListener("input", () => this.stopAt(Number(this.slider.value)));
-    // A puzzle is at the top of the panel, which may have been scrolled to reach the chart.
-    this.svg.addEventListener("click", () => this.puzzle.bringIntoView());
     onPress(root, "back", () => this.stopAt(this.frame - 1));
     onPress(root, "forward", () => this.stopAt(this.frame + 1));
-    onPress(root, "previous-blunder", () => this.jump(-1)).disabled = !this.blunders.length;
-    onPress(root, "next-blunder", () => this.jump(1)).disabled = !this.blunders.length;
-    const scrub = (/** @type {PointerEvent} */ event) => {
+    onPress(root, "previous-blunder", () => this.jump(-1));
+    onPress(root, "next-blunder", () => this.jump(1));
+    onSlide(this.svg, (event) => {
       const marks = this.replay.blunders.map(({ frame }) => frame);
-      if (event.buttons) this.stopAt(this.chart.xUnder(event, marks));
-    };
-    this.svg.addEventListener("pointerdown", scrub);
-    this.svg.addEventListener("pointermove", scrub);
+      this.stopAt(this.chart.xUnder(event, marks));
+      // A puzzle is at the top of the panel, which may have been scrolled to reach the chart.
+      if (event.type === "click") this.puzzle.bringIntoView();
+    });
   }
 
   /** @param {number} number */
@@ -97,7 +100,6 @@ export class ReviewView {
     const place = this.blunders.findIndex(
       ({ point, frame }) => point === this.select.selectedIndex && frame === this.frame,
     );
-    if (place >= 0) this.latest = place;
     this.puzzle.show(this.blunders[place], place, replay.point);
     const verdict = replay.verdictAt(this.frame);
     const words =
@@ -117,17 +119,27 @@ export class ReviewView {
   }
 
   /**
-   * Go to the next blunder of the list, or the one before.
+   * Go to the next blunder from this frame, or the one before.
    * @param {1 | -1} direction
    */
   jump(direction) {
-    this.goToBlunder(Math.max(this.latest + direction, -1) % this.blunders.length);
+    const ordered = direction > 0 ? this.blunders : [...this.blunders].reverse();
+    const ahead = ordered.find(
+      ({ point, frame }) =>
+        direction * (point - this.select.selectedIndex || frame - this.frame) > 0,
+    );
+    this.goToBlunder(ahead ?? ordered[0]);
     this.puzzle.bringIntoView();
   }
 
-  /** @param {number} place */
-  goToBlunder(place) {
-    const target = this.blunders.at(place);
+  /** @param {string | undefined} mistake */
+  goToExample(mistake) {
+    const examples = this.blunders.filter((blunder) => blunder.mistake === mistake);
+    this.goToBlunder(examples.sort((one, other) => other.clarity - one.clarity)[0]);
+  }
+
+  /** @param {{ point: number, frame: number } | undefined} target */
+  goToBlunder(target) {
     if (!target) return;
     if (target.point !== this.select.selectedIndex) this.open(target.point);
     this.stopAt(target.frame);
