@@ -24,7 +24,7 @@ from .settings import GifSettings
 class Recording:
     """A GIF or video on disk. It shows itself in a notebook."""
 
-    path: Path
+    path: Path  # the file
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -23,21 +23,22 @@ BYTES_PER_POINT = 100_000  # for a point of some hundred frames, while the array
 
 @dataclass(frozen=True, repr=False)
 class RecordedPoints(ShownAsTables):
-    """Points one after another, from the first player's view, as if it stood on the left."""
+    """Points one after another, from the first player's view, as if it stood on the left.
 
-    # A row for each frame.
+    The arrays up to `point` have a row for each frame, and the others a row for each point.
+    """
+
     observations: np.ndarray  # float32 [frames, 8]: the true state before the frame
     actions: np.ndarray  # int8: what the first player chose, and held over its frameskip
-    opponent_actions: np.ndarray  # int8
+    opponent_actions: np.ndarray  # int8: the same for its opponent
     moves: np.ndarray  # int8: what moved its paddle, which with `sticky` may not be its action
-    opponent_moves: np.ndarray  # int8
+    opponent_moves: np.ndarray  # int8: the same for its opponent
     rewards: np.ndarray  # float32: the first player's
     point: np.ndarray  # int32: the number of the frame's point
-    # A row for each point.
     results: np.ndarray  # int8: 1 for a win, 0 for a draw, -1 for a loss
     lengths: np.ndarray  # int32: frames
     sides: np.ndarray  # int8: where the first player really stood; 0 is left
-    final_observations: np.ndarray  # float32 [points, 8]
+    final_observations: np.ndarray  # float32 [points, 8]: the state as the point ended
     rules: Rules
 
     def __getitem__(self, name: str) -> np.ndarray:

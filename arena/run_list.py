@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ..players.store.specs import Spec
 from ..pong_env.scores import SCORES, WINS, Score, default_score
 from ..pong_env.variants.saved import saved_rules
 from ..utils.errors import UserError, reading
@@ -154,7 +155,7 @@ def summary_of(
         "frames": counters.get("frames"),
         "date": saved.isoformat(timespec="seconds"),
         "strength": best.strength if score is WINS else None,
-        "spec": best.spec_in(run.path),
+        "spec": best.spec_in(Spec.at(run.path).head),
         "rules": str(rules),
         "aids": [*best.aids],
         "setting": study.get("setting"),
@@ -163,7 +164,8 @@ def summary_of(
     if with_saves:
         about = ("name", "label", "kind", "learns", "strength")
         summary["seats"] = [
-            {key: getattr(seat, key) for key in about} | {"spec": seat.spec_in(run.path)}
+            {key: getattr(seat, key) for key in about}
+            | {"spec": seat.spec_in(Spec.at(run.path).head)}
             for seat in seats
         ]
         summary["saves"] = [_save_at(run, number, config) for number in run.epochs()]

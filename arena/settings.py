@@ -60,7 +60,9 @@ class ScoringSettings(RankingSettings):
         description="who scores final players; repeatable (default: the fixed opponent, or "
         "else tracker, predictor and planner)",
     )
-    points: int = Field(2000, ge=1, le=10**7, description="fresh points against each of those")
+    points: int = Field(
+        2000, ge=1, le=10**7, description="fresh points against each scoring opponent"
+    )
     test_rules: OneOrMany = Field(
         [], description="other rules to score the final players under, as a column; repeatable"
     )

@@ -18,7 +18,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from common import bare_run, benchmark, matrix_rate, report, seconds_of, spread_of
+from common import bare_run, benchmark, matrix_rate, report, seconds_of
 
 from pongbox.arena import analyze, compare, exploit
 from pongbox.engine.matches import LADDER
@@ -26,7 +26,6 @@ from pongbox.training import match
 
 EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
 RECIPES = ["self_play", "self_play_foresight", "self_play_pixels"]
-LEAGUE = "league:every=4"
 UNDONE = {
     "Adam": "optimizer=adam,lr=3e-3",
     "two layers": "hidden=64x64",
@@ -38,20 +37,6 @@ UNDONE = {
 
 def plain(*names: str) -> list[str]:
     return [f"{name}:preset=plain" for name in names]
-
-
-PLAIN = "ppo:preset=plain"
-SCHEMES = {
-    "fixed opponent, `tracker`": {"right": "tracker"},
-    "bursts against `ppo`": {"right": "ppo", "burst": 4},
-    "self": {"right": "self"},
-    "self, `magnet=0.05`": {"left": f"{PLAIN},magnet=0.05", "right": "self"},
-    "league": {"right": LEAGUE},
-    "league, `sampling=nash`": {"right": f"{LEAGUE},sampling=nash"},
-    "league with an exploiter": {"right": "league:every=8", "rival": f"{PLAIN},exploiter=true"},
-    "league with rivals `vpg` and `es`": {"right": "league:every=12", "rival": plain("vpg", "es")},
-    "self, `foresight=true`": {"left": "ppo:foresight=true", "right": "self"},
-}
 
 
 def against(player: object, name: str, *opponents: str, points: int = 4000, seed: int = 1) -> None:
@@ -110,7 +95,7 @@ def worth(args: argparse.Namespace) -> None:
 def rivals(args: argparse.Namespace) -> None:
     settings = {"rival": plain("vpg", "es", "ga"), "seconds": args.seconds, "workers": args.workers}
     for seed in args.seeds:
-        run = bare_run(PLAIN, "league", seed=seed, **settings)
+        run = bare_run("ppo:preset=plain", "league", seed=seed, **settings)
         for name, learner in run.learners.items():
             against(
                 learner,
@@ -130,30 +115,6 @@ def growth(args: argparse.Namespace) -> None:
         tracemalloc.stop()
         nanoseconds = 1e9 / max(row["frames_per_s"] for row in run.metrics[7:10])
         report(f"{learners} learners", f"{nanoseconds:,.0f} ns a frame, {peak / 1e6:.0f} MB")
-
-
-def schemes(args: argparse.Namespace) -> None:
-    def has_frames_left(row: dict) -> bool:
-        return row.get("left_frames", row["frames"]) < args.frames
-
-    for name, settings in SCHEMES.items():
-        if args.only not in name:
-            continue
-        rows = []
-        for seed in (1, 2, 3):
-            limits = {"epochs": 10**6, "on_epoch": has_frames_left, "workers": args.workers}
-            player = bare_run(**{"left": PLAIN} | settings, seed=seed, **limits).left
-            opponents = "tracker", "predictor", "planner", "solver:depth=2", "solver"
-            rates = [match(player, one, points=400, seed=seed).win_rate for one in opponents]
-            rows.append([*rates, error_rate(player, "planner", points=300, seed=seed)])
-        *rates, blunders = zip(*rows, strict=True)
-        print(
-            f"| {name}",
-            *map(spread_of, rates),
-            spread_of(blunders, 1) + " |",
-            sep=" | ",
-            flush=True,
-        )
 
 
 def attacks(victim: str, frames: float) -> None:
@@ -185,18 +146,14 @@ def master(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    each = defaults, worth, recipes, speed, rivals, growth, schemes, planner, champion, master
+    each = defaults, worth, recipes, speed, rivals, growth, planner, champion, master
     parts = {one.__name__: one for one in each}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))
     parser.add_argument("--seconds", type=float)
-    parser.add_argument("--frames", type=float, default=2e7)
     parser.add_argument("--workers", type=int, default=0)
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
     parser.add_argument("--recipes", nargs="+", default=RECIPES)
-    parser.add_argument(
-        "--only", default="", help="for schemes: a word in the names of those to run"
-    )
     args = parser.parse_args()
     args.seconds = args.seconds or (180 if args.part == "rivals" else 600)
     with benchmark("Self-play"):

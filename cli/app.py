@@ -29,6 +29,7 @@ from . import (
     tune,
     watch,
 )
+from .help import GroupedCommand
 from .options import only_json_on_stdout
 
 
@@ -61,7 +62,7 @@ def run(args: Sequence[str] | None = None) -> None:
     playing = train, runs, match, players, gif, watch, play, share, report
     judging = tournament, exploit, analyze, atari
     for module in (*playing, *judging, sweep, tune, compare, record, export):
-        app.command(module.__name__.rpartition(".")[2])(module.command)
+        app.command(module.__name__.rpartition(".")[2], cls=GroupedCommand)(module.command)
     try:
         words = list(sys.argv[1:] if args is None else args)
         is_json = "--json" in words and not {"-h", "--help"} & {*words}

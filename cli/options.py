@@ -24,6 +24,7 @@ Code = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
 ]
 _results = contextvars.ContextVar[TextIO]("where --json goes")
+_SET_BY_STUDIES = "tight_epochs", "processor_time"  # the help leaves these out
 _METAVARS = {
     "SPEC": ("left", "right", "pool", "rival", "attacker", "against"),
     "KEY=RANGE": ("space",),
@@ -54,7 +55,8 @@ def with_flags(
                 metavar = next((word for word, names in _METAVARS.items() if name in names), "N")
                 if field.default not in (None, []) and not field.default_factory:
                     meaning += f" (default: {as_text(field.default)})"
-            option = typer.Option(None, flag, help=meaning, metavar=metavar, show_default=False)
+            shown = {"metavar": metavar, "show_default": False, "hidden": name in _SET_BY_STUDIES}
+            option = typer.Option(None, flag, help=meaning, **shown)
             keyword = inspect.Parameter.KEYWORD_ONLY
             own.append(inspect.Parameter(name, keyword, default=option, annotation=kind))
         vars(command)["__signature__"] = inspect.Signature(own)

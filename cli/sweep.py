@@ -23,7 +23,7 @@ def command(
     seeds: Seeds = None,
     y: Annotated[
         str | None,
-        typer.Option(help="a metric to plot and compare (default: the score)"),
+        typer.Option(metavar="NAME", help="a metric to plot and compare (default: the score)"),
     ] = None,
     config: Config = None,
     json: Json = False,

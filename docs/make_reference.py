@@ -5,9 +5,11 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pongbox.adapters import pettingzoo_env
 from pongbox.arena import settings as commands
 from pongbox.players.store.registry import PLAYERS, player_class
 from pongbox.players.store.specs import SpecOptions
@@ -34,25 +36,61 @@ API_INTRODUCTION = """# API reference
 command's [settings](settings.md) as keywords.
 """
 PACKAGES = ("pongbox", "pongbox.training", "pongbox.pong_env", "pongbox.players", "pongbox.models")
+# The classes of what the functions return, which users need not import.
+RESULTS = {
+    "Analysis": "arena.analysis.result",
+    "AtariResult": "arena.ale.evaluation",
+    "Comparison": "arena.studies.compare",
+    "Exploit": "arena.exploits.attacks",
+    "PolicyWithMemory": "players.core.policy",
+    "RecordedPoints": "arena.recording",
+    "Recording": "arena.filming",
+    "RunList": "arena.run_list",
+    "SharedPage": "arena.sharing.page",
+    "Sweep": "arena.studies.sweep",
+    "Tournament": "arena.competition.table",
+    "Tuning": "arena.studies.tune",
+}
+STUDY = "path summary differences head_to_head beats verdict protocol failures"
 # The members that users call or write. A class's other members may change.
 MEMBERS = {
-    "Run": "path left right learners metrics plot",
+    "Run": "path left right learners metrics epochs gif plot",
+    "MatchResult": "wins losses draws points win_rate interval reward returns",
     "PongEnv": "step observe final_observation snapshot restore",
     "Variant": "serve frame values inputs shapes",
     "Game": "ball_x ball_y ball_vx ball_vy paddle_y paddle_height paddle_speed reward frames "
-    "paddle_vy action returned uniform normal end only",
-    "Step": "before after reward returned terminated truncated frames",
+    "paddle_vy action returned uniform normal end bounce only",
+    "Step": "before after reward returned terminated truncated frames gamma",
     "Transform": "space __call__ initial_memory",
-    "Player": "policy aids",
+    "Player": "Settings settings view rules seed rng rebuilt policy aids",
     "Learner": "build learn forget take_up_settings default_model whole_points "
     "wants_opponent_actions",
-    "Evolver": "ask tell",
+    "Evolver": "weights ask tell",
+    **dict.fromkeys(("ActorCritic", "VPG", "PPO", "DQN"), "model loss"),
+    "Outputs": "logits q_values log_probs log_prob entropy values extra magnet_kl",
+    "Batch": "obs actions old_log_probs advantages returns",
+    "QBatch": "obs actions rewards terminated next_values",
     "Statistics": "points reward wins misses miss_distance returns frames slope action_shares",
     "Policy": "act decide advise initial_memory with_memory searches",
     "Turn": "side games serves frames new_point noise uniform normal memory members rules record "
     "report_chances",
     "Experience": "obs actions rewards terminated truncated ended won live chances owners "
-    "opponents tickets last_obs final_obs next_obs opponent_actions memory starts recorded",
+    "opponents tickets last_obs final_obs next_obs following opponent_actions memory starts "
+    "recorded",
+    "ModulePolicy": "module",
+    "PolicyWithMemory": "act reset",
+    "Analysis": "blunder_rate mistakes summary statistics epochs",
+    "AtariResult": "scores mean_score interval",
+    "Comparison": f"{STUDY} page plot",
+    "Exploit": "attacks best result gif",
+    "RecordedPoints": "observations actions opponent_actions moves opponent_moves rewards point "
+    "results lengths sides final_observations save",
+    "Recording": "path",
+    "SharedPage": "path live recorded",
+    "Sweep": f"{STUDY} csv figure plot",
+    "Tournament": "names ranking ratings wins win_rates nash_weights nash_averages cycling failed "
+    "plot write_csv",
+    "Tuning": f"{STUDY} best score scores default_score default_scores trials plot",
 }
 
 Row = tuple[str, str, str]  # a setting's name, default and meaning
@@ -140,13 +178,14 @@ def source_with_bases(owner: type) -> str:
 def member_row(owner: type, name: str) -> tuple[str, str]:
     """Return a member and its docstring or, for a field, the comment beside or above it."""
     member = getattr(owner, name, None)
-    if inspect.isfunction(member) or isinstance(member, property):
-        label = f"`{name}`" if isinstance(member, property) else call(name, member)
-        text = member.__doc__
+    if inspect.isfunction(member) or isinstance(member, property | cached_property):
+        label = call(name, member) if inspect.isfunction(member) else f"`{name}`"
+        text = inspect.getdoc(member)
     else:
         field = rf"(?:^ +# (.+)\n)?^ +(?:self\.)?{name}\b(?::| =)(?:.*  # (.+))?"
-        found = re.search(field, source_with_bases(owner), re.MULTILINE)
-        label, text = f"`{name}`", found and (found[2] or found[1])
+        found = re.findall(field, source_with_bases(owner), re.MULTILINE)
+        comments = filter(None, (beside or above for above, beside in found))
+        label, text = f"`{name}`", next(comments, "")
     if not text:
         raise SystemExit(f"{owner.__name__}.{name} needs a docstring or a comment.")
     return label, " ".join(text.split()).replace("|", "\\|")
@@ -155,7 +194,9 @@ def member_row(owner: type, name: str) -> tuple[str, str]:
 def entry(name: str, thing: Any) -> str:
     parts = [f"### {name}\n"]
     if inspect.isfunction(thing) or name in ("PongEnv", "FunctionPlayer", "ModulePolicy"):
-        parts.append(call(name, thing) + "\n")
+        returned = str(inspect.signature(thing).return_annotation).strip("'>").rpartition(".")[2]
+        link = f" → [{returned}](#{returned.lower()})" if returned in (*MEMBERS, *RESULTS) else ""
+        parts.append(call(name, thing) + link + "\n")
     parts.append(inspect.cleandoc(thing.__doc__) + "\n")
     if name in MEMBERS:
         rows = [member_row(thing, member) for member in MEMBERS[name].split()]
@@ -171,6 +212,11 @@ def api_page() -> str:
             described.add(name)
             if not inspect.ismodule(thing := getattr(package, name)):
                 parts.append(entry(name, thing))
+    parts.append("## Results\n")
+    for name, module in RESULTS.items():
+        parts.append(entry(name, getattr(importlib.import_module(f"pongbox.{module}"), name)))
+    parts.append("## pongbox.adapters.pettingzoo_env\n")
+    parts += [entry(name, getattr(pettingzoo_env, name)) for name in pettingzoo_env.__all__]
     return "\n".join(parts)
 
 

@@ -38,13 +38,13 @@ MAX_POINTS, MOST_GAMES = 10**8, 2048
 class MatchResult(ShownAsTables):
     """The result of a match, from the first player's view."""
 
-    wins: int
-    losses: int
-    draws: int
+    wins: int  # the points that the first player won
+    losses: int  # the points that it lost
+    draws: int  # the points that reached the frame limit
     frames: int
     rules: Rules
-    reward: float  # for each point, on average
-    returns: float  # of the ball, for each point
+    reward: float  # the first player's reward for each point, on average
+    returns: float  # its returns of the ball for each point, on average
     variant_paid: bool = False  # whether a variant's code added to either player's rewards
     labels: tuple[str, str] = dataclasses.field(default=("first", "second"), compare=False)
     aids: dict[str, Aids] = dataclasses.field(default_factory=dict, compare=False)  # first, second
@@ -56,10 +56,12 @@ class MatchResult(ShownAsTables):
 
     @property
     def points(self) -> int:
+        """The points that were played."""
         return self.wins + self.losses + self.draws
 
     @property
     def win_rate(self) -> float:
+        """The share of the points that the first player won. A draw is not a win."""
         return self.wins / self.points
 
     @property

@@ -10,10 +10,13 @@ from .core.player import Player as Player
 from .core.policy import Policy as Policy
 from .core.policy import Turn as Turn
 from .dqn import DQN as DQN
+from .dqn import QBatch as QBatch
 from .es import EvolutionStrategies as EvolutionStrategies
 from .genetic import Genetic as Genetic
 from .imitate import Imitate as Imitate
 from .learning.evolution.evolver import Evolver as Evolver
+from .learning.gradient.losses import Outputs as Outputs
+from .learning.gradient.policy_gradient import Batch as Batch
 from .learning.returns import rewards_to_go as rewards_to_go
 from .mfec import MFEC as MFEC
 from .neat import NEAT as NEAT

@@ -74,6 +74,7 @@ class ActorCritic(PolicyGradient):
         return forward.gradient(self.loss, batch)
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
+        """Return the mean loss over a batch, and numbers for metrics.csv."""
         s = self.settings
         log_prob = outputs.log_prob(batch.actions)
         # this is 1, unless the run has more games than the learner prefers

@@ -66,11 +66,11 @@ class DQNSettings(fields.GradientSettings):
 
 
 class QBatch(NamedTuple):
-    """What `loss` is given. Each tensor has one row per decision."""
+    """What the `loss` of `DQN` is given. Each tensor has one row per decision."""
 
     obs: torch.Tensor  # as the player saw them: float32 [n, 8], or uint8 images
     actions: torch.Tensor  # int64: 0 stay, 1 up, 2 down
-    rewards: torch.Tensor  # in units of the largest
+    rewards: torch.Tensor  # in units of the largest reward so far
     terminated: torch.Tensor  # bool: somebody missed, so nothing follows
     next_values: torch.Tensor  # what the next observation is worth
 
@@ -137,6 +137,7 @@ class DQN(ReplayLearner):
         return QBatch(*map(torch.from_numpy, arrays))
 
     def loss(self, outputs: Outputs, batch: QBatch) -> Loss:
+        """Return the mean loss over a batch, and numbers for metrics.csv."""
         values = outputs.q_values.gather(1, batch.actions[:, None]).squeeze(1)
         targets = (
             batch.rewards

@@ -81,6 +81,7 @@ class PPO(PolicyGradient):
         return forward.gradient(self.loss, notes["batch"])
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
+        """Return the mean loss over a batch, and numbers for metrics.csv."""
         s = self.settings
         log_ratio = outputs.log_prob(batch.actions) - batch.old_log_probs
         ratio = log_ratio.exp()

@@ -95,6 +95,7 @@ class VPG(PolicyGradient):
         return found
 
     def loss(self, outputs: Outputs, batch: Batch) -> Loss:
+        """Return the mean loss over a batch, and numbers for metrics.csv."""
         s = self.settings
         log_prob = outputs.log_prob(batch.actions)
         weight = staleness_weight(log_prob, batch)  # a point may have begun before the last step

@@ -21,7 +21,7 @@ COLOURS = [
     (240, 160, 50),
     (160, 168, 184),
 ]
-HEADER, NAME_ROOM = 36, 96
+HEADER, LINE, NAME_ROOM = 36, 12, 96
 # Blends of each text colour with the bar, so that text is smooth in a palette image.
 SHADES = [
     tuple(
@@ -93,11 +93,19 @@ class Painter:
         self, names: tuple[str, str] = ("", ""), caption: str = "", scale: int = 1
     ) -> None:
         self.names, self.caption, self.scale = names, caption, scale
-        self.size = 256 * scale, (256 + HEADER) * scale
+        self.details = "", ""  # a line under each name, which makes the bar taller
         self._backdrop: tuple[object, Image.Image] | None = None
 
+    @property
+    def header(self) -> int:
+        return HEADER + LINE if any(self.details) else HEADER
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return 256 * self.scale, (256 + self.header) * self.scale
+
     def draw(self, scene: Scene, score: tuple[int, int] | None = (0, 0)) -> Image.Image:
-        text = (score, self.names, self.caption)
+        text = (score, self.names, self.details, self.caption)
         if self._backdrop is None or self._backdrop[0] != text:
             self._backdrop = text, self._draw_backdrop(score)
         image = self._backdrop[1].copy()
@@ -118,20 +126,22 @@ class Painter:
         self, image: Image.Image, x: float, y: float, width: float, height: float, colour: int
     ) -> None:
         left = round((x - width / 2 + 128) * self.scale)
-        top = round((y - height / 2 + 128 + HEADER) * self.scale)
+        top = round((y - height / 2 + 128 + self.header) * self.scale)
         right, bottom = left + round(width * self.scale), top + round(height * self.scale)
         image.paste(colour, (left, top, right, bottom))
 
     def _draw_backdrop(self, score: tuple[int, int] | None) -> Image.Image:
         image = Image.new("P", self.size, BACKGROUND)
         image.putpalette([channel for colour in (*COLOURS, *SHADES) for channel in colour])
-        self._fill(image, 0, -128 - HEADER / 2, 256, HEADER, BAR)
+        self._fill(image, 0, -128 - self.header / 2, 256, self.header, BAR)
         for y in range(-120, 128, 16):
             self._fill(image, 0, y, 2, 8, NET)
         self._write_name(image, self.names[0], 5, "lm", LEFT)
         self._write_name(image, self.names[1], 251, "rm", RIGHT)
         self._write(image, f"{score[0]} : {score[1]}" if score else "", 128, 12, "mm", BALL, 15, 56)
-        self._write(image, self.caption, 128, 29, "mm", CAPTION, 11, 248)
+        self._write(image, self.details[0], 5, 28, "lm", LEFT, 11, 120)
+        self._write(image, self.details[1], 251, 28, "rm", RIGHT, 11, 120)
+        self._write(image, self.caption, 128, self.header - 7, "mm", CAPTION, 11, 248)
         return image
 
     def _write_name(self, image: Image.Image, name: str, x: int, anchor: str, colour: int) -> None:
@@ -162,7 +172,7 @@ class Painter:
         while font.getlength(text) > room * self.scale:  # names often differ only at their ends
             kept -= 1
             text = f"{whole[: kept // 2]}…{whole[len(whole) - (kept - kept // 2) :]}"
-        cover = Image.new("L", (self.size[0], HEADER * self.scale))
+        cover = Image.new("L", (self.size[0], self.header * self.scale))
         ImageDraw.Draw(cover).text((x * self.scale, y * self.scale), text, 255, font, anchor)
         first = len(COLOURS) + 5 * (colour - BALL)
         ramp = [BAR, *range(first, first + 5), colour]

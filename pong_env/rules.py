@@ -230,9 +230,9 @@ class Rules(Settings):
 
     @property
     def are_about_cooperating(self) -> bool:
-        """Whether any miss costs the left player as much as its own, and nothing else pays."""
+        """Whether the left player loses by either side's miss, and nothing else pays."""
         win, loss, hit = self.rewards(0)
-        return win <= loss < 0 and not hit and not self.has_own_variant
+        return win < 0 and loss < 0 and not hit and not self.has_own_variant
 
     def changed_beyond(self, modelled: Collection[str]) -> list[str]:
         """Return the rules in force that are not `modelled`, and are not rewards.

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import json
 import re
 import runpy
 
@@ -27,6 +28,63 @@ PLAYER_LEVELS = {"inputs": 0, "core": 1, "learning": 2, "serialization": 3, "sto
 def test_the_reference_pages_are_current():
     for page, text in runpy.run_path(str(ROOT / "docs/make_reference.py"))["pages"]().items():
         assert page.read_text(encoding="utf-8") == text, "run `make docs`"
+
+
+def code_that_users_are_shown():
+    """The examples, the notebook's cells and the manual's blocks of Python."""
+    yield from (file.read_text(encoding="utf-8") for file in ROOT.glob("examples/*.py"))
+    for cell in json.loads((ROOT / "examples/notebook.ipynb").read_bytes())["cells"]:
+        if cell["cell_type"] == "code":
+            yield "".join(cell["source"])
+    for page in [ROOT / "docs/tutorial.md", *ROOT.glob("docs/guides/*.md")]:
+        yield from re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def members_of_documented_classes(documented):
+    """Every public member that the source gives to those classes or to their bases."""
+    classes = [
+        node
+        for package in LEVELS
+        for file in (ROOT / package).rglob("*.py")
+        for node in ast.parse(file.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.ClassDef)
+    ]
+    names = set(documented)
+    for _ in range(6):
+        names |= {ast.unparse(base) for one in classes if one.name in names for base in one.bases}
+    return set().union(*(defined_in(one) for one in classes if one.name in names))
+
+
+def defined_in(tree):
+    nodes = list(ast.walk(tree))
+    bodies = [part for node in nodes if isinstance(node, ast.ClassDef) for part in node.body]
+    targets = [part.target for part in bodies if isinstance(part, ast.AnnAssign)]
+    targets += [part.targets[0] for part in bodies if isinstance(part, ast.Assign)]
+    names = {ast.unparse(target) for target in targets}
+    names |= {part.name for part in bodies if isinstance(part, ast.FunctionDef)}
+    return {name for name in names | attributes_in(tree, ast.Store) if not name.startswith("_")}
+
+
+def attributes_in(tree, use):
+    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return {node.attr for node in attributes if isinstance(node.ctx, use)}
+
+
+def test_the_api_reference_has_all_that_the_guides_and_examples_use():
+    api, settings = (
+        (ROOT / f"docs/reference/{name}.md").read_text("utf-8") for name in ("api", "settings")
+    )
+    documented = set(re.findall(r"^(?:### |\| `)(\w+)", api + settings, re.MULTILINE))
+    ours = members_of_documented_classes(re.findall(r"^### (\w+)", api, re.MULTILINE))
+    assert {"loss", "following", "start_anew"} <= ours
+    missing = set()
+    for tree in map(ast.parse, code_that_users_are_shown()):
+        used = (attributes_in(tree, ast.Load) | defined_in(tree)) - attributes_in(tree, ast.Store)
+        missing |= used & ours - documented
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("pongbox"):
+                missing |= {alias.name for alias in node.names} - documented
+    assert not missing - {"index", "exploration"}  # a list's, and an example's own setting
 
 
 def test_links_in_the_docs_lead_somewhere():

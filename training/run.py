@@ -66,7 +66,7 @@ class Run(SavedRun):
         code = [one for one in players if not one.is_built_in()]
         code += [copy_if_module(part) for one in players for part in one.code.values()]
         code += [type(self.left.rules)] if names_code(self.left.rules.variant) else []
-        return Spec(str(self.path), {}, tuple(code))
+        return Spec.at(self.path, tuple(code))
 
     def __fspath__(self) -> str:
         return str(self.path)

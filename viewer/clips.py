@@ -50,6 +50,11 @@ def _points(left: Policy, right: Policy, count: int, seed: int, rules: Rules) ->
         yield [Scene.from_row(row) for row in rows], court.status[game]
 
 
+def _how_it_plays(policy: Policy) -> str:
+    frameskip = f"frameskip {policy.frameskip}"
+    return f"pixels, {frameskip}" if policy.view.kind == "pixels" else frameskip
+
+
 def film(
     left: Policy,
     right: Policy,
@@ -63,6 +68,7 @@ def film(
 
     With `left_wins`, the points that left wins come first.
     """
+    painter.details = _how_it_plays(left), _how_it_plays(right)
     played = _points(left, right, 256 if left_wins else points or MOST_POINTS, seed, rules)
     if left_wins:
         played = sorted(played, key=lambda point: point[1] != LEFT_WON)[:MOST_POINTS]

@@ -43,6 +43,8 @@ class Game(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class AtariResult(ShownAsTables):
+    """The games that a player has played against Atari's computer."""
+
     player: Entrant
     games: list[Game]
     sticky: float
@@ -56,6 +58,7 @@ class AtariResult(ShownAsTables):
 
     @property
     def mean_score(self) -> float:
+        """The mean of `scores`."""
         return float(np.mean(self.scores))
 
     @property

@@ -19,7 +19,7 @@ class Analysis(ShownAsTables):
     rules: Rules
     depth: int
     points: list[JudgedPoint]
-    statistics: dict[str, Any]
+    statistics: dict[str, Any]  # what `--json` gives
     epochs: list[dict[str, Any]]  # for `epoch=all`: the statistics of each, with its `epoch`
 
     @property

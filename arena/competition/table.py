@@ -29,8 +29,8 @@ class Tournament(ShownAsTables):
     Tables are [players, players], from the view of the row's player.
     """
 
-    names: list[str]
-    wins: np.ndarray
+    names: list[str]  # the players, in the order of the tables' rows
+    wins: np.ndarray  # the points that each row won against each column
     points: int  # how many points each pair played
     rules: Rules
     anchor: int | None = None
@@ -64,10 +64,12 @@ class Tournament(ShownAsTables):
 
     @cached_property
     def ratings(self) -> dict[str, float]:
+        """Each player's Elo rating, by name."""
         return self._named(elo(self.scores, self.anchor))
 
     @cached_property
     def nash_weights(self) -> dict[str, float]:
+        """Each player's weight in the maximum-entropy equilibrium, by name."""
         return self._named(nash_weights(self._payoff))
 
     @property

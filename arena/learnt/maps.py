@@ -24,7 +24,7 @@ from .picture import Picture
 RUN_UP = 8  # decisions for which the player sees the ball come before a map is taken
 # The maps show a ball at these distances from the paddle's line, and at this speed. It sinks a
 # little, since no ball in play is quite level, and a table has learnt nothing of one that is.
-DISTANCES, SPEED, SINKING, GRID = (160, 80, 24), 8, 1, 31
+DISTANCES, SPEED, SINKING, GRID = (160, 80, 24), 6, 1, 31
 UNVISITED = " Its table has learnt nothing where a map is hatched."
 MOVES = LinearSegmentedColormap.from_list("moves", ["#0072B2", "#d9dde5", "#E69F00"])
 

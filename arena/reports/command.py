@@ -20,7 +20,7 @@ from ...utils.files.atomic import check_output, free_name
 from ...utils.user_code.files import blaming_user_files
 from ..learnt.pictures import picture_of, pictures_of
 from ..pages import render_page
-from ..settings import RankingSettings
+from ..settings import GameSettings, RankingSettings
 from .page import ranked, write_report
 
 
@@ -51,7 +51,7 @@ def report(
     """
     given = list(runs) if isinstance(runs, Sequence) and not isinstance(runs, str) else [runs]
     code = [
-        *code,
+        *GameSettings.parse({"code": code}, "report").code,
         *(one for run in given if hasattr(run, "as_spec") for one in Spec.parse(run).code),
     ]
     is_figure = out is not None and Path(out).suffix.lower() in FIGURE_SUFFIXES

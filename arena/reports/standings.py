@@ -83,7 +83,7 @@ def league_table(run: SavedRun, code: Code) -> Tournament:
     pool.load(saved.scheme["pool"], lambda learner: NamedCode(code))
     policies = {
         title_of(run, name): load_entrant(
-            Spec(str(saved.path), {"name": name}), code=code
+            Spec.at(saved.path).with_options(name=name), code=code
         ).frozen_policy()
         for name in ("left", *saved.rivals)
     }

@@ -8,7 +8,6 @@ from typing import Any
 
 from ...engine.matches import contestants, play_match, refuse_humans
 from ...engine.traces import batches_of, serves_for, trace
-from ...players.core.learner import Learner
 from ...players.scripted import STAND_IN
 from ...players.store.labels import senses_of, tell_apart
 from ...players.store.loading import Entrant, load_entrant
@@ -40,7 +39,7 @@ NO_PROOFS = "There are no proofs or blunders, since the solver is not exact unde
 class SharedPage:
     """A page that has been written. In a notebook it shows itself."""
 
-    path: Path
+    path: Path  # the file
     live: list[str]  # the labels of the players that play in the page
     recorded: dict[str, str]  # those that have only recorded points, each with the reason
 
@@ -115,11 +114,10 @@ def _with_scripted_players(
     added = [(one, _loaded(one.latest, rules, s)) for one in scripted if not rules.variant]
     kept, seen = [], []
     for guest, entrant in (*zip(guests, entrants, strict=True), *added):
-        player = entrant.player
-        is_script = player.is_built_in() and not isinstance(player, Learner)
-        if guest.is_reviewed or not is_script or (entrant.kind, player.settings) not in seen:
+        identity = entrant.kind, entrant.player.settings
+        if guest.is_reviewed or not entrant.is_script or identity not in seen:
             kept.append((guest, entrant))
-        seen.append((entrant.kind, player.settings))
+        seen.append(identity)
     tell_apart([entrant for _, entrant in kept])
     return [guest for guest, _ in kept], [entrant for _, entrant in kept]
 

@@ -63,7 +63,9 @@ class Results(ShownAsTables):
         return self.groups
 
     def _in_words(self, *opponents: str) -> str:
-        rules = [*(one.row.spec.rules for one in self.groups), *self._scoring.test_rules.values()]
+        """Name some opponents, or else those of the score, which also play the test rules."""
+        rules = [one.row.spec.rules for one in self.groups]
+        rules += [] if opponents else self._scoring.test_rules.values()
         return against_in_words(opponents or self._scoring.counted, rules)
 
     @property

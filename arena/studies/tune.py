@@ -56,6 +56,7 @@ class Tuning(Results):
 
     @property
     def default_scores(self) -> list[float]:
+        """The defaults', by seed."""
         return self.groups[1].scores
 
     @property
@@ -65,6 +66,7 @@ class Tuning(Results):
 
     @property
     def default_score(self) -> float:
+        """The defaults' mean."""
         return fmean(self.default_scores)
 
     @property

@@ -26,6 +26,7 @@ class ModulePolicy(ScoringPolicy):
 
     @property
     def module(self) -> nn.Module:
+        """The policy's own copy of the module."""
         return self.running.module
 
     @module.setter

@@ -43,6 +43,7 @@ built_arrays: "weakref.WeakValueDictionary[int, np.ndarray]" = weakref.WeakValue
 class Player:
     """Anything that can take a side. Keyword arguments are its settings."""
 
+    # A nested subclass declares its settings, as in `lr: float = 1e-3`.
     Settings: ClassVar[type[PlayerSettings]] = SeeingSettings
     # Attributes that are not saved. A subclass names only its own.
     rebuilt: ClassVar[tuple[str, ...]] = (
@@ -62,8 +63,8 @@ class Player:
     # A built-in player has this name in specs and saves. A subclass does not inherit it.
     built_in_name: ClassVar[str]
 
-    settings: PlayerSettings  # a subclass declares its own class here, for the type checker
-    rng: np.random.Generator = saved("rng", "progress")
+    settings: PlayerSettings  # the values of its `Settings`
+    rng: np.random.Generator = saved("rng", "progress")  # the generator for its own draws
     _assumed: tuple[Rules, int] = Rules(), 0
     is_from_save = False
     _earlier_aids: Mapping[str, str] = {}  # those in the save that it comes from
@@ -97,8 +98,9 @@ class Player:
         }
         for name in self.Settings.code_settings:
             self._find_code(name)
+        # How it sees the court. `view.box()` is the space of one observation.
         self.view = self._make_view()
-        self.seed: int | None = None
+        self.seed: int | None = None  # its own seed, which follows from the run's
         self.device = "cpu"
 
     def __repr__(self) -> str:

@@ -18,7 +18,8 @@ def tell_apart(entrants: Sequence[Entrant], seats: Sequence[str] = ()) -> None:
     for entrant in entrants:
         entrant.distinction = ""
     places = dict(zip(map(id, entrants), seats or map(str, range(1, 10**6)), strict=False))
-    for trait in (_homes, _epochs, _settings, _sides, lambda some: [places[id(e)] for e in some]):
+    traits = _scripts_settings, _homes, _epochs, _settings, _sides
+    for trait in (*traits, lambda some: [places[id(one)] for one in some]):
         groups = defaultdict(dict)
         for entrant in entrants:
             groups[entrant.label][id(entrant)] = entrant
@@ -77,6 +78,11 @@ def _settings(entrants: Sequence[Entrant]) -> list[str]:
         if len(set(longer)) > len(set(words)):
             words = longer
     return words
+
+
+def _scripts_settings(entrants: Sequence[Entrant]) -> list[str]:
+    """A scripted player is the same whichever run saved it, so its settings say more."""
+    return _settings(entrants) if all(one.is_script for one in entrants) else [""] * len(entrants)
 
 
 def _sides(entrants: Sequence[Entrant]) -> list[str]:

@@ -42,6 +42,11 @@ class Entrant:
         return self.player.aids()
 
     @property
+    def is_script(self) -> bool:
+        """Whether it is a built-in player that never learns."""
+        return self.player.is_built_in() and not isinstance(self.player, Learner)
+
+    @property
     def full_kind(self) -> str:
         """Its kind, as the names of files and folders have it."""
         return f"{self.kind}+foresight" if self.player.view.foresight else self.kind

@@ -1,5 +1,6 @@
 """Finding the classes and objects that a save refers to, among those that the user has named."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,8 @@ class NamedCode:
 
         Otherwise a save is loaded into a copy of it.
         """
-        self.items, self.to_train = list(items), to_train
+        self.items = [items] if isinstance(items, str | os.PathLike) else list(items)
+        self.to_train = to_train
         self._taken: list[Any] = []
 
     def with_first(self, *items: Any) -> "NamedCode":

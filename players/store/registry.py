@@ -2,9 +2,12 @@
 
 import importlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...utils.settings import plain_name
-from ..core.player import Player
+
+if TYPE_CHECKING:
+    from ..core.player import Player
 
 # Each name has its module, its class and any other names.
 PLAYERS = {
@@ -41,7 +44,11 @@ def other_names() -> list[str]:
     return [other.replace("_", "-") for entry in PLAYERS.values() for other in entry[2:]]
 
 
-def player_class(name: str) -> type[Player] | None:
+def is_built_in_name(name: str) -> bool:
+    return plain_name(name) in map(plain_name, [*PLAYERS, *PACKAGED, *other_names()])
+
+
+def player_class(name: str) -> "type[Player] | None":
     for short, (module, cls, *others) in PLAYERS.items():
         if plain_name(name) in (plain_name(short), *others):
             return getattr(importlib.import_module(f"..{module}", __package__), cls)

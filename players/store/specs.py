@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 from ...utils.errors import UserError
 from ...utils.settings import Settings, as_text, parse_pairs, plain_name
 from ...utils.user_code.files import reference
+from .registry import is_built_in_name
 
 _OPTIONS_START = re.compile(r":(?=\s*[\w-]+\s*=)")
 # A learner's name is also its file's, and the start of its columns in metrics.csv.
@@ -72,6 +73,13 @@ class Spec:
     code: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
+    def at(cls, path: os.PathLike[str], code: tuple[Any, ...] = ()) -> "Spec":
+        """Return the spec of what is at a path, even if a built-in player has the same name."""
+        head = os.fspath(path)
+        is_taken = is_built_in_name(head) or plain_name(head) in ("self", "league")
+        return cls(f"./{head}" if is_taken else head, {}, code)
+
+    @classmethod
     def parse(cls, given: Any) -> "Spec":
         """Parse text, a path, or a TOML table that has the head under `player`."""
         if isinstance(given, Spec):
@@ -90,7 +98,7 @@ class Spec:
             raise UserError(f"A player is a spec such as 'ac:frameskip=2' or a Player: {given!r}.")
         text = str(given).strip()
         if os.path.exists(text):  # noqa: PTH110 (it alone takes any text, however long)
-            return cls(text)
+            return cls(text) if isinstance(given, str) else cls.at(given)
         head, *rest = _OPTIONS_START.split(text, maxsplit=1)
         if not (head := head.strip().removesuffix(":")):
             raise UserError(f"The spec '{text}' names no player. `pongbox players` lists them.")

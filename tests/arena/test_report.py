@@ -128,7 +128,7 @@ def test_any_player_has_a_page_that_says_what_it_cannot_do(cli):
     [
         ("q-learning", "table", "best move"),
         ("neat:population=8,trials=2,add_node=1", "network", "ball y − own"),
-        ("ac:obs=pixels", "attention", "alter its move"),
+        ("ac:obs=pixels", "attention", "frame "),
         ("ac", "value", "24 pixels away"),
     ],
 )
@@ -183,7 +183,7 @@ def test_the_verdict_says_where_the_gain_ended(trained):
     def verdict(*means):
         epochs, variances = np.arange(len(means)) * 2, np.full(len(means), 1e-4)
         progress = Progress("ac", WINS, epochs, np.array(means), variances, {})
-        return progress.verdict(pongbox.Run(trained), "frames")
+        return progress.verdict(pongbox.training.Run(trained), "frames")
 
     assert re.search(r"no clear gain since 2.\dM frames \(epoch 2\)", verdict(0.1, *[0.5] * 6))
     assert "still improving after" in verdict(0.1, 0.2, 0.3, 0.4, 0.5)
@@ -212,7 +212,7 @@ def test_a_player_has_one_name_and_a_variant_is_described(right):
     assert name in words
     assert not re.search(r"\bac\b|\(left\)|left @", words)
     assert ("points won in training" in words.partition("More curves")[0]) == (right == "league")
-    assert "never changed: learning rate" in words
+    assert re.search("never changed: .*learning rate", words)
 
 
 @pytest.mark.slow
@@ -224,7 +224,8 @@ def test_a_tables_maps_show_what_it_does_and_where_it_has_not_been():
         return responses(player.policy(), Rules(), 24)[0] @ [0, -1, 1]
 
     assert np.isnan(moves(0)).all()
-    learnt, (paddle, ball) = moves(3), np.indices((31, 31))
+    learnt, (paddle, ball) = moves(20), np.indices((31, 31))
+    assert np.isnan(learnt).mean() < 0.5
     assert (
         np.nanmean(learnt[ball - paddle == 4]) > 0.3 > -0.3 > np.nanmean(learnt[paddle - ball == 4])
     )

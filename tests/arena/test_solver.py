@@ -112,7 +112,7 @@ def one_flight(paddle, actions, frameskip=1):
         [[x / 128, 0, -1, 0, y / 128, 0, 0, 0] for x, y in zip(xs, ys, strict=True)], np.float32
     )
     moves = np.stack([actions, np.zeros_like(actions)], axis=1)
-    point = Trace(Serve(0, 0), Physics.of(Rules()), obs, *moves.T, -1, moves, None, None)
+    point = Trace(Serve(0, 0), Physics.of(Rules()), obs, *moves.T, -1, 0, moves, None, None)
     return judge_point(point, Judge(Rules(), 0, 0, 1), frameskip)
 
 

@@ -303,5 +303,5 @@ def test_an_older_releases_study_opens(command):
     if command != "tune":
         reported = [float(row["score"]) for row in rows_of(f"{folder}/summary.csv")]
         assert [run["score"] for run in found] == sorted(reported, reverse=True)
-    assert "highest score" in pongbox.report(folder).read_text()
+    assert "has the highest win rate" in pongbox.report(folder).read_text()
     assert len(pongbox.tournament(folder, points=2).names) == len(found)

@@ -135,7 +135,10 @@ def test_training_ends_with_what_to_do_next(cli):
 
 def test_a_match_uses_recorded_physics_and_asks_when_they_differ(cli, trained):
     run = train(rules="speed_up=1.3,hit_reward=1", epochs=0, **QUICK).path
-    assert "Rules: speed_up=1.3\n" in cli("match", run, "tracker").err
+    assert (
+        "Rules: speed_up=1.3,left_hit_reward=1,right_hit_reward=1\n"
+        in cli("match", run, "tracker").err
+    )
     assert "--rules" in cli("match", run, trained).err
     result = cli("match", run, trained, "--rules", "default", "--points", 101, "--json").json
     assert result["wins"] + result["draws"] < 20 < result["losses"]
@@ -154,6 +157,16 @@ def test_help_imports_nothing_heavy():
     )
     assert run_ok([sys.executable, "-c", script]).strip() == "set()"
     assert "--save-every" in run_ok([sys.executable, ROOT / "train.py", "--help"])
+
+
+@pytest.mark.parametrize(
+    "command", ["train", "sweep", "tune", "compare", "exploit", "atari", "runs"]
+)
+def test_help_begins_with_a_few_main_options(cli, command):
+    sections = cli(command, "--help").out.split("\n\n")
+    main, *others = [section for section in sections if "\n  --" in section]
+    assert main.startswith("Main options:") and main.count("\n  --") <= 12
+    assert others and "--tight-epochs" not in "".join(others)
 
 
 def test_a_missing_extra_names_the_install_command(cli, monkeypatch, tmp_path):

@@ -43,13 +43,11 @@ def test_a_run_object_stands_for_its_learner_with_its_code():
     assert pongbox.report(run).exists()
 
 
-def test_the_progress_line_gives_the_ladder_its_age_and_evolution_a_reason(cli):
+def test_the_progress_line_has_one_win_rate_and_slow_evolution_gets_a_reason(cli):
     flags = "--games", 64, "--frames-per-epoch", 20000, "--no-gifs", "--eval-points", 4
     err = cli("train", SMALL["ppo"], "es", "--epochs", 3, *flags).err
-    assert re.search(
-        r"epoch 1  ppo wins \d+%  es\+hints wins \d+%  ladder at epoch 0: ppo \d+%", err
-    )
-    assert re.search(r"epoch 3 .* ladder: ppo", err)
+    assert re.search(r"epoch 1  ppo wins \d+% against es\+hints  [\d.]+M frames/s\n", err)
+    assert "ppo won: random" in err
     assert "pongbox train --left ppo:steps=8 --right league --rival es" in err
 
 
@@ -150,3 +148,11 @@ def test_systems_without_wheels_are_named_before_installing():
     assert "3.11 to 3.14" in problem((3, 15), "Linux", "x86_64")
     assert "Intel" in problem((3, 12), "Darwin", "x86_64")
     assert not problem((3, 12), "Darwin", "arm64")
+
+
+def test_a_run_that_has_a_players_name_is_still_the_run():
+    run = pongbox.train("ppo", epochs=1, out="tracker", **QUICK)
+    expected = pongbox.match(run.left, "predictor", points=100)
+    for given in (run, run.path, pongbox.runs(".")[0]["spec"]):
+        assert pongbox.match(given, "predictor", points=100) == expected
+    assert pongbox.match("tracker", "predictor", points=100) != expected

@@ -48,7 +48,7 @@ def test_no_row_is_lost(cli, edit):
         ("lr = 0.008", "lr = 0.001"),
         ("seed = 0", "seed = 7"),
         ("speed_up = 1.15", "speed_up = 1.3"),
-        ("every = 25\nuniform", "every = 3\nuniform"),
+        ("every = 5\nuniform", "every = 3\nuniform"),
         ('player = "ac"', 'player = "ac"\nfrozen = true'),
     ],
 )

@@ -24,7 +24,8 @@ def test_self_and_league_choose_the_same(learner):
         ("ppo", "league", "variant=gravity", "self-play"),
         ("ppo", "tracker", None, "plain"),
         ("ppo:obs=pixels,size=8", "self", None, "plain"),
-        ("ppo", "self", "win_reward=-1", "plain"),
+        ("ppo", "self", "win_reward=-0.5", "cooperation"),
+        ("ppo", "self", "win_reward=0", "plain"),
         ("ppo", "self", "hit_reward=1", "plain"),
         ("ppo:preset=Self_Play", "tracker", None, "self-play"),
         ("ppo:preset=plain", "self", None, "plain"),
@@ -36,16 +37,15 @@ def test_self_and_league_choose_the_same(learner):
 def test_the_preset_that_is_recorded_is_the_one_in_force(left, right, rules, preset):
     table = spec_of(left, right, rules=rules)["left"]
     in_force = "self-play" if table["optimizer"] == "soap" else "plain"
+    in_force = "cooperation" if table.get("entropy") == 0.002 else in_force
     assert table["preset"] == ("race" if table.get("trials") == 0 else in_force) == preset
 
 
 def test_it_is_printed_with_what_it_set_and_yields_to_a_given_setting(cli):
     err = cli("train", "ppo:frameskip=3", "self", "--epochs", 0, *QUICK_FLAGS).err
-    line = err.splitlines()[1]
-    assert (
-        line.startswith("ppo (left) has preset=self-play: optimizer=soap")
-        and "frameskip" not in line
-    )
+    who, _, preset = err.splitlines()[1].partition(" It has ")
+    assert who == "  left: ppo learns. It sees the state, and decides every 3 frames."
+    assert preset.startswith("preset=self-play: optimizer=soap") and "frameskip" not in preset
 
 
 def test_a_runs_config_repeats_it_against_any_opponent():

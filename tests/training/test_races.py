@@ -35,7 +35,7 @@ def test_a_mixed_pair_plays_the_fewer_games_and_the_summary_counts_updates(cli):
     )
     assert "games = 512" in Path(done.json["run"], "config.toml").read_text().partition("[")[0]
     updates = done.json["updates"]
-    assert f"vpg (left) {updates['left']}, ga+hints (right) {updates['right']}" in done.err
+    assert f"vpg {updates['left']}, ga+hints {updates['right']}" in done.err
     assert min(updates.values()) > 0
 
 

@@ -132,7 +132,7 @@ def test_an_unknown_name_lists_the_known(cli, run):
 @pytest.mark.parametrize("kind", ["es:population=8,trials=2", "vpg:steps=4"])
 def test_an_exploiter_restarts_and_that_resumes_exactly(kind):
     """A frozen left learner whose paddle sticks for ever is soon exploited."""
-    setup = SHORT | {"left": "ac:frozen=true,sticky=1", "right": "league:memory=20,size=2"}
+    setup = SHORT | {"left": "ac:frozen=true,sticky=1", "right": "league:memory=20,size=2,every=25"}
     setup |= {"rules": "left_paddle_height=200", "rival": f"{kind},games=8,exploiter=true,name=x"}
     whole, half = train(**setup, epochs=6), train(**setup, epochs=3)
     train(resume=half.path, epochs=6, quiet=True)
@@ -147,4 +147,4 @@ def test_the_report_rates_every_learner_and_shows_the_league(cli, run):
     assert cli("report", run.path, "--out", "page.html").status == 0
     page = Path("page.html").read_text()
     assert "Cross table of the league" in page and page.count("Cycling is") == 2
-    assert all(f"<tr><th>{name}</th>" in page for name in ("ppo (left)", "es+hints", "vpg", "dqn"))
+    assert all(f"<tr><th>{name}</th>" in page for name in ("ppo", "es+hints", "vpg", "dqn"))

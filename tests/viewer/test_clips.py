@@ -9,7 +9,7 @@ from PIL import Image, ImageSequence
 
 from pongbox.players import load_policy
 from pongbox.pong_env import Rules
-from pongbox.pong_env.drawing import BALL, COLOURS, HEADER, LEFT, RIGHT, Painter
+from pongbox.pong_env.drawing import BALL, COLOURS, HEADER, LEFT, LINE, RIGHT, Painter
 from pongbox.viewer.clips import film, write_clips
 
 
@@ -22,7 +22,7 @@ def frames_of(path):
 
 
 def columns_of(frame, colour):
-    return np.nonzero((frame[HEADER:] == COLOURS[colour]).all(axis=2))[1]
+    return np.nonzero((frame[HEADER + LINE :] == COLOURS[colour]).all(axis=2))[1]
 
 
 def test_a_gif_shows_whole_points_in_real_time():
@@ -37,6 +37,16 @@ def test_a_gif_shows_whole_points_in_real_time():
     assert not np.array_equal(first[:HEADER], last[:HEADER]), "the score changes"
     assert any(columns_of(frame, BALL).max(initial=0) == 255 for frame, _ in frames)
     assert not len(columns_of(last, BALL)), "the missed ball has left the court"
+
+
+def test_a_caption_tells_players_apart_by_frameskip_and_pixels(cli):
+    bars = set()
+    for spec in ("frameskip=4", "frameskip=2", "frameskip=4,obs=pixels"):
+        assert (
+            cli("gif", f"ac:label=A,{spec}", "tracker", "--points", 1, "--out", "a.gif").status == 0
+        )
+        bars.add(frames_of("a.gif")[0][0][: HEADER + LINE].tobytes())
+    assert len(bars) == 3
 
 
 def test_an_endless_rally_is_bounded(cli):
@@ -70,7 +80,7 @@ def test_a_run_has_a_gif_for_each_save(trained):
 def test_a_grid_of_epochs_and_mp4(cli, trained):
     assert cli("gif", trained, "--grid", 3, "--points", 1, "--out", "grid.mp4").status == 0
     with imageio.get_reader("grid.mp4") as video:
-        assert video.get_meta_data()["size"] == (3 * 256 + 8, 256 + HEADER)
+        assert video.get_meta_data()["size"] == (3 * 256 + 8, 256 + HEADER + LINE)
         assert video.get_meta_data()["fps"] == pytest.approx(50)
 
 

@@ -136,7 +136,7 @@ class Display(ProgressBar):
         if run.gif:
             self.say(f"Watch:   {run.gif}")
         for command in ("play", "report", "share"):
-            self.say(f"{command.title() + ':':8} {run.command(command, run.path)}")
+            self.say(f"{command.title() + ':':8} {run.command(command, Spec.at(run.path))}")
         if run.interrupted:
             self.say(f"Resume:  {run.command('train', '--resume', run.path)}")
         elif self._has_beaten_its_opponent(run):
@@ -176,7 +176,7 @@ def _for_self_play(run: Run) -> Spec:
     is_plain = learner.is_built_in() and not new_spec(learner).options and learner.rules == Rules()
     if is_plain and "self-play" in learner.settings.presets:
         return new_spec(learner)
-    return Spec(str(run.path), {"weights_only": True})
+    return Spec.at(run.path).with_options(weights_only=True)
 
 
 def new_spec(player: Player) -> Spec:

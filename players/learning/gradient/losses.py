@@ -45,8 +45,8 @@ class Outputs:
         *,
         magnet_logits: torch.Tensor | None = None,
     ) -> None:
-        self.logits, self._values, self.magnet_logits = logits, values, magnet_logits
-        self._extra = extra
+        self.logits = logits  # [n, 3], the right way round even with `symmetry`
+        self._values, self._extra, self.magnet_logits = values, extra, magnet_logits
 
     @property
     def q_values(self) -> torch.Tensor:

@@ -79,8 +79,8 @@ class Batch(NamedTuple):
     obs: torch.Tensor  # as the player saw them: float32 [n, 8], or uint8 images
     actions: torch.Tensor  # int64: 0 stay, 1 up, 2 down
     old_log_probs: torch.Tensor  # the log-probability of each action when it was played
-    advantages: torch.Tensor
-    returns: torch.Tensor  # the critic's target or, without a critic, the reward-to-go
+    advantages: torch.Tensor  # how much better each decision turned out than was expected
+    returns: torch.Tensor  # the critic's target, or else the reward-to-go
 
     @classmethod
     def of(cls, experience: Experience, advantages: np.ndarray, returns: np.ndarray) -> Batch:

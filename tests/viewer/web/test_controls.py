@@ -353,7 +353,9 @@ def test_each_player_is_listed_once_and_says_what_it_uses(browser, trained):
     other = pongbox.train("ac:obs=pixels", "tracker:frameskip=3", epochs=0, **QUICK)
     with opened(browser, pongbox.share(table, trained, other, points=0), own_clock=True) as page:
         names = part(page, "player").locator("option").all_inner_texts()
-        assert (len(names), len([one for one in names if "tracker" in one])) == (len({*names}), 2)
+        trackers = sorted(one.partition(")")[0] for one in names if one.startswith("tracker"))
+        assert trackers == ["tracker (frameskip=1", "tracker (frameskip=3"]
+        assert len(names) == len({*names})
         assert "sees pixels, 32 by 32" in page.locator("#play").inner_text()
         page.get_by_role("button", name="Watch").click()
         part(page, "show-inside").check()
