@@ -30,6 +30,7 @@ def no_warnings(monkeypatch):
 
 
 @pytest.mark.parametrize("options", [*OPTIONS, {"opponent": "ac:obs=pixels", "side": "right"}])
+@pytest.mark.slow
 def test_gymnasiums_checker(options, no_warnings):
     check_env(gymnasium.make(ID, **options).unwrapped)
 

@@ -59,6 +59,7 @@ def test_failing_entries_are_named_and_the_others_finish(cli, trained):
     assert pongbox.tournament("class", points=60).pairs() == result["pairs"]
 
 
+@pytest.mark.slow
 def test_a_plain_function_plays_as_the_same_script_does_and_can_be_trained_against():
     write(".", {"mine.py": TRACKS})
     assert pongbox.match("mine.py", "predictor", points=40) == pongbox.match(

@@ -55,6 +55,7 @@ def have_ended(pids):
         pytest.param("time.sleep(100)", "hung", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_nothing_outlives_an_entry(then, reason):
     started = hand_in(then)
     timeout = 0.3 if reason == "hung" and os.name == "posix" else 3

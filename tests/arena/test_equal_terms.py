@@ -69,6 +69,7 @@ def presets(grid, **settings):
     return [settings_of(group.paths[0])["left.preset"] for group in result.groups]
 
 
+@pytest.mark.slow
 def test_rows_that_would_choose_different_presets_all_take_plain():
     assert presets({"right": ["self", "league"]}) == ["self-play"] * 2
     assert presets({"rules.hit_reward": [0, 1]}, right="self") == ["plain"] * 2
@@ -83,6 +84,7 @@ def test_what_follows_from_a_named_setting_is_in_every_table():
         assert "left.stack=2" in (result.path / name).read_text()
 
 
+@pytest.mark.slow
 def test_a_league_with_rivals_keeps_to_the_budget_and_the_limits_may_change():
     settings = {"right": "league", "rival": SMALL["vpg"] + ",games=16", "out": "s"} | TINY | BARE
     for frames in (8000, 16_000, 4000):
@@ -106,6 +108,7 @@ class Encoded(Raw):
         self.model = self.default_model()
 
 
+@pytest.mark.slow
 def test_the_encoding_is_off_for_all_beside_a_learner_that_does_without_it():
     def compared(*own):
         learners = "ppo", SMALL_PLAIN["sarsa"], *own
@@ -120,6 +123,7 @@ def test_the_encoding_is_off_for_all_beside_a_learner_that_does_without_it():
     assert encoded["left.symmetry"] == "true"
 
 
+@pytest.mark.slow
 def test_a_sweeps_rows_meet_at_the_budget_and_one_number_is_an_axis(trained):
     grid = {"left.lr": [1e-2, 0, 1e-4]}
     settings = TINY | BARE | {"seeds": 2, "points": 40, "out": "s"}

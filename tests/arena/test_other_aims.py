@@ -22,6 +22,7 @@ def weights_after(spec, rules, **settings):
 
 
 @pytest.mark.parametrize("name", [*SMALL, *SMALL_PLAIN])
+@pytest.mark.slow
 def test_the_unit_of_the_rewards_changes_nothing_that_a_learner_does(name):
     """A power of two scales without rounding, so even the bits of the metrics are the same."""
 
@@ -41,6 +42,7 @@ class Paying(Variant):
 
 
 @pytest.mark.parametrize("name", ["ac", "ppo", "vpg", "dqn", "two-memory"])
+@pytest.mark.slow
 def test_nor_does_the_unit_in_which_a_users_code_pays(name):
     def network(unit, is_variant):
         def reward(step):
@@ -94,6 +96,7 @@ def test_a_match_pays_a_saved_player_its_own_rewards_on_both_sides(side):
     assert own.as_json()["returns"] == own.returns > 0
 
 
+@pytest.mark.slow
 def test_a_study_of_a_cooperative_game_is_scored_with_the_partner_and_has_no_meetings():
     grid = {"left.lr": [1e-3, 1e30]}
     result = pongbox.sweep(grid, right="self", rules="win_reward=-1", frames=6000, **STUDY, **BARE)

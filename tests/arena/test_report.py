@@ -99,6 +99,7 @@ def test_a_player_that_uses_only_the_balls_height_lights_up_the_ball_and_nothing
         assert shares[int(y), int(x)] > 0
 
 
+@pytest.mark.slow
 def test_each_test_of_robustness_is_the_match_that_it_names(trained):
     opponent, results, refused = results_of(load_entrant(trained), Rules())
     assert (opponent, refused, len(results)) == ("tracker", [], 14)
@@ -231,6 +232,7 @@ def test_a_tables_maps_show_what_it_does_and_where_it_has_not_been():
     )
 
 
+@pytest.mark.slow
 def test_a_picture_that_would_be_constant_is_left_out_with_the_reason():
     for picture in pictures_of(load_entrant(lambda obs: 0), Rules())[1:]:
         assert (len(picture.panels), "There is no" in picture.about) == (0, True)

@@ -40,6 +40,7 @@ def test_a_sweeps_headline_is_the_final_player_on_fresh_points(cli, trained):
 
 
 @pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
+@pytest.mark.slow
 def test_a_sweep_refuses_to_add_a_seed_after_an_edit(cli, edited, monkeypatch):
     monkeypatch.delitem(sys.modules, "helper", raising=False)
     Path("mine.py").write_text(MINE)
@@ -78,6 +79,7 @@ def test_a_grid_key_applies_to_those_that_have_it_and_a_sweep_stands_for_its_run
     assert cli("sweep", "--grid", "left=ac,vpg", "--grid", "left.passes=1,3").status == 2
 
 
+@pytest.mark.slow
 def test_a_lower_budget_gives_the_first_tables_again_with_significant_digits(cli):
     words = *SWEEP, "--left", "ppo:steps=4,lr=1e-4", "--seeds", 2, "--y", "kl"
     first = cli(*words).out
@@ -112,6 +114,7 @@ def test_tuning_finds_a_better_setting_and_reports_on_other_seeds():
     assert "0.001" in [label.get_text() for label in found.plot().axes[0].get_xticklabels()]
 
 
+@pytest.mark.slow
 def test_a_trial_that_diverges_scores_nothing_and_a_class_can_be_tuned():
     class Mine(PPO):
         pass
@@ -199,6 +202,7 @@ def test_the_seed_is_the_unit_when_two_learners_meet():
     assert 0.025 < np.mean([head_to_head(table, 10**9, 1)["different"] for table in shares]) < 0.065
 
 
+@pytest.mark.slow
 def test_recorded_points_replay(cli):
     cli("record", "champion", "predictor", "--points", 20, "--rules", "hit_reward=0.5")
     points = np.load("points.npz")

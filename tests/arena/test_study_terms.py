@@ -214,6 +214,7 @@ def test_learners_meet_on_equal_terms_unless_a_spec_asks():
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.slow
 def test_a_run_is_scored_on_its_own_side_if_the_paddles_differ(side):
     other = "right" if side == "left" else "left"
     grid = {f"rules.{other}_paddle_height": [8, 200]}
@@ -262,6 +263,7 @@ def test_unlike_learners_get_equal_frames_from_a_budget_in_epochs():
     assert all(1e5 <= row["total_frames"] < 1.05e5 for row in result.summary)
 
 
+@pytest.mark.slow
 def test_no_settings_are_tried_twice():
     space = {"steps": [4, 16], "lr_decay_every": [60, 7]}
     found = pongbox.tune("ac", space=space, trials=9, frames=500, tune_seeds=1, **TINY)

@@ -195,6 +195,7 @@ def act(obs):
 """
 
 
+@pytest.mark.slow
 def test_a_memory_that_is_used_only_late_in_a_point_is_each_games_own():
     write(".", {"main.py": REMEMBERS_LATE, "helper.py": "last = 0.0\n", "twin.py": LATE_TWIN})
     own, twin = (
@@ -214,6 +215,7 @@ def act(obs):
 """
 
 
+@pytest.mark.slow
 def test_files_as_any_system_writes_them_enter_and_a_bad_one_is_listed(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     long_sum = "W = " + " + ".join(["0.1"] * 1200) + "\n" + ACT.format(0)

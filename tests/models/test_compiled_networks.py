@@ -30,6 +30,7 @@ from pongbox.utils.seeds import seeded_torch
         (6, 1, (1, (), (20,), "relu", False)),
     ],
 )
+@pytest.mark.slow
 def test_the_compiled_cnn_is_the_torch_module(size, stack, form):
     rng, images = np.random.default_rng(0), View("pixels", size, stack).samples(600)
     images[3], images[4] = 0, rng.integers(256, size=images.shape[1:])

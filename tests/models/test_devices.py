@@ -36,6 +36,7 @@ class Scaled(nn.Module):
 @pytest.mark.parametrize(
     "settings", [{}, {"model": Scaled}, {"obs": "pixels", "size": 8, "model": "cnn"}]
 )
+@pytest.mark.slow
 def test_a_player_moves_whenever_it_is_asked_to(kind, settings, devices_seen):
     player = kind(**settings)
     before = [one.clone() for one in player.model.parameters()]

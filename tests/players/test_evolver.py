@@ -75,6 +75,7 @@ def test_the_cma_example_beats_tracker():
 
 
 @pytest.mark.parametrize("name", ["es", "ga"])
+@pytest.mark.slow
 def test_a_race_has_short_generations_and_resumes_exactly(name):
     setup = QUICK | {"games": 24, "frames_per_epoch": 5000}
     spec = f"{name}:population=10"  # some members have more games than others

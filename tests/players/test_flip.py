@@ -37,6 +37,7 @@ def observations(view, rules=None):
 
 
 @pytest.mark.parametrize("spec", SAVED, ids=lambda spec: Path(spec).name[:40])
+@pytest.mark.slow
 def test_a_saved_player_enters_a_variant_as_it_was_and_then_resumes_exactly(spec):
     run = pongbox.train(spec, epochs=2, **QUICK)
     fork = {"fork": run.path, "rules": "variant=gravity", "code": run.code, "quiet": True}

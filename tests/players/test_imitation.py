@@ -28,6 +28,7 @@ def test_a_student_comes_to_play_like_its_teacher_and_a_bad_teacher_does_not_hel
     assert pongbox.match(control, "tracker").win_rate < 0.2
 
 
+@pytest.mark.slow
 def test_a_teacher_that_searches_advises_moving_early_and_that_wins():
     """Advice to wait until the last moment would leave a student no room for error."""
 
@@ -76,6 +77,7 @@ def test_a_teachers_code_is_needed_to_learn_on_and_not_to_play():
 
 
 @pytest.mark.parametrize("learner", ["ppo", "es", "ga", "dqn", "two-memory", "imitate"])
+@pytest.mark.slow
 def test_any_network_starts_as_the_copy_plays(copied, learner):
     spec = f"{learner}:init={copied.path}"
     started = pongbox.match(spec, "tracker", points=100)

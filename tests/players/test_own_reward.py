@@ -77,6 +77,7 @@ def test_a_step_is_the_decision_as_it_really_was_from_the_learners_side(side):
         "vpg:baseline=best,steps=8",
     ],
 )
+@pytest.mark.slow
 def test_every_learner_gets_it_and_the_games_own_changes_nothing(name):
     spec = SMALL.get(name, name)
     spec = (

@@ -38,6 +38,7 @@ def write(files):
         Path(name).write_text(text)
 
 
+@pytest.mark.slow
 def test_an_act_that_remembers_plays_the_same_in_every_command():
     write({"mine.py": REMEMBERS, "twin.py": STACKED})
     specs = "mine.py", "twin.py:stack=2"
@@ -94,6 +95,7 @@ WAYS = {
 
 
 @pytest.mark.parametrize("helper", WAYS)
+@pytest.mark.slow
 def test_two_players_keep_their_own_helpers(helper):
     write({"good/main.py": WAYS[helper], f"good/{helper}": TRACKER})
     write({"idle/main.py": WAYS[helper], f"idle/{helper}": IDLER})
@@ -121,6 +123,7 @@ def test_each_player_keeps_the_folder_that_it_changed_to():
     assert ({*points.actions}, {*points.opponent_actions}, Path.cwd()) == ({1}, {2}, before)
 
 
+@pytest.mark.slow
 def test_json_is_alone_on_standard_output():
     write({"mine.py": "import os\nprint('ready')\nos.system('echo set')\nact = lambda obs: 0\n"})
     words = command("match", "mine.py", "tracker", "--points", 2, "--json")
@@ -144,6 +147,7 @@ def test_a_slip_is_one_message_with_the_users_line(text, message):
         pongbox.match("mine.py", "tracker")
 
 
+@pytest.mark.slow
 def test_a_function_or_a_player_teaches_and_a_recording_does_not():
     def always_stays(obs):
         return 0
@@ -183,6 +187,7 @@ def test_init_carries_all_of_a_modules_state_and_a_squeeze_exports(cli):
         torch.testing.assert_close(exported(obs)[:, :3], heir(obs).reshape(rows, 3))
 
 
+@pytest.mark.slow
 def test_a_gradient_that_is_still_to_be_stepped_on_survives_a_resume():
     class Tempered(PPO):
         def build(self):

@@ -183,6 +183,7 @@ def test_a_model_of_the_wrong_shape_is_explained():
         train(ActorCritic(model=torch.nn.Linear(6, 3)))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_never_imports_code_by_itself(cli, tmp_path):
     mine = tmp_path / "mine.py"
     mine.write_text(EXAMPLE.read_text())

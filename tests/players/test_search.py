@@ -59,6 +59,7 @@ def test_zero_learns_from_itself_and_does_not_without_learning():
     assert learnt.as_json()["search"] == ["first"]
 
 
+@pytest.mark.slow
 def test_zero_resumes_exactly_in_a_league_under_uneven_rules():
     given = {"rival": "ac", "rules": "left_paddle_height=24"} | QUICK
     pongbox.train(SMALL, "league:every=1", epochs=4, out="whole", workers=2, **given)

@@ -45,6 +45,7 @@ def in_small_steps(ball, frames, steps=1000):
 
 
 @pytest.mark.parametrize(("speed", "frames"), [(3, 25), (16, 5), (45, 2)])
+@pytest.mark.slow
 def test_the_ball_bounces_off_sides_and_ends_at_any_speed(speed, frames):
     env = PongEnv(300, seed=1, rules=Blocks(speed=speed))
     start = env.observe("left")[:, :4] * SCALE

@@ -187,6 +187,7 @@ pongbox.train("sarsa", epochs=50, games=8, frames_per_epoch=99, gifs=False, eval
 """
 
 
+@pytest.mark.slow
 def test_sigterm_ends_a_script_once_its_run_is_saved():
     done = subprocess.run([sys.executable, "-c", TOLD_TO_END], capture_output=True)
     assert done.returncode == -signal.SIGTERM

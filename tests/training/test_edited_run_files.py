@@ -31,6 +31,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.slow
 def test_no_row_is_lost(cli, edit):
     whole, run = (train(epochs=epochs, **QUICK) for epochs in (11, 4))
     file = run.path / "metrics.csv"

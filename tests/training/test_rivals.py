@@ -44,6 +44,7 @@ def test_each_learner_is_logged_evaluated_and_saved_under_its_name(run):
     assert [file.parent.name for file in run.path.glob("*/dqn.replay.*")] == ["epoch_000004"]
 
 
+@pytest.mark.slow
 def test_a_tournament_of_the_run_takes_them_all(run):
     every_save = [f"{run.path}:name={name},epoch={e}" for name in NAMES for e in (0, 2, 4)]
     assert set(tournament([run.path], points=2).names) == set(every_save)
