@@ -113,6 +113,7 @@ def test_a_study_of_a_cooperative_game_is_scored_with_the_partner_and_has_no_mee
     assert "returns for each point against whoever it trained with" in again.protocol
 
 
+@pytest.mark.slow
 def test_a_variant_that_pays_nothing_is_scored_by_wins():
     def scored_by(unit):
         return pongbox.sweep(rules=Paying(unit=unit), epochs=0, **STUDY, **BARE).findings.score

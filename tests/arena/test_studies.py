@@ -31,6 +31,7 @@ class Mine(PPO):
 """
 
 
+@pytest.mark.slow
 def test_a_sweeps_headline_is_the_final_player_on_fresh_points(cli, trained):
     players = f"right={trained}:weights_only=true,lr=0;ac:lr=0"
     words = *SWEEP, "--left", "tracker", "--grid", players, "--seeds", 2, "--against", "tracker"
@@ -70,6 +71,7 @@ def test_a_sweep_refuses_another_save_or_other_defaults(cli):
     assert "the saved player" in cli(*words).err
 
 
+@pytest.mark.slow
 def test_a_grid_key_applies_to_those_that_have_it_and_a_sweep_stands_for_its_runs(cli):
     grid = "--grid", "left=ac:steps=4,ppo", "--grid", "left.passes=1,3", "--seeds", 1
     settings = [row["setting"] for row in cli(*SWEEP, *grid, "--json").json["summary"]]

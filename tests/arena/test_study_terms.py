@@ -239,6 +239,7 @@ def test_a_run_that_goes_wrong_scores_nothing_in_every_study(fault):
     assert f"score 0: {risky.failed} of left.fault={fault}" in swept.protocol
 
 
+@pytest.mark.slow
 def test_a_budget_in_seconds_leaves_out_time_spent_waiting():
     class Waiting(ActorCritic):
         def loss(self, outputs, batch):

@@ -181,6 +181,7 @@ def test_a_missing_extra_names_the_install_command(cli, monkeypatch, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_terminal_with_few_characters_still_gets_the_table():
     env = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert "gae_lambda" in run_ok(command("players", "ac"), env=env)

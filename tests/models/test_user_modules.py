@@ -85,6 +85,7 @@ def test_probabilities_are_remarked_on(capsys):
     assert "last softmax" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_lazy_and_parametrized_layers_train_with_any_workers():
     def lazy():
         torch.manual_seed(0)
@@ -247,6 +248,7 @@ class Net(nn.Module):
         "self.actor(x.reshape(len(x), -1))",
     ],
 )
+@pytest.mark.slow
 def test_whatever_trains_exports_with_a_note_on_its_handicaps(cli, returned):
     Path("net.py").write_text(EXPORTED.format(returned))
     done = cli("export", spec := "ppo:model=net.py,hide=velocities,delay=2", "--out", "net.pt2")

@@ -110,6 +110,7 @@ def test_shaping_tells_near_misses_from_wide_ones_and_never_pays_for_a_loss():
     assert -1 <= shaped[plain < 0].min() < -0.8 < -0.45 < shaped[plain < 0].max() <= -0.4 + 1e-9
 
 
+@pytest.mark.slow
 def test_steepness_makes_returns_steeper_and_is_off_when_the_aim_is_another():
     def slope_of_returns(steepness):
         spec = f"es:steepness={steepness},trials=0"

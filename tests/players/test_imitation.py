@@ -65,6 +65,7 @@ def test_the_teacher_travels_with_the_save_and_a_resume_is_exact(teacher):
     assert_same_run("whole", "halves", 4)
 
 
+@pytest.mark.slow
 def test_a_teachers_code_is_needed_to_learn_on_and_not_to_play():
     Path("mine.py").write_text("def act(obs):\n    return 1\n")
     student = "imitate:teacher=mine.py,batch=64,lr=1e-2,symmetry=false"  # always up is lopsided

@@ -243,6 +243,7 @@ def test_the_magnet_adds_its_divergence_to_the_loss(kind, model, monkeypatch):
 
 
 @pytest.mark.parametrize(("weight", "converges"), [(0.5, True), (0.0, False)])
+@pytest.mark.slow
 def test_the_magnet_stops_self_play_from_cycling(weight, converges):
     """Natural policy gradient on a lopsided rock-paper-scissors."""
     payoff, logits = torch.tensor([[0.0, -1, 2], [1, 0, -2], [-2, 2, 0]]), torch.zeros(1, 3)

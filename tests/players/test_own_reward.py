@@ -37,6 +37,7 @@ class Watcher(Learner):
 
 
 @pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.slow
 def test_a_step_is_the_decision_as_it_really_was_from_the_learners_side(side):
     def experience(reward, **settings):
         players = [Watcher(reward=reward, frameskip=3, **settings), "tracker"]
@@ -161,6 +162,7 @@ def test_only_training_needs_its_code_and_a_fork_may_change_it(cli):
     assert max(sizes) < kept["left_replay_size"] / 1.5
 
 
+@pytest.mark.slow
 def test_a_function_from_python_comes_with_its_run_and_a_study_names_it():
     run = pongbox.train({"player": "ac", "reward": the_games}, epochs=1, **QUICK)
     assert pongbox.train(run, epochs=1, **QUICK).left.own_reward is the_games

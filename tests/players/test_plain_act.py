@@ -50,6 +50,7 @@ def test_an_act_that_remembers_plays_the_same_in_every_command():
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.slow
 def test_training_against_one_that_remembers_resumes_exactly_with_any_workers():
     write({"mine.py": REMEMBERS.replace(" or obs[0] == 0", "")})
     pongbox.train("ac", "mine.py", epochs=4, out="whole", **QUICK)
@@ -58,6 +59,7 @@ def test_training_against_one_that_remembers_resumes_exactly_with_any_workers():
     assert_same_run("whole", "parts", 4)
 
 
+@pytest.mark.slow
 def test_a_function_from_python_may_remember_and_is_left_as_it_was():
     seen = []
 
@@ -231,6 +233,7 @@ def test_an_endless_search_is_refused_and_a_killed_writers_file_is_cleared(cli):
     assert (left.exists(), in_use.exists()) == (False, True)
 
 
+@pytest.mark.slow
 def test_workers_run_only_the_files_that_they_need_and_where_those_were_first_run(monkeypatch):
     Path("gone.txt").touch()
     Path("stale.py").write_text("open('gone.txt').close()\ndef act(obs):\n    return 0\n")

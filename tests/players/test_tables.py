@@ -27,6 +27,7 @@ def test_the_updates_are_the_textbooks():
 
 
 @pytest.mark.parametrize("name", ["q-learning", "sarsa"])
+@pytest.mark.slow
 def test_it_learns_and_does_not_without_a_step_size(name):
     how = QUICK | {"games": None, "frames_per_epoch": None, "frames": 8e6}
     learnt, idle = (pongbox.train(spec, **how) for spec in (name, f"{name}:alpha=0"))

@@ -32,6 +32,7 @@ def at_each_write(monkeypatch, act):
         monkeypatch.setattr(owner, name, lambda *args, real=real: act() or real(*args))
 
 
+@pytest.mark.slow
 def test_a_kill_at_each_write_leaves_a_whole_epoch(monkeypatch):
     whole, run, copies = train(epochs=3, **SETUP).path, train(epochs=1, **SETUP).path, []
     with monkeypatch.context() as patch:  # a copy of the folder is what a kill would leave
@@ -44,6 +45,7 @@ def test_a_kill_at_each_write_leaves_a_whole_epoch(monkeypatch):
         assert not list(Path(copy).glob(".partial*"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_at_each_write_loses_nothing(monkeypatch):
     whole, start = train(epochs=3, **SETUP).path, train(epochs=1, **SETUP).path
     for failing in range(8):

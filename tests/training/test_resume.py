@@ -41,6 +41,7 @@ def test_another_seed_gives_another_run():
     assert first != second
 
 
+@pytest.mark.slow
 def test_saves_gifs_and_evaluation_do_not_change_training():
     plain = train("ppo", "league:every=1", epochs=4, **QUICK)
     busy = train(
