@@ -93,7 +93,8 @@ class Painter:
         self, names: tuple[str, str] = ("", ""), caption: str = "", scale: int = 1
     ) -> None:
         self.names, self.caption, self.scale = names, caption, scale
-        self.details = "", ""  # a line under each name, which makes the bar taller
+        # a line under each name, which makes the bar taller
+        self.details: tuple[str, str] = "", ""
         self._backdrop: tuple[object, Image.Image] | None = None
 
     @property

@@ -9,8 +9,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
-from multiprocessing import connection, forkserver
-from multiprocessing.reduction import DupFd
+from multiprocessing import connection, forkserver, reduction
 from pathlib import Path
 
 import loky
@@ -73,7 +72,7 @@ class _Passed:
         self.descriptor = descriptor
 
     def __reduce__(self):
-        return _received, (DupFd(self.descriptor),)
+        return _received, (reduction.DupFd(self.descriptor),)
 
 
 def _received(duplicate):

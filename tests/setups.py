@@ -1,5 +1,6 @@
 """Small players and runs. They are plain data, so that an earlier release can train them too."""
 
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -34,7 +35,7 @@ SMALL_OTHERS = {
 
 
 def with_options(spec, options):
-    return f"{spec}{',' if ':' in spec else ':'}{options}"
+    return f"{spec}{',' if ':' in os.path.splitdrive(spec)[1] else ':'}{options}"
 
 
 PAIRS = [

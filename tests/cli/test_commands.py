@@ -49,12 +49,9 @@ from pongbox.utils.shell import command_line
         ("train --device cuda:99", "no 'cuda:99' device"),
         ("train --device gpu", "cuda"),
         ("train --ray local", "HOST:PORT"),
-        ("train --watch", "pongbox gif"),
         ("train --epoch 3", "--epochs"),
         ("match tracker random --points 0", "at least 1"),
         ("gif tracker random --out a.avi", ".gif or .mp4"),
-        ("watch tracker random", "pongbox gif"),
-        ("play tracker", "pongbox gif"),
         ("tournament tracker", "2 to 200"),
         ("exploit tracker --attacker random", "has to learn"),
         ("sweep --grid lr=1,2", "left.lr"),
@@ -125,8 +122,8 @@ def test_training_ends_with_what_to_do_next(cli):
     for text in (
         "ETA",
         "frames/s",
-        "[red]x/gifs/epoch_000002.gif",
-        "--resume '[red]x'",
+        str(Path("[red]x/gifs/epoch_000002.gif")),
+        command_line("--resume", "[red]x"),
         "pongbox report",
     ):
         assert text in done.err
@@ -195,7 +192,16 @@ def test_an_interrupt_while_importing_is_no_traceback(cli, monkeypatch):
     assert cli("train") == (130, "", "Interrupted.\n")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+@pytest.mark.parametrize("command", ["train --watch", "watch tracker random", "play tracker"])
+def test_without_a_display_a_window_is_refused_and_a_gif_is_suggested(cli, command):
+    refused = cli(*command.split())
+    assert (refused.status, "pongbox gif" in refused.err) == (2, True)
+    assert not any(Path().iterdir())
+
+
 def test_commands_are_quoted_for_the_systems_shell(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
     assert command_line("--resume", "my run") == "--resume 'my run'"
     monkeypatch.setattr(sys, "platform", "win32")
     assert command_line("--resume", r"C:\my run") == r'--resume "C:\my run"'

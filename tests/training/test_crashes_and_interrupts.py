@@ -170,6 +170,7 @@ def test_a_header_that_cannot_be_trusted(cli, small_run, change, message):
     assert (refused.status, message in refused.err) == (2, True)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no umask")
 def test_files_keep_transposed_arrays_and_respect_the_umask(tmp_path):
     matrix, file = np.arange(6).reshape(2, 3).T, tmp_path / "tree.safetensors"
     previous = os.umask(0o022)
