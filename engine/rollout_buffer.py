@@ -64,12 +64,15 @@ class RolloutBuffer:
         self.clear()
 
     def clear(self) -> None:
-        self.is_open = False
+        self.is_open, self.rows = False, []
         self._start_rollout()
         # Decisions of points that are still being played, by field, and the game of each.
         self.unfinished: dict[str, np.ndarray] = {}
 
     def _start_rollout(self) -> None:
+        # A rollout is usually as long as the last. Its observations then go straight to their
+        # places in one array while they are still in the cache, which matters for images.
+        self._usual_rows, self._obs = len(self.rows), np.empty(0)
         self.seen: list[Seen] = []
         self.rows: list[Row] = []
         self.finals: list[np.ndarray] = []  # the last observations of drawn points
@@ -92,7 +95,12 @@ class RolloutBuffer:
         self.opponent_actions.append(self.court.actions[1 - self.side].astype(np.int64))
 
     def decided(self, games: np.ndarray, obs: np.ndarray, recorded: dict[str, np.ndarray]) -> None:
-        self.seen.append(Seen(len(self.rows), games, obs, recorded))
+        if (row := len(self.rows)) < self._usual_rows and len(games) == self.court.games:
+            if not len(self._obs):
+                self._obs = np.empty((self._usual_rows, *obs.shape), obs.dtype)
+            self._obs[row] = obs
+            obs = self._obs[row]
+        self.seen.append(Seen(row, games, obs, recorded))
 
     def close(self, observe: Observe) -> None:
         """Close the open row.
@@ -126,7 +134,9 @@ class RolloutBuffer:
             return None
         shape, example = (len(self.rows), self.court.games), self.seen[0].obs
         full = sum(len(seen.games) for seen in self.seen) == shape[0] * shape[1]
-        obs = (np.empty if full else np.zeros)((*shape, *example.shape[1:]), example.dtype)
+        obs = self._obs  # numpy skips the copy of a row that is in its place
+        if not full or len(obs) != shape[0]:
+            obs = np.zeros((*shape, *example.shape[1:]), example.dtype)
         live = np.zeros(shape, np.bool_)
         recorded: dict[str, np.ndarray] = {}
         for row, games, seen, own in self.seen:

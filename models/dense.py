@@ -4,6 +4,7 @@ Rows go through all layers a block at a time, so that activations stay in the fa
 uint8 inputs, which are mostly zero, the first layer visits only the others.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -134,6 +135,44 @@ def _sparse_gradient(
                 gradient[place + unit] += value * delta[at + unit]
 
 
+@subkernel
+def _through_layers(
+    weights: np.ndarray,
+    layers: np.ndarray,
+    floats: np.ndarray,
+    images: np.ndarray | None,
+    start: int,
+    rows: int,
+    tape: np.ndarray,
+    outputs: np.ndarray,
+    zeros: np.ndarray,
+) -> None:
+    """Run one block of rows. Its hidden layers' outputs go to the start of `tape`."""
+    for index in range(len(layers)):
+        layer = layers[index]
+        size, units, matrix = layer[INPUTS], layer[OUTPUTS], weights[layer[MATRIX_AT] :]
+        bias = weights[layer[BIAS_AT] :] if layer[BIAS_AT] >= 0 else zeros
+        floor = f32(0 if layer[ACTIVATION] == RELU else -np.inf)
+        below = tape[layers[index - 1, TAPE_AT] * rows :] if index else floats[start * size :]
+        is_last = layer[ACTIVATION] == LINEAR
+        out = outputs[start * units :] if is_last else tape[layer[TAPE_AT] * rows :]
+        if images is not None and index == 0:
+            _sparse_product(images[start : start + rows], matrix, bias, out, units, floor)
+        else:
+            _product((below, matrix, bias, out), rows, (size, 1, 0, size, units), floor)
+        if layer[ACTIVATION] == TANH:
+            for i in range(rows * units):
+                out[i] = f32(1) - f32(2) / (np.exp(f32(2) * out[i]) + f32(1))
+
+
+@subkernel
+def _aligned_copy(weights: np.ndarray) -> np.ndarray:
+    copy = _aligned(len(weights))
+    for i, weight in enumerate(weights):
+        copy[i] = weight
+    return copy
+
+
 @kernel
 def _forward(
     population: np.ndarray,
@@ -143,52 +182,32 @@ def _forward(
     images: np.ndarray | None,
     outputs: np.ndarray,
     tape: np.ndarray,
-    keep: bool,
 ) -> None:
     """Each run of rows with one member, of at most BLOCK, goes through all layers together.
 
     The inputs are `floats`, flat, or else `images`. With no `members`, every row has the first.
-    `tape` takes the hidden layers' outputs for one block or, with `keep`, for each.
+    Unless it is empty, `tape` keeps the hidden layers' outputs, block after block.
     """
     width, count = layers[-1, TAPE_AT], len(outputs) // layers[-1, OUTPUTS]
     zeros, start = np.zeros(max(width, layers[-1, OUTPUTS]), f32), 0
+    scratch = _aligned(BLOCK * width)
     if images is None and not len(members) and count > BLOCK:  # enough rows to repay a copy
-        copy = _aligned(population.size)
-        for i, weight in enumerate(population[0]):
-            copy[i] = weight
-        population = copy.reshape(population.shape)
+        population = _aligned_copy(population[0]).reshape(population.shape)
     while start < count:
         member, rows = members[start] if len(members) else 0, 1
         while rows < min(BLOCK, count - start) and (
             not len(members) or members[start + rows] == member
         ):
             rows += 1
-        weights, below = population[member], floats[start * layers[0, INPUTS] :]
-        for index in range(len(layers)):
-            layer = layers[index]
-            units, matrix = layer[OUTPUTS], weights[layer[MATRIX_AT] :]
-            bias = weights[layer[BIAS_AT] :] if layer[BIAS_AT] >= 0 else zeros
-            floor = f32(0 if layer[ACTIVATION] == RELU else -np.inf)
-            out = tape[start * width * keep + layer[TAPE_AT] * rows :]
-            out = outputs[start * units :] if index == len(layers) - 1 else out
-            if images is not None and index == 0:
-                _sparse_product(images[start : start + rows], matrix, bias, out, units, floor)
-            else:
-                _product(
-                    (below, matrix, bias, out),
-                    rows,
-                    (layer[INPUTS], 1, 0, layer[INPUTS], units),
-                    floor,
-                )
-            if layer[ACTIVATION] == TANH:
-                for i in range(rows * units):
-                    out[i] = f32(1) - f32(2) / (np.exp(f32(2) * out[i]) + f32(1))
-            below = out
+        own = tape[start * width :] if len(tape) else scratch
+        weights = population[member]
+        _through_layers(weights, layers, floats, images, start, rows, own, outputs, zeros)
         start += rows
 
 
 @kernel
 def _backward(
+    weights: np.ndarray,
     transposed: np.ndarray,
     layers: np.ndarray,
     floats: np.ndarray,
@@ -197,12 +216,19 @@ def _backward(
     deltas: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """Add to `gradient`. `transposed` is the weights with each matrix as [outputs, inputs]."""
+    """Add to `gradient`. `transposed` is the weights with each matrix as [outputs, inputs].
+
+    With an empty `tape`, each block first goes forward again, and so never leaves the cache.
+    """
     width, count = layers[-1, TAPE_AT], len(deltas) // layers[-1, OUTPUTS]
     scratch, zeros, one = _aligned(BLOCK * width), np.zeros(width, f32), np.ones(1, f32)
-    no_floor = f32(-np.inf)
+    own, weights, no_floor = _aligned(BLOCK * width), _aligned_copy(weights), f32(-np.inf)
     for start in range(0, count, BLOCK):
         rows, delta = min(BLOCK, count - start), deltas[start * layers[-1, OUTPUTS] :]
+        if len(tape):
+            own = tape[start * width :]
+        else:
+            _through_layers(weights, layers[:-1], floats, images, start, rows, own, own, zeros)
         for index in range(len(layers) - 1, -1, -1):
             layer = layers[index]
             size, units, matrix = layer[INPUTS], layer[OUTPUTS], gradient[layer[MATRIX_AT] :]
@@ -213,7 +239,7 @@ def _backward(
                 _sparse_gradient(images[start : start + rows], delta, matrix, units)
                 continue
             at = layers[index - 1, TAPE_AT] * rows
-            below = tape[start * width + at :] if index else floats[start * size :]
+            below = own[at:] if index else floats[start * size :]
             _product((below, delta, matrix, matrix), size, (1, size, units, rows, units), no_floor)
             if index:
                 arrays = delta, transposed[layer[MATRIX_AT] :], zeros, scratch[at:]
@@ -272,36 +298,41 @@ class DenseNetwork(Network):
         return weights
 
     def _run(
-        self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray, keep: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray, tape: np.ndarray
+    ) -> np.ndarray:
         outputs = np.empty((len(inputs), self.outputs), f32)
-        tape = _aligned((len(inputs) if keep else BLOCK) * sum(self.sizes[1:-1]))
         given = _floats_or_images(inputs, self.sizes[0])
-        _forward(population, members, self.layers, *given, outputs.reshape(-1), tape, keep)
-        return outputs, tape
+        _forward(population, members, self.layers, *given, outputs.reshape(-1), tape)
+        return outputs
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return self._run(weights[None], _NO_MEMBERS, inputs)[0]
+        return self._run(weights[None], _NO_MEMBERS, inputs, _NO_FLOATS)
 
     def trace(self, weights: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
-        outputs, tape = self._run(weights[None], _NO_MEMBERS, inputs, keep=True)
+        tape = _aligned(len(inputs) * sum(self.sizes[1:-1]))
+        outputs = self._run(weights[None], _NO_MEMBERS, inputs, tape)
+        return outputs, functools.partial(self.gradient, weights, inputs, tape=tape)
 
-        def backward(deltas: np.ndarray) -> np.ndarray:
-            transposed, gradient = _aligned(len(weights)), _aligned(len(weights))
-            gradient[:] = 0
-            for size, units, start, *_ in self.layers[1:].tolist():
-                at = slice(start, start + size * units)
-                transposed[at] = weights[at].reshape(size, units).T.reshape(-1)
-            given = _floats_or_images(inputs, self.sizes[0])
-            _backward(transposed, self.layers, *given, tape, deltas.reshape(-1), gradient)
-            return gradient
-
-        return outputs, backward
+    def gradient(
+        self,
+        weights: np.ndarray,
+        inputs: np.ndarray,
+        deltas: np.ndarray,
+        tape: np.ndarray = _NO_FLOATS,
+    ) -> np.ndarray:
+        transposed, gradient = _aligned(len(weights)), _aligned(len(weights))
+        gradient[:] = 0
+        for size, units, start, *_ in self.layers[1:].tolist():
+            at = slice(start, start + size * units)
+            transposed[at] = weights[at].reshape(size, units).T.reshape(-1)
+        given = _floats_or_images(inputs, self.sizes[0])
+        _backward(weights, transposed, self.layers, *given, tape, deltas.reshape(-1), gradient)
+        return gradient
 
     def forward_members(
         self, population: np.ndarray, members: np.ndarray, inputs: np.ndarray
     ) -> np.ndarray:
-        return self._run(population, members.astype(np.int64), inputs)[0]
+        return self._run(population, members.astype(np.int64), inputs, _NO_FLOATS)
 
     def module(self, weights: np.ndarray) -> "nn.Module":
         from ..utils.seeds import seeded_globals

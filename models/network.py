@@ -85,6 +85,10 @@ class Network:
         """
         raise NotImplementedError
 
+    def gradient(self, weights: np.ndarray, inputs: np.ndarray, deltas: np.ndarray) -> np.ndarray:
+        """Do both passes at once, where the loss's gradient in the outputs is known already."""
+        return self.trace(weights, inputs)[1](deltas)
+
     def step(
         self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

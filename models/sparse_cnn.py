@@ -13,16 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..utils.machine.jit import kernel, require_compiler
+from ..utils.seeds import seeded_torch
+from .module_calls import RunningModule
 from .modules import CNN
 from .network import Backward
-from .tiles import LANES, tile
+from .tiles import LANES, shifted, tile
 from .torch_network import TorchNetwork
 
 f32, i32, u64 = np.float32, np.int32, np.uint64
 BLOCK = 512  # images that go through the layers together, and stay in the cache
 NO_FLOOR = f32(-np.inf)
-NARROW, WIDE = 8, 32  # units that are worked on at once; layers are padded to a multiple of NARROW
-_narrow, _wide = tile(1, 1, ragged=False, lanes=NARROW), tile(1, WIDE // LANES, ragged=False)
+# The units that are worked on at once. Layers are padded to a multiple of NARROW.
+NARROW, MEDIUM, WIDE = 8, 16, 64
+_narrow = tile(1, 1, ragged=False, lanes=NARROW)
+_medium, _wide = (tile(1, units // LANES, ragged=False) for units in (MEDIUM, WIDE))
 
 
 class Links(NamedTuple):
@@ -99,42 +103,45 @@ def _link(owners: np.ndarray, places: np.ndarray, reach: np.ndarray, area: int) 
 def _apply(links: Links, inputs: np.ndarray, matrices: np.ndarray, out: np.ndarray) -> None:
     """Add to `out`, [rows, units]. `matrices` is [taps, channels, units]."""
     _, channels, units = matrices.shape
-    wide = units - units % WIDE
-    left, right, totals = inputs.reshape(-1), matrices.reshape(-1), out.reshape(-1)
+    wide, medium, sizes = units - units % WIDE, units - units % MEDIUM, (0, 1, 0, channels, units)
     for i in range(len(links.taps)):
-        row = totals[links.targets[i] * units :]
-        arrays = (
-            left[links.sources[i] * channels :],
-            right[links.taps[i] * channels * units :],
-            row,
-            row,
-        )
+        row = shifted(out, links.targets[i] * units)
+        matrix = shifted(matrices, links.taps[i] * channels * units)
+        arrays = shifted(inputs, links.sources[i] * channels), matrix, row, row
         for column in range(0, wide, WIDE):
-            _wide(arrays, (0, 1, 0, channels, units), NO_FLOOR, 0, column)
-        for column in range(wide, units, NARROW):
-            _narrow(arrays, (0, 1, 0, channels, units), NO_FLOOR, 0, column)
+            _wide(arrays, sizes, NO_FLOOR, 0, column)
+        for column in range(wide, medium, MEDIUM):
+            _medium(arrays, sizes, NO_FLOOR, 0, column)
+        if medium < units:
+            _narrow(arrays, sizes, NO_FLOOR, 0, medium)
 
 
 @kernel
 def _add_gradient(links: Links, inputs: np.ndarray, deltas: np.ndarray, out: np.ndarray) -> None:
     """Add to `out` the gradient in `_apply`'s matrices."""
     _, channels, units = out.shape
-    wide = units - units % WIDE
-    left, right, totals = inputs.reshape(-1), deltas.reshape(-1), out.reshape(-1)
+    wide, medium, sizes = units - units % WIDE, units - units % MEDIUM, (1, 0, units, 1, units)
     for i in range(len(links.taps)):
-        matrix = totals[links.taps[i] * channels * units :]
-        arrays = (
-            left[links.sources[i] * channels :],
-            right[links.targets[i] * units :],
-            matrix,
-            matrix,
-        )
-        for column in range(0, wide, WIDE):
-            for channel in range(channels):
-                _wide(arrays, (1, 0, units, 1, units), NO_FLOOR, channel, column)
-        for column in range(wide, units, NARROW):
-            for channel in range(channels):
-                _narrow(arrays, (1, 0, units, 1, units), NO_FLOOR, channel, column)
+        matrix = shifted(out, links.taps[i] * channels * units)
+        delta = shifted(deltas, links.targets[i] * units)
+        arrays = shifted(inputs, links.sources[i] * channels), delta, matrix, matrix
+        for channel in range(channels):
+            for column in range(0, wide, WIDE):
+                _wide(arrays, sizes, NO_FLOOR, channel, column)
+            for column in range(wide, medium, MEDIUM):
+                _medium(arrays, sizes, NO_FLOOR, channel, column)
+            if medium < units:
+                _narrow(arrays, sizes, NO_FLOOR, channel, medium)
+
+
+@kernel
+def _less_blank(outputs: np.ndarray, blank: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Return `outputs - blank[places]`, which numpy does slowly for such short rows."""
+    differences = np.empty_like(outputs)
+    for row in range(len(places)):
+        for unit in range(u64(outputs.shape[1])):
+            differences[row, unit] = outputs[row, unit] - blank[u64(places[row]), unit]
+    return differences
 
 
 def _sums_by_place(values: np.ndarray, places: np.ndarray, area: int) -> np.ndarray:
@@ -253,7 +260,15 @@ class SparseCNN(TorchNetwork):
         self._blank: tuple[np.ndarray, list[Blank]] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_blank": None}
+        """The module is left behind, since it is slow to send and only torch's paths need it."""
+        state = super().__getstate__() | {"_blank": None}
+        return {name: value for name, value in state.items() if name != "running"}
+
+    @functools.cached_property
+    def running(self) -> RunningModule:  # pyright: ignore[reportIncompatibleVariableOverride]
+        shape, channels, (*hidden, outputs), activation, bias = self._form
+        with seeded_torch(0):
+            return RunningModule(CNN(shape, outputs, channels, hidden, activation, bias))
 
     @property
     def layers(self) -> list[Layer]:
@@ -279,7 +294,7 @@ class SparseCNN(TorchNetwork):
             links, sums = Links(sources, taps, targets), blank.sums.take(places, axis=0)
             _apply(links, differences, blank.matrices, sums)
             passed.append(Active(links, differences, places, layer.activated(sums)))
-            differences = passed[-1].outputs - blank.outputs.take(places, axis=0)
+            differences = _less_blank(passed[-1].outputs, blank.outputs, places)
         return passed
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:

@@ -125,3 +125,17 @@ def tile(rows: int, vectors: int, ragged: bool, lanes: int = LANES) -> Any:
         return types.void(arrays, types.UniTuple(whole, 5), types.float32, whole, whole), write
 
     return intrinsic(typed)
+
+
+def _shifted(context: Any, array: Any, count: Any) -> Any:
+    """A kernel's `array[count:]` to hand to a tile, without a slice's checks and bookkeeping."""
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        view = context.make_array(array)(context, builder, args[0])
+        view.data, view.meminfo = builder.gep(view.data, [args[1]]), view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array, types.int64), write
+
+
+shifted: Any = intrinsic(_shifted)

@@ -108,7 +108,7 @@ class ScoringPolicy(Policy):
     def decide(self, obs: np.ndarray, turn: Turn) -> np.ndarray:
         scores, flipped = self.scores_with(obs, turn.memory)
         if self.records_scores and turn.recorded is not None:
-            turn.recorded.update(scores=scores, flipped=flipped)
+            turn.recorded.update(network_scores=scores, network_flipped=flipped)
         if self.exploration == "softmax":
             actions, probs = _softmax_pick(scores, turn.noise)
             turn.report_chances(probs)

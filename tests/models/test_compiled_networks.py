@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,6 +36,7 @@ def test_the_compiled_cnn_is_the_torch_module(size, stack, form):
     rng, images = np.random.default_rng(0), View("pixels", size, stack).samples(600)
     images[3], images[4] = 0, rng.integers(256, size=images.shape[1:])
     network = SparseCNN(CNN(images.shape[1:], *form), images[:2], *form)
+    network = pickle.loads(pickle.dumps(network))  # as a worker has it
     weights = rng.normal(0, 0.2, network.size).astype("f")
     outputs, backward = network.trace(weights, images)
     expected, plain_backward = TorchNetwork.trace(network, weights, images)

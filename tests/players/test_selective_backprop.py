@@ -6,6 +6,7 @@ from helpers import assert_same_run
 from setups import QUICK
 
 import pongbox
+from pongbox.models.dense import DenseNetwork
 from pongbox.players import PPO, ActorCritic
 from pongbox.players.learning.gradient.selective_backprop import draw_rows
 from pongbox.players.learning.networks.network_policy import NetworkPolicy
@@ -56,6 +57,7 @@ def test_the_gradient_is_on_average_that_of_the_whole_batch(kind, part):
     ("kind", "settings", "how"),
     [
         (ActorCritic, {}, {"right": "self"}),
+        (ActorCritic, {"backprop_share": 1}, {"right": "tracker"}),
         (ActorCritic, {"magnet": 0.1}, {"games": 128}),  # only the first step's records still hold
         (ActorCritic, {"obs": "pixels", "size": 16}, {"right": "league:every=1"}),
         (ActorCritic, {"value_head": "separate", "sticky": 0.2}, {"right": "vpg:frameskip=3"}),
@@ -63,17 +65,17 @@ def test_the_gradient_is_on_average_that_of_the_whole_batch(kind, part):
     ],
 )
 def test_what_was_recorded_in_play_changes_no_result(kind, settings, how, monkeypatch):
-    rows, scores = [], NetworkPolicy.scores
+    rows, run = [], DenseNetwork._run
 
-    def counted(policy, obs):
-        rows[-1] += len(obs)
-        return scores(policy, obs)
+    def counted(network, population, members, inputs, tape):
+        rows[-1] += len(inputs)
+        return run(network, population, members, inputs, tape)
 
     def train():
         rows.append(0)
         return pongbox.train(kind(**SMALL | settings), epochs=3, **SHORT | how | {"workers": 1})
 
-    monkeypatch.setattr(NetworkPolicy, "scores", counted)
+    monkeypatch.setattr(DenseNetwork, "_run", counted)
     with_records = train()
     never = property(lambda _: False, lambda *_: None)
     monkeypatch.setattr(NetworkPolicy, "records_scores", never)

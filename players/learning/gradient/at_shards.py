@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ....utils.errors import UserError
-from ....utils.seeds import derive, seeded_globals, seeded_torch
+from ....utils.seeds import derive, seeded_globals
 from ...core.experience import Experience, Rollout, Rollouts
 from ...core.learner import Learner
 from ..networks.network_learner import NetworkLearner
@@ -22,12 +22,13 @@ def loss_seed(learner: Learner, index: int = 0) -> int:
 
 
 @contextlib.contextmanager
-def _seeded(learner: Learner, index: int) -> Iterator[None]:
+def _seeded(learner: NetworkLearner, index: int) -> Iterator[None]:
     """Seed a method's random draws by the shard and the step, wherever it runs."""
     seed, own = loss_seed(learner, index), learner.rng
     learner.rng = np.random.default_rng(seed)
+    is_all_ours = learner.is_built_in() and not learner.link  # and so draws from `rng` alone
     try:
-        with (seeded_torch if learner.is_built_in() else seeded_globals)(seed):
+        with contextlib.nullcontext() if is_all_ours else seeded_globals(seed):
             yield
     finally:
         learner.rng = own
@@ -91,12 +92,12 @@ class _FetchedRollout:
 class InPlace:
     """Runs the methods on the learner itself, with rollouts that have been fetched."""
 
-    learner: Learner
+    learner: NetworkLearner
     rollouts: list[_FetchedRollout]
     source: Rollouts
 
     @classmethod
-    def of(cls, learner: Learner, source: Rollouts) -> "InPlace":
+    def of(cls, learner: NetworkLearner, source: Rollouts) -> "InPlace":
         return cls(learner, [_FetchedRollout(source, *one) for one in source.map(_fetch)], source)
 
     def groups(self, most: int) -> Sequence["InPlace"]:

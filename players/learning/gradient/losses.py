@@ -153,12 +153,11 @@ class ForwardPass:
         self._learner, self._chosen = learner, (chosen := chosen or Selection(slice(None)))
         obs = obs[chosen.rows] if isinstance(chosen.rows, slice) else obs.take(chosen.rows, axis=0)
         network, self._magnet = learner.network, None
-        if learner.backprop_share < 1:
+        played = selective_backprop.outputs_in_play(learner, obs, recorded or {})
+        if played or learner.backprop_share < 1:
             if magnet is not None:
                 self._magnet = network.forward(magnet, learner.encoder(obs)[0])
-            self._outputs, self._flipped = selective_backprop.outputs_for(
-                learner, obs, recorded or {}
-            )
+            self._outputs, self._flipped = played or learner.policy_with("greedy", True).scores(obs)
             self._backward = functools.partial(selective_backprop.backward, learner, obs)
             return
         self._inputs, self._flipped = learner.encoder(obs)

@@ -67,10 +67,7 @@ class PolicyGradient(GradientLearner):
 
     @property
     def backprop_share(self) -> float:
-        """A user's module, or a network with a memory, needs all of a batch."""
-        return (
-            1.0 if self.live_network or self.network.memory_size else self.settings.backprop_share
-        )
+        return 1.0 if self.needs_whole_batches else self.settings.backprop_share
 
 
 class Batch(NamedTuple):
@@ -115,8 +112,9 @@ def staleness_weight(log_prob: torch.Tensor, batch: Batch) -> torch.Tensor:
     asks. Otherwise every further step on old decisions pushes the same way, and the policy can
     collapse.
     """
-    ratio = (log_prob.detach() - batch.old_log_probs).exp()
-    return ratio.clamp(max=MOST_WEIGHT) * ((ratio - 1) * batch.advantages.sign() <= TRUST)
+    ratio = (log_prob.detach() - batch.old_log_probs).exp().numpy()
+    is_trusted = (ratio - 1) * np.sign(batch.advantages.detach().numpy()) <= TRUST
+    return torch.from_numpy(np.minimum(ratio, MOST_WEIGHT) * is_trusted)
 
 
 def explained_variance(values: torch.Tensor, targets: torch.Tensor) -> float:

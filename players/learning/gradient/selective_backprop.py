@@ -44,23 +44,23 @@ def draw_rows(deltas: np.ndarray, share: float, start: float) -> tuple[np.ndarra
 
 
 def backward(learner: NetworkLearner, obs: np.ndarray, deltas: np.ndarray) -> np.ndarray:
-    """Estimate a loss's gradient in the weights from its gradient in the outputs for `obs`."""
-    rows, scaled = draw_rows(deltas, learner.backprop_share, learner.rng.random())
-    inputs, _ = learner.encoder(obs.take(rows, axis=0))
-    return learner.network.trace(learner.weights, inputs)[1](scaled)
+    """Return a loss's gradient in the weights, given its gradient in the outputs for `obs`."""
+    if learner.backprop_share < 1:
+        rows, deltas = draw_rows(deltas, learner.backprop_share, learner.rng.random())
+        obs = obs.take(rows, axis=0)
+    return learner.network.gradient(learner.weights, learner.encoder(obs)[0], deltas)
 
 
-def outputs_for(
+def outputs_in_play(
     learner: NetworkLearner, obs: np.ndarray, recorded: Mapping[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the network's outputs for `obs`, and which of them were flipped.
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the outputs that were `recorded` for `obs`, and which of them were flipped.
 
-    Those that were `recorded` in play serve if the network still gives the oldest of them.
+    They serve only if the network still gives the oldest of them.
     """
-    policy = learner.policy_with("greedy", live=True)
-    if "scores" in recorded:
-        scores = flat(recorded["scores"])
-        oldest = np.flatnonzero(recorded["scores"][0].any(axis=1))[:8]
-        if len(oldest) and np.array_equal(policy.scores(obs[oldest])[0], scores[oldest]):
-            return scores, flat(recorded["flipped"])
-    return policy.scores(obs)
+    if (scores := recorded.get("network_scores")) is None or learner.needs_whole_batches:
+        return None
+    oldest, policy = np.flatnonzero(scores[0, :, 0])[:8], learner.policy_with("greedy", live=True)
+    if len(oldest) and np.array_equal(policy.scores(obs[oldest])[0], scores[0, oldest]):
+        return flat(scores), flat(recorded["network_flipped"])
+    return None

@@ -125,6 +125,11 @@ class NetworkLearner(EncodingLearner):
         self._weights, self.link = self.weights, link  # a linked module would slow learning
 
     @property
+    def needs_whole_batches(self) -> bool:
+        """Whether a row's outputs may depend on more than that row, as with a user's module."""
+        return bool(self.live_network or self.network.memory_size)
+
+    @property
     def backprop_share(self) -> float:
         """The share of a batch that is backpropagated."""
         return 1.0
@@ -168,7 +173,7 @@ class NetworkLearner(EncodingLearner):
 
     def policy(self, sample: bool = False) -> NetworkPolicy:
         policy = self.policy_with("softmax" if sample else "greedy")
-        policy.records_scores = self.has_critic and self.backprop_share < 1
+        policy.records_scores = self.has_critic and not self.needs_whole_batches
         return policy
 
     def policy_with(self, exploration: Exploration, live: bool = False) -> NetworkPolicy:
