@@ -27,7 +27,7 @@ SECONDS = {
     "two-memory": 10,
     "mfec": 10,
     "ac:obs=pixels": 30,
-    "ac:obs=pixels,model=cnn": 120,
+    "ac:obs=pixels,model=cnn": 60,
     "vpg:obs=pixels": 30,
     "es:obs=pixels": 30,
     "ga:obs=pixels": 30,

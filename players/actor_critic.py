@@ -37,7 +37,16 @@ class ActorCriticSettings(CriticSettings):
             "lr_decay_every": 70,
         },
     }
-    cnn_defaults: ClassVar[dict[str, Any]] = {"games": 256, "lr": 4e-3, "lr_decay_every": 300}
+    # A CNN's decisions are dear, so it must learn more from each.
+    cnn_defaults: ClassVar[dict[str, Any]] = {
+        "games": 512,
+        "optimizer": "soap",
+        "lr": 1.4e-2,
+        "lr_decay_every": 36,
+        "gamma": 0.99,
+        "value_weight": 4.0,
+        "backprop_share": 0.25,
+    }
 
 
 class ActorCritic(PolicyGradient):
