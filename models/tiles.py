@@ -135,7 +135,7 @@ def _shifted(context: Any, array: Any, count: Any) -> Any:
         view.data, view.meminfo = builder.gep(view.data, [args[1]]), view.meminfo.type(None)
         return view._getvalue()
 
-    return array(array, types.int64), write
+    return (array(array, types.int64), write) if array.is_c_contig else None
 
 
 shifted: Any = intrinsic(_shifted)
