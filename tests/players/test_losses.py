@@ -223,7 +223,7 @@ def test_an_override_that_cannot_work_is_refused(cls, message):
 @pytest.mark.parametrize("model", ["mlp", "cnn"])
 @pytest.mark.parametrize("kind", [ActorCritic, PPO, VPG])
 def test_the_magnet_adds_its_divergence_to_the_loss(kind, model, monkeypatch):
-    settings = {"model": model, "obs": "pixels", "size": 8} | (
+    settings = {"model": model, "obs": "pixels", "size": 8, "backprop_share": 1} | (
         {"minibatches": 1} if kind is PPO else {}
     )
     plain, pulled = kind(**settings), kind(magnet=0.7, **settings)
