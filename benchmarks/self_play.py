@@ -2,7 +2,7 @@
 
 python benchmarks/self_play.py defaults                 a minute of self-play, with no other flag
 python benchmarks/self_play.py worth                    those defaults, with one change undone
-python benchmarks/self_play.py recipes [--seconds 600]  the example recipes
+python benchmarks/self_play.py recipes                  the example recipes, ten minutes each
 python benchmarks/self_play.py speed                    the first recipe against numpy's rate
 python benchmarks/self_play.py rivals [--seconds 180]   four unlike learners in one league
 python benchmarks/self_play.py growth                   time and memory for 1 to 16 learners
@@ -54,8 +54,9 @@ def error_rate(player: object, opponent: str, **settings: int) -> float:
 def recipes(args: argparse.Namespace) -> None:
     for name in args.recipes:
         for seed in args.seeds:
-            config = EXAMPLES / f"{name}.toml"
-            run = bare_run(config=config, seconds=args.seconds, seed=seed, workers=args.workers)
+            run = bare_run(config=EXAMPLES / f"{name}.toml", seed=seed, workers=args.workers)
+            if (finish := EXAMPLES / f"{name}_finish.toml").exists():
+                run = bare_run(config=finish, fork=run.path, workers=args.workers)
             report(f"{name}, seed {seed}", f"{run.frames:,} frames")
             against(run.left, "  it wins", *LADDER[1:], "master")
 
@@ -150,12 +151,11 @@ def main() -> None:
     parts = {one.__name__: one for one in each}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))
-    parser.add_argument("--seconds", type=float)
+    parser.add_argument("--seconds", type=float, default=180)
     parser.add_argument("--workers", type=int, default=0)
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
     parser.add_argument("--recipes", nargs="+", default=RECIPES)
     args = parser.parse_args()
-    args.seconds = args.seconds or (180 if args.part == "rivals" else 600)
     with benchmark("Self-play"):
         parts[args.part](args)
 

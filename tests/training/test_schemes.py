@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from setups import QUICK, SMALL
+from setups import QUICK, ROOT, SMALL
 
 from pongbox.players.store.loading import load_entrant
 from pongbox.training import train
@@ -37,6 +37,18 @@ def test_self_play_learns_from_both_sides():
     last = run.metrics[-1]
     assert run.left is run.right
     assert run.left.decisions == last["left_decisions"] + last["right_decisions"]
+
+
+@pytest.mark.parametrize(
+    "finish", sorted(ROOT.glob("examples/*_finish.toml")), ids=lambda p: p.stem
+)
+def test_a_recipes_finish_goes_on_with_the_same_player(finish):
+    recipe = finish.with_stem(finish.stem.removesuffix("_finish"))
+    first = train(config=recipe, epochs=2, **QUICK)
+    second = train(config=finish, fork=first.path, epochs=4, quiet=True)
+    assert second.left.settings.hidden == first.left.settings.hidden
+    assert second.left.settings.entropy < first.left.settings.entropy
+    assert second.left is second.right and second.left.updates > first.left.updates > 0
 
 
 def test_the_ladder_is_logged_and_names_the_best_epoch(trained):
