@@ -1,18 +1,19 @@
 import contextlib
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..arena.settings import AtariSettings
-from .options import Json, given, print_json, print_tables, say, with_flags
+from .options import Json, print_result, say, with_settings
 
 
-@with_flags(AtariSettings)
+@with_settings(AtariSettings)
 def command(
     player: Annotated[str, typer.Argument(help="a player spec, or a run")],
     json: Json = False,
-    **flags: Any,
+    *,
+    settings: AtariSettings,
 ) -> None:
     """Play the real Atari Pong in its emulator, against its computer.
 
@@ -21,14 +22,10 @@ def command(
       pongbox train --config examples/atari.toml --out saves/atari
       pongbox atari saves/atari --gif atari.gif
     """
-    s = AtariSettings.parse(given(flags), "atari")
     from ..arena.ale.evaluation import atari
 
     with contextlib.redirect_stdout(sys.stderr):  # a user's player may print
-        result = atari(player, **dict(s))
-    if s.gif:
-        say(f"Wrote {s.gif}")
-    if json:
-        print_json({"player": player} | result.as_json())
-    else:
-        print_tables(result.tables())
+        result = atari(player, **dict(settings))
+    if settings.gif:
+        say(f"Wrote {settings.gif}")
+    print_result(result, json, player=player)

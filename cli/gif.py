@@ -1,19 +1,19 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..arena.settings import GifSettings
-from .options import given, say, with_flags
+from .options import say, with_settings
 
 
-@with_flags(GifSettings)
+@with_settings(GifSettings)
 def command(
     a: Annotated[str, typer.Argument(help="the left player, or a run to show its own pair")],
     b: Annotated[str | None, typer.Argument(help="the right player")] = None,
-    **flags: Any,
+    *,
+    settings: GifSettings,
 ) -> None:
     """Record A against B as a GIF or MP4. No display is needed."""
-    s = GifSettings.parse(given(flags), "gif")
     from ..arena.filming import gif
 
-    say(f"Wrote {gif(a, b, **dict(s)).path}")
+    say(f"Wrote {gif(a, b, **dict(settings)).path}")

@@ -1,10 +1,10 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..arena.settings import MatchSettings
 from ..utils.aids import CAVEAT, NO_INPUTS
-from .options import Json, given, print_json, say, with_flags
+from .options import Json, print_json, say, with_settings
 
 
 def _title(spec: str, label: str) -> str:
@@ -16,15 +16,15 @@ def _title(spec: str, label: str) -> str:
     return title + "".join(f" ({caveat})" for caveat in (CAVEAT, NO_INPUTS) if caveat in label)
 
 
-@with_flags(MatchSettings)
+@with_settings(MatchSettings)
 def command(
     a: Annotated[str, typer.Argument(help="a player spec")],
     b: Annotated[str, typer.Argument(help="its opponent")],
     json: Json = False,
-    **flags: Any,
+    *,
+    settings: MatchSettings,
 ) -> None:
     """Play A against B, on both sides equally."""
-    settings = MatchSettings.parse(given(flags), "match")
     from ..engine.matches import match
 
     result = match(a, b, **dict(settings))

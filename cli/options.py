@@ -2,12 +2,13 @@
 
 import contextlib
 import contextvars
+import functools
 import inspect
 import json
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, get_origin
 
 import typer
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
     from ..utils.files.text_tables import TextTable
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="print the result as JSON")]
 Code = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="a file with classes that a save needs")
@@ -39,7 +40,7 @@ _METAVARS = {
 def with_flags(
     *classes: type[Settings], skip: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """Give a command's `**flags` one flag per setting. They stay text for the settings to parse."""
+    """Replace a command's last parameter with a flag for each setting. The values stay text."""
 
     def decorate(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()
@@ -66,6 +67,24 @@ def with_flags(
     return decorate
 
 
+def with_settings(cls: type[Settings]) -> Callable[[Command], Command]:
+    """Give a command the flags of a class, and call it with those as `settings`, checked.
+
+    A slip is then reported before the command's slow imports.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_parsed_flags(**values: Any) -> None:
+            flags = {name: values.pop(name) for name in cls.model_fields}
+            name = command.__module__.rpartition(".")[2]
+            command(**values, settings=cls.parse(given(flags), name))
+
+        return with_flags(cls)(with_parsed_flags)
+
+    return decorate
+
+
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value not in (None, [])}
 
@@ -84,6 +103,14 @@ def print_tables(tables: Iterable["TextTable"]) -> None:
         for row in rows:
             table.add_row(*row)
         out.print("\n" * bool(number) + caption, table)
+
+
+def print_result(result: Any, as_json: bool, **about: Any) -> None:
+    """Print a result's tables, or its JSON after the keys in `about`."""
+    if as_json:
+        print_json(about | result.as_json())
+    else:
+        print_tables(result.tables())
 
 
 def print_json(result: dict[str, Any] | list[Any]) -> None:

@@ -1,14 +1,14 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..arena.settings import TournamentSettings
 from ..utils.files.atomic import check_output
-from .options import Json, console, given, print_json, print_tables, say, with_flags
+from .options import Json, console, print_json, print_tables, say, with_settings
 
 
-@with_flags(TournamentSettings)
+@with_settings(TournamentSettings)
 def command(
     specs: Annotated[
         list[str],
@@ -17,10 +17,10 @@ def command(
     csv: Annotated[Path | None, typer.Option(help="write every pair's result here")] = None,
     heatmap: Annotated[Path | None, typer.Option(help="draw the table: .png, .svg or .pdf")] = None,
     json: Json = False,
-    **flags: Any,
+    *,
+    settings: TournamentSettings,
 ) -> None:
     """Play a round robin, and rate the players."""
-    settings = TournamentSettings.parse(given(flags), "tournament")
     if csv:
         check_output(csv)
     if heatmap:

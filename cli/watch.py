@@ -1,20 +1,21 @@
+import functools
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..arena.settings import WatchSettings
-from .options import given, with_flags
+from .options import with_settings
 
 
-@with_flags(WatchSettings)
+@with_settings(WatchSettings)
 def command(
     a: Annotated[str, typer.Argument(help="the left player, or a run to follow as it trains")],
     b: Annotated[str | None, typer.Argument(help="the right player")] = None,
-    **flags: Any,
+    *,
+    settings: WatchSettings,
 ) -> None:
     """Watch A against B in a window."""
-    s = WatchSettings.parse(given(flags), "watch")
     from ..engine.matches import contestants
     from ..players.store.run_specs import is_saved_folder, with_opponent
     from ..players.store.specs import Spec
@@ -25,10 +26,9 @@ def command(
     spec = Spec.parse(a)
     whole_run = is_saved_folder(spec) and not spec.options and epoch_number(Path(a)) is None
     if b is None and whole_run:
-        Window(
-            following(RunFolder.open(a), s.rules, s.code), s.fps, s.seed, fullscreen=s.fullscreen
-        ).run()
-        return
-    (left, right), rules = contestants(with_opponent(spec, b), s.rules, s.seed, s.code, humans=True)
-    matchup = matchup_of(left, right, rules)
-    Window(lambda: matchup, s.fps, s.seed, fullscreen=s.fullscreen).run()
+        source = following(RunFolder.open(a), settings.rules, settings.code)
+    else:
+        pair, seed = with_opponent(spec, b), settings.seed
+        (left, right), rules = contestants(pair, settings.rules, seed, settings.code, humans=True)
+        source = functools.cache(lambda: matchup_of(left, right, rules))
+    Window(source, settings.fps, settings.seed, fullscreen=settings.fullscreen).run()

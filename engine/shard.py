@@ -54,6 +54,7 @@ class Report(NamedTuple):
     members_played: list[int]  # for each side's population: this generation's finished points
     against: dict[int, tuple[float, int]]  # left's total score and points, by right's owner
     finished: bool
+    variant_paid: bool
 
 
 class Totals(NamedTuple):
@@ -125,6 +126,7 @@ class Shard:
             [int(side.statistics.points.sum()) if side.lineup.trials else 0 for side in sides],
             _by_opponent(points) if sides[1].lineup.odds else {},
             self.points_are_limited and loop.is_finished(),
+            points.variant_paid,
         )
 
     def _serves_wanted(self) -> np.ndarray | None:

@@ -39,6 +39,12 @@ class Trace(NamedTuple):
     rewards: np.ndarray  # float32 [frames]: its own
     scenes: np.ndarray  # float32 [frames + 1, fields]: what is drawn, as `Scene.from_row` takes it
 
+    @property
+    def flights(self) -> np.ndarray:
+        """The number of each frame's flight, int [frames], which is the returns before it."""
+        headings = np.sign(self.obs[:-1, 2])
+        return np.cumsum(np.diff(headings, prepend=headings[0]) != 0)
+
 
 def points_by_side(points: int, home: int | None) -> tuple[int, int]:
     """Return how many points a player plays on each side: half, or else all on its `home` side."""

@@ -12,142 +12,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..utils.machine.jit import kernel, require_compiler
+from ..utils.machine.jit import require_compiler
 from ..utils.seeds import seeded_torch
 from .module_calls import RunningModule
 from .modules import CNN
 from .network import Backward
-from .tiles import LANES, shifted, tile
+from .sparse_kernels import (
+    NARROW,
+    Links,
+    add_gradient,
+    add_products,
+    less_blank,
+    links_from,
+    lit_pixels,
+    sums_by_place,
+)
 from .torch_network import TorchNetwork
 
-f32, i32, u64 = np.float32, np.int32, np.uint64
+f32 = np.float32
 BLOCK = 512  # images that go through the layers together, and stay in the cache
-NO_FLOOR = f32(-np.inf)
-# The units that are worked on at once. Layers are padded to a multiple of NARROW.
-NARROW, MEDIUM, WIDE = 8, 16, 64
-_narrow = tile(1, 1, ragged=False, lanes=NARROW)
-_medium, _wide = (tile(1, units // LANES, ragged=False) for units in (MEDIUM, WIDE))
-
-
-class Links(NamedTuple):
-    """Link i adds input row `sources[i]`, times matrix `taps[i]`, to output row `targets[i]`."""
-
-    sources: np.ndarray
-    taps: np.ndarray
-    targets: np.ndarray
-
-    def reversed(self) -> "Links":
-        return Links(self.targets, self.taps, self.sources)
-
-
-@kernel
-def _lit(images: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the image, place and channels of each lit pixel. Every image's first counts as lit.
-
-    `images` is [n, channels, area], and `words` the same in fours.
-    """
-    count, channels, area = images.shape
-    owners, places = np.empty(count * area + 1, np.int32), np.empty(count * area + 1, np.int32)
-    merged, marked, found = np.empty(area // 4, np.uint32), np.empty(area // 4, np.uint32), u64(0)
-    for image in range(count):
-        for word in range(len(merged)):
-            merged[word] = word == 0
-        for channel in range(channels):
-            for word in range(len(merged)):
-                merged[word] |= words[image, channel, word]
-        lit_words = u64(0)
-        for word in range(len(merged)):
-            marked[lit_words] = word
-            lit_words += u64(merged[word] != 0)
-        for i in range(lit_words):
-            for byte in range(4):
-                owners[found], places[found] = image, 4 * marked[i] + byte
-                found += u64((merged[marked[i]] >> 8 * byte) & 255 != 0)
-    values = np.empty((int(found), channels), f32)
-    for i in range(found):
-        for channel in range(channels):
-            values[i, channel] = f32(images[u64(owners[i]), channel, u64(places[i])]) * f32(1 / 255)
-    return owners[:found], places[:found], values
-
-
-@kernel
-def _link(owners: np.ndarray, places: np.ndarray, reach: np.ndarray, area: int) -> tuple:
-    """Return the links from these active places, and the image and place of each output row.
-
-    `reach` is [input place, way, 2]: the output place and the tap, and then -1s.
-    """
-    most = len(owners) * reach.shape[1]
-    sources, taps, targets = np.empty(most, i32), np.empty(most, i32), np.empty(most, i32)
-    new_owners, new_places, links, rows = np.empty(most, i32), np.empty(most, i32), u64(0), i32(0)
-    # `first_row` is where the present image's rows begin
-    row_at, first_row = np.full(area, -1, i32), i32(0)
-    for i in range(len(owners)):
-        first_row = rows if i and owners[i] != owners[i - 1] else first_row
-        for way in range(reach.shape[1]):
-            place, tap = reach[u64(places[i]), way, 0], reach[u64(places[i]), way, 1]
-            if place < 0:
-                break
-            if row_at[u64(place)] < first_row:
-                row_at[u64(place)], new_owners[u64(rows)], new_places[u64(rows)] = (
-                    rows,
-                    owners[i],
-                    place,
-                )
-                rows = i32(rows + 1)
-            sources[links], taps[links], targets[links] = i, tap, row_at[u64(place)]
-            links += u64(1)
-    return sources[:links], taps[:links], targets[:links], new_owners[:rows], new_places[:rows]
-
-
-@kernel
-def _apply(links: Links, inputs: np.ndarray, matrices: np.ndarray, out: np.ndarray) -> None:
-    """Add to `out`, [rows, units]. `matrices` is [taps, channels, units]."""
-    _, channels, units = matrices.shape
-    wide, medium, sizes = units - units % WIDE, units - units % MEDIUM, (0, 1, 0, channels, units)
-    for i in range(len(links.taps)):
-        row = shifted(out, links.targets[i] * units)
-        matrix = shifted(matrices, links.taps[i] * channels * units)
-        arrays = shifted(inputs, links.sources[i] * channels), matrix, row, row
-        for column in range(0, wide, WIDE):
-            _wide(arrays, sizes, NO_FLOOR, 0, column)
-        for column in range(wide, medium, MEDIUM):
-            _medium(arrays, sizes, NO_FLOOR, 0, column)
-        if medium < units:
-            _narrow(arrays, sizes, NO_FLOOR, 0, medium)
-
-
-@kernel
-def _add_gradient(links: Links, inputs: np.ndarray, deltas: np.ndarray, out: np.ndarray) -> None:
-    """Add to `out` the gradient in `_apply`'s matrices."""
-    _, channels, units = out.shape
-    wide, medium, sizes = units - units % WIDE, units - units % MEDIUM, (1, 0, units, 1, units)
-    for i in range(len(links.taps)):
-        matrix = shifted(out, links.taps[i] * channels * units)
-        delta = shifted(deltas, links.targets[i] * units)
-        arrays = shifted(inputs, links.sources[i] * channels), delta, matrix, matrix
-        for channel in range(channels):
-            for column in range(0, wide, WIDE):
-                _wide(arrays, sizes, NO_FLOOR, channel, column)
-            for column in range(wide, medium, MEDIUM):
-                _medium(arrays, sizes, NO_FLOOR, channel, column)
-            if medium < units:
-                _narrow(arrays, sizes, NO_FLOOR, channel, medium)
-
-
-@kernel
-def _less_blank(outputs: np.ndarray, blank: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Return `outputs - blank[places]`, which numpy does slowly for such short rows."""
-    differences = np.empty_like(outputs)
-    for row in range(len(places)):
-        for unit in range(u64(outputs.shape[1])):
-            differences[row, unit] = outputs[row, unit] - blank[u64(places[row]), unit]
-    return differences
-
-
-def _sums_by_place(values: np.ndarray, places: np.ndarray, area: int) -> np.ndarray:
-    sums, rows = np.zeros((area, values.shape[1]), f32), np.arange(len(places), dtype=np.int32)
-    _apply(Links(0 * rows, rows, places), np.ones((1, 1), f32), values[:, None], sums)
-    return sums
 
 
 def _convolution_reach(height: int, width: int) -> np.ndarray:
@@ -281,20 +164,22 @@ class SparseCNN(TorchNetwork):
             for layer in self.layers:
                 matrices = padded.take(layer.matrices)
                 sums = np.tile(padded[layer.bias], (layer.area, 1))
-                _apply(layer.everywhere, inputs, matrices, sums)
+                add_products(layer.everywhere, inputs, matrices, sums)
                 blanks.append(Blank(matrices, inputs, sums, inputs := layer.activated(sums)))
             self._blank = weights, blanks
         return self._blank[1]
 
     def _through_layers(self, blanks: list[Blank], images: np.ndarray) -> list[Active]:
         images = np.ascontiguousarray(images).reshape(*images.shape[:2], -1)
-        (owners, places, differences), passed = _lit(images, images.view(np.uint32)), []
+        (owners, places, differences), passed = lit_pixels(images, images.view(np.uint32)), []
         for layer, blank in zip(self.layers, blanks, strict=True):
-            sources, taps, targets, owners, places = _link(owners, places, layer.reach, layer.area)
+            sources, taps, targets, owners, places = links_from(
+                owners, places, layer.reach, layer.area
+            )
             links, sums = Links(sources, taps, targets), blank.sums.take(places, axis=0)
-            _apply(links, differences, blank.matrices, sums)
+            add_products(links, differences, blank.matrices, sums)
             passed.append(Active(links, differences, places, layer.activated(sums)))
-            differences = _less_blank(passed[-1].outputs, blank.outputs, places)
+            differences = less_blank(passed[-1].outputs, blank.outputs, places)
         return passed
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -337,10 +222,10 @@ class SparseCNN(TorchNetwork):
         transposed = blank.matrices.swapaxes(1, 2).copy()
 
         def through(links: Links, inputs: np.ndarray, of_sums: np.ndarray) -> np.ndarray:
-            _add_gradient(links, inputs, of_sums, of_matrices)
+            add_gradient(links, inputs, of_sums, of_matrices)
             of_inputs = np.zeros_like(inputs)
             if number:
-                _apply(links.reversed(), of_sums, transposed, of_inputs)
+                add_products(links.reversed(), of_sums, transposed, of_inputs)
             return of_inputs
 
         below, of_blank_sums = [], of_blank * layer.derivative(blank.outputs)
@@ -349,7 +234,7 @@ class SparseCNN(TorchNetwork):
             below.append(through(active.links, active.differences, of_sums))
             # An active place starts from the blank image's sums, and has its outputs taken away.
             taken = of_differences * layer.derivative(blank.outputs.take(active.places, axis=0))
-            of_blank_sums += _sums_by_place(of_sums - taken, active.places, layer.area)
+            of_blank_sums += sums_by_place(of_sums - taken, active.places, layer.area)
         of_blank_inputs = through(layer.everywhere, blank.inputs, of_blank_sums)
         gradient[layer.matrices] = of_matrices
         gradient[layer.bias] = of_blank_sums.sum(axis=0)

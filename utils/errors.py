@@ -31,6 +31,11 @@ def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}".removesuffix(": ")
 
 
+def reason_for(error: BaseException) -> str:
+    """Return pongbox's own message as it is, and any other error with its kind."""
+    return str(error) if isinstance(error, UserError | RunFailed) else one_line(error)
+
+
 def unknown(what: str, name: str, valid: Iterable[str], also: Iterable[str] = ()) -> UserError:
     """Return the error for a misspelt name, which offers the nearest valid one, or else all."""
     names = list(valid)

@@ -94,9 +94,7 @@ class JudgedPoint(NamedTuple):
     @property
     def contacts(self) -> np.ndarray:
         """The rows of `trace.obs` at which a flight ends."""
-        return np.append(
-            np.flatnonzero(np.diff(np.sign(self.trace.obs[:-1, 2]))) + 1, len(self.verdicts)
-        )
+        return np.cumsum(np.bincount(self.trace.flights))
 
 
 def _verdicts_if_held(point: Trace, judge: Judge, start: int, frameskip: int) -> np.ndarray:
@@ -129,7 +127,7 @@ def judge_point(point: Trace, judge: Judge, frameskip: int = 1) -> JudgedPoint:
     sure = table.min(axis=2)
     best = sure.max(axis=1)
     thrown, fallen = (best > 0) & (after <= 0), (best >= 0) & (after < 0)
-    returns = np.cumsum(np.diff(np.sign(point.obs[:-1, 2]), prepend=np.sign(point.obs[0, 2])) != 0)
+    returns = point.flights
     errors, blunders = np.flatnonzero(thrown | fallen), dict[int, Blunder]()
     for start, group in itertools.groupby(errors.tolist(), lambda frame: frame - frame % frameskip):
         own = list(group)

@@ -41,8 +41,7 @@ def has_estimate(rules: Rules) -> bool:
 
 def chances_of(point: Trace, verdicts: np.ndarray) -> Chances:
     """Estimate a point's chances. `verdicts`, [frames, 3, 3], replace estimates where proven."""
-    obs, frames = point.obs[:-1], np.arange(len(point.actions))
-    flights = np.cumsum(np.diff(np.sign(obs[:, 2]), prepend=np.sign(obs[0, 2])) != 0)
+    obs, frames, flights = point.obs[:-1], np.arange(len(point.actions)), point.flights
     search = _grandmaster().search_under(Rules())
     evaluator = Evaluator(search, DEPTH, point.serve.side, int(flights[-1]) + 1)
     payoffs = with_proofs(evaluator.payoffs(obs, flights)[0], verdicts).clip(-1, 1)
@@ -59,7 +58,7 @@ def chance_statistics(points: Sequence[tuple[Trace, Chances]]) -> dict[str, Any]
     radius = Z * given.std() / np.sqrt(max(len(given) - 1, 1))
     estimates, outcomes = [], []
     for point, chances in points:  # one estimate from the start of each flight
-        starts = np.flatnonzero(np.diff(np.sign(point.obs[:-1, 2]), prepend=0))
+        starts = np.unique(point.flights, return_index=True)[1]
         estimates += chances.before[starts].tolist()
         outcomes += [(1 + point.result) / 2] * len(starts)
     groups = np.digitize(estimates, BINS[1:-1])

@@ -14,7 +14,7 @@ from ...players.store.registry import PACKAGED, player_class
 from ...players.store.run_specs import epochs_of, learners_of
 from ...players.store.saved_files import is_epoch, saved_file
 from ...players.store.specs import Spec
-from ...utils.errors import UserError, one_line
+from ...utils.errors import UserError
 from ...utils.notes import note
 from ...utils.storage.run_folder import RunFolder
 from ...utils.storage.saved_players import read_header
@@ -124,10 +124,9 @@ class Field:
             else:
                 self._add_spec(Spec.parse(given), given, alone=len(players) == 1)
 
-    def drop(self, name: str, reason: str | Exception) -> None:
+    def drop(self, name: str, reason: str) -> None:
         self.entries.pop(name, None)
-        is_worded = isinstance(reason, str | UserError)
-        self.failed[name] = " ".join((str(reason) if is_worded else one_line(reason)).split())
+        self.failed[name] = " ".join(reason.split())
         note(f"{name} is left out: {self.failed[name]}")
 
     def _add(self, name: str, entry: Entry) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...players.store.saved_files import is_epoch
 from ...players.store.specs import Spec
-from ...utils.errors import UserError, one_line
+from ...utils.errors import UserError, one_line, reason_for
 from ...utils.storage.run_folder import RunFolder, epoch_number
 from ...utils.storage.saved_players import SavedPlayer, read_header, saved_players_in, stored_config
 from ...utils.user_code.files import names_code, split_reference
@@ -83,8 +83,7 @@ class Submissions:
                 try:
                     self._search_in(path, scripts, depth)
                 except Exception as error:  # whatever one file does, the others go on
-                    is_worded = isinstance(error, UserError)
-                    self._problems[path] = str(error) if is_worded else one_line(error)
+                    self._problems[path] = reason_for(error)
                     self._scripts.pop(path, None)
         for script in players:
             user = self._users.get(script.path)

@@ -18,7 +18,7 @@ from ...players.store.player_spec import PlayerLike
 from ...pong_env.rules import Rules, one_of
 from ...pong_env.scores import WINS, default_score
 from ...training.config import with_default_workers
-from ...utils.errors import UserError
+from ...utils.errors import UserError, reason_for
 from ...utils.notes import note
 from ...utils.progress import ProgressBar
 from ...utils.seeds import derive
@@ -129,7 +129,7 @@ def _admitted(
         except Exception as error:
             if not entry.was_found:
                 raise
-            field.drop(name, error)
+            field.drop(name, reason_for(error))
     hosted = [one.hosted for one in found.values() if one.hosted]
     with ProgressBar(len(hosted), quiet, first_line_after=2) as bar:
         reports = pool.run(admit, [(entry, rules, s.timeout) for entry in hosted])
@@ -167,7 +167,7 @@ def _agreed_rules(field: Field, contestants: dict[str, Contestant], s: Tournamen
         except Exception as error:
             if not field.entries[name].was_found:
                 raise
-            field.drop(name, error)
+            field.drop(name, reason_for(error))
             del contestants[name]
     return rules
 

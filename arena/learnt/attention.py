@@ -26,7 +26,6 @@ from ...pong_env.observations.foresight import PLAIN, known_physics, with_foresi
 from ...pong_env.rules import Rules
 from ...pong_env.turn import Turn
 from ...utils.errors import UserError
-from ...utils.machine.resources import one_thread
 from ...utils.storage.run_folder import spread
 from ...viewer.panels import STATE_NAMES
 from .picture import Picture
@@ -210,8 +209,7 @@ def _draw_values(figure: FigureBase, found: Attention, names: list[str]) -> None
 
 
 def attention_pictures(player: Entrant, rules: Rules) -> list[Picture]:
-    with one_thread():
-        found = attention_of(player, rules)
+    found = attention_of(player, rules)
     view, means = player.policy().view, found.shares.mean(axis=0)
     if not means.any():
         about = "There is no picture, since no change to what it sees altered its move."

@@ -3,6 +3,7 @@
 from ...players.store.loading import Entrant
 from ...pong_env.rules import Rules
 from ...utils.errors import UserError, unknown
+from ...utils.machine.resources import one_thread
 from ...utils.user_code.files import blaming_user_files
 from .attention import attention_pictures
 from .maps import map_pictures
@@ -20,6 +21,7 @@ MAKERS = {
 }
 
 
+@one_thread()
 def pictures_of(player: Entrant, rules: Rules) -> list[Picture]:
     """Return every picture that the player has. One that cannot be made gives the reason."""
     pictures = []
@@ -32,6 +34,7 @@ def pictures_of(player: Entrant, rules: Rules) -> list[Picture]:
     return pictures
 
 
+@one_thread()
 def picture_of(player: Entrant, rules: Rules, name: str) -> Picture:
     if name not in MAKERS:
         raise unknown("picture", name, MAKERS)

@@ -14,7 +14,6 @@ from ...pong_env.rules import DRAWN_RULES, VARIANTS, Rules
 from ...pong_env.scores import WINS
 from ...training.curves.figures import Estimate, draw_intervals
 from ...utils.errors import UserError
-from ...utils.machine.resources import one_thread
 from .picture import Picture
 
 POINTS, SEARCHING_POINTS, UNCHANGED = 400, 60, "unchanged"
@@ -83,10 +82,9 @@ def results_of(player: Entrant, rules: Rules) -> tuple[str, dict[str, MatchResul
 
 
 def robustness_pictures(player: Entrant, rules: Rules) -> list[Picture]:
-    with one_thread():
-        if (score := game_score(player, rules)) is not WINS:
-            raise UserError(f"These tests count wins, and it is scored by its {score.words}.")
-        opponent, results, refused = results_of(player, rules)
+    if (score := game_score(player, rules)) is not WINS:
+        raise UserError(f"These tests count wins, and it is scored by its {score.words}.")
+    opponent, results, refused = results_of(player, rules)
     usual, worst = results[UNCHANGED], min(results, key=lambda name: results[name].win_rate)
     about = f"It wins {usual.win_rate:.0%} of {usual.points} points against {opponent}. "
     if results[worst].interval[1] < usual.interval[0]:

@@ -1,4 +1,4 @@
-"""What every study reports: a table of rows, a table of their pairs, figures and files."""
+"""What every study reports: a table of rows, a table of their pairs, and figures."""
 
 import itertools
 import math
@@ -13,18 +13,16 @@ from matplotlib.figure import Figure
 
 from ...pong_env.scores import WINS
 from ...training.curves.curves import Curve, title_of
-from ...training.curves.figures import save_figure
 from ...utils.aids import aids_json, in_words
-from ...utils.files.atomic import write_text
-from ...utils.files.csv_file import write_csv
-from ...utils.files.text_tables import ShownAsTables, TextTable, as_markdown
+from ...utils.files.text_tables import ShownAsTables, TextTable
 from ...utils.notes import note
 from ...utils.statistics.intervals import RATE, Scale, probability_of_improvement
 from ...utils.statistics.significance import difference, head_to_head
 from . import verdict
-from .findings import FINDINGS, Findings
+from .findings import Findings
 from .groups import Group, Meetings, span
 from .protocol import against_in_words, protocol_of
+from .result_files import as_pairs, write_results
 from .sampler import Tuner
 from .scoring import Scoring
 from .study import MOST_MEETING
@@ -215,7 +213,7 @@ class Results(ShownAsTables):
         cells = [*map(self._cells, self._listed, self.summary)]
         blank = {heading: "" for own in cells for heading in own}
         rows = [
-            blank | own | {"also differs in": _as_pairs(row["also_differs_in"])}
+            blank | own | {"also differs in": as_pairs(row["also_differs_in"])}
             for own, row in zip(cells, self.summary, strict=True)
         ]
         caption = (
@@ -302,51 +300,6 @@ class Results(ShownAsTables):
         return about | aids_json({group.name: group.aids for group in self.groups})
 
     def write_files(self) -> None:
-        found = self.findings
-        for remark in found.remarks:
+        for remark in self.findings.remarks:
             note(remark)
-        markdown = [table.as_markdown() for table in found.tables]
-        markdown += [as_markdown(paragraph) + "\n" for paragraph in found.protocol.split("\n\n")]
-        write_text(self.path / "summary.md", "\n".join(markdown))
-        write_text(self.path / "summary.tex", "\n".join(table.as_latex() for table in found.tables))
-        write_text(self.path / "protocol.txt", found.protocol + "\n")
-        write_text(self.path / FINDINGS, found.model_dump_json())
-        for name in ("summary", "differences", "head_to_head"):
-            write_csv(self.path / f"{name}.csv", map(_flat, getattr(self, name)))
-        write_csv(self.path / "curves.csv", self._curve_rows())
-        write_csv(
-            self.path / "beats.csv",
-            (
-                {"setting": name, "other": other, "probability": probability}
-                for name, own in self.beats.items()
-                for other, probability in own.items()
-            ),
-        )
-        (self.path / "head_to_head.pdf").unlink(missing_ok=True)  # the rows may no longer meet
-        for name, figure in self.figures().items():
-            save_figure(figure, self.path / f"{name}.pdf")
-
-
-def _as_pairs(settings: Mapping[str, str]) -> str:
-    return ", ".join(f"{key}={text}" for key, text in settings.items())
-
-
-def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a dict of a summary as a row of a CSV file."""
-    flat = {}
-    for key, value in row.items():
-        if key.endswith(("interval", "_range")):
-            start = key.removesuffix("interval").removesuffix("range")
-            flat[f"{start}low"], flat[f"{start}high"] = value or (None, None)
-        elif key == "tests":
-            for name, test in value.items():
-                flat[f"under {name}"] = test["score"]
-                flat[f"under {name} low"], flat[f"under {name} high"] = test["interval"] or (
-                    None,
-                    None,
-                )
-        elif key in ("aids", "also_differs_in"):
-            flat[key] = " ".join(value) if key == "aids" else _as_pairs(value)
-        elif key not in ("scores", "runs"):
-            flat[key] = value[0] if isinstance(value, list) else value  # a sweep's [mean, radius]
-    return flat
+        write_results(self.path, self.findings, self.as_json(), self.figures())

@@ -13,7 +13,7 @@ from ...pong_env.scores import WINS
 from ...training.config import LIMITS
 from ...training.run_files.provenance import Conditions, differences
 from ...training.run_files.saved_run import SavedRun
-from ...utils.errors import RunFailed, UserError, one_line
+from ...utils.errors import RunFailed, UserError, reason_for
 from ...utils.files.atomic import write_text
 from ...utils.files.toml_file import read_toml, write_toml
 from ...utils.notes import note
@@ -169,8 +169,7 @@ class Study:
         if isinstance(result, ConditionsChanged | OSError):
             raise result
         if isinstance(result, Exception):
-            is_worded = isinstance(result, UserError | RunFailed)
-            return Outcome(problem=str(result) if is_worded else one_line(result))
+            return Outcome(problem=reason_for(result))
         if not run.folder.epochs():
             raise RunFailed(
                 f"A run left nothing here. Every node needs '{self.path}' on a shared disk."

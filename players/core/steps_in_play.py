@@ -1,7 +1,5 @@
 """Following decisions from their first frame to their last, to make the `Step` of each."""
 
-from typing import Any
-
 import numpy as np
 
 from ...pong_env.court import LIVE, Court, end_flags
@@ -59,6 +57,8 @@ def example_step(rules: Rules, side: int, gamma: float) -> Step:
         following.open()
         court.follow_clumsily(rng)
         court.advance(4)
-        steps.append([*vars(following.close()[1]).values()][:-1])
-    arrays: list[Any] = [*map(np.concatenate, zip(*steps, strict=True))]
-    return Step(*arrays, gamma=gamma)
+        steps.append(vars(following.close()[1]))
+    names = steps[0].keys() - {"gamma"}
+    return Step(
+        **{name: np.concatenate([one[name] for one in steps]) for name in names}, gamma=gamma
+    )

@@ -121,6 +121,20 @@ def test_a_variant_that_pays_nothing_is_scored_by_wins():
     assert (scored_by(0), scored_by(1)) == ("wins", "reward")
 
 
+class Cancelling(Variant):
+    """Of two games that begin together, one is paid 1 and the other -1, and both end at once."""
+
+    def frame(self, game):
+        game.reward += np.resize([1.0, -1.0], len(game))
+        game.end(np.ones(len(game), bool), "left")
+
+
+def test_payments_that_cancel_over_the_games_still_count_as_payments():
+    run = pongbox.train(rules=Cancelling(), epochs=1, **QUICK)
+    assert run.metrics[0]["left_return"] == 1
+    assert pongbox.runs(run.path)[0]["scored_by"] == "reward"
+
+
 @pytest.mark.slow
 def test_every_command_scores_squash_by_its_reward(cli):
     words = "train", "--rules", f"variant={SQUASH}", "--workers", 1, "--no-gifs", "--epochs", 4

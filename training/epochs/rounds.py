@@ -178,7 +178,7 @@ class Rounds:
             counters.points += report.totals.points
         self.own.frames_owed -= report.frames * bool(self.games.frames)
         self._totals = self._totals.plus(report.totals)
-        self.counters.variant_paid |= bool(report.totals.left_bonus or report.totals.right_bonus)
+        self.counters.variant_paid |= report.variant_paid
         for side, decisions in enumerate(report.decisions):
             self.own.decisions[side] += decisions
         for name in self._learning:

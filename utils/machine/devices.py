@@ -40,13 +40,12 @@ def repeatable(device: str, cudnn: bool = True) -> Iterator[None]:
 
 
 def _switch_off_tf32(stack: contextlib.ExitStack) -> None:
-    """From torch 2.9 on TF32 has newer switches too, and torch refuses if the kinds disagree."""
+    """torch has older and newer switches for TF32, and refuses to run if they disagree."""
     backends: Any = torch.backends
-    matmul, cudnn, newer = backends.cuda.matmul, backends.cudnn, []
-    if hasattr(cudnn, "conv"):
-        newer = [matmul, cudnn.conv, cudnn.rnn]
-        for owner in (*newer, backends.mkldnn.matmul):
-            stack.callback(setattr, owner, "fp32_precision", owner.fp32_precision)
+    cudnn = backends.cudnn
+    newer = backends.cuda.matmul, cudnn.conv, cudnn.rnn
+    for owner in (*newer, backends.mkldnn.matmul):
+        stack.callback(setattr, owner, "fp32_precision", owner.fp32_precision)
     # Reading an older switch fails once the user has set a newer one. It then has its first value.
     precision, allowed = "highest", True
     with contextlib.suppress(RuntimeError):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UserError, one_line
+from ..errors import UserError, reason_for
 
 Hook = Callable[..., Any]
 GLOBAL_DRAW = "it draws from a global generator, so a run could not be repeated or resumed exactly."
@@ -23,7 +23,7 @@ def call_hook(hook: Hook, *args: Any) -> Any:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         own = [(*one,)[:3] for one in frames if one.filename == frames[0].filename]
-        reason = str(error) if isinstance(error, UserError) else one_line(error)
+        reason = reason_for(error)
         raise _failure(own[-1] if own else _definition(hook), reason) from error
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from ....utils.errors import UserError
 from ....utils.lazy import torch
 from ....utils.machine.jit import kernel
-from ...core.experience import Experience
+from ...core.experience import Experience, flat
 from ...core.learner import Metrics, as_metrics
 from ...core.score_policy import MASKED
 from ...inputs import flip
@@ -153,7 +153,7 @@ class ForwardPass:
         self._learner, self._chosen = learner, (chosen := chosen or Selection(slice(None)))
         obs = obs[chosen.rows] if isinstance(chosen.rows, slice) else obs.take(chosen.rows, axis=0)
         network, self._magnet = learner.network, None
-        played = selective_backprop.outputs_in_play(learner, obs, recorded or {})
+        played = _outputs_in_play(learner, obs, recorded or {})
         if played or learner.backprop_share < 1:
             if magnet is not None:
                 self._magnet = network.forward(magnet, learner.encoder(obs)[0])
@@ -244,6 +244,21 @@ class ForwardPass:
         network, weights = self._learner.network, self._learner.weights
         self._outputs, self._backward = network.trace(weights, self._inputs[rows])
         return np.arange(len(rows))
+
+
+def _outputs_in_play(
+    learner: NetworkLearner, obs: np.ndarray, recorded: Mapping[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the outputs that were `recorded` for `obs`, and which of them were flipped.
+
+    They serve only if the network still gives the oldest of them.
+    """
+    if (scores := recorded.get("network_scores")) is None or learner.needs_whole_batches:
+        return None
+    oldest, policy = np.flatnonzero(scores[0, :, 0])[:8], learner.policy_with("greedy", live=True)
+    if len(oldest) and np.array_equal(policy.scores(obs[oldest])[0], scores[0, oldest]):
+        return flat(scores), flat(recorded["network_flipped"])
+    return None
 
 
 def _backward_to_parameters(

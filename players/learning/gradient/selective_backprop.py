@@ -5,12 +5,9 @@ chance that is proportional to its gradient in the network's outputs, and that g
 by the chance. The expected gradient stays what it was (Katharopoulos and Fleuret 2018).
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from ....utils.machine.jit import kernel
-from ...core.experience import flat
 from ..networks.network_learner import NetworkLearner
 
 f32 = np.float32
@@ -49,18 +46,3 @@ def backward(learner: NetworkLearner, obs: np.ndarray, deltas: np.ndarray) -> np
         rows, deltas = draw_rows(deltas, learner.backprop_share, learner.rng.random())
         obs = obs.take(rows, axis=0)
     return learner.network.gradient(learner.weights, learner.encoder(obs)[0], deltas)
-
-
-def outputs_in_play(
-    learner: NetworkLearner, obs: np.ndarray, recorded: Mapping[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the outputs that were `recorded` for `obs`, and which of them were flipped.
-
-    They serve only if the network still gives the oldest of them.
-    """
-    if (scores := recorded.get("network_scores")) is None or learner.needs_whole_batches:
-        return None
-    oldest, policy = np.flatnonzero(scores[0, :, 0])[:8], learner.policy_with("greedy", live=True)
-    if len(oldest) and np.array_equal(policy.scores(obs[oldest])[0], scores[0, oldest]):
-        return flat(scores), flat(recorded["network_flipped"])
-    return None
