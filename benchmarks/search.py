@@ -116,7 +116,7 @@ def tools(args: argparse.Namespace) -> None:
         report(f"simulate, {frames} frame(s) a call", f"{speed / 1e6:.0f} M frames/s")
     many = range(1, 21)  # halfway through learning, one learner's seeds lie 30 points apart
     for spec, frames, seeds in (
-        ("ac", 5e6, many),
+        ("ac:backprop_share=1", 5e6, many),
         (EXAMPLES / "actor_critic.py", 5e6, many),
         (EXAMPLES / "tree_search.py", 1e6, args.seeds),
     ):

@@ -11,7 +11,7 @@ from pongbox.players import Experience, Learner, ModulePolicy, Policy
 
 
 class PlainActorCritic(Learner):
-    """Advantage actor-critic with the network, input encoding and defaults of `ac`."""
+    """The network, input encoding and defaults of `ac`, with every decision backpropagated."""
 
     class Settings(Learner.Settings):
         games: int = Field(1024, ge=1, description="games that it prefers to play at once")

@@ -25,9 +25,14 @@ class ActorCriticSettings(CriticSettings):
     lr: fields.Lr = 8e-3
     lr_decay_every: fields.LrDecayEvery = 60
     lr_min: fields.LrMin = 3e-4
+    backprop_share: fields.BackpropShare = 0.5
 
     search_space: ClassVar = CriticSettings.search_space | {"lr": "5e-4..5e-2"}
-    pixel_defaults: ClassVar[dict[str, Any]] = {"bands": 4, "lr_decay_every": 120}
+    pixel_defaults: ClassVar[dict[str, Any]] = {
+        "bands": 4,
+        "lr_decay_every": 120,
+        "backprop_share": 1.0,
+    }
     presets: ClassVar = {
         "cooperation": fields.COOPERATION,
         "self-play": fields.SELF_PLAY_WITH_CRITIC

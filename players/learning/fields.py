@@ -66,6 +66,11 @@ ScaleRewards = Annotated[
 ]
 
 # Policy gradients.
+BackpropShare = Annotated[
+    float,
+    Field(ge=0.01, le=1, description="share of decisions backpropagated, drawn by their gradients"),
+    Older(1.0),
+]
 MagnetEvery = Annotated[int, Field(ge=1, description="updates between those copies")]
 
 # The optimizer.

@@ -112,7 +112,8 @@ def test_ac_and_the_example_in_plain_torch_take_the_same_steps():
             Player.start_anew(self, *args)
 
     how = SILENT | {"epochs": 4, "games": 1024, "frames_per_epoch": 60_000}
-    own, plain = (train(one, **how).left for one in ("ac:symmetry=false", Upright()))
+    built_in = "ac:symmetry=false,backprop_share=1"
+    own, plain = (train(one, **how).left for one in (built_in, Upright()))
     obs = torch.tensor(own.view.samples(64))
     assert own.updates == plain.updates == 4
     torch.testing.assert_close(own.model(obs), plain.model(obs), atol=1e-3, rtol=0)

@@ -74,7 +74,7 @@ def plain_advantages(found, values, next_values, gamma, lam):
 @pytest.mark.parametrize(
     "player",
     [
-        ActorCritic(entropy=0.3),
+        ActorCritic(entropy=0.3, backprop_share=1),
         ActorCritic(entropy=0.3, value_head="separate", obs="pixels", size=8),
         PPO(entropy=0.3, clip=0.1, minibatches=1),
         VPG(entropy=0.3, baseline="none"),

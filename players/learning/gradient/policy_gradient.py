@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from ....utils.lazy import torch
-from ....utils.settings import Older
 from ....utils.storage.saved_parts import saved
 from ...core.experience import Experience, flat
 from ...core.settings import Games, Steps
@@ -31,12 +30,7 @@ class PolicyGradientSettings(fields.GradientSettings):
         0.0, ge=0, description="weight of the KL divergence from a recent copy of the policy"
     )
     magnet_every: fields.MagnetEvery = 40
-    backprop_share: Annotated[float, Older(1.0)] = Field(
-        1.0,
-        ge=0.01,
-        le=1,
-        description="share of decisions backpropagated, drawn by their gradients",
-    )
+    backprop_share: fields.BackpropShare = 1.0
 
     search_space: ClassVar = {
         "lr": "3e-4..3e-2",
