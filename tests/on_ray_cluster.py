@@ -28,6 +28,10 @@ def keep_ray_quiet(scratch):
         RAY_USAGE_STATS_ENABLED="0",
         RAY_USAGE_STATS_REPORT_URL=f"http://127.0.0.1:{server.server_port}",
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+        # The head forks a server for each client. gRPC's handlers for a fork can crash that server,
+        # and beside other tests it can be slow to start.
+        GRPC_ENABLE_FORK_SUPPORT="0",
+        RAY_CLIENT_SERVER_CHECK_CHANNEL_TIMEOUT_S="80",
     )
 
 

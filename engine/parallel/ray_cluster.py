@@ -38,8 +38,9 @@ def check_reachable(address: str) -> None:
 
 
 def _unreachable(address: str, reason: object) -> UserError:
+    first, *more = str(reason).strip().splitlines()  # the head's traceback ends with the cause
     return UserError(
-        f"Cannot reach a Ray cluster at '{address}': {str(reason).splitlines()[0]}. "
+        f"Cannot reach a Ray cluster at '{address}': {' '.join([first, *more[-1:]])}. "
         "HOST:PORT works on a machine that is a node of the cluster. From any other, give its "
         "client port as ray://HOST:10001, which needs `pip install ray[client]`."
     )
