@@ -63,6 +63,11 @@ def spread_of(rates: Sequence[float], digits: int = 0) -> str:
     return f"{median(rates):.{digits}%} ({low}–{high})"
 
 
+def flops_per_decision(player: Any) -> float:
+    """Count 2 FLOPs a weight for each decision, and 6 more for each that is backpropagated."""
+    return player.network.size * (2 + 6 * player.settings.backprop_share)
+
+
 def matrix_rate(library: object = np) -> float:
     """Return the FLOP/s of numpy or torch on one thread, at the size of a network's layer."""
     a, b, out = (

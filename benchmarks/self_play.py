@@ -18,7 +18,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from common import bare_run, benchmark, matrix_rate, report, seconds_of
+from common import bare_run, benchmark, flops_per_decision, matrix_rate, report, seconds_of
 
 from pongbox.arena import analyze, compare, exploit
 from pongbox.engine.matches import LADDER
@@ -57,12 +57,11 @@ def recipes(args: argparse.Namespace) -> None:
             run = bare_run(config=EXAMPLES / f"{name}.toml", seed=seed, workers=args.workers)
             if (finish := EXAMPLES / f"{name}_finish.toml").exists():
                 run = bare_run(config=finish, fork=run.path, workers=args.workers)
-            report(f"{name}, seed {seed}", f"{run.frames:,} frames")
+            report(f"{name}, seed {seed}", f"{run.metrics[-1]['frames']:,} frames")
             against(run.left, "  it wins", *LADDER[1:], "master")
 
 
 def speed(args: argparse.Namespace) -> None:
-    """Count 2 FLOPs a weight for each decision, and 6 more for each that is backpropagated."""
     recipe = {"config": EXAMPLES / "self_play.toml", "seconds": 4}
     rows = defaultdict(list)
     for _ in range(7):
@@ -70,8 +69,7 @@ def speed(args: argparse.Namespace) -> None:
         alone = bare_run(workers=1, **recipe)
         numpy_rate, pair = (before + matrix_rate()) / 2, bare_run(workers=2, **recipe)
         player, frames_per_s = alone.left, alone.frames / alone.seconds
-        per_decision = player.network.size * (2 + 6 * player.settings.backprop_share)
-        flops = per_decision * player.decisions / alone.seconds
+        flops = flops_per_decision(player) * player.decisions / alone.seconds
         rows["M frames/s on one worker"].append(frames_per_s / 1e6)
         rows["share of numpy's rate"].append(flops / numpy_rate)
         rows["two workers against one"].append(pair.frames / pair.seconds / frames_per_s)

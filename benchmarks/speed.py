@@ -21,7 +21,7 @@ import gymnax
 import jax
 import numpy as np
 import torch
-from common import bare_run, benchmark, matrix_rate, rate, report, seconds_of
+from common import bare_run, benchmark, flops_per_decision, matrix_rate, rate, report, seconds_of
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.env_util import make_vec_env
 
@@ -139,7 +139,7 @@ def main() -> None:
     for name, value in zip(measures, medians, strict=True):
         report(name, f"{value:,.0f}")
     frames, _, peer_frames, decisions, a2c, _, _, _, *matrix, _, _ = medians
-    flops = 8 * load_entrant("ac").player.network.size * decisions / max(matrix)
+    flops = flops_per_decision(load_entrant("ac").player) * decisions / max(matrix)
     report("frames/s against gymnax", f"{frames / peer_frames:.1f}x")
     report("ac against SB3's A2C on CartPole", f"{decisions / a2c:.1f}x")
     report("ac's useful FLOPs against the faster matrix rate", f"{flops:.0%}")
