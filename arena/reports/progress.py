@@ -82,7 +82,7 @@ def on_ladder(run: SavedRun, name: str) -> Progress | None:
     rates, points = np.array([one[1] for one in series]), run.settings.get("eval_points", 1)
     likely = rates.clip(1 / (points + 1), points / (points + 1))
     variances = (likely * (1 - likely)).sum(axis=0) / points / len(LADDER) ** 2
-    tiles = dict(zip(LADDER, rates[:, [0, -1]], strict=True))
+    tiles = dict[str, np.ndarray](zip(LADDER, rates[:, [0, -1]], strict=True))
     return Progress(title_of(run, name), WINS, series[0][0], rates.mean(axis=0), variances, tiles)
 
 
@@ -102,7 +102,7 @@ def with_partner(run: SavedRun, name: str, score: Score, code: Code) -> Progress
     rewards, returns = both = np.array(values, float).swapaxes(0, 1)
     own, ends = returns if score is RETURNS else rewards, both.mean(axis=2)[:, [0, -1]]
     variances = own.var(axis=1, ddof=1) / POINTS_WITH_PARTNER
-    tiles = dict(zip(("reward", "returns"), ends, strict=True))
+    tiles = dict[str, np.ndarray](zip(("reward", "returns"), ends, strict=True))
     return Progress(
         title_of(run, name), score, np.array(epochs), own.mean(axis=1), variances, tiles
     )
