@@ -1,4 +1,3 @@
-import functools
 from pathlib import Path
 from typing import Annotated
 
@@ -27,8 +26,9 @@ def command(
     whole_run = is_saved_folder(spec) and not spec.options and epoch_number(Path(a)) is None
     if b is None and whole_run:
         source = following(RunFolder.open(a), settings.rules, settings.code)
+        Window(source, settings.fps, settings.seed, fullscreen=settings.fullscreen).run()
     else:
         pair, seed = with_opponent(spec, b), settings.seed
         (left, right), rules = contestants(pair, settings.rules, seed, settings.code, humans=True)
-        source = functools.cache(lambda: matchup_of(left, right, rules))
-    Window(source, settings.fps, settings.seed, fullscreen=settings.fullscreen).run()
+        matchup = matchup_of(left, right, rules)
+        Window(lambda: matchup, settings.fps, seed, fullscreen=settings.fullscreen).run()

@@ -1,6 +1,6 @@
 """Did training work, and when did it stop working? The answer in words, from test games."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.ticker import EngFormatter
@@ -35,7 +35,7 @@ class Progress(NamedTuple):
     epochs: np.ndarray
     means: np.ndarray
     variances: np.ndarray  # of the means
-    tiles: dict[str, np.ndarray]  # what is shown large: at first, and at the end
+    tiles: dict[str, tuple[float, float]]  # what is shown large: at first, and at the end
 
     def _gain(self, first: int, later: int) -> float:
         """Return the gain from one test to a later one, in standard errors."""
@@ -82,7 +82,7 @@ def on_ladder(run: SavedRun, name: str) -> Progress | None:
     rates, points = np.array([one[1] for one in series]), run.settings.get("eval_points", 1)
     likely = rates.clip(1 / (points + 1), points / (points + 1))
     variances = (likely * (1 - likely)).sum(axis=0) / points / len(LADDER) ** 2
-    tiles = dict[str, np.ndarray](zip(LADDER, rates[:, [0, -1]], strict=True))
+    tiles: dict[str, Any] = dict(zip(LADDER, rates[:, [0, -1]].tolist(), strict=True))
     return Progress(title_of(run, name), WINS, series[0][0], rates.mean(axis=0), variances, tiles)
 
 
@@ -99,10 +99,9 @@ def with_partner(run: SavedRun, name: str, score: Score, code: Code) -> Progress
         values.append([played.rewards(side, left.rules), played.hits(side)])
     if not values:
         return None
-    rewards, returns = both = np.array(values, float).swapaxes(0, 1)
-    own, ends = returns if score is RETURNS else rewards, both.mean(axis=2)[:, [0, -1]]
+    rewards, returns = np.array(values, float).swapaxes(0, 1)
+    own = returns if score is RETURNS else rewards
+    tiles = {"reward": rewards[[0, -1]].mean(axis=1), "returns": returns[[0, -1]].mean(axis=1)}
     variances = own.var(axis=1, ddof=1) / POINTS_WITH_PARTNER
-    tiles = dict[str, np.ndarray](zip(("reward", "returns"), ends, strict=True))
-    return Progress(
-        title_of(run, name), score, np.array(epochs), own.mean(axis=1), variances, tiles
-    )
+    ends = {key: (float(first), float(last)) for key, (first, last) in tiles.items()}
+    return Progress(title_of(run, name), score, np.array(epochs), own.mean(axis=1), variances, ends)

@@ -61,12 +61,18 @@ def history(run: SavedRun, code: Code) -> History:
     whole = _played(policies, rules, run, homes)
     # Two saves from one side cannot both stay on it, so their meeting counts toward no rating.
     scores = whole.scores * [[own is None or own != other for other in homes] for own in homes]
-    ratings, radii = elo(scores, len(specs)), elo_radii(scores, len(specs))
-    own = [*map(Rating, epochs * len(learners), ratings, radii)]
+    ratings = dict(zip(whole.names, elo(scores, len(specs)).tolist(), strict=True))
+    radii = dict(zip(whole.names, elo_radii(scores, len(specs)).tolist(), strict=True))
+
+    def rating(name: str, epoch: int) -> Rating:
+        return Rating(
+            epoch, ratings[save_name(run, name, epoch)], radii[save_name(run, name, epoch)]
+        )
+
     return History(
         whole.among(list(specs)),
-        {name: own[i * len(epochs) : (i + 1) * len(epochs)] for i, name in enumerate(learners)},
-        {one.label: rating for one, rating in [*zip(entrants, ratings, strict=True)][len(specs) :]},
+        {name: [rating(name, epoch) for epoch in epochs] for name in learners},
+        {one.label: ratings[one.kind] for one in entrants[len(specs) :]},
     )
 
 
