@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from ...viewer.web.contents import Contents
+from ...viewer.web.arrays import ArrayStore
 from ..learnt.maps import map_pictures
 from ..pages import render_page
 from .blunders import MISTAKES, JudgedPoint
@@ -31,13 +30,9 @@ def _examples(analysis: Analysis) -> list[JudgedPoint]:
     return [analysis.points[number] for number in chosen] or analysis.points[:SHOWN_POINTS]
 
 
-def _viewer_data(analysis: Analysis) -> dict[str, Any]:
-    contents, (own, other) = Contents(analysis.rules), analysis.players
-    points = [reviewed(contents, point, (own.label, other.label)) for point in _examples(analysis)]
-    return contents.as_json() | {"players": [], "points": points}
-
-
 def write_page(analysis: Analysis, names: Sequence[str], path: Path) -> None:
+    arrays, (own, other) = ArrayStore(), analysis.players
+    points = [reviewed(arrays, point, (own.label, other.label)) for point in _examples(analysis)]
     render_page(
         "analysis/page.html",
         path,
@@ -45,7 +40,7 @@ def write_page(analysis: Analysis, names: Sequence[str], path: Path) -> None:
         analysis=analysis,
         stats=analysis.statistics,
         meanings=MISTAKES,
-        data=_viewer_data(analysis),
+        data={"players": [], "points": points, "arrays": arrays.packed()},
         depth=analysis.depth,
         review_notes=[] if has_estimate(analysis.rules) else [NO_ESTIMATE],
         shots=shots_figures(analysis),

@@ -21,11 +21,12 @@ from ...utils.machine.resources import one_thread
 from ...utils.notes import note
 from ...utils.seeds import derive
 from ...utils.user_code.files import blaming_user_files
+from ...viewer.panels import STATE_NAMES
 from ...viewer.web.contents import NO_PYTHON, Contents
 from ...viewer.web.program import NotPortable
 from ..analysis.blunders import judge_point
 from ..analysis.chances import NO_ESTIMATE, has_estimate
-from ..analysis.review import reviewed
+from ..analysis.review import replayed, reviewed
 from ..pages import render_page
 from ..settings import ShareSettings
 from .roster import SCRIPTED, Guest, guests_of
@@ -98,6 +99,7 @@ def share(*players: Any, **settings: Any) -> SharedPage:
         data=contents.as_json() | {"players": described, "points": points},
         game=game_in_words(rules),
         is_live=not rules.variant,
+        state_names=STATE_NAMES,
         rating_points=RATING_POINTS,
         depth=DEPTH if judges else None,
         review_notes=[NO_PROOFS] * (not judges) + [NO_ESTIMATE] * (not has_estimate(rules)),
@@ -187,10 +189,10 @@ def _recorded_points(
         other = _loaded(opponent, contents.rules, s)
         labels = own.label, other.label + " (opponent)" * (other.label == own.label)
         for batch in batches_of(serves[number :: len(opponents)]):
-            points += [
-                reviewed(contents, judge_point(point, judges[point.serve.side], skip), labels)
-                if judges
-                else contents.point(point, labels)
-                for point in trace(own.policy(), other.policy(), batch, contents.rules)
-            ]
+            for point in trace(own.policy(), other.policy(), batch, contents.rules):
+                if judges:
+                    judged = judge_point(point, judges[point.serve.side], skip)
+                    points.append(reviewed(contents.arrays, judged, labels))
+                else:
+                    points.append(replayed(contents.arrays, point, labels))
     return points

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...players.core.player import Player
 from ...players.store.player_spec import PlayerLike
 from ...players.store.run_specs import is_saved_folder, with_opponent
@@ -77,11 +79,7 @@ def _curves(run: SavedRun, name: str) -> list[dict[str, Any]]:
     if run.settings.get("right.player") not in ("self", "league"):
         titles["win_rate"] = "won in training"
     return [
-        {
-            "title": title,
-            "epochs": series[0].round(2).tolist(),
-            "rates": series[1].round(4).tolist(),
-        }
+        {"title": title, "points": np.transpose(series).round(4).tolist()}
         for column, title in titles.items()
         if (series := series_of(run, "epoch", f"{name}_{column}"))
     ]

@@ -1,11 +1,8 @@
-"""What a page is told of the rules, of the players' ways of playing, and of recorded points."""
+"""What a page is told of the rules, and of the players' ways of playing."""
 
 import json
 from typing import Any
 
-import numpy as np
-
-from ...engine.traces import Trace, court_for
 from ...players.core.policy import Policy, PolicyForEachSide
 from ...players.core.score_policy import ScoringPolicy
 from ...players.inputs.encoded_module import WithForesight
@@ -101,22 +98,6 @@ class Contents:
         number = self._programs.setdefault(json.dumps(program), len(self._programs))
         self._networks.append(own | {"program": number})
         return len(self._networks) - 1
-
-    def point(self, trace: Trace, labels: tuple[str, str]) -> dict[str, Any]:
-        """Describe a point by its serve and its moves, with the first player's first.
-
-        The page cannot play a variant's point again, so that has its scenes too.
-        """
-        court = court_for([trace.serve], self.rules)
-        court.serve()
-        return {
-            "labels": labels,
-            "key": str(court.point_keys[0]),
-            "side": trace.serve.side,
-            "moves": [self.arrays.add(moves.astype(np.int8)) for moves in trace.moves.T],
-            "result": trace.result,
-            "scenes": self.arrays.add(trace.scenes.ravel()) if self.rules.variant else None,
-        }
 
     def as_json(self) -> dict[str, Any]:
         rules = self.rules

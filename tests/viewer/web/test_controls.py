@@ -186,7 +186,7 @@ def test_a_stranger_starts_on_play_and_is_told_who_the_opponents_are(browser):
 def test_watch_shows_a_new_player_in_the_same_position_and_starts_the_score_again(browser, shared):
     def numbers():
         elapse(page, 0.1)
-        return part(page, "inside-left").locator(".number").all_inner_texts()
+        return part(page, "inside-left").locator(".number:visible").all_inner_texts()
 
     with opened(browser, shared, own_clock=True) as page:
         page.get_by_role("button", name="Watch").click()
@@ -263,11 +263,11 @@ def test_watching_taking_over_and_moving_through_epochs(browser, shared, screen)
         elapse(page, 1 / 60)
         assert part(page, "left-name").inner_text() == f"{LABEL}, epoch 4"
         assert (game(page, "key + ''"), game(page, "age") - age in (0, 1)) == (key, True)
-        assert part(page, "chart", ".left").locator("polyline").count() == 2
+        assert part(page, "chart", ".left").locator(":is(.solid, .dashed)[d^=M]").count() == 2
         part(page, "player", ".right").select_option(label="es+hints")
         part(page, "show-inside").check()
         elapse(page, 1)
-        numbers = part(page, "inside-left").locator(".number").all_inner_texts()
+        numbers = part(page, "inside-left").locator(".number:visible").all_inner_texts()
         assert sum(int(one[:-1]) for one in numbers[8:11]) == pytest.approx(100, abs=2)
         assert float(numbers[0]) == pytest.approx(game(page, "x") / 128, abs=0.25)
         assert part(page, "inside-right").locator("canvas").is_visible()
@@ -360,5 +360,5 @@ def test_each_player_is_listed_once_and_says_what_it_uses(browser, trained):
         page.get_by_role("button", name="Watch").click()
         part(page, "show-inside").check()
         elapse(page, 1)
-        used = part(page, "inside-left").locator(".signed > :first-child").all_inner_texts()
+        used = part(page, "inside-left").locator(".signed > :first-child:visible").all_inner_texts()
         assert used == ["ball x", "ball y", "ball vy", "own y", "value"]

@@ -266,4 +266,4 @@ def test_any_other_player_gets_recorded_points_and_a_note(player, reason, capsys
     assert reason in given
     assert f"{label} cannot play live" in capsys.readouterr().err
     text = shared.path.read_text("utf-8")
-    assert ("cannot play live in this page" in text, text.count('"moves"')) == (True, 2)
+    assert ("cannot play live in this page" in text, text.count('"scenes"')) == (True, 2)

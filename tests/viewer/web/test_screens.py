@@ -108,7 +108,7 @@ def test_every_page_follows_dark_mode(browser, pages, shared):
                 asked = [
                     ("body", "backgroundColor"),
                     ("h1", "color"),
-                    ("svg .grid", "color") if path is shared else (".charts svg", "fill"),
+                    ("svg .cursor", "color") if path is shared else (".charts svg", "fill"),
                 ]
                 assert page.evaluate(brightness, asked) == [not is_dark, is_dark, is_dark]
 

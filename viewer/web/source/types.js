@@ -39,7 +39,7 @@
  * @property {boolean} [scores_are_values]
  */
 
-/** @typedef {{ title: string, epochs: number[], rates: number[] }} Curve */
+/** @typedef {{ title: string, points: number[][] }} Curve A point is an epoch and a win rate. */
 
 /**
  * @typedef {object} Player
@@ -66,17 +66,15 @@
  */
 
 /**
- * @typedef {object} Point A recorded point. Each pair has the reviewed player first.
+ * @typedef {object} Point A recorded point. The reviewed player is first, and on the left.
  * @property {string[]} labels
- * @property {string} key The 64-bit number from which the serve follows.
- * @property {number} side
- * @property {number[]} moves
  * @property {number} result 1 for a win, 0 for a draw and -1 for a loss.
- * @property {number | null} scenes Under a variant, the numbers of each scene in turn: the ball's
- *   x, y, vx and vy, the paddles' places and heights, and four for each shape.
- * @property {number} [verdicts] For each frame, the proofs for all nine pairs of moves.
- * @property {Blunder[]} [blunders]
- * @property {number | null} [chances] For each frame, the estimated chance of winning.
+ * @property {number} frames There is a scene before each frame, and one at the end.
+ * @property {number} scenes The numbers of each scene in turn: the ball's x, y, vx and vy, the
+ *   paddles' places and heights, and four for each shape.
+ * @property {Blunder[]} blunders
+ * @property {number} [proven] The verdict at each scene: above 0 for a win, and below 0 for a loss.
+ * @property {number} [chances] The estimated chance of winning at each scene.
  */
 
 /** @typedef {{ at: number, length: number } | { table: number }} Operand */

@@ -20,13 +20,10 @@ const REST_AFTER = 25;
 
 /**
  * @param {Game} game
- * @param {number} [side] The side to show on the left.
  * @returns {Scene}
  */
-export function sceneOf({ x, y, vx, vy, paddles }, side = 0) {
-  const mirror = 1 - 2 * side;
-  const shown = [paddles[side], paddles[1 - side]].map(({ y, height }) => ({ y, height }));
-  return { x: x * mirror, y, vx: vx * mirror, vy, paddles: shown };
+function sceneOf({ x, y, vx, vy, paddles }) {
+  return { x, y, vx, vy, paddles: paddles.map(({ y, height }) => ({ y, height })) };
 }
 
 /**

@@ -1,7 +1,6 @@
 // The court and its scoreboard.
 
 /** @import { Scene } from "../engine/match.js" */
-import { DOWN, STAY } from "../engine/game.js";
 import { part, setText } from "./elements.js";
 
 const COLOURS = { court: "#10141c", net: "#343c4e", ball: "#ffffff", path: "#a0a8b8" };
@@ -61,10 +60,12 @@ export class Court {
   }
 
   /**
-   * Dot the ball's path, and outline where it ends.
-   * @param {Scene[]} scenes
+   * Dot the ball's path until it is next returned, and outline where that is.
+   * @param {Scene[]} coming The scenes from this one to the end of the point.
    */
-  drawPath(scenes) {
+  drawPath(coming) {
+    const turn = coming.findIndex((scene) => scene.vx * coming[0].vx < 0);
+    const scenes = turn < 0 ? coming : coming.slice(0, turn + 1);
     for (const { x, y } of scenes.slice(1, -1)) this.box(x, y, 1.2, 1.2, COLOURS.path);
     const { x, y } = scenes[scenes.length - 1];
     this.context.strokeStyle = COLOURS.path;
@@ -78,16 +79,9 @@ export class Court {
    * @param {number} move
    */
   drawMove(scene, move) {
-    const { context } = this;
-    const [x, y] = [-112, scene.paddles[0].y];
-    if (move === STAY) return this.box(x, y, 4, 4, COLOURS.court);
-    const ahead = move === DOWN ? 4 : -4;
-    context.fillStyle = COLOURS.court;
-    context.beginPath();
-    context.moveTo(x - 3, y - ahead);
-    context.lineTo(x + 3, y - ahead);
-    context.lineTo(x, y + ahead);
-    context.fill();
+    const style = { font: "8px sans-serif", textAlign: "center", textBaseline: "middle" };
+    Object.assign(this.context, style, { fillStyle: COLOURS.court });
+    this.context.fillText("■▲▼"[move], -112, scene.paddles[0].y);
   }
 
   /**

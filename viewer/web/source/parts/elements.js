@@ -24,35 +24,6 @@ export function setText(element, text) {
 }
 
 /**
- * Add a new element at the end of `parent`.
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Element} parent
- * @param {Tag} tag
- * @param {string} [className]
- * @param {string} [text]
- */
-export function addElement(parent, tag, className = "", text = "") {
-  const element = parent.appendChild(document.createElement(tag));
-  element.className = className;
-  element.textContent = text;
-  return element;
-}
-
-/**
- * Add a new SVG element at the end of `parent`.
- * @param {Element} parent
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {string} [text]
- */
-export function addShape(parent, tag, attributes, text = "") {
-  const shape = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
-  for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, String(value));
-  shape.textContent = text;
-  return shape;
-}
-
-/**
  * Call `action` when a button is pressed.
  * @param {ParentNode} root
  * @param {string} name

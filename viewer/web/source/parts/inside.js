@@ -2,93 +2,56 @@
 
 /** @import { Seat } from "../engine/seat.js" */
 import { clamp } from "../engine/game.js";
-import { addElement, percent, setText } from "./elements.js";
-
-const STATE_NAMES = [
-  "ball x",
-  "ball y",
-  "ball vx",
-  "ball vy",
-  "own y",
-  "own vy",
-  "other y",
-  "other vy",
-];
-export const MOVE_NAMES = ["stay", "up", "down"];
+import { part, percent, setText } from "./elements.js";
 
 /**
- * Add a named bar, and return a function that sets it.
- * @param {HTMLElement} parent
- * @param {string} name
- * @param {boolean} isSigned Whether it runs from -1 to 1, and not from 0 to 1.
+ * Show a value in a bar, or hide the bar if there is none.
+ * @param {HTMLElement} bar
+ * @param {number | null} value
  */
-function addBar(parent, name, isSigned) {
-  const row = addElement(parent, "div", isSigned ? "bar signed" : "bar");
-  addElement(row, "span", "", name);
-  const fill = addElement(addElement(row, "span", "track"), "i");
-  const number = addElement(row, "span", "number");
-  return (/** @type {number} */ value) => {
-    fill.style.transform = `scaleX(${clamp(value, -1, 1)})`;
-    setText(number, isSigned ? value.toFixed(2) : percent(value));
-  };
+function showBar(bar, value) {
+  bar.hidden = value === null;
+  if (value === null) return;
+  bar.style.setProperty("--value", String(clamp(value, -1, 1)));
+  const text = bar.matches(".signed") ? value.toFixed(2) : percent(value);
+  setText(part(bar, "number", HTMLElement), text);
 }
 
 /**
- * Add a picture, and return a function that shows a stack of images in it, the older ones dimmer.
- * @param {HTMLElement} parent
+ * Show a stack of images as one, the older ones dimmer.
+ * @param {HTMLCanvasElement} canvas
+ * @param {Float32Array[]} stack
  * @param {number} size
  */
-function addPicture(parent, size) {
-  const canvas = addElement(parent, "canvas", "seen");
-  canvas.width = canvas.height = size;
-  canvas.setAttribute("role", "img");
-  canvas.setAttribute("aria-label", "The image that the network sees");
+function showImages(canvas, stack, size) {
   const picture = new ImageData(size, size);
-  return (/** @type {Float32Array[]} */ stack) => {
-    for (let i = 0; i < size * size; i++) {
-      let grey = 0;
-      for (let age = 0; age < stack.length; age++) {
-        grey = Math.max(grey, stack[age][i] * (age === stack.length - 1 ? 1 : 0.4));
-      }
-      picture.data.fill(grey, 4 * i, 4 * i + 3)[4 * i + 3] = 255;
-    }
-    canvas.getContext("2d")?.putImageData(picture, 0, 0);
-  };
+  for (let i = 0; i < size * size; i++) {
+    const greys = stack.map((image, age) => image[i] * (age === stack.length - 1 ? 1 : 0.4));
+    picture.data.fill(Math.max(...greys), 4 * i, 4 * i + 3)[4 * i + 3] = 255;
+  }
+  canvas.width = canvas.height = size;
+  canvas.getContext("2d")?.putImageData(picture, 0, 0);
 }
 
 /**
- * @param {HTMLElement} parent
- * @param {number[]} [columns] The values of the state to show.
- */
-function addStateBars(parent, columns = [...STATE_NAMES.keys()]) {
-  const bars = columns.map((column) => addBar(parent, STATE_NAMES[column], true));
-  return (/** @type {Float32Array[]} */ stack) =>
-    bars.forEach((set, place) => set(stack[stack.length - 1][columns[place]]));
-}
-
-/**
- * Fill `root` with a seat's panel, and return a function that brings it up to date.
  * @param {HTMLElement} root
  * @param {Seat} seat
  */
-export function insidePanel(root, seat) {
-  const { size, foresight } = seat.way.sight;
-  root.replaceChildren();
-  addElement(root, "h3", "", seat.side ? "Uses, mirrored" : "Uses");
-  const showSeen = size ? addPicture(root, size) : addStateBars(root, seat.way.uses);
-  if (foresight) addElement(root, "p", "hint", "It also gets inputs worked out from the rules.");
-  addElement(root, "h3", "", "Does");
-  const actions = MOVE_NAMES.map((name) => addBar(root, name, false));
-  const expects = addElement(root, "div");
-  addElement(expects, "h3", "", "Expects");
-  const showValue = addBar(expects, "value", true);
-  expects.hidden = true;
-  return () => {
-    const { decision, sight } = seat;
-    if (!decision || !sight.stack.length) return;
-    showSeen(sight.stack);
-    actions.forEach((set, action) => set(decision.probabilities[action]));
-    expects.hidden = decision.value === null;
-    showValue(decision.value ?? 0);
-  };
+export function showInside(root, { way, decision, sight: { stack } }) {
+  if (!decision || !stack.length) return;
+  const { size, foresight } = way.sight;
+  const canvas = part(root, "seen", HTMLCanvasElement);
+  canvas.hidden = !size;
+  if (size) showImages(canvas, stack, size);
+  for (let column = 0; column < 8; column++) {
+    const isUsed = !size && (way.uses?.includes(column) ?? true);
+    const value = isUsed ? stack[stack.length - 1][column] : null;
+    showBar(part(root, `state-${column}`, HTMLElement), value);
+  }
+  part(root, "foresight", HTMLElement).hidden = !foresight;
+  decision.probabilities.forEach((probability, move) =>
+    showBar(part(root, `move-${move}`, HTMLElement), probability),
+  );
+  part(root, "expects", HTMLElement).hidden = decision.value === null;
+  showBar(part(root, "value", HTMLElement), decision.value);
 }

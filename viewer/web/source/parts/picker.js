@@ -2,7 +2,7 @@
 
 /** @import { Data, Player } from "../types.js" */
 import { Seat } from "../engine/seat.js";
-import { learningChart } from "./charts.js";
+import { Chart } from "./chart.js";
 import { part, setText, slider } from "./elements.js";
 
 export class Picker {
@@ -25,11 +25,9 @@ export class Picker {
     this.slider = slider(root, "epoch", seatAnother);
     /** @type {Map<Player, string>} Where the slider was left for each player. */
     this.places = new Map();
-    this.listPlayers();
     this.select.value = String(chosen);
     this.player = data.players[chosen];
-    /** @type {ReturnType<typeof learningChart> | null} */
-    this.chart = null;
+    this.chart = new Chart(root);
     this.showPlayer();
     this.seat = this.seatEpoch();
     this.select.addEventListener("change", () => {
@@ -49,16 +47,6 @@ export class Picker {
     return isLatest ? this.player.label : `${this.player.label}, epoch ${this.stage.epoch}`;
   }
 
-  /** List the players, weakest first, after those that cannot play live. */
-  listPlayers() {
-    const players = [...this.data.players.entries()];
-    players.sort(([, one], [, other]) => (one.strength ?? -1) - (other.strength ?? -1));
-    for (const [number, { label, reason }] of players) {
-      const text = reason ? `${label} cannot play live: ${reason}` : label;
-      this.select.add(Object.assign(new Option(text, String(number)), { disabled: !!reason }));
-    }
-  }
-
   showPlayer() {
     const { root, player } = this;
     const last = player.stages.length - 1;
@@ -67,8 +55,9 @@ export class Picker {
     setText(part(root, "about", HTMLElement), player.about);
     part(root, "epochs", HTMLElement).hidden = last === 0;
     part(root, "curve", HTMLElement).hidden = player.curves.length === 0;
-    const svg = part(root, "chart", SVGSVGElement);
-    this.chart = learningChart(svg, player.curves, player.stages[last].epoch ?? 0);
+    this.chart.setAxis(player.stages[last].epoch ?? 0);
+    this.chart.draw("solid", player.curves[0]?.points ?? []);
+    this.chart.draw("dashed", player.curves[1]?.points ?? []);
     const legend = player.curves.map(
       ({ title }, i) => `${i ? "Dashed" : "Solid"}: points ${title}.`,
     );
@@ -80,7 +69,7 @@ export class Picker {
     const text = `Epoch ${this.stage.epoch} of ${this.player.stages.at(-1)?.epoch}`;
     setText(part(this.root, "epoch-name", HTMLElement), text);
     this.slider.setAttribute("aria-valuetext", text);
-    this.chart?.pointAt(this.stage.epoch ?? 0);
+    this.chart.pointAt(this.stage.epoch ?? 0);
     return new Seat(this.data, this.stage.way, this.fixedSide ?? this.player.side);
   }
 }

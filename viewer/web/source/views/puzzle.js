@@ -1,10 +1,22 @@
 // A blunder as a puzzle: the viewer tries moves, and learns whether each holds.
 
-/** @import { Blunder, Point } from "../types.js" */
+/** @import { Blunder } from "../types.js" */
 import { DOWN, STAY, UP } from "../engine/game.js";
-import { verdictText } from "../engine/replay.js";
 import { onPress, part, setText } from "../parts/elements.js";
-import { MOVE_NAMES } from "../parts/inside.js";
+
+const MOVE_NAMES = ["stay", "up", "down"];
+const AT_ONCE = 10; // the verdict on a win that needs no more returns; each return takes off 1
+
+/**
+ * Put a verdict in words. Above 0 is a proven win, and below 0 a proven loss.
+ * @param {number} verdict
+ */
+export function verdictText(verdict) {
+  if (!verdict) return "open";
+  const returns = AT_ONCE - Math.abs(verdict);
+  const when = returns ? `within ${returns} return${returns > 1 ? "s" : ""}` : "on this flight";
+  return `${verdict > 0 ? "won" : "lost"} ${when}`;
+}
 
 /**
  * Return whether a move would have kept the win, or avoided the loss.
@@ -28,7 +40,6 @@ export class Puzzle {
   constructor(root, count) {
     this.root = root;
     this.count = count;
-    root.hidden = count === 0;
     this.words = part(root, "words", HTMLElement);
     /** @type {Blunder | undefined} */
     this.asked = undefined;
@@ -44,9 +55,9 @@ export class Puzzle {
    * Set the puzzle of a frame, if that frame has a blunder.
    * @param {(Blunder & { point: number }) | undefined} blunder
    * @param {number} place Its place among all the page's blunders.
-   * @param {Point} point
+   * @param {number} result That of its point.
    */
-  show(blunder, place, { result }) {
+  show(blunder, place, result) {
     this.asked = blunder;
     this.shownMove = null;
     for (const button of this.buttons) button.disabled = !blunder;

@@ -1,27 +1,43 @@
 // Review: recorded points, frame by frame, with what is proven and what is estimated.
 
 /** @import { Data, Point } from "../types.js" */
+/** @import { Scene } from "../engine/match.js" */
 import { DOWN, STAY, UP, clamp } from "../engine/game.js";
-import { Replay, verdictText } from "../engine/replay.js";
-import { pointChart } from "../parts/charts.js";
+import { Chart } from "../parts/chart.js";
 import { Clock } from "../parts/clock.js";
 import { Court } from "../parts/court.js";
 import { onPress, onSlide, part, percent, setText, slider } from "../parts/elements.js";
-import { Puzzle } from "./puzzle.js";
+import { Puzzle, verdictText } from "./puzzle.js";
 
 /** @type {Record<string, number>} */
 const PUZZLE_KEYS = { ArrowUp: UP, ArrowDown: DOWN, KeyS: STAY };
 
 /**
- * @param {Point} point
- * @param {number} number
+ * @param {number[]} numbers
+ * @param {number} width
  */
-function pointTitle({ labels, result, blunders }, number) {
-  const outcome = ["lost to", "drew with", "beat"][result + 1];
-  const count = blunders?.length
-    ? `, ${blunders.length} blunder${blunders.length > 1 ? "s" : ""}`
-    : "";
-  return `${number + 1}. ${labels[0]} ${outcome} ${labels[1]}${count}`;
+function rowsOf(numbers, width) {
+  const count = numbers.length / width;
+  return Array.from({ length: count }, (_, row) => numbers.slice(row * width, (row + 1) * width));
+}
+
+/**
+ * Return a point with its arrays. Those that it lacks are empty.
+ * @param {Point} point
+ * @param {Data} data
+ */
+function unpacked(point, { arrays }) {
+  const [numbers, proven, chances] = [point.scenes, point.proven, point.chances].map((place) =>
+    place === undefined ? [] : [...arrays[place]],
+  );
+  /** @type {Scene[]} */
+  const scenes = rowsOf(numbers, numbers.length / (point.frames + 1)).map(
+    ([x, y, vx, vy, ...rest]) => {
+      const paddles = [0, 1].map((side) => ({ y: rest[side], height: rest[2 + side] }));
+      return { x, y, vx, vy, paddles, shapes: rowsOf(rest.slice(4), 4) };
+    },
+  );
+  return { ...point, scenes, proven, chances };
 }
 
 export class ReviewView {
@@ -36,17 +52,15 @@ export class ReviewView {
     this.clock = new Clock(part(root, "speed", HTMLSelectElement));
     this.select = part(root, "point", HTMLSelectElement);
     this.slider = slider(root, "frame", () => this.stopAt(this.slider.valueAsNumber));
-    this.svg = part(root, "chart", SVGSVGElement);
-    this.select.append(...data.points.map((point, i) => new Option(pointTitle(point, i))));
+    this.chart = new Chart(root);
     /** Every blunder of every point, in order. */
-    this.blunders = data.points.flatMap(({ blunders = [] }, point) =>
+    this.blunders = data.points.flatMap(({ blunders }, point) =>
       blunders.map((blunder) => ({ ...blunder, point })),
     );
     this.puzzle = new Puzzle(part(root, "puzzle", HTMLElement), this.blunders.length);
     this.isPlaying = false;
     this.frame = 0;
-    this.replay = new Replay(data, data.points[0]);
-    this.chart = pointChart(this.svg, this.replay);
+    this.replay = unpacked(data.points[0], data);
     this.button = onPress(root, "pause", () => this.toggle());
     this.listen();
     this.open(0);
@@ -68,9 +82,8 @@ export class ReviewView {
     onPress(root, "forward", () => this.stopAt(this.frame + 1));
     onPress(root, "previous-blunder", () => this.jump(-1));
     onPress(root, "next-blunder", () => this.jump(1));
-    onSlide(this.svg, (event) => {
-      const marks = this.replay.blunders.map(({ frame }) => frame);
-      this.stopAt(this.chart.xUnder(event, marks));
+    onSlide(this.chart.svg, (event) => {
+      this.stopAt(this.chart.xUnder(event));
       // A puzzle is at the top of the panel, which may have been scrolled to reach the chart.
       if (event.type === "click") this.puzzle.bringIntoView();
     });
@@ -79,9 +92,19 @@ export class ReviewView {
   /** @param {number} number */
   open(number) {
     this.select.selectedIndex = number;
-    this.replay = new Replay(this.data, this.data.points[number]);
-    this.chart = pointChart(this.svg, this.replay);
-    this.slider.max = String(this.replay.frames);
+    this.replay = unpacked(this.data.points[number], this.data);
+    const { frames, blunders, proven, chances } = this.replay;
+    this.slider.max = String(frames);
+    const marks = blunders.map(({ frame }) => frame);
+    this.chart.setAxis(frames, marks);
+    this.chart.draw("solid", [...chances.entries()]);
+    /** Return a stroke along the top for each frame that is won, or along the bottom if lost. */
+    const bars = (/** @type {number} */ sign) =>
+      [...Array(frames).keys()]
+        .filter((frame) => Math.sign(proven[frame]) === sign)
+        .map((frame) => [frame, frame + 1].map((x) => [x, (1 + sign) / 2]));
+    this.chart.draw("won", ...bars(1));
+    this.chart.draw("lost", ...bars(-1));
     this.stopAt(0);
   }
 
@@ -100,17 +123,14 @@ export class ReviewView {
     const place = this.blunders.findIndex(
       ({ point, frame }) => point === this.select.selectedIndex && frame === this.frame,
     );
-    this.puzzle.show(this.blunders[place], place, replay.point);
-    const verdict = replay.verdictAt(this.frame);
-    const words =
-      this.frame === replay.frames
-        ? ["lost", "drawn", "won"][replay.point.result + 1]
-        : verdictText(verdict);
+    this.puzzle.show(this.blunders[place], place, replay.result);
+    const verdict = replay.proven[this.frame] ?? 0;
+    const isOver = this.frame === replay.frames;
+    const words = isOver ? ["lost", "drawn", "won"][replay.result + 1] : verdictText(verdict);
     const proven = part(root, "verdict", HTMLElement);
-    setText(proven, replay.table ? `${["▼", "◆", "▲"][Math.sign(verdict) + 1]} ${words}` : "none");
-    proven.className = replay.table ? ["lost", "", "won"][Math.sign(verdict) + 1] : "";
-    const chance = replay.chances?.[this.frame];
-    setText(part(root, "chance", HTMLElement), chance === undefined ? "none" : percent(chance));
+    setText(proven, `${"▼◆▲"[Math.sign(verdict) + 1]} ${words}`);
+    proven.className = ["lost", "", "won"][Math.sign(verdict) + 1];
+    setText(part(root, "chance", HTMLElement), percent(replay.chances[this.frame] ?? 0));
   }
 
   toggle() {
@@ -171,10 +191,10 @@ export class ReviewView {
       if (this.puzzle.asked || this.frame === replay.frames) this.isPlaying = false;
     }
     const scene = replay.scenes[this.frame];
-    court.write(replay.point.labels, `frame ${this.frame}`);
+    court.write(replay.labels, `frame ${this.frame}`);
     if (this.isPlaying) court.draw(scene, replay.scenes[this.frame + 1], this.clock.share);
     else court.draw(scene);
-    if (!this.isPlaying) court.drawPath(replay.restOfFlight(this.frame));
+    if (!this.isPlaying) court.drawPath(replay.scenes.slice(this.frame));
     if (this.puzzle.shownMove !== null) court.drawMove(scene, this.puzzle.shownMove);
     setText(this.button, this.isPlaying ? "Pause" : "Play");
   }

@@ -8,7 +8,7 @@ import { Clock } from "../parts/clock.js";
 import { Controls } from "../parts/controls.js";
 import { Court } from "../parts/court.js";
 import { onPress, part, setText } from "../parts/elements.js";
-import { insidePanel } from "../parts/inside.js";
+import { showInside } from "../parts/inside.js";
 import { Picker } from "../parts/picker.js";
 
 const HAND_BACK = 1000; // milliseconds after the last touch at which a player gets its paddle back
@@ -50,25 +50,15 @@ export class WatchView {
     /** The time until which the person has each paddle. */
     this.takenUntil = [0, 0];
     this.match = this.newMatch();
-    this.panels = this.newPanels();
-    this.restart();
     this.button = onPress(root, "pause", () => (this.isPaused = !this.isPaused));
-    onPress(root, "restart", () => this.restart());
+    onPress(root, "restart", () => (this.match = this.newMatch()));
   }
 
   newMatch() {
-    return new Match(this.data.rules, (game) => [0, 1].map((side) => this.moveOf(game, side)));
-  }
-
-  newPanels() {
-    return this.pickers.map(({ seat }) =>
-      insidePanel(part(this.inside, seat.side ? "inside-right" : "inside-left", HTMLElement), seat),
-    );
-  }
-
-  restart() {
-    this.match = this.newMatch();
-    for (const { seat } of this.pickers) this.match.showPointTo(seat);
+    const moves = (/** @type {Game} */ game) => [0, 1].map((side) => this.moveOf(game, side));
+    const match = new Match(this.data.rules, moves);
+    for (const { seat } of this.pickers) match.showPointTo(seat);
+    return match;
   }
 
   /**
@@ -78,7 +68,6 @@ export class WatchView {
   changePlayer(side) {
     this.match.showPointTo(this.pickers[side].seat);
     this.match.resetScore();
-    this.panels = this.newPanels();
     this.insideDue = 0;
   }
 
@@ -101,7 +90,7 @@ export class WatchView {
   /** @param {KeyboardEvent} event */
   takeKey(event) {
     if (event.code === "Space" || event.code === "KeyP") this.isPaused = !this.isPaused;
-    else if (event.code === "KeyR") this.restart();
+    else if (event.code === "KeyR") this.match = this.newMatch();
     else if (event.code === "KeyI") this.insideSwitch.click();
     else return this.controls.takeKey(event);
     return true;
@@ -122,7 +111,12 @@ export class WatchView {
     this.inside.hidden = !this.insideSwitch.checked;
     if (this.insideSwitch.checked && this.time >= this.insideDue) {
       this.insideDue = this.time + INSIDE_PERIOD;
-      this.panels.forEach((show) => show());
+      for (const { seat } of this.pickers) {
+        showInside(
+          part(this.inside, seat.side ? "inside-right" : "inside-left", HTMLElement),
+          seat,
+        );
+      }
     }
   }
 }
