@@ -16,8 +16,9 @@ from ..players.store.named_code import Code
 from ..players.store.player_spec import PlayerLike, PlayerSpec
 from ..pong_env.court import Court
 from ..pong_env.points import Points
-from ..pong_env.rules import SIDES, Rules, RulesLike, one_of
+from ..pong_env.rules import SIDES, Rules, RulesLike
 from ..pong_env.scores import WINS, Score, default_score
+from ..pong_env.variants.saved import agreed_rules
 from ..utils.aids import Aids, aids_json, in_words
 from ..utils.errors import UserError
 from ..utils.files.text_tables import ShownAsTables, TextTable
@@ -172,7 +173,7 @@ def contestants(
     ]
     refuse_humans([] if humans else entrants)
     tell_apart(entrants, SIDES if len(entrants) == 2 else ())
-    agreed = given or one_of(entrant.rules.physics() for entrant in entrants if entrant.rules)
+    agreed = given or agreed_rules(entrant.rules.physics() for entrant in entrants if entrant.rules)
     for entrant in entrants:
         entrant.enter_match(agreed, entrant.label)
     for sentence in in_words({one.options.label or one.kind: one.aids for one in entrants}):

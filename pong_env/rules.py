@@ -2,21 +2,20 @@
 
 import functools
 import importlib
-import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from ..utils.errors import UserError, unknown
 from ..utils.settings import Settings, as_text, parse_pairs, plain_name
 from ..utils.user_code.files import class_of, file_name, find_class, names_code, split_reference
+from .rule_values import AS_LEFT, PER_SIDE, number_or_range, per_side, with_changes
 from .variants.traits import Traits
 
 RULES_VERSION = 1
 FRAMES_PER_SECOND = 50
 SIDES = ("left", "right")
-PER_SIDE = ("paddle_speed", "paddle_height", "win_reward", "loss_reward", "hit_reward")
 VARIANTS = ("gravity", "spin", "wall", "wind", "shrink")  # each is a file in variants/built_in
 
 
@@ -33,50 +32,16 @@ DRAWN_RULES = (
     "left_paddle_height",
     "right_paddle_height",
 )
-# As a rule of the right paddle, this value means that it shares the left paddle's draw.
-AS_LEFT = "left"
 
-
-def _number_or_range(low: float, high: float, above: bool = False) -> BeforeValidator:
-    """Return a validator for a number or a range.
-
-    A range is kept as text, `24..56`, and TOML may give it as a pair.
-    """
-
-    def check(value: Any) -> float | str:
-        if value == AS_LEFT:
-            return value
-        parts = (
-            value if isinstance(value, list | tuple) else str(value).replace("…", "..").split("..")
-        )
-        try:
-            ends = [float(part) for part in parts]
-        except (TypeError, ValueError):
-            ends = []
-        if len(ends) not in (1, 2) or ends != sorted(ends) or "..." in str(value):
-            raise ValueError("it should be a number, or a range from low to high such as 24..56")
-        if not all(low <= end <= high for end in ends) or (above and ends[0] == low):
-            raise ValueError(
-                f"it should be {'above' if above else 'at least'} {low} and at most {high}"
-            )
-        return (
-            ends[0]
-            if ends[0] == ends[-1]
-            else "..".join(repr(end).removesuffix(".0") for end in ends)
-        )
-
-    return BeforeValidator(check)
-
-
-SpeedUp = Annotated[float | str, _number_or_range(1, 8)]
+SpeedUp = Annotated[float | str, number_or_range(1, 8)]
 Speed = Annotated[
     float | str,
-    _number_or_range(0, 64, above=True),
+    number_or_range(0, 64, above=True),
     Field(description="pixels that the paddle moves in a frame, or a range"),
 ]
 Height = Annotated[
     float | str,
-    _number_or_range(2, 256),
+    number_or_range(2, 256),
     Field(description="the paddle's height in pixels, or a range"),
 ]
 
@@ -125,7 +90,7 @@ class Rules(Settings):
         return super().__new__(kind)
 
     def __init__(self, **values: Any) -> None:
-        super().__init__(**_per_side(values) | {"variant": self.variant_name()})
+        super().__init__(**per_side(values) | {"variant": self.variant_name()})
 
     def __hash__(self) -> int:
         return hash(tuple(vars(self)[name] for name in Rules.model_fields))
@@ -149,7 +114,7 @@ class Rules(Settings):
             return given
         if not isinstance(given, Mapping | None):
             raise UserError(f"Rules are given as key=value pairs, not as {given!r}.")
-        changes = _per_side({plain_name(key): value for key, value in (given or {}).items()})
+        changes = per_side({plain_name(key): value for key, value in (given or {}).items()})
         base = base or Rules()
         kind = kind_of_rules(changes.pop("variant")) if "variant" in changes else None
         base = base.with_code([], kind) if kind else base.playable()
@@ -160,7 +125,7 @@ class Rules(Settings):
         kept = (base if type(base) is kind else base.without_variant()).model_dump(
             exclude={"variant"}, exclude_defaults=True
         )
-        return kind.parse(_changed(kept, changes), "rules")
+        return kind.parse(with_changes(kept, changes), "rules")
 
     @property
     def traits(self) -> Traits:
@@ -294,24 +259,6 @@ def kind_in(given: RulesLike) -> type[Rules] | None:
     return class_of(given) if issubclass(class_of(given), Rules) else None
 
 
-def game_in_words(rules: Rules) -> str:
-    """Say what game some rules make, with the variant's own description first. Empty by default."""
-    text = vars(type(rules)).get("__doc__") if rules.variant and rules.is_playable else None
-    description = " ".join((text or "").strip().partition("\n\n")[0].split())
-    return "" if rules == Rules() else f"{description} Rules: {rules}.".strip()
-
-
-def one_of(saved: Iterable[Rules]) -> Rules:
-    """Return the rules that some saved players agree on. Without any, they are the default ones."""
-    first, *others = dict.fromkeys(saved) or [Rules()]
-    if others:
-        raise UserError(
-            f"These players were trained under different rules: ({first}) and ({others[0]}). "
-            "Choose with --rules key=value,… or --rules default."
-        )
-    return first.playable()
-
-
 @functools.lru_cache
 def _swapped(rules: Rules) -> Rules:
     swapped = with_paddles_swapped(rules)
@@ -327,26 +274,3 @@ def with_paddles_swapped(rules: AnyRules) -> AnyRules:
         if (right := getattr(rules, f"right_{key}")) != AS_LEFT:
             swaps |= {f"left_{key}": right, f"right_{key}": getattr(rules, f"left_{key}")}
     return rules.model_copy(update=swaps)
-
-
-def _per_side(values: Mapping[str, Any]) -> dict[str, Any]:
-    both = {f"{side}_{key}": values[key] for key in PER_SIDE if key in values for side in SIDES}
-    for key in PER_SIDE[:2]:
-        if isinstance(value := values.get(key), list | tuple) or re.search(r"\.\.|…", str(value)):
-            both[f"right_{key}"] = AS_LEFT
-    return _changed(both, {key: value for key, value in values.items() if key not in PER_SIDE})
-
-
-def _changed(rules: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Apply changes to rules.
-
-    When only the left paddle changes, a right one that shared its range keeps that range.
-    """
-    kept = {
-        f"right_{key}": rules[f"left_{key}"]
-        for key in PER_SIDE[:2]
-        if rules.get(f"right_{key}") == AS_LEFT
-        and f"left_{key}" in changes
-        and f"left_{key}" in rules
-    }
-    return {**rules, **kept, **changes}

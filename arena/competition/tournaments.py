@@ -15,8 +15,9 @@ from ...players.core.function_player import FunctionPlayer
 from ...players.store.checkpoint import pack
 from ...players.store.loading import Entrant, load_entrant, load_policy
 from ...players.store.player_spec import PlayerLike
-from ...pong_env.rules import Rules, one_of
+from ...pong_env.rules import Rules
 from ...pong_env.scores import WINS, default_score
+from ...pong_env.variants.saved import agreed_rules
 from ...training.config import with_default_workers
 from ...utils.errors import UserError, reason_for
 from ...utils.notes import note
@@ -157,7 +158,7 @@ def _agreed_rules(field: Field, contestants: dict[str, Contestant], s: Tournamen
         physics = {}
     code = [*s.code, *(one for own in contestants.values() for one in own.variant_code)]
     named = (rules.with_code(code) for rules in physics.values())
-    rules = one_of(named) if s.rules is None else Rules.of(s.rules)
+    rules = agreed_rules(named) if s.rules is None else Rules.of(s.rules)
     for name, (_, entrant, _) in list(contestants.items()):
         try:
             if entrant:

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.matches import contestants
-from ...players.store.labels import senses_of
+from ...players.store.descriptions import game_in_words, senses_of
 from ...players.store.named_code import Code
 from ...players.store.player_spec import new_player_class
 from ...players.store.registry import PACKAGED
 from ...players.store.specs import Spec
-from ...pong_env.rules import game_in_words
 from ...pong_env.scores import SCORES
 from ...training.curves.curves import check_column, find_runs
 from ...training.curves.figures import FIGURE_SUFFIXES, plot_runs, save_figure

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.matches import contestants, game_score
+from ...players.store.descriptions import game_in_words
 from ...players.store.named_code import Code
-from ...pong_env.rules import game_in_words
 from ...pong_env.scores import SCORES, WINS, Score
 from ...training.curves.curves import by_setting, title_of
 from ...training.curves.figures import COLOURS, DASHES, Groups, colour

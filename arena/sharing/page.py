@@ -9,10 +9,11 @@ from typing import Any
 from ...engine.matches import contestants, play_match, refuse_humans
 from ...engine.traces import batches_of, serves_for, trace
 from ...players.scripted import STAND_IN
-from ...players.store.labels import senses_of, tell_apart
+from ...players.store.descriptions import game_in_words, senses_of
+from ...players.store.labels import tell_apart
 from ...players.store.loading import Entrant, load_entrant
 from ...players.store.player_spec import PlayerLike
-from ...pong_env.rules import Rules, game_in_words
+from ...pong_env.rules import Rules
 from ...pong_env.solving.judge import Judge
 from ...utils.aids import in_words
 from ...utils.errors import UserError

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ...players.store.player_spec import new_player_class
 from ...players.store.specs import Spec, SpecOptions
-from ...pong_env.rules import PER_SIDE, kind_of_rules
+from ...pong_env.rule_values import PER_SIDE
+from ...pong_env.rules import kind_of_rules
 from ...training.config import TrainConfig, overlay
 from ...training.schemes.sampling import LeagueSettings
 from ...utils.errors import UserError, unknown

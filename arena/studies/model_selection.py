@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...engine.parallel.jobs import JobPool
 from ...players.store.specs import Spec
-from ...pong_env.rules import one_of
+from ...pong_env.variants.saved import agreed_rules
 from ...training.run_files.code_digests import digest
 from ...utils.errors import UserError, import_extra
 from ...utils.notes import note
@@ -47,7 +47,7 @@ class ModelSelection:
         self.tuners = self._tuners() if s.trials > 1 else {}
         self._choosing = scoring_for(schemes, s)._replace(with_curve=False, test_rules={})
         self._reporting = scoring_for(schemes, s, yardsticks=is_comparison)
-        rules = one_of(scheme.spec.rules for scheme in schemes)
+        rules = agreed_rules(scheme.spec.rules for scheme in schemes)
         self._shared = {"right": str(Spec.parse(s.right)), "rules": str(rules)}
         self._shared |= {key: str(getattr(s, key)) for key in ("frames", "seconds", "games")}
         name = f"{command}-{digest(repr((list(learners), self._shared)))[:6]}"

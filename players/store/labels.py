@@ -29,16 +29,6 @@ def tell_apart(entrants: Sequence[Entrant], seats: Sequence[str] = ()) -> None:
                     entrant.distinction = ", ".join(filter(None, [entrant.distinction, word]))
 
 
-def senses_of(entrant: Entrant) -> str:
-    """Say what a player sees and how often it decides, to follow "It"."""
-    view, frameskip = (policy := entrant.policy()).view, policy.frameskip
-    sight = f"pixels, {view.size} by {view.size}" if view.kind == "pixels" else "the state"
-    changes = view.handicaps.model_dump(exclude_defaults=True).items()
-    handicaps = "".join(f", with {key}={as_text(value)}" for key, value in changes)
-    interval = f"every {frameskip} frames" if frameskip > 1 else "on every frame"
-    return f"sees {sight}{handicaps}, and decides {interval}"
-
-
 def _home(entrant: Entrant) -> Path | None:
     """Return the run, folder or file that a player came from."""
     if not entrant.file:

@@ -68,3 +68,14 @@ def _as_saved(kind: type[Rules], values: Mapping[str, Any]) -> Rules:
             "if the rule was your own, put it back in its class."
         )
     return kind.parse(kind.older_values() | dict(values), "rules")
+
+
+def agreed_rules(saved: Iterable[Rules]) -> Rules:
+    """Return the rules that some saved players agree on. Without any, they are the default ones."""
+    first, *others = dict.fromkeys(saved) or [Rules()]
+    if others:
+        raise UserError(
+            f"These players were trained under different rules: ({first}) and ({others[0]}). "
+            "Choose with --rules key=value,… or --rules default."
+        )
+    return first.playable()

@@ -8,7 +8,8 @@ from pydantic import ConfigDict, PydanticUserError
 
 from ...utils.errors import UserError
 from ...utils.user_code.files import reference
-from ..rules import PER_SIDE, Rules
+from ..rule_values import PER_SIDE
+from ..rules import Rules
 from .code import METHODS, VariantCode
 from .examination import INSTEAD, examine
 from .game import ROWS, Game

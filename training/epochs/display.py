@@ -8,11 +8,11 @@ from ...engine.matches import LADDER
 from ...players.core.player import Player
 from ...players.learning.evolution.population_learner import PopulationLearner
 from ...players.store.checkpoint import identity
-from ...players.store.labels import senses_of
+from ...players.store.descriptions import game_in_words, senses_of
 from ...players.store.loading import Entrant
 from ...players.store.specs import Spec
 from ...pong_env.flight import MODELLED_RULES
-from ...pong_env.rules import Rules, game_in_words
+from ...pong_env.rules import Rules
 from ...pong_env.scores import WINS, Score
 from ...utils.aids import CAVEAT
 from ...utils.progress import ProgressBar

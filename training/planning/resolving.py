@@ -12,7 +12,8 @@ from ...players.store.named_code import NamedCode
 from ...players.store.player_spec import PlayerSpec, find_player
 from ...players.store.saved_files import epoch_folder
 from ...players.store.specs import RESERVED_NAMES
-from ...pong_env.rules import SIDES, Rules, kind_in, one_of
+from ...pong_env.rules import SIDES, Rules, kind_in
+from ...pong_env.variants.saved import agreed_rules
 from ...utils.errors import UserError
 from ...utils.user_code.files import blaming_user_files
 from ..config import DEFAULT_EPOCHS, LIMITS, TrainConfig, scheme_named
@@ -109,8 +110,8 @@ def _saved_rules(players: Players, pool: list[PlayerSpec]) -> Rules:
     if found and found[0][0].variant:  # a variant's code sees the court as the first has known it
         mirror = {"swap_sides": dict(found[0][0])["swap_sides"]}
         found = [(one.model_copy(update=mirror) if one.variant else one, on) for one, on in found]
-    physics = one_of(rules.physics() for rules, _ in found)
-    return one_of([rules for rules, learns in found if learns] or [physics])
+    physics = agreed_rules(rules.physics() for rules, _ in found)
+    return agreed_rules([rules for rules, learns in found if learns] or [physics])
 
 
 def _learnt_by(player: PlayerSpec, side: int, learns: bool) -> Iterator[tuple[Rules, bool]]:
