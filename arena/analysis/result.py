@@ -47,23 +47,22 @@ class Analysis(ShownAsTables):
     def counts_in_words(self) -> str:
         stats = self.statistics
         low, high = stats["interval"]
-        return (
-            "A blunder is a decision that gives up a sure win or walks into a sure loss. It "
-            f"blundered in {self.blunder_rate:.1%} of flights, which are crossings of the ball "
+        text = (
+            f"It blundered in {self.blunder_rate:.1%} of flights, which are crossings of the ball "
             f"(95% interval {low:.1%} to {high:.1%}). "
-            + (
-                f"In {stats['unavoidable']:,} more, its frameskip or a sticky paddle left it no "
-                "better choice. "
-            )
-            * bool(stats["unavoidable"])
-            + f"It saw a sure win through in {stats['wins_held']:,} points, and let one slip "
-            f"{stats['wins_thrown_away']:,} times."
         )
+        if count := stats["unavoidable"]:
+            text += (
+                f"In {count:,} more, its frameskip or a sticky paddle left it no better choice. "
+            )
+        held, slipped = stats["wins_held"], stats["wins_thrown_away"]
+        return text + f"Of its sure wins, it saw {held:,} through and let {slipped:,} slip."
 
     @property
     def summary(self) -> str:
         """The result in plain words."""
-        return f"{self.answer}\n{self.counts_in_words}"
+        meaning = "A blunder is a decision that gives up a sure win or walks into a sure loss."
+        return f"{self.answer}\n{meaning} {self.counts_in_words}"
 
     @property
     def estimate_table(self) -> TextTable:
