@@ -34,16 +34,18 @@ def chromium():
 
 
 @contextlib.contextmanager
-def opened(browser, path, screen=DESKTOP, own_clock=False):
-    """Yield a page that has started. It must make no request, and raise no error."""
+def opened(browser, path, screen=DESKTOP):
+    """Yield a page that has started. It must make no request, and raise no error.
+
+    Its time passes only in `elapse`. The test in Firefox has the browser's own clock.
+    """
     with browser.new_context(**screen) as context:
         page, url, faults = context.new_page(), Path(path).absolute().as_uri(), []
         page.on("pageerror", faults.append)
         page.on(
             "request", lambda one: one.url == url or one.url[:5] == "data:" or faults.append(one)
         )
-        if own_clock:
-            page.add_init_script(_OWN_CLOCK)
+        page.add_init_script(_OWN_CLOCK)
         page.goto(url)
         started = "globalThis.pongbox || !document.getElementById('viewer')"
         page.wait_for_function(started, polling=20, timeout=20_000)

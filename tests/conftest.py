@@ -46,6 +46,12 @@ def _one_thread_and_no_wait_for_the_disk():
         yield
 
 
+@pytest.fixture
+def no_study_figures(monkeypatch):
+    """Leave out a study's PDF files, which take a quarter of a small study's time."""
+    monkeypatch.setattr("pongbox.arena.studies.result_files.save_figure", lambda *args: None)
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

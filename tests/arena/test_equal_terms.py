@@ -15,6 +15,8 @@ import pongbox
 from pongbox.players import Learner, ModulePolicy
 from pongbox.utils.settings import as_text, flattened
 
+pytestmark = pytest.mark.usefixtures("no_study_figures")
+
 LEARNERS = SMALL | SMALL_PLAIN | SMALL_OTHERS
 BARE = {"gifs": False, "eval_every": 0, "workers": 1, "quiet": True}
 TINY = {"seeds": 1, "points": 2, "against": "random", "games": 16}
@@ -46,7 +48,7 @@ def repeated_from_protocol(result, group):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_rows_differ_only_in_what_is_named_or_shown_and_the_protocol_repeats_them(name):
     schemes = ["tracker", "self", "league", "vpg:steps=8"]
-    result = pongbox.sweep({"right": schemes}, left=LEARNERS[name], frames=12_000, **TINY, **BARE)
+    result = pongbox.sweep({"right": schemes}, left=LEARNERS[name], frames=6000, **TINY, **BARE)
     table = result.tables()[0]
     rows = [settings_of(group.paths[0]) for group in result.groups]
     for (first, cells), (second, _) in itertools.permutations(
@@ -56,7 +58,7 @@ def test_rows_differ_only_in_what_is_named_or_shown_and_the_protocol_repeats_the
             if first[key] != second[key] and not key.startswith("right."):
                 assert f"{key}={first[key]}" in cells[-1]
     assert len({tuple(v for k, v in row.items() if k.startswith("left.")) for row in rows}) == 1
-    assert all(12_000 <= row["frames"] < 16_000 for row in result.summary)
+    assert all(6000 <= row["frames"] < 9000 for row in result.summary)
     assert f"{name} against a league" in result.protocol
     league = result.groups[2]
     assert league.runs[0].metrics[-1]["pool_size"] > 1

@@ -20,6 +20,8 @@ from setups import ROOT, SMALL, SMALL_OTHERS
 import pongbox
 from pongbox.players import ActorCritic, Learner
 
+pytestmark = pytest.mark.usefixtures("no_study_figures")
+
 TINY = {"games": 16, "points": 50, "seeds": 2, "workers": 1, "quiet": True}
 BARE = {"gifs": False, "eval_every": 0}
 LONG = "ac:hidden=8,lr=0.00123456,gamma=0.912345,entropy=0.0123456,gae_lambda=0.87654,steps=4"

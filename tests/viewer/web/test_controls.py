@@ -21,7 +21,7 @@ def game(page, what):
 
 
 def test_a_match_by_keyboard_alone(browser, shared):
-    with opened(browser, shared, own_clock=True) as page:
+    with opened(browser, shared) as page:
         elapse(page, 2)
         assert (game(page, "age"), part(page, "left-name").inner_text()) == (0, LABEL)
         page.keyboard.down("ArrowUp")
@@ -55,7 +55,7 @@ def score_and_banner(page):
 
 
 def test_a_focused_control_gets_the_arrows_and_space(browser, shared):
-    with opened(browser, shared, own_clock=True) as page:
+    with opened(browser, shared) as page:
         for name, key in (("epoch", "ArrowLeft"), ("player", "ArrowUp")):
             before = part(page, name).input_value()
             part(page, name).press(key)
@@ -68,7 +68,7 @@ def test_a_focused_control_gets_the_arrows_and_space(browser, shared):
 
 
 def test_a_match_belongs_to_one_player_at_one_epoch(browser, shared):
-    with opened(browser, shared, own_clock=True) as page:
+    with opened(browser, shared) as page:
         part(page, "epoch").fill("1")
         part(page, "pause").click()
         elapse(page, 20, 5)
@@ -83,7 +83,7 @@ def test_a_match_belongs_to_one_player_at_one_epoch(browser, shared):
 
 
 def test_no_slip_loses_a_match_or_its_result(browser, shared):
-    with opened(browser, shared, PHONE, own_clock=True) as page:
+    with opened(browser, shared, PHONE) as page:
         part(page, "pause").tap()
         elapse(page, 12, 5)
         part(page, "goal").select_option("5")
@@ -145,7 +145,7 @@ def swipe_over_each_control(page):
 
 
 def test_a_swipe_that_starts_on_any_control_only_scrolls(browser, shared, small_run):
-    with opened(browser, shared, PHONE, own_clock=True) as page:
+    with opened(browser, shared, PHONE) as page:
         for view in ("play", "watch", "review"):
             page.locator(f"[data-view={view}]").tap()
             if view == "watch":
@@ -154,13 +154,13 @@ def test_a_swipe_that_starts_on_any_control_only_scrolls(browser, shared, small_
         part(page, "frame").locator("..").tap()
         assert part(page, "frame").input_value() != "0"
     pongbox.analyze("tracker", "planner", points=2, depth=2, out="analysis.html")
-    with opened(browser, "analysis.html", PHONE, own_clock=True) as page:
+    with opened(browser, "analysis.html", PHONE) as page:
         assert swipe_over_each_control(page) > 5
         assert page.evaluate(SCROLLED)[1] == 0  # the panel has no scroll of its own
 
 
 def test_it_pauses_when_the_person_is_busy(browser, shared):
-    with opened(browser, shared, PHONE, own_clock=True) as page:
+    with opened(browser, shared, PHONE) as page:
         for distraction in (
             part(page, "speed").focus,
             lambda: page.locator("#play .panel").evaluate("(panel) => panel.scrollTo(0, 999)"),
@@ -188,7 +188,7 @@ def test_watch_shows_a_new_player_in_the_same_position_and_starts_the_score_agai
         elapse(page, 0.1)
         return part(page, "inside-left").locator(".number:visible").all_inner_texts()
 
-    with opened(browser, shared, own_clock=True) as page:
+    with opened(browser, shared) as page:
         page.get_by_role("button", name="Watch").click()
         part(page, "show-inside").check()
         elapse(page, 30, 5)
@@ -205,7 +205,7 @@ def test_watch_shows_a_new_player_in_the_same_position_and_starts_the_score_agai
 
 
 def test_the_speed_is_the_chosen_one_on_any_screen(browser, shared):
-    with opened(browser, shared, own_clock=True) as page:
+    with opened(browser, shared) as page:
         for hertz, speed, frames in ((30, "Normal", 30), (144, "Normal", 30), (60, "Fast", 50)):
             part(page, "speed").select_option(label=speed)
             part(page, "restart").click()
@@ -218,7 +218,7 @@ def test_the_speed_is_the_chosen_one_on_any_screen(browser, shared):
 
 
 def test_the_paddle_follows_a_mouse(browser, shared):
-    with opened(browser, shared, own_clock=True) as page:
+    with opened(browser, shared) as page:
         box = part(page, "court").bounding_box()
         page.mouse.click(box["x"] + 9, box["y"] + box["height"] / 2)
         page.mouse.move(box["x"] + 9, box["y"] + box["height"] * 0.75)
@@ -227,7 +227,7 @@ def test_the_paddle_follows_a_mouse(browser, shared):
 
 
 def test_the_paddle_follows_a_finger(browser, shared):
-    with opened(browser, shared, PHONE, own_clock=True) as page:
+    with opened(browser, shared, PHONE) as page:
         screen = page.context.new_cdp_session(page)
 
         def touch(kind, target=None, share=0.5):
@@ -250,7 +250,7 @@ def test_the_paddle_follows_a_finger(browser, shared):
 
 @SCREENS
 def test_watching_taking_over_and_moving_through_epochs(browser, shared, screen):
-    with opened(browser, shared, screen, own_clock=True) as page:
+    with opened(browser, shared, screen) as page:
         page.get_by_role("button", name="Watch").click()
         page.keyboard.down("w")
         elapse(page, 0.8)
@@ -279,7 +279,7 @@ def test_watching_taking_over_and_moving_through_epochs(browser, shared, screen)
 def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser, screen):
     analysis = pongbox.analyze("tracker:frameskip=2", "planner", points=4, out="page.html")
     usual, count = next(iter(analysis.mistakes)), analysis.statistics["blunders"]
-    with opened(browser, "page.html", screen, own_clock=True) as page:
+    with opened(browser, "page.html", screen) as page:
         part(page, "court").scroll_into_view_if_needed()
         shown, numbers = [], []
         for _ in range(count):
@@ -325,7 +325,7 @@ def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser
 
 def test_rules_without_proofs_still_have_recorded_points(browser):
     shared = pongbox.share("planner", points=2, rules="paddle_height=20..30")
-    with opened(browser, shared, own_clock=True) as page:
+    with opened(browser, shared) as page:
         assert "no proofs" in page.locator("#review").inner_text()
         page.keyboard.press("Space")
         elapse(page, 90, 5)
@@ -351,7 +351,7 @@ def test_the_command_and_the_notebook(cli, small_run, shared):
 def test_each_player_is_listed_once_and_says_what_it_uses(browser, trained):
     table = pongbox.train("q-learning:bins=4x4", epochs=0, **QUICK)
     other = pongbox.train("ac:obs=pixels", "tracker:frameskip=3", epochs=0, **QUICK)
-    with opened(browser, pongbox.share(table, trained, other, points=0), own_clock=True) as page:
+    with opened(browser, pongbox.share(table, trained, other, points=0)) as page:
         names = part(page, "player").locator("option").all_inner_texts()
         trackers = sorted(one.partition(")")[0] for one in names if one.startswith("tracker"))
         assert trackers == ["tracker (frameskip=1", "tracker (frameskip=3"]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from browser import DESKTOP, FLAWS, IN_VIEW, LABEL, SCREENS, opened, part
+from browser import DESKTOP, FLAWS, IN_VIEW, LABEL, SCREENS, elapse, opened, part
 from firefox import firefox
 
 import pongbox
@@ -35,6 +35,7 @@ def pages(trained, tmp_path_factory):
 
 def press(control, screen):
     control.tap() if screen.get("has_touch") else control.press("Enter")
+    elapse(control.page, 0.02)
 
 
 @EACH_SCREEN
@@ -44,7 +45,8 @@ def test_every_view_of_the_shared_page_fits(browser, shared, screen):
             press(page.locator("nav").get_by_role("button", name=name), screen)
             if name == "Watch":
                 page.keyboard.press("i")
-                part(page, "inside").wait_for()
+                elapse(page, 0.1)
+                assert part(page, "inside").is_visible()
             if name == "Review":
                 places = [part(page, one).bounding_box() for one in ("court", "answer")]
                 for button in ("next-blunder", "up", "answer"):
@@ -63,6 +65,7 @@ def test_each_report_can_be_read_and_starts_with_its_answer(browser, pages, scre
     answers = {"report": "Training worked", "analysis": "most often", "comparison": "95% interval"}
     for name, path in pages.items():
         with opened(browser, path, screen) as page:
+            elapse(page, 0.02)
             assert answers[name] in page.locator(".lead").inner_text()
             assert page.locator(".lead").evaluate(IN_VIEW), name
             if name == "report" and screen == SCREENS["390x760"]:
