@@ -19,7 +19,7 @@ from ...utils.errors import UserError
 from .arrays import ArrayStore
 from .program import NotPortable
 
-# The rules that `source/game.js` follows. Under any other, the page's game would be another game.
+# The rules that `game.js` follows. Under any other, the page's game would be another game.
 FIXED_RULES = (
     "frame_limit",
     "paddle_inertia",

@@ -1,4 +1,4 @@
-"""A network as a list of steps over one flat array of numbers, which `source/network.js` runs.
+"""A network as a list of steps over one flat array of numbers, which `network.js` runs.
 
 Every value has an address in that array, so a tensor is a tensor of addresses. Reshaping, slicing,
 joining and broadcasting only rearrange addresses. They happen here, once, and the page is left with

@@ -5,6 +5,7 @@ import { part, setText } from "./elements.js";
 
 const COLOURS = { court: "#10141c", net: "#343c4e", ball: "#ffffff", path: "#a0a8b8" };
 const SIDE_COLOURS = ["#56b4e9", "#f0a032"];
+const MOVE_SIGNS = ["■", "▲", "▼"]; // stay, up and down
 const MOST_PIXELS = 1400;
 
 export class Court {
@@ -79,9 +80,12 @@ export class Court {
    * @param {number} move
    */
   drawMove(scene, move) {
-    const style = { font: "8px sans-serif", textAlign: "center", textBaseline: "middle" };
-    Object.assign(this.context, style, { fillStyle: COLOURS.court });
-    this.context.fillText("■▲▼"[move], -112, scene.paddles[0].y);
+    const { context } = this;
+    context.font = "8px sans-serif";
+    context.textAlign = "center";
+    context.textBaseline = "middle";
+    context.fillStyle = COLOURS.court;
+    context.fillText(MOVE_SIGNS[move], -112, scene.paddles[0].y);
   }
 
   /**

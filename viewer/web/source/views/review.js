@@ -128,7 +128,7 @@ export class ReviewView {
     const isOver = this.frame === replay.frames;
     const words = isOver ? ["lost", "drawn", "won"][replay.result + 1] : verdictText(verdict);
     const proven = part(root, "verdict", HTMLElement);
-    setText(proven, `${"▼◆▲"[Math.sign(verdict) + 1]} ${words}`);
+    setText(proven, `${["▼", "◆", "▲"][Math.sign(verdict) + 1]} ${words}`);
     proven.className = ["lost", "", "won"][Math.sign(verdict) + 1];
     setText(part(root, "chance", HTMLElement), percent(replay.chances[this.frame] ?? 0));
   }
