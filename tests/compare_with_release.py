@@ -38,9 +38,10 @@ def train_with_release(commit, folder):
 
 
 def have_same_weights(first, second):
+    """Compare every array that the first run saved. A later release may save more."""
     for file in Path(first, f"epoch_{EPOCHS:06d}").glob("*.safetensors"):
         then, now = load_file(file), load_file(second / file.relative_to(first))
-        if then.keys() != now.keys() or not all(np.array_equal(then[k], now[k]) for k in then):
+        if not all(name in now and np.array_equal(then[name], now[name]) for name in then):
             return False
     return True
 
