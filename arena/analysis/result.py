@@ -56,7 +56,10 @@ class Analysis(ShownAsTables):
                 f"In {count:,} more, its frameskip or a sticky paddle left it no better choice. "
             )
         held, slipped = stats["wins_held"], stats["wins_thrown_away"]
-        return text + f"Of its sure wins, it saw {held:,} through and let {slipped:,} slip."
+        return text + (
+            f"It saw a sure win through in {held:,} of its points, and let one slip in "
+            f"{slipped:,} of its flights."
+        )
 
     @property
     def summary(self) -> str:
