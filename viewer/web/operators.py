@@ -14,7 +14,7 @@ from .program import NotPortable, Program, Variable
 
 Lowering = Callable[..., Any]
 
-# The operators that the page has under the same name, or under the one given here.
+# The operators that `operators.js` has under the same name, or under the one given here.
 _SAME = """abs neg sign floor ceil round trunc sqrt rsqrt reciprocal exp expm1 log log1p log2 sin
     cos tan atan atan2 tanh sigmoid relu erf isnan mul pow remainder fmod minimum maximum eq ne lt
     le gt ge logical_and logical_or logical_xor logical_not where"""

@@ -20,7 +20,7 @@ function compute({ operator, width = 1, batch = 1 }, result, [a, b = a, c = a]) 
       result[i] = reduce(a.subarray(i * width, (i + 1) * width));
     }
   } else {
-    const apply = ELEMENTWISE[operator] ?? Reflect.get(Math, operator);
+    const apply = ELEMENTWISE[operator];
     for (let i = 0; i < result.length; i++) result[i] = Number(apply(a[i], b[i], c[i]));
   }
 }

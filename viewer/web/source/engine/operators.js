@@ -10,16 +10,30 @@ function erf(x) {
   return Math.sign(x) * (1 - terms.reduce((sum, term) => (sum + term) * t, 0) * Math.exp(-x * x));
 }
 
-/**
- * The operators that `Math` lacks, or has with another meaning.
- * @type {Record<string, (a: number, b: number, c: number) => number | boolean>}
- */
+/** @type {Record<string, (a: number, b: number, c: number) => number | boolean>} */
 export const ELEMENTWISE = {
   copy: (a) => a,
+  abs: Math.abs,
   neg: (a) => -a,
+  sign: Math.sign,
+  floor: Math.floor,
+  ceil: Math.ceil,
+  trunc: Math.trunc,
   round: (a) => (Math.abs(a % 1) === 0.5 ? 2 * Math.round(a / 2) : Math.round(a)),
+  sqrt: Math.sqrt,
   rsqrt: (a) => 1 / Math.sqrt(a),
   reciprocal: (a) => 1 / a,
+  exp: Math.exp,
+  expm1: Math.expm1,
+  log: Math.log,
+  log1p: Math.log1p,
+  log2: Math.log2,
+  sin: Math.sin,
+  cos: Math.cos,
+  tan: Math.tan,
+  atan: Math.atan,
+  atan2: Math.atan2,
+  tanh: Math.tanh,
   sigmoid: (a) => 1 / (1 + Math.exp(-a)),
   relu: (a) => Math.max(a, 0),
   erf,
@@ -28,6 +42,7 @@ export const ELEMENTWISE = {
   sub: (a, b) => a - b,
   mul: (a, b) => a * b,
   div: (a, b) => a / b,
+  pow: Math.pow,
   remainder: (a, b) => a - b * Math.floor(a / b),
   fmod: (a, b) => a % b,
   minimum: (a, b) => Math.min(a, b),

@@ -26,8 +26,11 @@ function showBar(bar, value) {
 function showImages(canvas, stack, size) {
   const picture = new ImageData(size, size);
   for (let i = 0; i < size * size; i++) {
-    const greys = stack.map((image, age) => image[i] * (age === stack.length - 1 ? 1 : 0.4));
-    picture.data.fill(Math.max(...greys), 4 * i, 4 * i + 3)[4 * i + 3] = 255;
+    let grey = 0;
+    for (let age = 0; age < stack.length; age++) {
+      grey = Math.max(grey, stack[age][i] * (age === stack.length - 1 ? 1 : 0.4));
+    }
+    picture.data.fill(grey, 4 * i, 4 * i + 3)[4 * i + 3] = 255;
   }
   canvas.width = canvas.height = size;
   canvas.getContext("2d")?.putImageData(picture, 0, 0);

@@ -40,6 +40,20 @@ function unpacked(point, { arrays }) {
   return { ...point, scenes, proven, chances };
 }
 
+/**
+ * Return a level stroke for each frame that is chosen.
+ * @param {number} frames
+ * @param {(frame: number) => boolean} isChosen
+ * @param {number} height 0 is the chart's bottom, and 1 its top.
+ */
+function barOver(frames, isChosen, height) {
+  const chosen = [...Array(frames).keys()].filter(isChosen);
+  return chosen.map((frame) => [
+    [frame, height],
+    [frame + 1, height],
+  ]);
+}
+
 export class ReviewView {
   /**
    * @param {HTMLElement} root
@@ -98,13 +112,8 @@ export class ReviewView {
     const marks = blunders.map(({ frame }) => frame);
     this.chart.setAxis(frames, marks);
     this.chart.draw("solid", [...chances.entries()]);
-    /** Return a stroke along the top for each frame that is won, or along the bottom if lost. */
-    const bars = (/** @type {number} */ sign) =>
-      [...Array(frames).keys()]
-        .filter((frame) => Math.sign(proven[frame]) === sign)
-        .map((frame) => [frame, frame + 1].map((x) => [x, (1 + sign) / 2]));
-    this.chart.draw("won", ...bars(1));
-    this.chart.draw("lost", ...bars(-1));
+    this.chart.draw("won", ...barOver(frames, (frame) => proven[frame] > 0, 1));
+    this.chart.draw("lost", ...barOver(frames, (frame) => proven[frame] < 0, 0));
     this.stopAt(0);
   }
 
