@@ -58,7 +58,7 @@ def test_rows_differ_only_in_what_is_named_or_shown_and_the_protocol_repeats_the
             if first[key] != second[key] and not key.startswith("right."):
                 assert f"{key}={first[key]}" in cells[-1]
     assert len({tuple(v for k, v in row.items() if k.startswith("left.")) for row in rows}) == 1
-    assert all(6000 <= row["frames"] < 9000 for row in result.summary)
+    assert all(6000 <= row["frames"] < 8000 for row in result.summary)
     assert f"{name} against a league" in result.protocol
     league = result.groups[2]
     assert league.runs[0].metrics[-1]["pool_size"] > 1
