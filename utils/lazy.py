@@ -1,7 +1,10 @@
 """torch, imported when it is first used. Until then it stays out of sys.modules."""
 
+import functools
 import importlib
 from typing import TYPE_CHECKING, Any
+
+_imported = functools.cache(importlib.import_module)  # a loss asks for names in every step
 
 
 class _LazyModule:
@@ -13,7 +16,7 @@ class _LazyModule:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(importlib.import_module(self._module_name), name)
+        return getattr(_imported(self._module_name), name)
 
 
 # torch takes seconds to import, and a built-in player needs it only to learn.

@@ -103,7 +103,7 @@ class Gradient(NamedTuple):
 
 def rows_of(batch: AnyBatch, rows: np.ndarray | slice) -> AnyBatch:
     if isinstance(rows, slice):
-        return type(batch)(*(part[rows] for part in batch))
+        return batch if rows == slice(None) else type(batch)(*(part[rows] for part in batch))
     return type(batch)(*(torch.from_numpy(part.numpy().take(rows, axis=0)) for part in batch))
 
 
