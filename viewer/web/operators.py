@@ -14,14 +14,11 @@ from .program import NotPortable, Program, Variable
 
 Lowering = Callable[..., Any]
 
-# The operators that `operators.js` has under the same name, or under the one given here.
+# The operators that `operators.js` has under the same name.
 _SAME = """abs neg sign floor ceil round trunc sqrt rsqrt reciprocal exp expm1 log log1p log2 sin
     cos tan atan atan2 tanh sigmoid relu erf isnan mul pow remainder fmod minimum maximum eq ne lt
     le gt ge logical_and logical_or logical_xor logical_not where"""
-ELEMENTWISE = {name: name for name in _SAME.split()} | {
-    "clamp_min": "maximum",
-    "clamp_max": "minimum",
-}
+ELEMENTWISE = frozenset(_SAME.split())
 # The operators that only rearrange values, with the places of the arguments that hold those.
 _REARRANGE = """view _unsafe_view permute t transpose expand slice select squeeze unsqueeze flip
     clone alias detach split split_with_sizes unsafe_split unbind repeat index index_select
@@ -48,7 +45,7 @@ def lower(program: Program, operator: Any, example: Any, args: tuple, kwargs: di
 
 def _computed(program: Program, name: str, example: Any, args: tuple, kwargs: dict) -> Any:
     if name in ELEMENTWISE and not kwargs:
-        return program.each(ELEMENTWISE[name], example.dtype, *args)
+        return program.each(name, example.dtype, *args)
     if name.startswith("bitwise_") and example.dtype == torch.bool:
         return program.each(name.replace("bitwise", "logical"), torch.bool, *args)
     if name not in LOWERINGS:
@@ -131,11 +128,6 @@ def _divide(program: Program, example: Any, *values: Any, rounding_mode: Any = N
     return program.each(rounding_mode, example.dtype, quotient) if rounding_mode else quotient
 
 
-def _clamp(program: Program, example: Any, value: Any, low: Any = None, high: Any = None) -> Any:
-    value = value if low is None else program.each("maximum", example.dtype, value, low)
-    return value if high is None else program.each("minimum", example.dtype, value, high)
-
-
 def _rows(value: Variable, dims: Any) -> torch.Tensor:
     """Return addresses [kept dimensions..., values to reduce]. No `dims` means all of them."""
     addresses = torch.atleast_1d(value.addresses)
@@ -185,12 +177,6 @@ def _product(program: Program, example: Any, left: Any, right: Any) -> Variable:
     return _shaped(program.dot(*batches, dtype=example.dtype), example)
 
 
-def _linear(program: Program, example: Any, bias: Any, left: Any, right: Any, **scales: Any) -> Any:
-    if scales:
-        raise NotPortable("its network scales a matrix product inside addmm")
-    return program.each("add", example.dtype, _product(program, example, left, right), bias)
-
-
 def _pad(program: Program, example: Any, value: Any, pads: list[int], fill: float = 0) -> Variable:
     padded = functional.pad(value.addresses, pads, value=int(program.addresses(fill)))
     return Variable(padded, example.dtype)
@@ -230,26 +216,13 @@ def _convolution(program: Program, example: Any, value: Any, weight: Any, *rest:
     return program.each("add", example.dtype, _shaped(sums, example), biases)
 
 
-def _pool_windows(value: Variable, fill: torch.Tensor, example: Any, *geometry: Any) -> Any:
-    """Return addresses [..., places..., window]. With ceil_mode, windows overhang the far ends."""
-    size, stride, pad, gap = geometry
-    count = max(len(size), 2)
-    longer = functional.pad(value.addresses, [0, max(stride or size)] * count, value=int(fill))
-    windows = _windows(longer, fill, count, size, stride or size, pad, gap).flatten(-count)
-    return windows[tuple(map(slice, example.shape))]
-
-
-def _max_pool(program: Program, example: Any, value: Variable, size: Any, *rest: Any) -> Any:
-    stride, pad, gap = [*rest, *[[], [0], [1]][len(rest) :]][:3]
-    fill = program.addresses(-torch.inf)
-    windows = _pool_windows(value, fill, example[0], size, stride, pad, gap)
-    return [program.reduce("amax", windows, value.dtype)]
-
-
 def _average_pool(program: Program, example: Any, value: Variable, size: Any, *rest: Any) -> Any:
     stride, pad = [*rest, *[[], [0]][len(rest) :]][:2]
-    fill = program.addresses(0)
-    windows = _pool_windows(value, fill, example, size, stride, pad, [1])
+    fill, count = program.addresses(0), max(len(size), 2)
+    # With ceil_mode, windows overhang the far ends.
+    longer = functional.pad(value.addresses, [0, max(stride or size)] * count, value=int(fill))
+    windows = _windows(longer, fill, count, size, stride or size, pad, [1]).flatten(-count)
+    windows = windows[tuple(map(slice, example.shape))]
     # Pooling ones shows what torch divides each window by, whatever the options.
     pool = torch.ops.aten.avg_pool3d if len(size) == 3 else torch.ops.aten.avg_pool2d
     divisors = (windows != fill).sum(dim=-1) / pool(torch.ones(value.addresses.shape), size, *rest)
@@ -305,15 +278,12 @@ LOWERINGS: dict[str, Lowering] = {name: _reduction(step) for name, step in _REDU
     "add": _sum_or_difference("add"),
     "sub": _sum_or_difference("sub"),
     "div": _divide,
-    "clamp": _clamp,
     "var": _variance,
     "var_mean": _variance,
     "mm": _product,
     "bmm": _product,
-    "addmm": _linear,
     "constant_pad_nd": _pad,
     "convolution": _convolution,
-    **dict.fromkeys(("max_pool2d_with_indices", "max_pool3d_with_indices"), _max_pool),
     **dict.fromkeys(("avg_pool2d", "avg_pool3d"), _average_pool),
     **dict.fromkeys(("adaptive_max_pool2d", "adaptive_max_pool3d"), _adaptive_pool("amax")),
     **dict.fromkeys(("_adaptive_avg_pool2d", "_adaptive_avg_pool3d"), _adaptive_pool("sum")),

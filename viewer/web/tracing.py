@@ -22,7 +22,8 @@ from .program import NotPortable, Program, Variable
 # torch's core operators include these layers. They are traced as the arithmetic inside them.
 _LAYERS = """native_layer_norm native_group_norm native_batch_norm _native_batch_norm_legit
     _native_batch_norm_legit_no_training _softmax _log_softmax gelu elu leaky_relu hardtanh
-    linalg_vector_norm _weight_norm_interface"""
+    linalg_vector_norm _weight_norm_interface addmm clamp clamp_min clamp_max
+    max_pool2d_with_indices max_pool3d_with_indices"""
 
 
 @functools.cache
