@@ -59,18 +59,16 @@ def shots_figures(analysis: Analysis) -> list[Figure]:
 
 
 def training_figures(epochs: list[dict[str, Any]]) -> list[Figure]:
-    numbers = [row["epoch"] for row in epochs]
+    numbers, rate, interval, win_rate = (
+        [row[key] for row in epochs] for key in ("epoch", "blunder_rate", "interval", "win_rate")
+    )
     with styled():
         figures, (rates, wins) = _small_axes(2, 2.2)
-        rates.plot(numbers, [row["blunder_rate"] for row in epochs], "o-", color=colour(4), ms=3)
-        rates.fill_between(
-            numbers,
-            *np.transpose([row["interval"] for row in epochs]),
-            color=colour(4),
-            alpha=0.18,
-            lw=0,
-        )
+        rates.plot(numbers, rate, "o-", color=colour(4), ms=3)
+        rates.fill_between(numbers, *np.transpose(interval), color=colour(4), alpha=0.18, lw=0)
         rates.set(title="Blunders per flight", xlabel="epoch", ylim=(0, None))
-        wins.plot(numbers, [row["win_rate"] for row in epochs], "o-", color=colour(0), ms=3)
+        wins.plot(numbers, win_rate, "o-", color=colour(0), ms=3)
         wins.set(title="Win rate", xlabel="epoch", ylim=(-0.02, 1.02))
+        for axes in (rates, wins):
+            axes.locator_params("x", integer=True)
     return figures

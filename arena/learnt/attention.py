@@ -175,10 +175,8 @@ def _draw_image(axes: Axes, obs: np.ndarray, shares: np.ndarray, scale: Normaliz
 
 def _draw_moment(figure: FigureBase, found: Attention, number: int) -> None:
     moment, shares = found.moments[number], found.shares[number]
-    scale, axes = (
-        Normalize(0, found.shares.max()),
-        figure.add_subplot(title=f"frame {moment.frame}"),
-    )
+    scale = Normalize(0, found.shares.max())
+    axes = figure.add_subplot(title=f"frame {moment.frame}")
     axes.set_axis_off()
     if shares.ndim == 2:
         _draw_image(axes, moment.obs, shares, scale)

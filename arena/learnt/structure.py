@@ -23,10 +23,8 @@ FLIPPED = " It sees the court upside down while the ball rises, and then swaps u
 def _table(policy: TablePolicy, bins: tuple[int, ...]) -> Picture:
     rows, columns, speeds = (*bins, 1, 1)[:3]
     # The first half of the bins of the ball's vx has the balls that come toward the player.
-    q = policy.q[-math.prod(bins) :].reshape(rows, columns, speeds, -1, 3)[
-        :, :, : max(speeds // 2, 1)
-    ]
-    q = q.reshape(rows, columns, -1, 3)
+    q = policy.q[-math.prod(bins) :].reshape(rows, columns, speeds, -1, 3)
+    q = q[:, :, : max(speeds // 2, 1)].reshape(rows, columns, -1, 3)
     visited = q.any(axis=-1)
     counts = np.where(visited.any(axis=-1), visited.sum(axis=-1), np.nan)
     moves, values = (

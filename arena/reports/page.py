@@ -20,7 +20,6 @@ from ...utils.notes import no_notes, note
 from ...utils.settings import as_text
 from ...utils.statistics.ratings import cycling
 from ...utils.storage.run_folder import spread
-from ..competition.table import Tournament
 from ..learnt.pictures import pictures_of
 from ..pages import INKS, render_page
 from ..run_list import RunList, summary_of
@@ -47,7 +46,7 @@ def ranked(runs: Sequence[SavedRun], score: str | None) -> RunList:
     return ranking
 
 
-def _section(make: Callable[..., Any], *args: Any) -> dict[str, Any]:
+def _section(make: Callable[..., Any], *args: Any) -> Any:
     """Return a section's contents or, if it cannot be made, the `problem`."""
     try:
         return make(*args)
@@ -61,33 +60,19 @@ def _gifs(run: SavedRun, epochs: list[int]) -> dict[int, str]:
     return {epoch: base64.b64encode(path.read_bytes()).decode() for epoch, path in small.items()}
 
 
-def _standing(table: Tournament) -> dict[str, Any]:
-    weights = sorted(table.nash_weights.items(), key=lambda pair: -pair[1])
-    return {
-        "points": table.points,
-        "nash": [(name, weight) for name, weight in weights if weight >= 0.005],
-        "cycling": cycling(table.scores),
-    }
-
-
 def _over_time(run: SavedRun, x: str, code: Code) -> dict[str, Any]:
     if len(run.folder.epochs()) < 2:
         raise UserError("It needs two saved epochs.")
     found = history(run, code)
     first, ratings = next(iter(found.ratings.items()))
-    own = found.table.among([save_name(run, first, one.epoch) for one in ratings])
-    return _standing(found.table) | {
+    return {
+        "table": found.table,
         "learner": title_of(run, first),
         "epochs": [str(one.epoch) for one in ratings],
-        "win_rates": own.win_rates,
+        "own": found.table.among([save_name(run, first, one.epoch) for one in ratings]),
         "ratings": ratings_chart(run, found, x),
         "latest": [(title_of(run, name), *rated[-2:]) for name, rated in found.ratings.items()],
     }
-
-
-def _league(run: SavedRun, code: Code) -> dict[str, Any]:
-    table = league_table(run, code)
-    return _standing(table) | {"names": table.names, "win_rates": table.win_rates}
 
 
 def _learnt(spec: str, code: Code) -> dict[str, Any]:
@@ -157,10 +142,8 @@ def write_report(
     score, rules = SCORES[ranking[0]["scored_by"]], learnt.get("rules", best.rules)
     if score is WINS and not asked and not study:
         score = learnt.get("score", WINS)  # a short run may not yet have finished a point that paid
-    progress, is_league = (
-        _section(_progress, best, score, code),
-        best.settings.get("right.player") == "league",
-    )
+    progress = _section(_progress, best, score, code)
+    is_league = best.settings.get("right.player") == "league"
     others = f" and {len(runs) - 1} more" if len(runs) > 1 else ""
     render_page(
         "reports/page.html",
@@ -190,6 +173,7 @@ def write_report(
         gifs=_gifs(best, spread(best.folder.epochs(), MOST_EPOCHS)),
         learnt=learnt,
         saves=score is WINS and _section(_over_time, best, x, code),
-        league=score is WINS and is_league and _section(_league, best, code),
+        league=score is WINS and is_league and _section(league_table, best, code),
+        cycling=cycling,
         settings=_settings(groups),
     )

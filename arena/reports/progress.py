@@ -1,6 +1,6 @@
 """Did training work, and when did it stop working? The answer in words, from test games."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.ticker import EngFormatter
@@ -35,7 +35,7 @@ class Progress(NamedTuple):
     epochs: np.ndarray
     means: np.ndarray
     variances: np.ndarray  # of the means
-    tiles: dict[str, tuple[float, float]]  # what is shown large: at first, and at the end
+    tiles: dict[str, np.ndarray]  # the figures whose first and last values are shown large
 
     def _gain(self, first: int, later: int) -> float:
         """Return the gain from one test to a later one, in standard errors."""
@@ -82,7 +82,7 @@ def on_ladder(run: SavedRun, name: str) -> Progress | None:
     rates, points = np.array([one[1] for one in series]), run.settings.get("eval_points", 1)
     likely = rates.clip(1 / (points + 1), points / (points + 1))
     variances = (likely * (1 - likely)).sum(axis=0) / points / len(LADDER) ** 2
-    tiles: dict[str, Any] = dict(zip(LADDER, rates[:, [0, -1]].tolist(), strict=True))
+    tiles: dict[str, np.ndarray] = dict(zip(LADDER, rates, strict=True))
     return Progress(title_of(run, name), WINS, series[0][0], rates.mean(axis=0), variances, tiles)
 
 
@@ -101,7 +101,6 @@ def with_partner(run: SavedRun, name: str, score: Score, code: Code) -> Progress
         return None
     rewards, returns = np.array(values, float).swapaxes(0, 1)
     own = returns if score is RETURNS else rewards
-    tiles = {"reward": rewards[[0, -1]].mean(axis=1), "returns": returns[[0, -1]].mean(axis=1)}
-    variances = own.var(axis=1, ddof=1) / POINTS_WITH_PARTNER
-    ends = {key: (float(first), float(last)) for key, (first, last) in tiles.items()}
-    return Progress(title_of(run, name), score, np.array(epochs), own.mean(axis=1), variances, ends)
+    tiles = {"reward": rewards.mean(axis=1), "returns": returns.mean(axis=1)}
+    means, variances = own.mean(axis=1), own.var(axis=1, ddof=1) / POINTS_WITH_PARTNER
+    return Progress(title_of(run, name), score, np.array(epochs), means, variances, tiles)

@@ -61,18 +61,15 @@ def history(run: SavedRun, code: Code) -> History:
     whole = _played(policies, rules, run, homes)
     # Two saves from one side cannot both stay on it, so their meeting counts toward no rating.
     scores = whole.scores * [[own is None or own != other for other in homes] for own in homes]
-    ratings = dict(zip(whole.names, elo(scores, len(specs)).tolist(), strict=True))
-    radii = dict(zip(whole.names, elo_radii(scores, len(specs)).tolist(), strict=True))
-
-    def rating(name: str, epoch: int) -> Rating:
-        return Rating(
-            epoch, ratings[save_name(run, name, epoch)], radii[save_name(run, name, epoch)]
-        )
-
+    rated = zip(elo(scores, len(specs)), elo_radii(scores, len(specs)), strict=True)
+    ratings = dict(zip(whole.names, rated, strict=True))
     return History(
         whole.among(list(specs)),
-        {name: [rating(name, epoch) for epoch in epochs] for name in learners},
-        {one.label: ratings[one.kind] for one in entrants[len(specs) :]},
+        {
+            name: [Rating(epoch, *ratings[save_name(run, name, epoch)]) for epoch in epochs]
+            for name in learners
+        },
+        {one.label: ratings[one.kind][0] for one in entrants[len(specs) :]},
     )
 
 
