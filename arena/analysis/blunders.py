@@ -71,11 +71,6 @@ class Blunder(NamedTuple):
         swing = (self.kind == "attack") + 2 * (self.after < 0)
         return swing * AT_ONCE + max(self.before, -self.after)
 
-    @property
-    def cost(self) -> str:
-        before = "a sure win" if self.kind == "attack" else "an open point"
-        return f"{before} became {'a sure loss' if self.after < 0 else 'an open point'}"
-
 
 class JudgedPoint(NamedTuple):
     trace: Trace
@@ -154,10 +149,8 @@ def judge_point(point: Trace, judge: Judge, frameskip: int = 1) -> JudgedPoint:
 def statistics_of(points: Sequence[JudgedPoint]) -> dict[str, Any]:
     flights = np.array([len(point.contacts) for point in points])
     counts = np.array([len(point.blunders) for point in points])
-    blunders, rate = (
-        [one for point in points for one in point.blunders],
-        counts.sum() / flights.sum(),
-    )
+    blunders = [one for point in points for one in point.blunders]
+    rate = counts.sum() / flights.sum()
     # The flights of one point are not independent, so the error is that of a ratio over points.
     error = np.sqrt(np.square(counts - rate * flights).sum()) / flights.sum()
     low, high = wilson(counts.sum(), flights.sum())

@@ -32,7 +32,7 @@ def render_page(template: str, path: Path, **values: Any) -> None:
     """Write a page from `template`, a file of the arena or the viewer. Values are escaped."""
     loader = jinja2.FileSystemLoader([Path(__file__).parent.parent, bundle.SOURCE])
     pages = jinja2.Environment(loader=loader, autoescape=True)
-    pages.globals |= {"viewer_script": bundle.script, "narrow": NARROW}
+    pages.globals |= {"viewer_script": bundle.script, "narrow": NARROW, "enumerate": enumerate}
     pages.filters |= {"svg": as_svg, "percent": lambda rate, digits=0: f"{rate:.{digits}%}"}
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     with output(path) as scratch:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from ...utils.storage.run_folder import RunFolder, spread
 from ...utils.storage.saved_players import SavedPlayer, saved_players_in
 
 SCRIPTED = ("easy", "medium", "hard", "random", "tracker", "predictor")
+Curves = dict[str, list[list[float]]]  # by title: each point's epoch and win rate
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Guest:
     latest: PlayerLike
     opponent: PlayerLike = "predictor"  # whom it meets in half of its recorded points
     earlier: list[Spec] = field(default_factory=list)  # the same player at earlier epochs
-    curves: list[dict[str, Any]] = field(default_factory=list)
+    curves: Curves = field(default_factory=dict)
     is_reviewed: bool = True
     is_scripted: bool = False  # whether it is one of those that every page has
 
@@ -50,16 +50,12 @@ def guests_of(given: PlayerLike, most_epochs: int) -> list[Guest]:
     shared = {key: value for key, value in spec.options.items() if key in ("epoch", "code")}
     specs = [spec, *[Spec(spec.head, shared, spec.code)] * (len(seats) - 1)]
     guests = [
-        _seated(one.with_options(**_choice(seat)), seat, most_epochs)
+        _seated(one.with_options(name=seat.name), seat, most_epochs)
         for one, seat in zip(specs, seats, strict=True)
     ]
     for guest, seat in zip(guests[1:], seats[1:], strict=True):
         guest.is_reviewed = seat.learns
     return guests
-
-
-def _choice(seat: SavedPlayer) -> dict[str, str]:
-    return {"side" if seat.name in ("left", "right") else "name": seat.name}
 
 
 def _seated(spec: Spec, seat: SavedPlayer, most_epochs: int) -> Guest:
@@ -73,13 +69,13 @@ def _seated(spec: Spec, seat: SavedPlayer, most_epochs: int) -> Guest:
     return guest
 
 
-def _curves(run: SavedRun, name: str) -> list[dict[str, Any]]:
+def _curves(run: SavedRun, name: str) -> Curves:
     """Return a learner's curves by epoch. Against itself it always wins half, which is left out."""
     titles = {"strength": "won against four scripted players"}
     if run.settings.get("right.player") not in ("self", "league"):
         titles["win_rate"] = "won in training"
-    return [
-        {"title": title, "points": np.transpose(series).round(4).tolist()}
+    return {
+        title: np.transpose(series).round(4).tolist()
         for column, title in titles.items()
         if (series := series_of(run, "epoch", f"{name}_{column}"))
-    ]
+    }

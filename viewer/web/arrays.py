@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-TYPES = ("int8", "int32", "float32", "float64")
+TYPES = ("int32", "float32", "float64")
 
 
 class ArrayStore:

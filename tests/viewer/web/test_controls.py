@@ -263,7 +263,7 @@ def test_watching_taking_over_and_moving_through_epochs(browser, shared, screen)
         elapse(page, 1 / 60)
         assert part(page, "left-name").inner_text() == f"{LABEL}, epoch 4"
         assert (game(page, "key + ''"), game(page, "age") - age in (0, 1)) == (key, True)
-        assert part(page, "chart", ".left").locator(":is(.solid, .dashed)[d^=M]").count() == 2
+        assert part(page, "curves", ".left").locator("polyline:visible").count() == 2
         part(page, "player", ".right").select_option(label="es+hints")
         part(page, "show-inside").check()
         elapse(page, 1)
@@ -284,7 +284,7 @@ def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser
         shown, numbers = [], []
         for _ in range(count):
             elapse(page, 0.1)
-            ball = page.evaluate("pongbox.viewer.view.replay.scenes.map(({x, y}) => [x, y])")
+            ball = page.evaluate("pongbox.viewer.view.scenes.map(({x, y}) => [x, y])")
             (point,) = (
                 p for p in analysis.points if np.array_equal(ball, 128 * p.trace.obs[:, :2])
             )
@@ -313,7 +313,7 @@ def test_each_blunder_of_an_analysis_is_a_puzzle_with_the_solvers_answer(browser
         assert "in point 3" in part(page, "words").inner_text()
         page.keyboard.press("ArrowRight")
         assert part(page, "answer").is_disabled()
-        mark = part(page, "chart").locator(".mark").first
+        mark = part(page, "charts").locator(".mark:visible").first
         mark.scroll_into_view_if_needed()
         box = mark.bounding_box()
         page.mouse.click(box["x"] - 4, box["y"] + 9)
@@ -330,7 +330,7 @@ def test_rules_without_proofs_still_have_recorded_points(browser):
         page.keyboard.press("Space")
         elapse(page, 90, 5)
         assert part(page, "pause").inner_text() == "Play"
-        assert not any(part(page, one).is_visible() for one in ("chart", "next-blunder"))
+        assert not any(part(page, one).is_visible() for one in ("charts", "next-blunder"))
         assert "jump between" not in page.locator("#review").inner_text()
         assert part(page, "score").inner_text() != "frame 0"
 

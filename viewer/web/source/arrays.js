@@ -2,12 +2,7 @@
 
 /** @import { Numbers } from "./types.js" */
 
-const ARRAY_TYPES = {
-  int8: Int8Array,
-  int32: Int32Array,
-  float32: Float32Array,
-  float64: Float64Array,
-};
+const ARRAY_TYPES = { int32: Int32Array, float32: Float32Array, float64: Float64Array };
 
 /**
  * @param {{ index: [keyof typeof ARRAY_TYPES, number][], data: string }} packed

@@ -25,9 +25,7 @@ class Viewer {
       if (section instanceof HTMLElement) this.views[name] = new View(section, data);
     }
     this.tabs = [...root.querySelectorAll("button")].filter((button) => button.dataset.view);
-    const isLive = data.players.some((player) => !player.reason && !player.is_scripted);
-    /** @type {string} */
-    this.name = isLive || !this.views.review ? "play" : "review";
+    this.name = root.dataset.opens ?? "review";
     this.followAddress();
     this.listen();
   }

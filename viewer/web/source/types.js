@@ -1,7 +1,7 @@
 // The shape of the data that Python puts in a page. A number that stands for an array is its place
 // in `Data.arrays`.
 
-/** @typedef {Int8Array | Int32Array | Float32Array | Float64Array} Numbers */
+/** @typedef {Int32Array | Float32Array | Float64Array} Numbers */
 
 /**
  * @typedef {object} Rules
@@ -39,28 +39,20 @@
  * @property {boolean} [scores_are_values]
  */
 
-/** @typedef {{ title: string, points: number[][] }} Curve A point is an epoch and a win rate. */
-
 /**
  * @typedef {object} Player
  * @property {string} label
  * @property {number} side The side on which it trained.
  * @property {{ epoch: number | null, way: Way }[]} stages Its saved epochs, oldest first.
- * @property {Curve[]} curves
- * @property {string} [reason] Why it cannot play live. It then has no stages.
- * @property {string} about A plain line on what it is.
- * @property {number} [strength] The share of points that it wins against a stand-in for a person.
- * @property {boolean} [is_scripted]
  */
 
 /**
  * @typedef {object} Blunder
  * @property {number} frame The frame of the decision.
- * @property {"attack" | "defence"} kind
- * @property {number} action What the player chose.
- * @property {number[]} verdicts What each action would have led to, if held until the next decision.
- * @property {string} cost What it cost, as a clause.
- * @property {number} held The frames for which a move is held.
+ * @property {string} question
+ * @property {string[]} outcomes What stay, up and down would have led to, in words.
+ * @property {string} answer
+ * @property {number} better A move that would have held.
  * @property {string} mistake Its kind of mistake.
  * @property {number} clarity The higher, the better an example it is.
  */
@@ -73,8 +65,9 @@
  * @property {number} scenes The numbers of each scene in turn: the ball's x, y, vx and vy, the
  *   paddles' places and heights, and four for each shape.
  * @property {Blunder[]} blunders
- * @property {number} [proven] The verdict at each scene: above 0 for a win, and below 0 for a loss.
- * @property {number} [chances] The estimated chance of winning at each scene.
+ * @property {number[]} proven Any verdict at each scene: above 0 for a win, and below 0 for a loss.
+ * @property {Record<number, string>} meanings Each of those verdicts in words.
+ * @property {number[]} chances Any estimate of the chance of winning at each scene.
  */
 
 /** @typedef {{ at: number, length: number } | { table: number }} Operand */

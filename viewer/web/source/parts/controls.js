@@ -51,10 +51,8 @@ export class Controls {
       const half = Number(event.clientX > box.left + box.width / 2);
       const side = this.grips.get(event.pointerId)?.side ?? half;
       const y = (256 * (event.clientY - box.top)) / box.height - 128;
-      this.grip(followsMouse && event.pointerType === "mouse" ? "mouse" : event.pointerId, {
-        side,
-        y,
-      });
+      const name = followsMouse && event.pointerType === "mouse" ? "mouse" : event.pointerId;
+      this.grip(name, { side, y });
     };
     canvas.addEventListener("pointerdown", (event) => {
       canvas.setPointerCapture(event.pointerId);

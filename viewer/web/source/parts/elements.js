@@ -24,6 +24,17 @@ export function setText(element, text) {
 }
 
 /**
+ * Show one child of a part, and hide the others.
+ * @param {ParentNode} root
+ * @param {string} name
+ * @param {number} place
+ */
+export function showOnly(root, name, place) {
+  const children = [...part(root, name, Element).children];
+  children.forEach((child, own) => child.toggleAttribute("hidden", own !== place));
+}
+
+/**
  * Call `action` when a button is pressed.
  * @param {ParentNode} root
  * @param {string} name

@@ -37,11 +37,12 @@ function showImages(canvas, stack, size) {
 }
 
 /**
- * @param {HTMLElement} root
+ * @param {HTMLElement} cards Those of both sides.
  * @param {Seat} seat
  */
-export function showInside(root, { way, decision, sight: { stack } }) {
+export function showInside(cards, { side, way, decision, sight: { stack } }) {
   if (!decision || !stack.length) return;
+  const root = part(cards, side ? "inside-right" : "inside-left", HTMLElement);
   const { size, foresight } = way.sight;
   const canvas = part(root, "seen", HTMLCanvasElement);
   canvas.hidden = !size;

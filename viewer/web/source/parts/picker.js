@@ -2,18 +2,16 @@
 
 /** @import { Data, Player } from "../types.js" */
 import { Seat } from "../engine/seat.js";
-import { Chart } from "./chart.js";
-import { part, setText, slider } from "./elements.js";
+import { part, setText, showOnly, slider } from "./elements.js";
 
 export class Picker {
   /**
    * @param {HTMLElement} root
    * @param {Data} data
-   * @param {number} chosen The player to begin with, as a place in `data.players`.
    * @param {number | null} side Its side, or null for the side on which the player trained.
    * @param {() => void} onChange Called when another player or epoch has been seated.
    */
-  constructor(root, data, chosen, side, onChange) {
+  constructor(root, data, side, onChange) {
     this.root = root;
     this.data = data;
     this.fixedSide = side;
@@ -25,14 +23,10 @@ export class Picker {
     this.slider = slider(root, "epoch", seatAnother);
     /** @type {Map<Player, string>} Where the slider was left for each player. */
     this.places = new Map();
-    this.select.value = String(chosen);
-    this.player = data.players[chosen];
-    this.chart = new Chart(root);
-    this.showPlayer();
+    this.player = this.showPlayer();
     this.seat = this.seatEpoch();
     this.select.addEventListener("change", () => {
-      this.player = data.players[Number(this.select.value)];
-      this.showPlayer();
+      this.player = this.showPlayer();
       seatAnother();
     });
   }
@@ -47,29 +41,24 @@ export class Picker {
     return isLatest ? this.player.label : `${this.player.label}, epoch ${this.stage.epoch}`;
   }
 
+  /** Show the player that is chosen in the list, and return it. */
   showPlayer() {
-    const { root, player } = this;
+    const player = this.data.players[Number(this.select.value)];
     const last = player.stages.length - 1;
     this.slider.max = String(last);
     this.slider.value = this.places.get(player) ?? String(last);
-    setText(part(root, "about", HTMLElement), player.about);
-    part(root, "epochs", HTMLElement).hidden = last === 0;
-    part(root, "curve", HTMLElement).hidden = player.curves.length === 0;
-    this.chart.setAxis(player.stages[last].epoch ?? 0);
-    this.chart.draw("solid", player.curves[0]?.points ?? []);
-    this.chart.draw("dashed", player.curves[1]?.points ?? []);
-    const legend = player.curves.map(
-      ({ title }, i) => `${i ? "Dashed" : "Solid"}: points ${title}.`,
-    );
-    setText(part(root, "legend", HTMLElement), legend.join(" "));
+    part(this.root, "epochs", HTMLElement).hidden = last === 0;
+    for (const name of ["about", "curves"]) showOnly(this.root, name, Number(this.select.value));
+    return player;
   }
 
   seatEpoch() {
     this.places.set(this.player, this.slider.value);
-    const text = `Epoch ${this.stage.epoch} of ${this.player.stages.at(-1)?.epoch}`;
+    const [epoch, last] = [this.stage.epoch, this.player.stages.at(-1)?.epoch];
+    const text = `Epoch ${epoch} of ${last}`;
     setText(part(this.root, "epoch-name", HTMLElement), text);
     this.slider.setAttribute("aria-valuetext", text);
-    this.chart.pointAt(this.stage.epoch ?? 0);
+    this.root.style.setProperty("--at", String(Number(epoch) / Number(last)));
     return new Seat(this.data, this.stage.way, this.fixedSide ?? this.player.side);
   }
 }

@@ -30,8 +30,7 @@ export class PlayView {
     this.controls = new Controls(root, true);
     this.clock = new Clock(part(root, "speed", HTMLSelectElement));
     this.goal = part(root, "goal", HTMLSelectElement);
-    const first = data.players.findIndex((player) => !player.reason);
-    this.picker = new Picker(part(root, "opponent", HTMLElement), data, first, null, () =>
+    this.picker = new Picker(part(root, "opponent", HTMLElement), data, null, () =>
       this.match.showPointTo(this.picker.seat),
     );
     /** @type {Map<object, Contest>} Choosing another opponent keeps each match for later. */

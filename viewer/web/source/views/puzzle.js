@@ -1,36 +1,7 @@
 // A blunder as a puzzle: the viewer tries moves, and learns whether each holds.
 
 /** @import { Blunder } from "../types.js" */
-import { DOWN, STAY, UP } from "../engine/game.js";
 import { onPress, part, setText } from "../parts/elements.js";
-
-const MOVE_NAMES = ["stay", "up", "down"];
-const AT_ONCE = 10; // the verdict on a win that needs no more returns; each return takes off 1
-
-/**
- * Put a verdict in words. Above 0 is a proven win, and below 0 a proven loss.
- * @param {number} verdict
- */
-export function verdictText(verdict) {
-  if (!verdict) return "open";
-  const returns = AT_ONCE - Math.abs(verdict);
-  const when = returns ? `within ${returns} return${returns > 1 ? "s" : ""}` : "on this flight";
-  return `${verdict > 0 ? "won" : "lost"} ${when}`;
-}
-
-/**
- * Return whether a move would have kept the win, or avoided the loss.
- * @param {Blunder} blunder
- * @param {number} move
- */
-function holds({ verdicts, kind }, move) {
-  return verdicts[move] >= (kind === "attack" ? 1 : 0);
-}
-
-/** @param {Blunder} blunder */
-function heldFor({ held }) {
-  return held > 1 ? `, held for ${held} frames,` : "";
-}
 
 export class Puzzle {
   /**
@@ -46,7 +17,7 @@ export class Puzzle {
     /** @type {number | null} The move to draw on the paddle. */
     this.shownMove = null;
     this.buttons = [
-      ...MOVE_NAMES.map((name, move) => onPress(root, name, () => this.attempt(move))),
+      ...["stay", "up", "down"].map((name, move) => onPress(root, name, () => this.attempt(move))),
       onPress(root, "answer", () => this.reveal()),
     ];
   }
@@ -55,9 +26,8 @@ export class Puzzle {
    * Set the puzzle of a frame, if that frame has a blunder.
    * @param {(Blunder & { point: number }) | undefined} blunder
    * @param {number} place Its place among all the page's blunders.
-   * @param {number} result That of its point.
    */
-  show(blunder, place, result) {
+  show(blunder, place) {
     this.asked = blunder;
     this.shownMove = null;
     for (const button of this.buttons) button.disabled = !blunder;
@@ -65,11 +35,8 @@ export class Puzzle {
       const where = `These points have ${this.count}. Go to one, and find the better move.`;
       return setText(this.words, `A blunder throws away a sure win or the point. ${where}`);
     }
-    const ending = ["was lost", "was drawn", "was still won"][result + 1];
     const title = `Blunder ${place + 1} of ${this.count}, in point ${blunder.point + 1}`;
-    const aim = blunder.kind === "attack" ? "keeps the win" : "saves it";
-    const question = `Which move${heldFor(blunder)} ${aim}?`;
-    setText(this.words, `${title}: ${blunder.cost}. The point ${ending}. ${question}`);
+    setText(this.words, `${title}: ${blunder.question}`);
   }
 
   bringIntoView() {
@@ -81,22 +48,15 @@ export class Puzzle {
   /** @param {number} move */
   attempt(move) {
     if (!this.asked) return;
-    const sure = this.asked.verdicts[move];
-    const verdict = sure ? verdictText(sure) : "open, with no proof for either side";
-    const [mark, result] = holds(this.asked, move) ? ["✓", "works"] : ["✗", "fails"];
-    const text = `${mark} “${MOVE_NAMES[move]}”${heldFor(this.asked)} ${result}.`;
-    setText(this.words, `${text} After that and the best reply, the point is ${verdict}.`);
-    this.bringIntoView();
+    setText(this.words, this.asked.outcomes[move]);
     this.shownMove = move;
+    this.bringIntoView();
   }
 
   reveal() {
-    const blunder = this.asked;
-    if (!blunder) return;
-    const good = [STAY, UP, DOWN].filter((move) => holds(blunder, move));
-    const names = good.map((move) => `“${MOVE_NAMES[move]}”`).join(" or ");
-    setText(this.words, `It chose “${MOVE_NAMES[blunder.action]}”, and ${names} would have held.`);
-    this.shownMove = good[0];
+    if (!this.asked) return;
+    setText(this.words, this.asked.answer);
+    this.shownMove = this.asked.better;
     this.bringIntoView();
   }
 }

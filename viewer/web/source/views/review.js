@@ -3,14 +3,14 @@
 /** @import { Data, Point } from "../types.js" */
 /** @import { Scene } from "../engine/match.js" */
 import { DOWN, STAY, UP, clamp } from "../engine/game.js";
-import { Chart } from "../parts/chart.js";
 import { Clock } from "../parts/clock.js";
 import { Court } from "../parts/court.js";
-import { onPress, onSlide, part, percent, setText, slider } from "../parts/elements.js";
-import { Puzzle, verdictText } from "./puzzle.js";
+import { onPress, onSlide, part, percent, setText, showOnly, slider } from "../parts/elements.js";
+import { Puzzle } from "./puzzle.js";
 
 /** @type {Record<string, number>} */
 const PUZZLE_KEYS = { ArrowUp: UP, ArrowDown: DOWN, KeyS: STAY };
+const FINGER = 0.05; // how near a pointer has to come to a mark, as a share of the chart's width
 
 /**
  * @param {number[]} numbers
@@ -22,36 +22,16 @@ function rowsOf(numbers, width) {
 }
 
 /**
- * Return a point with its arrays. Those that it lacks are empty.
  * @param {Point} point
  * @param {Data} data
+ * @returns {Scene[]}
  */
-function unpacked(point, { arrays }) {
-  const [numbers, proven, chances] = [point.scenes, point.proven, point.chances].map((place) =>
-    place === undefined ? [] : [...arrays[place]],
-  );
-  /** @type {Scene[]} */
-  const scenes = rowsOf(numbers, numbers.length / (point.frames + 1)).map(
-    ([x, y, vx, vy, ...rest]) => {
-      const paddles = [0, 1].map((side) => ({ y: rest[side], height: rest[2 + side] }));
-      return { x, y, vx, vy, paddles, shapes: rowsOf(rest.slice(4), 4) };
-    },
-  );
-  return { ...point, scenes, proven, chances };
-}
-
-/**
- * Return a level stroke for each frame that is chosen.
- * @param {number} frames
- * @param {(frame: number) => boolean} isChosen
- * @param {number} height 0 is the chart's bottom, and 1 its top.
- */
-function barOver(frames, isChosen, height) {
-  const chosen = [...Array(frames).keys()].filter(isChosen);
-  return chosen.map((frame) => [
-    [frame, height],
-    [frame + 1, height],
-  ]);
+function scenesOf({ scenes, frames }, { arrays }) {
+  const numbers = [...arrays[scenes]];
+  return rowsOf(numbers, numbers.length / (frames + 1)).map(([x, y, vx, vy, ...rest]) => {
+    const paddles = [0, 1].map((side) => ({ y: rest[side], height: rest[2 + side] }));
+    return { x, y, vx, vy, paddles, shapes: rowsOf(rest.slice(4), 4) };
+  });
 }
 
 export class ReviewView {
@@ -66,7 +46,6 @@ export class ReviewView {
     this.clock = new Clock(part(root, "speed", HTMLSelectElement));
     this.select = part(root, "point", HTMLSelectElement);
     this.slider = slider(root, "frame", () => this.stopAt(this.slider.valueAsNumber));
-    this.chart = new Chart(root);
     /** Every blunder of every point, in order. */
     this.blunders = data.points.flatMap(({ blunders }, point) =>
       blunders.map((blunder) => ({ ...blunder, point })),
@@ -74,7 +53,8 @@ export class ReviewView {
     this.puzzle = new Puzzle(part(root, "puzzle", HTMLElement), this.blunders.length);
     this.isPlaying = false;
     this.frame = 0;
-    this.replay = unpacked(data.points[0], data);
+    this.point = data.points[0];
+    this.scenes = scenesOf(this.point, data);
     this.button = onPress(root, "pause", () => this.toggle());
     this.listen();
     this.open(0);
@@ -96,24 +76,34 @@ export class ReviewView {
     onPress(root, "forward", () => this.stopAt(this.frame + 1));
     onPress(root, "previous-blunder", () => this.jump(-1));
     onPress(root, "next-blunder", () => this.jump(1));
-    onSlide(this.chart.svg, (event) => {
-      this.stopAt(this.chart.xUnder(event));
+    onSlide(part(root, "charts", HTMLElement), (event) => {
+      this.stopAt(this.frameUnder(event));
       // A puzzle is at the top of the panel, which may have been scrolled to reach the chart.
       if (event.type === "click") this.puzzle.bringIntoView();
     });
   }
 
+  /**
+   * Return the chart's frame that is under a pointer, or the nearest blunder's if that is close.
+   * @param {MouseEvent} event
+   */
+  frameUnder({ x }) {
+    const { frames, blunders } = this.point;
+    const grid = this.root.querySelectorAll(".grid")[this.select.selectedIndex];
+    const { left, width } = grid.getBoundingClientRect();
+    const under = Math.round((frames * (x - left)) / width);
+    const gaps = blunders.map(({ frame }) => Math.abs(frame - under));
+    const least = Math.min(...gaps);
+    return least < FINGER * frames ? blunders[gaps.indexOf(least)].frame : under;
+  }
+
   /** @param {number} number */
   open(number) {
     this.select.selectedIndex = number;
-    this.replay = unpacked(this.data.points[number], this.data);
-    const { frames, blunders, proven, chances } = this.replay;
-    this.slider.max = String(frames);
-    const marks = blunders.map(({ frame }) => frame);
-    this.chart.setAxis(frames, marks);
-    this.chart.draw("solid", [...chances.entries()]);
-    this.chart.draw("won", ...barOver(frames, (frame) => proven[frame] > 0, 1));
-    this.chart.draw("lost", ...barOver(frames, (frame) => proven[frame] < 0, 0));
+    this.point = this.data.points[number];
+    this.scenes = scenesOf(this.point, this.data);
+    this.slider.max = String(this.point.frames);
+    showOnly(this.root, "charts", number);
     this.stopAt(0);
   }
 
@@ -125,25 +115,25 @@ export class ReviewView {
 
   /** @param {number} frame */
   goTo(frame) {
-    const { replay, root } = this;
-    this.frame = clamp(frame, 0, replay.frames);
+    const { point, root } = this;
+    this.frame = clamp(frame, 0, point.frames);
     this.slider.value = String(this.frame);
-    this.chart.pointAt(this.frame);
+    root.style.setProperty("--at", String(this.frame / point.frames));
     const place = this.blunders.findIndex(
       ({ point, frame }) => point === this.select.selectedIndex && frame === this.frame,
     );
-    this.puzzle.show(this.blunders[place], place, replay.result);
-    const verdict = replay.proven[this.frame] ?? 0;
-    const isOver = this.frame === replay.frames;
-    const words = isOver ? ["lost", "drawn", "won"][replay.result + 1] : verdictText(verdict);
+    this.puzzle.show(this.blunders[place], place);
+    const verdict = point.proven[this.frame] ?? 0;
+    const isOver = this.frame === point.frames;
+    const words = isOver ? ["lost", "drawn", "won"][point.result + 1] : point.meanings[verdict];
     const proven = part(root, "verdict", HTMLElement);
     setText(proven, `${["▼", "◆", "▲"][Math.sign(verdict) + 1]} ${words}`);
     proven.className = ["lost", "", "won"][Math.sign(verdict) + 1];
-    setText(part(root, "chance", HTMLElement), percent(replay.chances[this.frame] ?? 0));
+    setText(part(root, "chance", HTMLElement), percent(point.chances[this.frame] ?? 0));
   }
 
   toggle() {
-    if (this.frame === this.replay.frames) this.goTo(0);
+    if (this.frame === this.point.frames) this.goTo(0);
     this.isPlaying = !this.isPlaying;
   }
 
@@ -193,17 +183,17 @@ export class ReviewView {
 
   /** @param {number} milliseconds */
   update(milliseconds) {
-    const { replay, court } = this;
+    const { point, scenes, court } = this;
     let frames = this.isPlaying ? this.clock.advance(milliseconds) : 0;
     while (frames-- > 0 && this.isPlaying) {
       this.goTo(this.frame + 1);
-      if (this.puzzle.asked || this.frame === replay.frames) this.isPlaying = false;
+      if (this.puzzle.asked || this.frame === point.frames) this.isPlaying = false;
     }
-    const scene = replay.scenes[this.frame];
-    court.write(replay.labels, `frame ${this.frame}`);
-    if (this.isPlaying) court.draw(scene, replay.scenes[this.frame + 1], this.clock.share);
+    const scene = scenes[this.frame];
+    court.write(point.labels, `frame ${this.frame}`);
+    if (this.isPlaying) court.draw(scene, scenes[this.frame + 1], this.clock.share);
     else court.draw(scene);
-    if (!this.isPlaying) court.drawPath(replay.scenes.slice(this.frame));
+    if (!this.isPlaying) court.drawPath(scenes.slice(this.frame));
     if (this.puzzle.shownMove !== null) court.drawMove(scene, this.puzzle.shownMove);
     setText(this.button, this.isPlaying ? "Pause" : "Play");
   }

@@ -14,20 +14,6 @@ import { Picker } from "../parts/picker.js";
 const HAND_BACK = 1000; // milliseconds after the last touch at which a player gets its paddle back
 const INSIDE_PERIOD = 60; // milliseconds between updates of the numbers, so that they can be read
 
-/**
- * Return the places of the two players to begin with, left and right.
- * @param {Data} data
- */
-function firstPair({ players }) {
-  const live = [...players.keys()].filter((number) => !players[number].reason);
-  const shared = live.filter((number) => !players[number].is_scripted);
-  const scripted = ["predictor", "tracker"].map((name) =>
-    live.findLast((number) => players[number].label === name),
-  );
-  const pair = [...shared, ...scripted].slice(0, 2).map((number) => number ?? live[0]);
-  return players[pair[0]].side ? pair.reverse() : pair;
-}
-
 export class WatchView {
   /**
    * @param {HTMLElement} root
@@ -38,10 +24,10 @@ export class WatchView {
     this.court = new Court(root);
     this.controls = new Controls(root, false);
     this.clock = new Clock(part(root, "speed", HTMLSelectElement));
-    this.pickers = firstPair(data).map((chosen, side) => {
-      const own = part(root, side ? "right" : "left", HTMLElement);
-      return new Picker(own, data, chosen, side, () => this.changePlayer(side));
-    });
+    this.pickers = ["left", "right"].map(
+      (name, side) =>
+        new Picker(part(root, name, HTMLElement), data, side, () => this.changePlayer(side)),
+    );
     this.inside = part(root, "inside", HTMLElement);
     this.insideSwitch = part(root, "show-inside", HTMLInputElement);
     this.isPaused = false;
@@ -111,12 +97,7 @@ export class WatchView {
     this.inside.hidden = !this.insideSwitch.checked;
     if (this.insideSwitch.checked && this.time >= this.insideDue) {
       this.insideDue = this.time + INSIDE_PERIOD;
-      for (const { seat } of this.pickers) {
-        showInside(
-          part(this.inside, seat.side ? "inside-right" : "inside-left", HTMLElement),
-          seat,
-        );
-      }
+      for (const { seat } of this.pickers) showInside(this.inside, seat);
     }
   }
 }
