@@ -25,7 +25,8 @@ _QUIET = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic", "--disable-
 
 @contextlib.contextmanager
 def chromium():
-    if not (program := shutil.which("chromium")):
+    """Prefer the headless shell, which draws no window and so takes a third less time."""
+    if not (program := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("needs chromium")
     from playwright.sync_api import sync_playwright
 
