@@ -42,6 +42,7 @@ def test_a_sweeps_headline_is_the_final_player_on_fresh_points(cli, trained):
 
 @pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_sweep_refuses_to_add_a_seed_after_an_edit(cli, edited, monkeypatch):
     monkeypatch.delitem(sys.modules, "helper", raising=False)
     Path("mine.py").write_text(MINE)
@@ -82,6 +83,7 @@ def test_a_grid_key_applies_to_those_that_have_it_and_a_sweep_stands_for_its_run
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_lower_budget_gives_the_first_tables_again_with_significant_digits(cli):
     words = *SWEEP, "--left", "ppo:steps=4,lr=1e-4", "--seeds", 2, "--y", "kl"
     first = cli(*words).out
@@ -143,10 +145,13 @@ def test_a_comparison_survives_a_kill_and_is_the_same_with_any_workers():
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page
     assert "9 trials" in page
+    for name in ("scores", "curves", "head_to_head"):
+        assert Path("killed", f"{name}.pdf").read_bytes().startswith(b"%PDF")
     assert json.dumps(results[0].as_json(), default=str, allow_nan=False)
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_comparisons_progress_shows_the_scores_that_it_reports(capsys):
     result = pongbox.compare("ac", "vpg", trials=0, **TINY)
     shown = capsys.readouterr().err

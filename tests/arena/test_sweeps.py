@@ -19,6 +19,7 @@ pytestmark = pytest.mark.slow
 SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"
 
 
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_sweep_is_ordinary_runs_that_resume(cli):
     first = cli(*SWEEP, "--epochs", 2).json
     shutil.rmtree(first["runs"][0])
@@ -83,6 +84,7 @@ ONE = (
 )
 
 
+@pytest.mark.usefixtures("no_study_figures")
 def test_every_row_is_at_the_budget_asked_for(cli):
     first = cli(*ONE, "--epochs", 2).json
     before = rows_of(first["csv"])
@@ -122,6 +124,7 @@ def test_intervals_respect_a_rates_range_and_need_two_seeds(cli):
     assert cli(*words, "--json").json["summary"][0]["left_win_rate_interval"] is None
 
 
+@pytest.mark.usefixtures("no_study_figures")
 def test_the_probability_that_one_setting_beats_another(cli):
     assert probability_of_improvement([1, 2, 3], [2, 0]) == pytest.approx(4.5 / 6)
     beats = cli(*SWEEP, "--epochs", 1, "--y", "lr").json["beats"]

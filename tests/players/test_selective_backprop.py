@@ -41,13 +41,9 @@ def test_a_gradient_that_is_not_finite_is_passed_on():
 @pytest.mark.parametrize(("kind", "part"), [("ac", 0.25), ("ppo", 0.25), ("vpg", 0.9)])
 def test_the_gradient_is_on_average_that_of_the_whole_batch(kind, part):
     """Without a learning rate both runs play the same games, and Adam's mean is the gradients'."""
-    spec = f"{kind}:lr=0,max_grad_norm=0,hidden=16,games=512,entropy=0"
-    whole, some = (
-        pongbox.train(
-            f"{spec},backprop_share={share}", epochs=1, **QUICK | {"frames_per_epoch": 3e5}
-        )
-        for share in (1, part)
-    )
+    spec = f"{kind}:lr=0,max_grad_norm=0,hidden=16,entropy=0"
+    how = QUICK | {"epochs": 1, "games": 512, "frames_per_epoch": 3e5}
+    whole, some = (pongbox.train(f"{spec},backprop_share={share}", **how) for share in (1, part))
     assert some.metrics[-1]["left_loss"] == whole.metrics[-1]["left_loss"]
     exact, estimate = whole.left.optimizer.mean, some.left.optimizer.mean
     assert 0 < np.linalg.norm(estimate - exact) < 0.2 * np.linalg.norm(exact)

@@ -243,6 +243,7 @@ STUDY = ["--frames", 4000, "--games", 16, "--seeds", 2, "--points", 60, "--worke
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_sweep_over_variants_and_their_settings_is_scored_under_the_test_rules(cli):
     words = [
         "sweep",
@@ -280,6 +281,7 @@ def test_a_sweep_over_variants_and_their_settings_is_scored_under_the_test_rules
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_tune_and_compare_take_test_rules_and_refuse_what_cannot_play_there(cli):
     tested = "--test-rules", "variant=gravity"
     compared = cli("compare", "ac", "vpg", "--trials", 0, "--out", "c", *tested, *STUDY).json

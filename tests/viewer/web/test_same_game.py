@@ -20,6 +20,12 @@ ODD = (
 )
 
 
+@pytest.fixture(autouse=True)
+def _brief_ratings(monkeypatch):
+    """Ratings only put a page's opponents in order, which no test here looks at."""
+    monkeypatch.setattr("pongbox.arena.sharing.page.RATING_POINTS", 10)
+
+
 @pytest.mark.parametrize("rules", [None, UNEVEN, ODD])
 def test_a_thousand_points_are_equal_bit_for_bit(browser, rules):
     with opened(browser, pongbox.share("predictor", points=0, rules=rules)) as page:
