@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -134,10 +135,12 @@ def test_a_sweeps_rows_meet_at_the_budget_and_one_number_is_an_axis(trained):
     assert (along.get_xlabel(), [*along.lines[0].get_xdata()]) == ("left.lr", [0, 1e-4, 1e-2])
     assert along.lines[0].get_ydata()[0] == result.summary[1]["score"][0]
 
-    players = {"left": [f"{trained}:lr=0", "ac:lr=0"]}
-    result = pongbox.sweep(players, epochs=0, **settings | {"out": "met"})
+    # A meeting's seed follows from the rows' names, so they hold no temporary path.
+    name = shutil.copytree(trained, "runs/of/last/winter/with/a/path/too/long/for/a/folder/trained")
+    players = {"left": [f"{name}:lr=0", "ac:lr=0"]}
+    result = pongbox.sweep(players, epochs=0, **settings | {"out": "met", "points": 400})
     (met,) = result.head_to_head
-    assert (met["first"], met["share"] > 0.9) == (f"left={trained}:lr=0", True)
+    assert (met["first"], met["share"] > 0.9) == (f"left={name}:lr=0", True)
     assert rows_of("met/head_to_head.csv")[0]["first"] == met["first"]
     assert len(result.plot().axes) == 1
     assert all(len(path.name) < 60 for group in result.groups for path in group.paths)
