@@ -48,7 +48,10 @@ class ExploitSettings(SpreadSettings, RankingSettings, MatchSettings):
         description="a learner, solver or simulation; repeatable (default: ac, ppo and those two)",
     )
     frames: int | None = Field(
-        None, ge=1, description="frames that each attacker trains for (default: 60 million)"
+        None,
+        ge=1,
+        description="frames that each attacker trains for, up to the end of an update "
+        "(default: 60 million)",
     )
     seconds: float | None = Field(None, gt=0, description="training time for each attacker instead")
     out: Path | None = Field(None, description="folder for the attackers' runs and the GIF")
