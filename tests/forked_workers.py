@@ -1,7 +1,7 @@
 """Workers that are forked from one interpreter, which has done their slow start once.
 
 Each is still a new process with nothing of any other test in it. A command that a test starts in a
-process of its own starts its workers in the real way.
+process of its own, forked or not, starts its workers in the real way.
 """
 
 import contextlib
@@ -14,6 +14,8 @@ from pathlib import Path
 
 import loky
 import pytest
+
+from pongbox.cli import main
 
 
 @contextlib.contextmanager
@@ -31,6 +33,19 @@ def in_place_of_new_interpreters():
             patch.setattr(hosting, "start_python", ForkedPython)
             patch.setattr(jobs, "ProcessPoolExecutor", _forked_executor)
         yield
+
+
+@contextlib.contextmanager
+def in_background(*args):
+    """Run a command in a process of its own, which is killed at the end."""
+    context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    process = context.Process(target=main, args=[[*map(str, args)]])
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
 
 
 def _forked_executor(count, initializer, initargs, env):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import spawn, wait_until
+from forked_workers import in_background
+from helpers import wait_until
 
 import pongbox
 
@@ -69,6 +70,6 @@ def test_nothing_outlives_an_entry(then, reason):
 @pytest.mark.slow
 def test_nothing_outlives_a_tournament_that_is_killed_while_an_entry_is_busy():
     started = hand_in("sum(range(10**12))")
-    with spawn("tournament", "class", "tracker", "--workers", 1, "--timeout", 60):
+    with in_background("tournament", "class", "tracker", "--workers", 1, "--timeout", 60):
         wait_until(lambda: len(started()) >= 2)
     wait_until(lambda: have_ended(started()), seconds=10)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import assert_same_run, run_ok, spawn, timeless, wait_until
+from forked_workers import in_background
+from helpers import assert_same_run, run_ok, timeless, wait_until
 from setups import QUICK, QUICK_FLAGS, ROOT, SMALL
 
 from pongbox.engine.parallel import worker_pool
@@ -80,7 +81,7 @@ def test_a_job_is_retried_and_a_failed_one_spares_the_rest(tmp_path):
 
 @pytest.mark.parametrize("command", ["train", "sweep"])
 def test_no_child_outlives_its_parent(command):
-    with spawn(
+    with in_background(
         command, "--left", "sarsa", "--out", "out", "--epochs", "1e9", *QUICK_FLAGS, "--workers", 2
     ) as parent:
         wait_until(lambda: timeless("out") or timeless("out/seed=0"))
