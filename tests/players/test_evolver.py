@@ -70,7 +70,7 @@ def test_the_cma_example_resumes_exactly_in_a_league_with_workers():
 
 @pytest.mark.slow
 def test_the_cma_example_beats_tracker():
-    run = train(CMA, epochs=8, gifs=False, eval_every=0, quiet=True)
+    run = train(CMA, epochs=4, gifs=False, eval_every=0, quiet=True)
     assert match(run.left, "tracker", points=500).win_rate > 0.6
 
 

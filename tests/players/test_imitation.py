@@ -18,7 +18,7 @@ BARE = {"gifs": False, "eval_every": 0, "quiet": True}
 @pytest.fixture(scope="module")
 def copied(tmp_path_factory):
     out = tmp_path_factory.mktemp("shared") / "copied"
-    return pongbox.train("imitate:teacher=predictor,frameskip=2", frames=3e5, out=out, **BARE)
+    return pongbox.train("imitate:teacher=predictor,frameskip=2", frames=1e5, out=out, **BARE)
 
 
 @pytest.mark.slow
@@ -49,7 +49,7 @@ def test_a_teacher_that_searches_advises_moving_early_and_that_wins():
 @pytest.mark.slow
 def test_a_teacher_that_sees_the_state_teaches_a_student_that_sees_pixels():
     student = "imitate:teacher=tracker,obs=pixels,frameskip=2"
-    run = pongbox.train(student, "random", frames=1.5e5, **BARE)
+    run = pongbox.train(student, "random", frames=6e4, **BARE)
     assert pongbox.match(run, "random").win_rate > 0.85
 
 

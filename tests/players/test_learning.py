@@ -63,17 +63,17 @@ def test_a_toy_task_is_learnt_and_the_control_is_not(name):
     [
         ("ac", 6e6, 0.6),
         ("ppo", 3e6, 0.6),
-        ("vpg", 6e6, 0.4),
-        ("vpg:baseline=none", 6e6, 0.4),
-        ("vpg:baseline=best", 6e6, 0.4),
-        ("es", 4e7, 0.4),
-        ("ga", 4e7, 0.3),
+        ("vpg", 2.4e6, 0.4),
+        ("vpg:baseline=none", 2.4e6, 0.4),
+        ("vpg:baseline=best", 2.4e6, 0.4),
+        ("es", 2e7, 0.4),
+        ("ga", 1.5e7, 0.3),
         ("dqn", 2e6, 0.3),
-        ("mfec:games=64,epsilon_decay=2e4", 3e5, 0.15),
-        ("two-memory:games=64,epsilon_decay=2e4", 4e5, 0.15),
+        ("mfec:games=64,epsilon_decay=2e4", 1e5, 0.15),
+        ("two-memory:games=64,epsilon_decay=2e4", 1e5, 0.15),
         ("ac:obs=pixels", 3e6, 0.25),
-        ("ga:obs=pixels,size=16", 2e7, 0.15),
-        (f"{ROOT}/examples/custom_player.py:class=Mine", 3e6, 0.2),
+        ("ga:obs=pixels,size=16", 6e6, 0.15),
+        (f"{ROOT}/examples/custom_player.py:class=Mine", 1e6, 0.2),
     ],
 )
 def test_each_learner_improves_against_tracker(spec, frames, at_least):
@@ -94,7 +94,7 @@ def test_ac_learns_from_an_evolving_opponents_much_larger_rollouts():
 
 
 def test_self_play_improves_against_a_player_never_met():
-    assert match(train("ppo", "self", frames=6e6, **SILENT).left, "tracker").win_rate > 0.4
+    assert match(train("ppo", "self", frames=1.5e6, **SILENT).left, "tracker").win_rate > 0.4
 
 
 def test_evolution_maximises_reward_rather_than_wins():

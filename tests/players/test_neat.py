@@ -63,7 +63,7 @@ def test_it_resumes_exactly_with_any_workers(setup):
 @pytest.mark.slow
 def test_it_learns_in_several_species():
     how = QUICK | {"games": None, "frames_per_epoch": None}
-    run = pongbox.train("neat:population=64,trials=32,games=2048", frames=1.5e7, **how)
+    run = pongbox.train("neat:population=64,trials=32,games=2048", frames=1e7, **how)
     untrained = pongbox.match("neat", "tracker").win_rate
     assert pongbox.match(run, "tracker").win_rate > max(untrained + 0.2, 0.35)
     assert run.metrics[-1]["left_species"] > 1

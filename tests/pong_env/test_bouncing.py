@@ -30,16 +30,18 @@ class Blocks(Variant):
 def in_small_steps(ball, frames, steps=1000):
     """Return where balls, [games, 4], are after some frames, and how often they hit each box."""
     place, velocity, hits = ball[:, :2].copy(), ball[:, 2:].copy(), np.zeros((len(ball), 4))
-    has_left = np.zeros(len(ball), bool)
+    has_left, (x, y, width, height) = np.zeros(len(ball), bool), BOXES.T[..., None]
     for _ in range(frames * steps):
         for axis in (0, 1):
             place[:, axis] += velocity[:, axis] / steps
-            inside = (abs(place[:, None] - BOXES[:, :2]) < BOXES[:, 2:] / 2 + 4).all(axis=2)
-            inside[:, -1] = False
-            turns = inside.any(axis=1) | (abs(place[:, 1]) > 124)
+            inside = (abs(place[:, 0] - x) < width / 2 + 4) & (
+                abs(place[:, 1] - y) < height / 2 + 4
+            )
+            inside[-1] = False
+            turns = inside.any(axis=0) | (abs(place[:, 1]) > 124)
             place[turns, axis] -= velocity[turns, axis] / steps
             velocity[turns, axis] *= -1
-            hits += inside
+            hits += inside.T
         has_left |= abs(place[:, 0]) + abs(velocity[:, 0]) > 100
     return np.hstack([place, velocity]), hits, has_left
 

@@ -23,8 +23,8 @@ SMALL_GAMES = [
 ]
 
 
-def forced_wins(ball, paddles, rules, horizon, prover):
-    """bool [left's action, right's]: whether `prover` then wins within `horizon` more returns.
+def forced_wins(ball, paddles, rules, horizon):
+    """Yield, for each side, whether it wins within `horizon` more returns: [left's move, right's].
 
     The game itself steps every state that can be reached, under all nine pairs of actions.
     """
@@ -44,12 +44,14 @@ def forced_wins(ball, paddles, rules, horizon, prover):
         )
         _, first, following = np.unique(after.view("V28"), return_index=True, return_inverse=True)
         states = after[first]
-        layers.append((court.status == LEFT_WON + prover, goes_on, following.ravel()))
-    wins = np.zeros(0, bool)
-    for won, goes_on, following in reversed(layers):
-        won[goes_on] = wins[following]
-        wins = won.reshape(-1, 3, 3).all(axis=2 - prover).any(axis=1)
-    return layers[0][0].reshape(3, 3)
+        layers.append((court.status, goes_on, following.ravel()))
+    for prover in (0, 1):
+        wins = np.zeros(0, bool)
+        for status, goes_on, following in reversed(layers):
+            won = status == LEFT_WON + prover
+            won[goes_on] = wins[following]
+            wins = won.reshape(-1, 3, 3).all(axis=2 - prover).any(axis=1)
+        yield won.reshape(3, 3)
 
 
 @pytest.mark.slow
@@ -76,8 +78,9 @@ def test_verdicts_are_those_of_brute_force(rules, depth):
             [[*ball / [128, 128, 16, 16], paddles[0] / 128, 0, paddles[1] / 128, 0]], np.float32
         )
         verdicts = Judge(rules, 0, depth, 1).verdicts(obs, np.zeros(1), np.zeros(1, int))[0]
-        np.testing.assert_array_equal(verdicts > 0, forced_wins(ball, paddles, rules, depth, 0))
-        np.testing.assert_array_equal(verdicts < 0, forced_wins(ball, paddles, rules, depth, 1))
+        left_wins, right_wins = forced_wins(ball, paddles, rules, depth)
+        np.testing.assert_array_equal(verdicts > 0, left_wins)
+        np.testing.assert_array_equal(verdicts < 0, right_wins)
         seen |= set(verdicts.flat)
     assert min(seen) < 0 < max(seen)
     assert any(0 < abs(verdict) < AT_ONCE for verdict in seen)
