@@ -48,8 +48,15 @@ def _one_thread_and_no_wait_for_the_disk():
 
 @pytest.fixture
 def no_study_figures(monkeypatch):
-    """Leave out a study's PDF files, which take a quarter of a small study's time."""
-    monkeypatch.setattr("pongbox.arena.studies.result_files.save_figure", lambda *args: None)
+    """Leave out a study's PDF files and results.png, which take a third of a small study's time."""
+    for module in ("result_files", "sweep"):
+        monkeypatch.setattr(f"pongbox.arena.studies.{module}.save_figure", lambda *args: None)
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Leave out a report's pictures of what a player has learnt, which are most of its time."""
+    monkeypatch.setattr("pongbox.arena.reports.page.pictures_of", lambda *args: [])
 
 
 class Outcome(NamedTuple):

@@ -64,7 +64,7 @@ def test_nor_does_the_unit_in_which_a_users_code_pays(name):
 
 @pytest.mark.slow
 def test_two_players_that_are_both_paid_to_keep_the_ball_in_play_learn_to():
-    run = pongbox.train("ac", "self", rules="win_reward=-1", frames=2e7, quiet=True, gifs=False)
+    run = pongbox.train("ac", "self", rules="win_reward=-1", frames=1.3e7, quiet=True, gifs=False)
     result = pongbox.match(run, run, points=100)
     assert (result.returns > 30, result.scored_by.name) == (True, "reward")
     assert "left_strength" not in run.metrics[-1]
@@ -97,6 +97,7 @@ def test_a_match_pays_a_saved_player_its_own_rewards_on_both_sides(side):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_study_of_a_cooperative_game_is_scored_with_the_partner_and_has_no_meetings():
     grid = {"left.lr": [1e-3, 1e30]}
     result = pongbox.sweep(grid, right="self", rules="win_reward=-1", frames=6000, **STUDY, **BARE)
@@ -114,6 +115,7 @@ def test_a_study_of_a_cooperative_game_is_scored_with_the_partner_and_has_no_mee
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_variant_that_pays_nothing_is_scored_by_wins():
     def scored_by(unit):
         return pongbox.sweep(rules=Paying(unit=unit), epochs=0, **STUDY, **BARE).findings.score

@@ -41,6 +41,7 @@ def test_the_best_run_leads_and_no_kind_of_run_is_dropped(trained):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_pictures")
 def test_training_that_did_nothing_is_not_said_to_have_worked():
     run = train("ac:lr=0,lr_min=0", epochs=2, **QUICK | {"eval_every": 1})
     assert "Training has not left ac measurably stronger" in words_of(pongbox.report(run))
@@ -142,6 +143,7 @@ def test_a_picture_for_a_paper(cli, spec, name, words):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_pictures")
 def test_a_long_run_shows_twelve_epochs(cli):
     run = train(epochs=30, save_every=1, **QUICK).path
     for epoch in range(31):
@@ -159,6 +161,7 @@ def test_a_run_without_epochs_or_gifs_still_has_a_page(cli):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_pictures", "no_study_figures")
 def test_the_seeds_of_a_sweep_get_bands(cli):
     cli("sweep", "--grid", "left=ac,ppo", "--epochs", 3, "--out", "sweep", *QUICK_FLAGS)
     groups = by_setting(find_runs([Path("sweep")]))

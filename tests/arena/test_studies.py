@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import spawn, wait_until
+from forked_workers import in_background
+from helpers import wait_until
 from setups import QUICK, QUICK_FLAGS, ROOT
 
 import pongbox
@@ -32,6 +33,7 @@ class Mine(PPO):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_sweeps_headline_is_the_final_player_on_fresh_points(cli, trained):
     players = f"right={trained}:weights_only=true,lr=0;ac:lr=0"
     words = *SWEEP, "--left", "tracker", "--grid", players, "--seeds", 2, "--against", "tracker"
@@ -60,6 +62,7 @@ def test_a_sweep_refuses_to_add_a_seed_after_an_edit(cli, edited, monkeypatch):
     assert not Path("s/seed=2").exists()
 
 
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_sweep_refuses_another_save_or_other_defaults(cli):
     run = pongbox.train(out="opponent", epochs=1, **QUICK)
     words = *SWEEP, "--right", "opponent:frozen=true", "--seeds", 1
@@ -73,6 +76,7 @@ def test_a_sweep_refuses_another_save_or_other_defaults(cli):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_grid_key_applies_to_those_that_have_it_and_a_sweep_stands_for_its_runs(cli):
     grid = "--grid", "left=ac:steps=4,ppo", "--grid", "left.passes=1,3", "--seeds", 1
     settings = [row["setting"] for row in cli(*SWEEP, *grid, "--json").json["summary"]]
@@ -106,6 +110,7 @@ def test_a_users_settings_get_ranges_within_their_bounds():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_tuning_finds_a_better_setting_and_reports_on_other_seeds():
     budget = TINY | {"frames": 1.5e5, "games": 64, "points": 200, "against": "random"}
     found = pongbox.tune("ac:games=64,lr=1e-7", space="lr=1e-7..1e-2", trials=7, **budget)
@@ -119,6 +124,7 @@ def test_tuning_finds_a_better_setting_and_reports_on_other_seeds():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_a_trial_that_diverges_scores_nothing_and_a_class_can_be_tuned():
     class Mine(PPO):
         pass
@@ -132,7 +138,7 @@ def test_a_trial_that_diverges_scores_nothing_and_a_class_can_be_tuned():
 def test_a_comparison_survives_a_kill_and_is_the_same_with_any_workers():
     flags = [word for key, value in TINY.items() for word in (f"--{key.replace('_', '-')}", value)]
     learners = "ac:label=<b>x</b>", "es:population=8"
-    with spawn("compare", *learners, *flags, "--trials", 9, "--out", "killed"):
+    with in_background("compare", *learners, *flags, "--trials", 9, "--out", "killed"):
         wait_until(lambda: len(list(Path("killed").glob("*/scores.json"))) > 4)
     results = [
         pongbox.compare(*learners, trials=9, out=out, **TINY | {"workers": workers})
@@ -182,6 +188,7 @@ def test_equal_methods_are_called_different_about_one_time_in_twenty(methods):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_study_figures")
 def test_seeds_that_tie_leave_room_for_doubt(cli):
     untrained = "ac:lr=0", "vpg:lr=0"
     result = pongbox.compare(*untrained, trials=0, against="planner", **TINY)

@@ -12,7 +12,8 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
-from helpers import rows_of, spawn, wait_until
+from forked_workers import in_background
+from helpers import rows_of, wait_until
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 from setups import ROOT, SMALL, SMALL_OTHERS
@@ -186,6 +187,7 @@ def test_figures_are_whole_and_plain_under_a_users_style(compared, style):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_pictures")
 def test_runs_and_reports_rank_a_studys_runs_by_score_and_name_their_settings(compared, cli):
     found = pongbox.runs(compared.path)
     scores = [run["score"] for run in found]
@@ -291,7 +293,7 @@ def test_a_study_never_overwrites_a_users_files(cli, words):
 @pytest.mark.slow
 def test_a_second_command_on_a_folder_is_refused(cli):
     words = "sweep", "--seconds", 60, "--out", "s", "--workers", 1, "--no-gifs"
-    with spawn(*words):
+    with in_background(*words):
         wait_until(lambda: [*Path("s").glob("*/epoch_*")])
         refused = cli(*words)
     assert (refused.status, "Another command" in refused.err) == (2, True)
@@ -300,6 +302,7 @@ def test_a_second_command_on_a_folder_is_refused(cli):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", ["sweep", "tune", "compare"])
+@pytest.mark.usefixtures("no_pictures")
 def test_an_older_releases_study_opens(command):
     folder = shutil.copytree(ROOT / "tests/fixtures/studies_of_format_3" / command, "study")
     found = pongbox.runs(folder)

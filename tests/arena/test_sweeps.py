@@ -19,7 +19,6 @@ pytestmark = pytest.mark.slow
 SWEEP = "sweep", "--grid", "left.lr=1e-3,1e-2", "--seeds", 2, *QUICK_FLAGS, "--json"
 
 
-@pytest.mark.usefixtures("no_study_figures")
 def test_a_sweep_is_ordinary_runs_that_resume(cli):
     first = cli(*SWEEP, "--epochs", 2).json
     shutil.rmtree(first["runs"][0])

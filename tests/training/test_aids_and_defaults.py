@@ -79,6 +79,7 @@ def test_an_evolvers_own_setting_is_no_hint(name):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_pictures")
 def test_every_aid_is_in_labels_results_and_pages(cli):
     copy = pongbox.train(SMALL_OTHERS["imitate"], epochs=1, out="copy", **QUICK)
     heir = untrained("ppo:init=copy", out="heir")
@@ -186,5 +187,5 @@ def test_a_run_that_has_won_is_told_how_to_get_stronger(cli):
 @pytest.mark.slow
 @pytest.mark.parametrize(("rules", "advice"), [("default", "ac "), ("speed_up=1.1", "saves/")])
 def test_a_plain_winner_is_told_to_start_anew_with_the_defaults_for_self_play(cli, rules, advice):
-    done = cli("train", "--right", "random", "--rules", rules, "--epochs", 6, "--no-gifs")
+    done = cli("train", "--right", "random", "--rules", rules, "--epochs", 4, "--no-gifs")
     assert f"Improve: pongbox train --left {advice}" in done.err

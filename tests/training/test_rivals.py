@@ -144,6 +144,7 @@ def test_an_exploiter_restarts_and_that_resumes_exactly(kind):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_pictures")
 def test_the_report_rates_every_learner_and_shows_the_league(cli, run):
     assert cli("report", run.path, "--out", "page.html").status == 0
     page = Path("page.html").read_text()
