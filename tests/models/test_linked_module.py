@@ -20,7 +20,7 @@ from pongbox.players import (
     load_model,
     load_policy,
 )
-from pongbox.training import check_player, train
+from pongbox.training import check_player, match, train
 
 OBS = torch.rand(256, 8, generator=torch.Generator().manual_seed(0)) * 2 - 1
 REPLAY = {"replay_size": 2000, "warmup": 64, "batch": 32}
@@ -74,6 +74,27 @@ def test_training_goes_on_from_a_loaded_state_dict(kind, own):
     model.load_state_dict({name: one + 5 for name, one in model.state_dict().items()})
     assert train(player, epochs=2, **QUICK).left.model is model
     assert 4 < values(model).mean() < 6 and values(model).std() > 0
+
+
+def test_a_match_plays_the_module_as_it_is_now():
+    player = PPO(model=nn.Linear(8, 3, bias=False))
+    follows = torch.outer(torch.tensor([0.0, -1, 1]), torch.tensor([0.0, 1, 0, 0, -1, 0, 0, 0]))
+    rates = []
+    for weight in (follows, -follows):
+        player.model.load_state_dict({"weight": weight})
+        rates.append(match(player, "random", points=100).win_rate)
+    assert rates[0] > 0.8 > 0.5 > rates[1]
+
+
+def test_what_a_loss_does_to_the_weights_is_kept():
+    class Clipping(PPO):
+        def loss(self, outputs, batch):
+            self.model.weight.data.clamp_(-0.01, 0.01)
+            return super().loss(outputs, batch)
+
+    torch.manual_seed(0)
+    run = train(Clipping(model=nn.Linear(8, 3)), epochs=3, **QUICK)
+    assert run.left.model.weight.abs().max() < 0.03
 
 
 @pytest.mark.slow
