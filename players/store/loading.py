@@ -1,7 +1,6 @@
 """Building a player from its spec, so that it is ready to play."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...pong_env.flight import MODELLED_RULES
@@ -171,8 +170,7 @@ def load_entrant(
 
     `assumed` is the rules and the side to tell the player before it is built, if they are known.
     """
-    named = NamedCode([code] if isinstance(code, str | Path) else code)
-    spec = find_player(given, named, assumed and type(assumed[0]))
+    spec = find_player(given, NamedCode(code), assumed and type(assumed[0]))
     rules, side = assumed or spec.trained_in or (Rules(), 0)
     if spec.is_new:
         spec = spec.under(rules.seen_from(side))
