@@ -16,6 +16,7 @@ from ...players.store.specs import Spec
 from ...pong_env.rules import SIDES, Rules
 from ...training.config import EPOCH_SIZES, LIMITS, SAVE_EVERY, TrainConfig, overlay
 from ...training.planning.building import build
+from ...training.planning.games import epoch_within
 from ...training.planning.resolving import resolve
 from ...training.planning.run_spec import RunSpec, deciding_settings
 from ...training.run_files.code_digests import digest
@@ -27,9 +28,6 @@ from ...utils.notes import no_notes
 from ...utils.settings import as_text, flattened
 
 Given = dict[str, Any]  # the settings of `train`
-# A run stops at the end of an epoch, so a budget is cut into at least so many of them. In a budget
-# of seconds, a learner's usual epoch counts as one second, which few of them take.
-EPOCHS = 40
 LONGEST_NAME = 48  # Windows limits a whole path to 260 characters
 # Unlike learners are compared in these settings. Their others are part of their algorithms.
 _OF_EVERY_LEARNER = {*LearningSettings.model_fields, *ENCODING} - {"games", "size"}
@@ -171,8 +169,7 @@ def _budgeted(given: Given, spec: RunSpec, common_epoch: int | None, kept: int |
         frames, length = limits.pop("epochs") * common_epoch, common_epoch
         limits["frames"] = min(frames, limits.get("frames", frames))
     if "epochs" not in limits:
-        frames = min(limits.get("frames", 1e18), length * limits.get("seconds", 1e9))
-        kept = kept or max(min(length, int(frames // EPOCHS)), 1)
+        kept = kept or epoch_within(length, **limits)
     is_usual = kept in (None, _usual_epoch(spec))
     return overlay(given, limits | ({} if is_usual else {"frames_per_epoch": kept}))
 

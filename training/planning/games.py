@@ -16,6 +16,7 @@ from ..config import TrainConfig
 
 # These sizes are for a run in which nobody learns.
 UNATTENDED_GAMES, UNATTENDED_FRAMES = 1024, 1_000_000
+EPOCHS_IN_BUDGET = 40
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,16 @@ def games_of(config: TrainConfig, learners: Sequence[LearningSettings]) -> int:
     if config.episodes_per_epoch and any(one.update == "epoch" for one in learners):
         count = min(count, config.episodes_per_epoch)
     return config.games or count
+
+
+def epoch_within(usual: int, frames: float | None = None, seconds: float | None = None) -> int:
+    """Return the frames of an epoch that lets a run stop close to its budget.
+
+    A run stops at the end of an epoch, so a budget is cut into many of them. In a budget of
+    seconds, the `usual` epoch counts as one second, which few of them take.
+    """
+    budget = min(1e18 if frames is None else frames, usual * (seconds or 1e9))
+    return max(min(usual, int(budget // EPOCHS_IN_BUDGET)), 1)
 
 
 def arrange_games(config: TrainConfig, players: Mapping[str, PlayerSpec]) -> list[Games]:
