@@ -134,11 +134,14 @@ def swipe_over_each_control(page):
         box, state, places = control.bounding_box(), page.evaluate(STATE), page.evaluate(SCROLLED)
         x, y = box["x"] + 0.3 * box["width"], box["y"] + box["height"] / 2
         direction = 1 if any(places) else -1
-        for kind, step in (("touchStart", 0), *(("touchMove", n) for n in range(1, 7))):
+        for kind, step in (("touchStart", 0), *(("touchMove", n) for n in (2, 4, 6))):
             at = [{"x": x + step, "y": y + 12 * step * direction}]
             screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": at})
         screen.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
         elapse(page, 0.05)
+        if control.evaluate("(one) => one.matches('.slider, .scrub')"):  # they take sideways drags
+            has_scrolled = f"(before) => String({SCROLLED}) !== String(before)"
+            page.wait_for_function(has_scrolled, arg=places, polling=9)
         assert page.evaluate(STATE) == state, control.evaluate("(one) => one.outerHTML")
         scrolled += page.evaluate(SCROLLED) != places
     return scrolled
