@@ -140,5 +140,10 @@ def _with(settings: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
         return overlay(settings, {"rules": {inner: value}})
     if owner not in ("left", "right"):
         raise unknown("grid key", key, [f"{start}.{inner}" for start in ("left", "right", "rules")])
+    if settings.get("fork") and owner not in settings:  # or a new player would take its place
+        raise UserError(
+            f"{key} needs its player to be named in a fork. Give --{owner} the kind that the "
+            f"parent has, as in --{owner} ppo, and that player goes on."
+        )
     spec = Spec.parse(settings.get(owner, TrainConfig.model_fields[owner].default))
     return settings | {owner: spec.with_options(**{inner: value})}

@@ -10,6 +10,7 @@ from ...engine.matches import contestants
 from ...players.store.specs import Spec
 from ...pong_env.rules import Rules
 from ...pong_env.scores import REWARD, SCORES, WINS, Score
+from ...training.planning.run_spec import RunSpec
 from ...training.run_files.code_digests import digest
 from ...training.run_files.provenance import code_digests, sources_of
 from ...training.schemes.scheme import Scheme
@@ -85,7 +86,7 @@ def scoring_for(schemes: Sequence[Scheme], s: ScoringSettings, yardsticks: bool 
     With `yardsticks`, final players meet those too, whether they count or not.
     """
     specs, scores = [scheme.spec for scheme in schemes], _possible_scores(schemes, s)
-    rights = {str(Spec.parse(spec.config.right)): spec.config.right for spec in specs}
+    rights = {str(right): right for right in map(_right_player, specs)}
     is_fixed = all(one.spec.scheme == "pair" and [*one.learners] == ["left"] for one in schemes)
     chosen = s.against or ([*rights.values()] if is_fixed and len(rights) == 1 else [])
     named = {str(spec): spec for spec in map(Spec.parse, chosen)}
@@ -106,6 +107,14 @@ def scoring_for(schemes: Sequence[Scheme], s: ScoringSettings, yardsticks: bool 
     asked = [*opponents], sorted(set(against.values())), s.points, [*map(str, tests.values())]
     key = digest(json.dumps([*asked, code_digests(texts), saves]))
     return Scoring(opponents, against, scores[0], s.points, key, tests)
+
+
+def _right_player(run: RunSpec) -> Spec:
+    """Return a run's opponent. One that goes on from the parent of a fork is that save."""
+    given, player = run.config.right, run.players.get("right")
+    if not (player and player.is_parents and player.save):
+        return Spec.parse(given)
+    return Spec(str(player.save.file), Spec.parse(given).options if given else {})
 
 
 def _possible_scores(schemes: Sequence[Scheme], s: ScoringSettings) -> list[Score]:

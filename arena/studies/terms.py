@@ -160,6 +160,8 @@ def _budgeted(given: Given, spec: RunSpec, common_epoch: int | None, kept: int |
     """
     config, length = spec.config, _usual_epoch(spec)
     limits = {name: getattr(config, name) for name in LIMITS if getattr(config, name) is not None}
+    if config.fork and config.seconds:  # a fork's metrics count its parent's seconds too
+        raise UserError("Give a sweep of forks its budget as a total of --frames or --epochs.")
     if config.fork:
         return overlay(given, limits)
     given = {"save_every": SAVE_EVERY, "tight_epochs": True} | given
