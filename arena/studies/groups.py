@@ -83,14 +83,17 @@ class Group:
     def curve(self, x: str, learner: str) -> Curve:
         """Return the mean score over the budget. It ends at the mean of the final scores.
 
-        Runs end a little apart, so they are averaged at equal shares of their own lengths.
+        Runs end a little apart, so they are averaged at equal shares of their own lengths. A fork's
+        curve starts where its parent stopped.
         """
-        shares, scores = np.linspace(0, 1, CURVE_STEPS + 1), []
+        start, scores = next((outcome.curve[0][x] for outcome in self.finished), 0), []
         for steps in (outcome.curve or [{x: 0, "matches": {}}] for outcome in self.outcomes):
             own = [self.scoring.of(step["matches"].get(learner, {})) for step in steps]
-            scores.append(np.interp(shares * steps[-1][x], [step[x] for step in steps], own))
+            places = np.linspace(start, steps[-1][x], CURVE_STEPS + 1)
+            scores.append(np.interp(places, [step[x] for step in steps], own))
         step = self.scoring.score.scale.step(scores, self.scoring.points)
-        return Curve(shares * fmean(self.spent(x)), *mean_and_radius(np.array(scores), step))
+        places = np.linspace(start, fmean(self.spent(x)), CURVE_STEPS + 1)
+        return Curve(places, *mean_and_radius(np.array(scores), step))
 
 
 def span(spent: Sequence[float], what: str) -> str:

@@ -148,13 +148,14 @@ def test_a_sweeps_rows_meet_at_the_budget_and_one_number_is_an_axis(trained):
 
 @pytest.mark.slow
 def test_a_sweep_of_forks_keeps_the_parents_players():
-    pongbox.train(SMALL["ppo"], "predictor:delay=60", epochs=2, out="parent", **QUICK)
+    parent = pongbox.train(SMALL["ppo"], "predictor:delay=60", epochs=2, out="parent", **QUICK)
     grid, given = {"left.lr": [1e-3, 0]}, {"fork": "parent", "seeds": 1, "points": 200} | BARE
     result = pongbox.sweep(grid, left="ppo", epochs=4, **given)
     for group in result.groups:
         own = settings_of(group.paths[0])
         assert (own["left.player"], own["left.steps"], own["right.delay"]) == ("ppo", "8", "60")
         assert group.scores[0] > 0.2  # it would win next to nothing against a predictor on time
+    assert result.as_json()["curves"][0]["frames"] == parent.frames
     assert f"ppo against predictor in a fork of {Path('parent/epoch_000002')}" in result.protocol
     with pytest.raises(ValueError, match=r"left\.lr needs its player"):
         pongbox.sweep(grid, epochs=4, **given)

@@ -34,9 +34,8 @@ def in_small_steps(ball, frames, steps=1000):
     for _ in range(frames * steps):
         for axis in (0, 1):
             place[:, axis] += velocity[:, axis] / steps
-            inside = (abs(place[:, 0] - x) < width / 2 + 4) & (
-                abs(place[:, 1] - y) < height / 2 + 4
-            )
+            is_level = abs(place[:, 1] - y) < height / 2 + 4
+            inside = is_level & (abs(place[:, 0] - x) < width / 2 + 4)
             inside[-1] = False
             turns = inside.any(axis=0) | (abs(place[:, 1]) > 124)
             place[turns, axis] -= velocity[turns, axis] / steps
