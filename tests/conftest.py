@@ -48,7 +48,7 @@ def _one_thread_and_no_wait_for_the_disk():
 
 @pytest.fixture
 def no_study_figures(monkeypatch):
-    """Leave out a study's PDF files and results.png, which take a third of a small study's time."""
+    """Leave out a study's PDF files and results.png, which are slow to draw."""
     for module in ("result_files", "sweep"):
         monkeypatch.setattr(f"pongbox.arena.studies.{module}.save_figure", lambda *args: None)
 

@@ -43,7 +43,8 @@ def witnessed(spec, side=0):
 
 def centre_on_our_court(field, colour):
     """Find a whole object on the screen, whose walls and paddles' faces are our walls and lines."""
-    rows, columns = np.nonzero(field[..., 0] == colour[0])  # the four colours differ in red
+    red, green, blue = (field[..., channel] == colour[channel] for channel in range(3))
+    rows, columns = np.nonzero(red & green & blue)
     if len(rows) != (8 if colour == BALL else 64):
         return np.nan, np.nan
     return (80 - (columns.mean() + 0.5)) * 104 / 60, (rows.mean() + 0.5 - 80) * 124 / 81.5

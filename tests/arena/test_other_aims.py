@@ -97,7 +97,6 @@ def test_a_match_pays_a_saved_player_its_own_rewards_on_both_sides(side):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("no_study_figures")
 def test_a_study_of_a_cooperative_game_is_scored_with_the_partner_and_has_no_meetings():
     grid = {"left.lr": [1e-3, 1e30]}
     result = pongbox.sweep(grid, right="self", rules="win_reward=-1", frames=6000, **STUDY, **BARE)
@@ -163,6 +162,7 @@ def test_every_command_scores_squash_by_its_reward(cli):
         assert "against tracker" not in page
 
 
+@pytest.mark.slow
 def test_a_run_in_a_game_that_pays_resumes_exactly(cli):
     words = "train", "--rules", f"variant={SQUASH}", *QUICK_FLAGS, "--eval-every", 1
     cli(*words, "--epochs", 4, "--out", "whole")

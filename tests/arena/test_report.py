@@ -177,6 +177,7 @@ def test_the_seeds_of_a_sweep_get_bands(cli):
 @pytest.mark.parametrize(
     ("name", "start"), [("f.pdf", b"%PDF"), ("f.svg", b"<?xml"), ("f.png", b"\x89PNG")]
 )
+@pytest.mark.slow
 def test_one_figure(cli, trained, name, start):
     assert cli("report", trained, "--out", name, "--x", "seconds", "--y", "strength").status == 0
     assert Path(name).read_bytes().startswith(start)

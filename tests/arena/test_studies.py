@@ -124,7 +124,6 @@ def test_tuning_finds_a_better_setting_and_reports_on_other_seeds():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("no_study_figures")
 def test_a_trial_that_diverges_scores_nothing_and_a_class_can_be_tuned():
     class Mine(PPO):
         pass
@@ -188,7 +187,6 @@ def test_equal_methods_are_called_different_about_one_time_in_twenty(methods):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("no_study_figures")
 def test_seeds_that_tie_leave_room_for_doubt(cli):
     untrained = "ac:lr=0", "vpg:lr=0"
     result = pongbox.compare(*untrained, trials=0, against="planner", **TINY)

@@ -302,7 +302,6 @@ def test_a_second_command_on_a_folder_is_refused(cli):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", ["sweep", "tune", "compare"])
-@pytest.mark.usefixtures("no_pictures")
 def test_an_older_releases_study_opens(command):
     folder = shutil.copytree(ROOT / "tests/fixtures/studies_of_format_3" / command, "study")
     found = pongbox.runs(folder)

@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -12,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from forked_workers import in_background
 from helpers import assert_same_run, edit_header, spawn, timeless, wait_until
 from safetensors.numpy import load_file, save_file
 from setups import QUICK, QUICK_FLAGS, SMALL
@@ -99,11 +99,10 @@ def test_a_second_interrupt_exits_at_once():
 
 @pytest.mark.slow
 def test_runs_started_together_get_their_own_folders():
-    args = "train", "--epochs", 1, *QUICK_FLAGS
-    with in_background(*args) as first, in_background(*args) as second:
-        wait_until(lambda: not first.is_alive() and not second.is_alive())
-    assert (first.exitcode, second.exitcode) == (0, 0)
-    assert_same_run("saves/ac_vs_tracker-0", "saves/ac_vs_tracker-1", 1)
+    args = "train", "--epochs", 1, "--json", *QUICK_FLAGS
+    with spawn(*args) as first, spawn(*args) as second:
+        runs = {json.loads(one.communicate(timeout=120)[0])["run"] for one in (first, second)}
+    assert runs == {"saves/ac_vs_tracker-0", "saves/ac_vs_tracker-1"}
 
 
 def test_a_run_is_never_overwritten(cli, small_run):
